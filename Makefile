@@ -1,0 +1,57 @@
+# make          build build/funcstat
+# make deps     install what building and testing need (Debian 12 and 13)
+# make demo     show a histogram of a real program
+# tests/tests.mk has test, lint, bench and fuzz.
+
+VERSION := 0.1.0
+OUT ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
+CFLAGS ?= -O2 -g
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+TRIPLET := $(shell $(CC) -dumpmachine)
+ARCH := $(if $(filter x86_64%,$(TRIPLET)),x86,arm64)
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(CI),-Werror)
+DEFINES := -D_GNU_SOURCE -DHAVE_DECL_BASENAME=1 -DFUNCSTAT_VERSION='"$(VERSION)"'
+USER_FLAGS := -std=gnu11 $(WARNINGS) $(DEFINES) -Iuser -Iinclude -isystem $(OUT)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+LIBS := -lbpf -ldw -lelf -lpfm -ljson-c -lncursesw -ltinfo -liberty -lm -pthread \
+	$(if $(filter x86,$(ARCH)),-lZydis)
+
+SOURCES := $(filter-out $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.c user/*/*.S))
+OBJECTS := $(SOURCES:%=$(OUT)/%.o)
+
+.PHONY: all deps demo clean
+.DELETE_ON_ERROR:
+
+all: $(OUT)/funcstat
+
+$(OUT)/funcstat: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(OUT)/funcstat.bpf.o: $(wildcard bpf/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@.unlinked bpf/funcstat.bpf.c
+	$(BPFTOOL) gen object $@ $@.unlinked
+
+$(OUT)/funcstat.skel.h: $(OUT)/funcstat.bpf.o
+	$(BPFTOOL) gen skeleton $< name funcstat_bpf >$@
+
+deps:
+	@tests/deps.sh $(MAKECMDGOALS)
+
+demo: $(OUT)/funcstat
+	$(SUDO) $(OUT)/funcstat hist libc:malloc -o /dev/stderr -- ls -R /usr/include >/dev/null
+
+clean:
+	rm -rf $(OUT)
+
+-include $(OBJECTS:.o=.d)
+-include tests/tests.mk

@@ -1,0 +1,143 @@
+/* Ends a call: with its values, or under a reason. */
+#pragma once
+
+#include "results.h"
+#include "stream.h"
+
+/* Whether the run takes one more finished call. Only inside a bank. */
+static __always_inline bool run_takes_call(void)
+{
+	return ONCE(control.counting) &&
+	       (!settings.limit || fetch_add(&status.ended, 1) < settings.limit);
+}
+
+static __always_inline __u32 slot_of(__u32 row, __u32 bank)
+{
+	return row * settings.banks + (settings.banks > 1 ? bank : 0);
+}
+
+GLOBAL int add_reason(__u32 slot, __u64 reason, __s64 calls)
+{
+	struct tally *tally = element(&tallies, slot);
+
+	if (!tally || reason >= REASONS)
+		return 0;
+	ADD(tally->unmeasured[reason], calls);
+	tally->dirty = true;
+	return 0;
+}
+
+/* Counts a call that has no values. Its record is the caller's to fill, or NULL for none. */
+GLOBAL int count_unmeasured(struct thread *thread, __u32 row, __u32 reason)
+{
+	__u32 bank = open_bank();
+
+	if (run_takes_call()) {
+		add_reason(slot_of(row, bank), reason, 1);
+		if (settings.trace && thread) {
+			thread->ended.valid = 0;
+			thread->ended.reason = reason;
+			trace_call(thread);
+		} else if (settings.trace) {
+			ADD(status.lost, 1);
+		}
+	}
+	return close_bank(bank);
+}
+
+/* Counts a call whose entry cannot be followed. */
+GLOBAL int refuse_call(__u32 target, __u32 reason)
+{
+	__u32 row = plain_row(target);
+
+	count_entry(row);
+	return count_unmeasured(NULL, row, reason);
+}
+
+static __always_inline const volatile struct cost *costs_of(__u64 entry, __u64 exit)
+{
+	asm volatile("" : "+r"(entry), "+r"(exit));
+	if (entry >= TRAPS || exit >= TRAPS)
+		return control.costs[0][0];
+	return control.costs[entry][exit];
+}
+
+/* Works out thread->ended from the last reading. `trap` is TRAPS if one probe saw both ends. */
+GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
+{
+	const volatile struct cost *costs;
+	__u64 valid = 1, same_thread;
+
+	if (!thread || !frame)
+		return 0;
+	costs = costs_of(frame->trap, trap);
+	same_thread = frame->task == thread->stack.owner.address;
+	EACH_VALUE (v) {
+		__s64 value = thread->values[v].now - frame->values[v].start;
+		__s64 per_instruction = settings.instructions >> v & 1;
+
+		if (settings.subtract && !thread->own)
+			value = trap == TRAPS ? per_instruction
+					      : value - costs[v].floor - frame->values[v].probes;
+		value += per_instruction * frame->passed;
+		thread->ended.values[v] = value & ~(value >> 63);
+		/* broken_at < tick, without a branch for each event. */
+		valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63) << v;
+	}
+	thread->ended.valid = valid;
+	thread->ended.reason = MEASURED;
+	thread->ended.end = thread->values[0].now;
+	thread->ended.origin.time = frame->values[0].start;
+	thread->ended.origin.target = frame->target;
+	if (thread->own) {
+		EACH_VALUE (v)
+			status.calibration[v] = thread->ended.values[v];
+		status.calibration_valid = valid;
+	}
+	return 0;
+}
+
+GLOBAL int add_values(const struct thread *thread, const struct frame *frame, __u32 slot,
+		      __u32 trap)
+{
+	struct tally *tally = element(&tallies, slot);
+	const volatile struct cost *costs;
+	__s64 subtracted = settings.subtract && trap != TRAPS;
+
+	if (!thread || !frame || !tally)
+		return 0;
+	costs = costs_of(frame->trap, trap);
+	tally->dirty = true;
+	EACH_VALUE (v) {
+		__u64 value = thread->ended.values[v];
+
+		if ((ONCE(thread->ended.valid) >> v & 1) &&
+		    !add_value(slot * settings.values + v, value, value - frame->values[v].nested,
+			       costs[v].floor * subtracted, frame->values[v].probes) &&
+		    v == 0)
+			return add_reason(slot, REASON_NO_ROOM, 1);
+	}
+	return 0;
+}
+
+/* Counts thread->ended. Returns what trace_call() does. */
+GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u32 trap,
+			  int was_unwound)
+{
+	__u32 bank, slot;
+	int wants_stack = false;
+
+	if (!thread || !frame)
+		return false;
+	bank = open_bank();
+	slot = slot_of(frame->row, bank);
+	if (thread->own || (was_unwound ? ONCE(control.counting) : run_takes_call())) {
+		if (was_unwound)
+			add_reason(slot, REASON_UNWOUND, -1);
+		add_values(thread, frame, slot, trap);
+		if (settings.trace)
+			wants_stack = trace_call(thread);
+	}
+	close_bank(bank);
+	return wants_stack;
+}

@@ -1,0 +1,120 @@
+/* Turns per-CPU counters into per-thread ones, by taking out what passed while it was away. */
+#pragma once
+
+#include "state.h"
+
+enum {
+	MAX_ERRNO = 4095,
+	READ_ATTEMPTS = 3,
+};
+
+/* No call that is open now will have a value for any event. */
+GLOBAL int break_events(struct thread *thread)
+{
+	if (!thread)
+		return 0;
+	EACH_EVENT (v)
+		thread->values[v].broken_at = thread->tick;
+	return 0;
+}
+
+static __always_inline __u64 switch_count(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return ONCE(task->nvcsw) + ONCE(task->nivcsw);
+}
+
+/* The events are pinned, so one that has lost its place fails here rather than stand still. */
+static __always_inline bool read_counter(__u32 v, struct bpf_perf_event_value *reading)
+{
+	__u64 index = v * settings.cpus + bpf_get_smp_processor_id();
+
+	if (settings.has_read_value)
+		return !bpf_perf_event_read_value(&counters, index, reading, sizeof(*reading));
+	*reading = (struct bpf_perf_event_value){ bpf_perf_event_read(&counters, index) };
+	return reading->counter < (__u64)-MAX_ERRNO;
+}
+
+static __always_inline __u64 read_event(struct thread *thread, __u32 v)
+{
+	struct bpf_perf_event_value reading;
+
+	if (!read_counter(v, &reading)) {
+		/* This includes the call that the reading was to open. */
+		thread->values[v].broken_at = thread->tick + 1;
+	} else if (reading.enabled - reading.running != thread->values[v].lag) {
+		thread->values[v].lag = reading.enabled - reading.running;
+		thread->values[v].broken_at = thread->tick;
+	}
+	return reading.counter - thread->values[v].offset;
+}
+
+GLOBAL int read_events(struct thread *thread)
+{
+	if (!thread)
+		return 0;
+	EACH_EVENT (v)
+		thread->values[v].now =
+			v == settings.off_cpu ? thread->values[v].offset : read_event(thread, v);
+	return 0;
+}
+
+/* Time is read nearest to the function: last on the way in, first on the way out. */
+GLOBAL int take_reading(struct thread *thread, int entering)
+{
+	if (!thread)
+		return 0;
+	if (settings.values == 1) {
+		thread->values[0].now = bpf_ktime_get_ns();
+		return 0;
+	}
+	for (int i = 0; i < READ_ATTEMPTS; i++) {
+		__u64 seen = ONCE(thread->switches), switches = switch_count();
+
+		if (thread->off_cpu || (seen != switches && seen == ONCE(thread->switches))) {
+			break_events(thread);
+			thread->switches = switches;
+		}
+		if (!entering)
+			thread->values[0].now = bpf_ktime_get_ns();
+		read_events(thread);
+		if (entering)
+			thread->values[0].now = bpf_ktime_get_ns();
+		/* A handler can be preempted between a counter and its offset. */
+		if (switches == switch_count())
+			return 0;
+	}
+	thread->tick++;
+	return break_events(thread);
+}
+
+static __always_inline void pause_thread(struct thread *thread)
+{
+	__u64 switches = switch_count();
+
+	if (thread->off_cpu || thread->switches + 1 != switches)
+		break_events(thread);
+	thread->switches = switches;
+	thread->off_cpu = true;
+	EACH_EVENT (v)
+		thread->values[v].paused =
+			v == settings.off_cpu ? bpf_ktime_get_ns() : read_event(thread, v);
+}
+
+static __always_inline void resume_thread(struct thread *thread)
+{
+	thread->off_cpu = false;
+	EACH_EVENT (v) {
+		struct bpf_perf_event_value reading;
+
+		if (v == settings.off_cpu) {
+			thread->values[v].offset += bpf_ktime_get_ns() - thread->values[v].paused;
+			continue;
+		}
+		if (!read_counter(v, &reading))
+			thread->values[v].broken_at = thread->tick + 1;
+		thread->values[v].offset = reading.counter - thread->values[v].paused;
+		thread->values[v].lag = reading.enabled - reading.running;
+	}
+}

@@ -1,0 +1,139 @@
+/* Rows and their histograms. The loader reads one bank while handlers write to the other. */
+#pragma once
+
+#include "atomics.h"
+
+static __always_inline __u32 plain_row(__u32 target)
+{
+	return target * settings.shards + (bpf_get_smp_processor_id() & (settings.shards - 1));
+}
+
+static __always_inline struct row_key key_of(const struct thread *thread, __u32 target)
+{
+	struct row_key key = { .target = target };
+
+	switch (settings.split) {
+	case SPLIT_THREAD:
+		return (struct row_key){ thread->tid, target, thread->pid };
+	case SPLIT_PROCESS:
+		return (struct row_key){ thread->pid, target, thread->pid };
+	case SPLIT_CPU:
+		key.id = bpf_get_smp_processor_id();
+		return key;
+	case SPLIT_CGROUP:
+		key.id = bpf_get_current_cgroup_id();
+		return key;
+	default:
+		key.id = thread->hit.caller;
+		key.pid = thread->hit.level < LEVEL_KERNEL ? thread->pid : 0;
+		return key;
+	}
+}
+
+/* When keys run out the call goes to its target's plain row, so it is still measured. */
+GLOBAL int find_row(const struct thread *thread, __u32 target)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	__u32 *known, row, only = ONCE(control.split_target);
+	struct row_label *label;
+	struct row_key key;
+
+	if (!thread || thread->own || (only != ALL_TARGETS && only != target))
+		return plain_row(target);
+	key = key_of(thread, target);
+	known = bpf_map_lookup_elem(&keyed_rows, &key);
+	if (known)
+		return *known;
+	if (settings.first_keyed_row + ONCE(status.rows) >= settings.rows)
+		return plain_row(target);
+
+	/* Two threads may each make a row for one key: the loader merges them. */
+	row = fetch_add(&status.rows, 1);
+	label = element(&labels, row);
+	row += settings.first_keyed_row;
+	if (!label || row >= settings.rows)
+		return plain_row(target);
+	label->key = key;
+	if (settings.split == SPLIT_PROCESS)
+		task = BPF_CORE_READ(task, group_leader);
+	BPF_CORE_READ_STR_INTO(&label->comm, task, comm);
+	bpf_map_update_elem(&keyed_rows, &key, &row, BPF_NOEXIST);
+	return row;
+}
+
+static __always_inline void count_entry(__u32 row)
+{
+	struct tally *tally = element(&tallies, row * settings.banks);
+
+	if (tally)
+		ADD(tally->entered, 1);
+}
+
+GLOBAL int close_bank(__u32 bank)
+{
+	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
+
+	if (cpu)
+		fetch_add(&cpu->writers[bank & 1], -1);
+	return 0;
+}
+
+/* Returns a bank that the loader will not read before close_bank(). */
+GLOBAL int open_bank(void)
+{
+	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
+	__u32 bank = ONCE(control.bank) & 1;
+
+	if (!cpu)
+		return bank;
+	fetch_add(&cpu->writers[bank], 1);
+	if (bank == ONCE(control.bank))
+		return bank;
+	/* Holding the old bank keeps the loader from turning again while this moves over. */
+	fetch_add(&cpu->writers[bank ^ 1], 1);
+	fetch_add(&cpu->writers[bank], -1);
+	return bank ^ 1;
+}
+
+GLOBAL int new_chunk(__u32 *place)
+{
+	__u32 fresh, found;
+
+	if (!place || ONCE(status.chunks) + 1 >= settings.chunks)
+		return 0;
+	fresh = fetch_add(&status.chunks, 1) + 1;
+	if (fresh >= settings.chunks)
+		return 0;
+	found = COMPARE_AND_SWAP(place, 0, fresh);
+	return found ? found : fresh;
+}
+
+/* Returns false if there is no room for the value's bucket. */
+GLOBAL int add_value(__u32 index, __u64 value, __s64 own, __s64 floor, __s64 probes)
+{
+	struct totals *sums = element(&totals, index);
+	__u32 bucket = bucket_of(value), id;
+	__u64 octave = bucket / OCTAVE_BUCKETS;
+	struct chunk *chunk;
+
+	asm volatile("" : "+r"(octave));
+	if (!sums || octave >= OCTAVES)
+		return false;
+	id = sums->chunks[octave];
+	if (!id)
+		id = new_chunk(&sums->chunks[octave]);
+	chunk = element(&chunks, id);
+	if (!id || !chunk)
+		return false;
+	ADD(chunk->counts[bucket % OCTAVE_BUCKETS], 1);
+	ADD(sums->sum, value);
+	ADD(sums->self, own);
+	ADD(sums->floor, floor);
+	if (probes)
+		ADD(sums->probes, probes);
+	if (value > sums->max)
+		raise_to(&sums->max, value);
+	if (~value > sums->inverted_min)
+		raise_to(&sums->inverted_min, ~value);
+	return true;
+}

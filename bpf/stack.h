@@ -1,0 +1,111 @@
+/* The open calls of a thread or goroutine. */
+#pragma once
+
+#include "account.h"
+
+/* Its square is MAX_DEPTH: two short loops are quicker to verify than one long one. */
+enum {
+	DROP_BATCH = 64
+};
+
+static __always_inline __u32 depth_of(const struct stack *stack)
+{
+	return stack->owner.index;
+}
+
+/* Makes room for a new top. */
+static __always_inline bool push(struct stack *stack)
+{
+	if (depth_of(stack) && bpf_map_update_elem(&frames, &stack->owner, &stack->top, BPF_ANY))
+		return false;
+	stack->owner.index++;
+	return true;
+}
+
+/* The caller inherits what the top's `nested` and `probes` hold. */
+GLOBAL int pop(struct stack *stack)
+{
+	struct frame *caller;
+
+	if (!stack || !--stack->owner.index)
+		return 0;
+	caller = bpf_map_lookup_elem(&frames, &stack->owner);
+	if (!caller) {
+		stack->owner.index = 0;
+		return 0;
+	}
+	EACH_VALUE (v) {
+		caller->values[v].nested += stack->top.values[v].nested;
+		caller->values[v].probes += stack->top.values[v].probes;
+	}
+	bpf_probe_read_kernel(&stack->top, FRAME_SIZE(settings.values), caller);
+	bpf_map_delete_elem(&frames, &stack->owner);
+	return 0;
+}
+
+static __always_inline struct owner parking_key(const struct stack *stack, __u64 position,
+						__u32 target)
+{
+	return (struct owner){ position, stack->owner.process, target };
+}
+
+/*
+ * Whether the top call has been left, given where the thread is now. A call at the very position
+ * of a new one has been, unless a return probe follows it through this tail call.
+ */
+static __always_inline bool is_left(const struct frame *top, const struct hit *hit,
+				    const struct site *site)
+{
+	if (top->level != hit->level)
+		return top->level > hit->level;
+	if (top->position != hit->position)
+		return top->position < hit->position;
+	if (!(site->flags & SITE_ENTER) || top->again)
+		return false;
+	if (!(top->flags & SITE_HIJACKED))
+		return true;
+	return top->target == site->target && !(site->flags & ~top->flags & SITE_PART);
+}
+
+/* Drops the top call if it has been left, or in any case if there is no site. */
+GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct site *site)
+{
+	struct frame *top;
+
+	if (!thread || !stack || !depth_of(stack))
+		return false;
+	top = &stack->top;
+	if (site && !is_left(top, &thread->hit, site))
+		return false;
+	if (top->counted && !thread->own) {
+		thread->ended.origin.time = top->values[0].start;
+		thread->ended.origin.target = top->target;
+		count_unmeasured(thread, top->row,
+				 top->flags & SITE_KERNEL && site ? REASON_MISSED : REASON_UNWOUND);
+		/* It may only be asleep on another fiber's stack. */
+		if (site && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
+		    top->position != thread->hit.position) {
+			struct owner key = parking_key(stack, top->position, top->target);
+
+			bpf_map_update_elem(&parked, &key, top, BPF_ANY);
+		}
+	}
+	pop(stack);
+	return true;
+}
+
+GLOBAL int drop_batch(struct thread *thread, struct stack *stack, const struct site *site)
+{
+	for (int i = 0; i < DROP_BATCH; i++)
+		if (!drop_one(thread, stack, site))
+			return false;
+	return true;
+}
+
+GLOBAL int drop_left_calls(struct thread *thread, struct stack *stack, const struct site *site)
+{
+	for (int i = 0; i < MAX_DEPTH / DROP_BATCH; i++)
+		if (!drop_batch(thread, stack, site))
+			break;
+	return 0;
+}

@@ -1,0 +1,81 @@
+/* A record for each call. The loader polls, so nothing here wakes it or waits for it. */
+#pragma once
+
+#include "atomics.h"
+
+static __always_inline void stamp(struct origin *origin)
+{
+	origin->cpu = bpf_get_smp_processor_id();
+	bpf_get_current_comm(origin->comm, sizeof(origin->comm));
+}
+
+static __always_inline void send(void *record, __u64 size)
+{
+	if (bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP))
+		ADD(status.lost, 1);
+}
+
+/* A register of the current thread's user code. */
+static __always_inline __u64 user_register(__u64 offset)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value),
+			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()) + offset);
+	return value;
+}
+
+#define USER_REGISTER(name) user_register(offsetof(struct pt_regs, name))
+
+static __always_inline bool reaches_minimum(const struct call_record *call)
+{
+	if (!settings.filter)
+		return true;
+	EACH_VALUE (v)
+		if (settings.minimum[v] &&
+		    (!(call->valid >> v & 1) || call->values[v] < settings.minimum[v]))
+			return false;
+	return true;
+}
+
+static __always_inline void send_with_stack(void *ctx, const struct thread *thread)
+{
+	struct stack_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	__u64 start;
+	int piece;
+
+	if (!record) {
+		ADD(status.lost, 1);
+		return;
+	}
+	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
+	record->kernel_size = 0;
+	if (thread->hit.level >= LEVEL_KERNEL)
+		record->kernel_size = bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
+	record->ip = USER_REGISTER(ip);
+	record->sp = USER_REGISTER(sp);
+	record->fp = USER_REGISTER(fp);
+	record->lr = RETURN_ADDRESS_SIZE ? 0 : user_register(offsetof(struct pt_regs, fp) + 8);
+	/* In aligned pieces, as a read that runs off the end of the stack gives nothing. */
+	start = record->sp & -STACK_PIECE;
+	for (piece = 0; piece < STACK_PIECES; piece++)
+		if (bpf_probe_read_user(&record->user[piece * STACK_PIECE], STACK_PIECE,
+					(void *)start + piece * STACK_PIECE))
+			break;
+	record->user_size = piece * STACK_PIECE;
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+/* Sends thread->ended. Returns true if it waits for its stack, which takes the probe's context. */
+GLOBAL int trace_call(struct thread *thread)
+{
+	if (!thread || thread->own || !reaches_minimum(&thread->ended))
+		return false;
+	thread->ended.origin.pid = thread->pid;
+	thread->ended.origin.tid = thread->tid;
+	stamp(&thread->ended.origin);
+	if (settings.stacks && thread->ended.reason == MEASURED)
+		return true;
+	send(&thread->ended, offsetof(struct call_record, values[settings.values]));
+	return false;
+}

@@ -1,0 +1,94 @@
+/* The programs that follow threads as they are born, switched, replaced and ended. */
+#pragma once
+
+#include "calls.h"
+
+SEC("raw_tp/sched_switch")
+int on_switch(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct thread *thread = thread_of(ctx->args[1]);
+
+	if (thread && (depth_of(&thread->stack) || thread->runs_go))
+		pause_thread(thread);
+	thread = thread_of(ctx->args[2]);
+	if (thread && thread->off_cpu)
+		resume_thread(thread);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *parent = (void *)ctx->args[0], *child = (void *)ctx->args[1];
+	__u32 state = MEMBER_COUNTED, pid;
+
+	if (BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid) ||
+	    !is_member(visible_pid(parent)))
+		return 0;
+	pid = visible_pid(child);
+	if (!settings.inherit || bpf_map_update_elem(&members, &pid, &state, BPF_ANY))
+		ADD(status.unfollowed, 1);
+	return 0;
+}
+
+/* The thread's user code is gone. With `kernel_too`, so is the rest. */
+static __always_inline void end_calls(struct thread *thread, bool kernel_too)
+{
+	if (ONCE(thread->busy) || (!kernel_too && thread->stack.top.level >= LEVEL_KERNEL))
+		return;
+	ONCE(thread->busy) = true;
+	drop_left_calls(thread, &thread->stack, NULL);
+	ONCE(thread->busy) = false;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void)
+{
+	__u64 task = bpf_get_current_task();
+	struct thread *thread = thread_of(task);
+	__u32 pid = visible_pid((void *)task);
+	__u32 *state = element(&members, pid);
+
+	if (state)
+		*state = MEMBER_COUNTED;
+	if (thread) {
+		thread->tid = pid;
+		thread->runs_go = false;
+		end_calls(thread, false);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct thread *thread = thread_of((__u64)task);
+	__u32 key;
+
+	if (thread)
+		end_calls(thread, true);
+	if (!settings.members_only)
+		return 0;
+	/* Ids are used again. */
+	key = visible_id((__u64)task) | MEMBER_THREAD;
+	bpf_map_delete_elem(&members, &key);
+	key = visible_pid(task);
+	if (!BPF_CORE_READ(task, signal, live.counter))
+		bpf_map_delete_elem(&members, &key);
+	return 0;
+}
+
+/* A task runs kernel functions after its exit tracepoint, so its state lasts until here. */
+SEC("raw_tp/sched_process_free")
+int on_free(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u64 task = ctx->args[0];
+	struct thread *thread = thread_of(task);
+
+	if (thread) {
+		end_calls(thread, true);
+		bpf_map_delete_elem(&threads, &task);
+	}
+	return 0;
+}

@@ -1,0 +1,155 @@
+/* The programs for uprobes. */
+#pragma once
+
+#include "calls.h"
+
+/* The start of Go's runtime.g, which its own assembly and cgo depend on. */
+struct go_stack {
+	__u64 low, high;
+};
+
+static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 index)
+{
+	__u64 value = 0;
+
+	if (index != NO_REGISTER)
+		bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)regs + index);
+	return value;
+}
+
+static __always_inline bool jumps_out(const struct pt_regs *regs, const struct guard *guard)
+{
+	__u64 to = read_register(regs, guard->base);
+
+	if (guard->kind == GUARD_MEMORY) {
+		to += read_register(regs, guard->index) * guard->scale + guard->displacement;
+		/* Not paged in yet. With an index it is most likely the table of a switch. */
+		if (bpf_probe_read_user(&to, sizeof(to), (void *)to))
+			return guard->index == NO_REGISTER;
+	}
+	for (int i = 0; i < GUARD_RANGES; i++)
+		if (to - (regs->ip + guard->inside[i].start) < guard->inside[i].size)
+			return false;
+	return true;
+}
+
+static __always_inline bool is_taken(const struct pt_regs *regs, const struct guard *guard)
+{
+	switch (guard->kind) {
+	case GUARD_ALWAYS:
+		return true;
+	case GUARD_FLAGS:
+		return guard->mask >> CONDITION_FLAGS(regs->flags) & 1;
+	case GUARD_ZERO:
+		return !(read_register(regs, guard->base) & guard->mask);
+	case GUARD_NONZERO:
+		return read_register(regs, guard->base) & guard->mask;
+	default:
+		return jumps_out(regs, guard);
+	}
+}
+
+/* Returns true if the call's record waits for its stack. */
+GLOBAL int act(struct thread *thread, struct stack *stack, const struct site *site, int taken)
+{
+	int opened = false;
+
+	if (!thread || !stack || !site)
+		return false;
+	if (site->flags & SITE_ENTER)
+		opened = enter(thread, stack, site);
+	if (taken && site->flags & SITE_LEAVE)
+		return leave(thread, stack, site, opened);
+	if (site->flags & SITE_RESCHEDULE)
+		break_events(thread);
+	if (taken && site->flags & SITE_AGAIN) {
+		drop_left_calls(thread, stack, &(struct site){});
+		if (is_top(thread, stack, site))
+			stack->top.again = true;
+	}
+	if (!(site->flags & SITE_ENTER))
+		charge_hit(stack, site->trap);
+	return false;
+}
+
+/* A goroutine's stack moves as it grows, so positions on it count from its end. */
+static __always_inline bool on_goroutine(__u64 g, __u64 *position)
+{
+	struct go_stack bounds;
+
+	if (bpf_probe_read_user(&bounds, sizeof(bounds), (void *)g) || *position < bounds.low ||
+	    *position > bounds.high)
+		return false;
+	*position -= bounds.high + 1;
+	return true;
+}
+
+GLOBAL int act_on_goroutine(struct thread *thread, __u64 g, const struct site *site, int taken)
+{
+	struct stack *stack;
+	struct owner key;
+	int wants_stack;
+
+	if (!thread || !site)
+		return false;
+	thread->runs_go = true;
+	key = (struct owner){ g, thread->stack.owner.process };
+	if (site->flags & SITE_ENTER)
+		bpf_map_update_elem(&goroutines, &key, &blank_thread.stack, BPF_NOEXIST);
+	stack = bpf_map_lookup_elem(&goroutines, &key);
+	if (!stack) {
+		if (site->flags & SITE_ENTER && counts_here())
+			refuse_call(site->target, REASON_NO_ROOM);
+		return false;
+	}
+	stack->owner.address = key.address;
+	stack->owner.process = key.process;
+	wants_stack = act(thread, stack, site, taken);
+	if (!depth_of(stack))
+		bpf_map_delete_elem(&goroutines, &key);
+	return wants_stack;
+}
+
+static __always_inline __u32 user_level(__u64 sp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return sp - task->sas_ss_sp < task->sas_ss_size ? LEVEL_SIGNAL : LEVEL_USER;
+}
+
+static __always_inline void handle_uprobe(struct pt_regs *regs)
+{
+	const struct site *site = element(&sites, bpf_get_attach_cookie(regs));
+	struct thread *thread;
+	int wants_stack, taken;
+
+	if (!site || !site->flags || !(thread = claim_thread(site)))
+		return;
+	thread->hit.position = regs->sp - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
+	thread->hit.level = user_level(regs->sp);
+	if (settings.split == SPLIT_CALLER) {
+		thread->hit.caller = LINK_REGISTER(regs);
+		if (RETURN_ADDRESS_SIZE)
+			bpf_probe_read_user(&thread->hit.caller, sizeof(__u64), (void *)regs->sp);
+	}
+	taken = is_taken(regs, &site->guard);
+	if (settings.go && site->flags & SITE_GO &&
+	    on_goroutine(GOROUTINE(regs), &thread->hit.position))
+		wants_stack = act_on_goroutine(thread, GOROUTINE(regs), site, taken);
+	else
+		wants_stack = act(thread, &thread->stack, site, taken);
+	release_thread(regs, thread, wants_stack);
+}
+
+SEC("uprobe")
+int on_uprobe(struct pt_regs *regs)
+{
+	handle_uprobe(regs);
+	/*
+	 * From Linux 6.13 a program's stack may be a per-CPU area, which a task that preempts this
+	 * one would overwrite. A program with a tail call keeps the real stack.
+	 */
+	if (settings.has_tail_calls)
+		bpf_tail_call(regs, &no_programs, 0);
+	return 0;
+}

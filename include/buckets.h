@@ -1,0 +1,43 @@
+/* Log-linear buckets, 32 to an octave: the middle of one is within 1.6% of all its values. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	OCTAVE_BITS = 5,
+	OCTAVE_BUCKETS = 1 << OCTAVE_BITS,
+	OCTAVES = 64 - OCTAVE_BITS + 1,
+	BUCKETS = OCTAVES * OCTAVE_BUCKETS,
+};
+
+static inline __u32 bucket_of(__u64 value)
+{
+	__u32 shift = 0;
+	__u64 rest = value >> OCTAVE_BITS;
+
+	/* BPF cannot count leading zeros, and each branch here would double the verifier's work. */
+	for (__u32 step = 32; step; step /= 2) {
+		__u64 above = -(rest >> step);
+
+		__asm__ volatile("" : "+r"(above));
+		above = (above >> 63) * step;
+		rest >>= above;
+		shift += above;
+	}
+	return shift * OCTAVE_BUCKETS + (value >> shift);
+}
+
+static inline __u32 bucket_shift(__u32 bucket)
+{
+	return bucket < OCTAVE_BUCKETS ? 0 : bucket / OCTAVE_BUCKETS - 1;
+}
+
+static inline __u64 bucket_lowest(__u32 bucket)
+{
+	return (__u64)(bucket - bucket_shift(bucket) * OCTAVE_BUCKETS) << bucket_shift(bucket);
+}
+
+static inline __u64 bucket_highest(__u32 bucket)
+{
+	return bucket_lowest(bucket) + ((1ULL << bucket_shift(bucket)) - 1);
+}

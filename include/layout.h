@@ -1,0 +1,142 @@
+/* The settings that the loader gives the BPF programs, and the results that it reads back. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "buckets.h"
+#include "site.h"
+
+enum {
+	MAX_VALUES = 13, /* time and 12 events */
+	MAX_DEPTH = 4096,
+	FENTRY_SLOTS = 32,
+	COMM_SIZE = 16,
+	CACHE_LINE = 64,
+	NO_TARGET = 0x7fffffff,
+	ALL_TARGETS = NO_TARGET - 1,
+};
+
+enum reason {
+	REASON_UNWOUND,
+	REASON_TOO_DEEP,
+	REASON_NO_ROOM,
+	REASON_MISSED,
+	REASON_IN_FLIGHT,
+	REASONS,
+};
+
+enum split {
+	SPLIT_NONE,
+	SPLIT_THREAD,
+	SPLIT_PROCESS,
+	SPLIT_CPU,
+	SPLIT_CGROUP,
+	SPLIT_CALLER,
+	SPLITS,
+};
+
+/* A key of `members` is a pid, or a tid with MEMBER_THREAD. */
+enum member {
+	MEMBER_WAITING, /* the command, before its exec */
+	MEMBER_COUNTED,
+	MEMBER_THREAD = 1 << 30,
+};
+
+/* Constant once loaded, so the verifier removes the code for what is off. */
+struct settings {
+	__u64 skip, limit;
+	__u64 minimum[MAX_VALUES]; /* of a traced call */
+	__u64 every;		   /* stream one occurrence in this many */
+	__u32 values;		   /* time is value 0 */
+	__u32 off_cpu;		   /* which value that is, or 0 */
+	__u32 faults;		   /* a bit for each value that counts minor faults of user code */
+	__u32 instructions;	   /* a bit for each value that every instruction adds to */
+	__u32 cpus, shards, banks;
+	__u32 first_keyed_row, rows, chunks;
+	__u32 kernel_stack_size, page_size;
+	__u32 fentry_sites[FENTRY_SLOTS];
+	__u8 split;
+	bool members_only, inherit, some_cpus, one_cgroup;
+	bool subtract, go, trace, filter, stacks, inside_only;
+	bool has_read_value, has_atomics, has_tail_calls;
+};
+
+/* What a pair of probes adds to the call that it measures, and to that call's callers. */
+struct cost {
+	__s64 floor, whole;
+};
+
+/* Written by the loader during a run. */
+struct control {
+	struct cost costs[TRAPS][TRAPS][MAX_VALUES]; /* by entry and exit */
+	__u64 kretprobe_shift;			     /* of the stack pointer from entry to return */
+	__u32 counting;
+	__u32 bank;	    /* the one that handlers write to */
+	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */
+};
+
+/* Written by the programs. */
+struct status {
+	__u64 begun, ended, occurrences; /* counted only for --skip, -n and -c */
+	__u64 rows, chunks;		 /* handed out */
+	__u64 lost;			 /* records and samples */
+	__u64 unfollowed;		 /* child processes */
+	__u64 calibration[MAX_VALUES];	 /* the last calibration call, uncorrected */
+	__u64 calibration_valid, calibration_shift;
+};
+
+struct cpu_state {
+	__u64 writers[2]; /* handlers at work in each bank */
+	__u64 selected;	  /* by -C */
+} __attribute__((aligned(CACHE_LINE)));
+
+struct row_key {
+	__u64 id;
+	__u32 target, pid;
+};
+
+struct row_label {
+	struct row_key key;
+	char comm[COMM_SIZE];
+};
+
+/* One for each row and bank. */
+struct tally {
+	__u64 entered; /* in bank 0 only, and never cleared */
+	__u64 dirty;
+	__s64 unmeasured[REASONS];
+} __attribute__((aligned(CACHE_LINE)));
+
+/* One for each tally and value. */
+struct totals {
+	__u64 sum;
+	__s64 self, floor, probes; /* the last two were subtracted */
+	__u64 max, inverted_min;
+	__u32 chunks[OCTAVES]; /* 0 until the octave is first used */
+} __attribute__((aligned(CACHE_LINE)));
+
+struct chunk {
+	__u64 counts[OCTAVE_BUCKETS];
+};
+
+struct sample_key {
+	__u64 ip;
+	__u32 pid, bank;
+};
+
+/* An open call. Maps hold it cut after the values in use. */
+struct frame {
+	__u64 position; /* the stack pointer at entry */
+	__u64 task, tick;
+	__u32 target, row;
+	__u16 flags; /* of its entry site */
+	__u8 level, trap, passed;
+	bool counted, again;
+	struct {
+		__u64 start;
+		__s64 nested; /* the values of measured calls inside it */
+		__s64 probes; /* what their probes cost */
+	} values[MAX_VALUES];
+};
+
+#define FRAME_SIZE(count) __builtin_offsetof(struct frame, values[count])

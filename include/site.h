@@ -1,0 +1,59 @@
+/* What a probe does when it is hit. A probe's cookie is the index of its site. */
+#pragma once
+
+#include <linux/types.h>
+
+enum site_flag {
+	SITE_ENTER = 1 << 0,
+	SITE_LEAVE = 1 << 1,
+	SITE_AGAIN = 1 << 2,	  /* jumps to an entry of its own function: no new call follows */
+	SITE_RESCHEDULE = 1 << 3, /* Go's scheduler gives the thread to another goroutine */
+	SITE_PART = 1 << 4,	  /* enters a .part clone */
+	SITE_HIJACKED = 1 << 5,	  /* a return probe ends the call, after its tail calls */
+	SITE_GO = 1 << 6,
+	SITE_KERNEL = 1 << 7,
+	SITE_CALIBRATION = 1 << 8,
+};
+
+/* The ways of being probed, which each have their own cost. */
+enum trap {
+	TRAP_EMULATED,
+	TRAP_STEPPED,
+	TRAP_URETPROBE,
+	TRAP_FENTRY,
+	TRAP_KPROBE,
+	TRAPS,
+};
+
+enum guard_kind {
+	GUARD_ALWAYS,
+	GUARD_FLAGS,	/* `mask` has a bit for each state of the flags in which it jumps */
+	GUARD_ZERO,	/* base & mask is zero */
+	GUARD_NONZERO,	/* base & mask is not */
+	GUARD_REGISTER, /* jumps to base, which is outside the function */
+	GUARD_MEMORY,	/* jumps to *(base + index * scale + displacement), likewise */
+};
+
+enum {
+	NO_REGISTER = 0xff,
+	GUARD_RANGES = 2,
+};
+
+/* When a jump leaves its function. Registers are indexes of words in pt_regs. */
+struct guard {
+	__u64 mask;
+	__s32 displacement;
+	__u8 kind, base, index, scale;
+	struct {
+		__s32 start; /* from the jump */
+		__u32 size;
+	} inside[GUARD_RANGES];
+};
+
+struct site {
+	__u32 target;
+	__u16 flags;
+	__u8 trap;
+	__u8 passed; /* instructions of the function that run before its entry probe */
+	struct guard guard;
+};

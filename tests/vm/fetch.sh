@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Usage: fetch.sh CACHE NAME...
+# Unpacks guest kernels and the arm64 libraries into CACHE/NAME. Nothing is installed, and the
+# machine's own apt state is left alone.
+set -euo pipefail
+
+cache=$(realpath -m "$1")
+shift
+
+mirror() {
+	# shellcheck disable=SC2016 # apt expands it
+	apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 -E "/$1/?\$"
+}
+
+# Points apt at private lists for one architecture and release.
+use_archive() {
+	local arch=$1 suite=$2 state=$cache/apt/$1-$2
+	local key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+
+	mkdir -p "$state/lists/partial" "$state/archives/partial"
+	{
+		echo "deb $key $(mirror debian) $suite main"
+		[[ $suite == *-backports ]] || echo "deb $key $(mirror debian-security) $suite-security main"
+	} >"$state/sources.list"
+	apt_options=(-qq "-oAPT::Architecture=$arch" "-oAPT::Architectures=$arch"
+		-oAPT::Sandbox::User=root -oDir::State::status=/dev/null -oDebug::NoLocking=1
+		"-oDir::State::Lists=$state/lists" "-oDir::Cache=$state"
+		"-oDir::Etc::SourceList=$state/sources.list" -oDir::Etc::SourceParts=/dev/null)
+	archives=$state/archives
+	apt-get "${apt_options[@]}" update
+}
+
+newest() {
+	apt-cache "${apt_options[@]}" pkgnames linux- | grep -E "^$1\$" | sort -V | tail -1
+}
+
+# Keeps the image, and one small module for the tests of module functions.
+kernel() {
+	local arch=$1 suite=$2 package
+
+	use_archive "$arch" "$suite"
+	for pattern in "${@:3}"; do
+		package=$(newest "$pattern") && break
+	done
+	(cd "$work" && apt-get "${apt_options[@]}" download "$package" && dpkg -x ./*.deb root)
+	find "$work/root" -name 'vmlinuz*' -type f -exec mv {} "$work/vmlinuz" \;
+	find "$work/root" -name 'dummy.ko*' -exec mv {} "$work/" \;
+	find "$work" -maxdepth 1 -name '*.xz' -exec unxz {} \;
+	rm -r "$work/root" "$work"/*.deb
+}
+
+sysroot() {
+	# shellcheck source=/dev/null
+	use_archive arm64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
+	apt-get "${apt_options[@]}" install --download-only --no-install-recommends \
+		busybox-static libbpf-dev libdw-dev libiberty-dev libjson-c-dev libncurses-dev \
+		libpfm4-dev libcmocka-dev libstdc++6
+	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
+	# Absolute links would lead to this machine's files.
+	find "$work" -type l -lname '/*' | while read -r link; do
+		ln -srfn "$work$(readlink "$link")" "$link"
+	done
+}
+
+for name in "$@"; do
+	[[ -d $cache/$name ]] && continue
+	echo "fetching $name"
+	work=$cache/$name.partial
+	rm -rf "$work"
+	mkdir -p "$work"
+	case $name in
+	x86-6.1) kernel amd64 bookworm 'linux-image-6\.1\.0-[0-9]+-cloud-amd64' ;;
+	# 6.12.122 refuses bpf_perf_event_read_value in kprobe programs, which the tests want.
+	x86-6.12) kernel amd64 bookworm 'linux-image-6\.12\.122\+deb12-cloud-amd64' \
+		'linux-image-6\.12\.[0-9]+\+deb12-cloud-amd64' ;;
+	x86-7) kernel amd64 trixie-backports 'linux-binary-7\.[0-9.]+\+deb13-cloud-amd64' ;;
+	arm64-6.1) kernel arm64 bookworm 'linux-image-6\.1\.0-[0-9]+-arm64' ;;
+	arm64-sysroot) sysroot ;;
+	*) echo "fetch.sh: no such guest: $name" >&2 && exit 2 ;;
+	esac
+	mv "$work" "$cache/$name"
+done

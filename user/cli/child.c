@@ -1,0 +1,78 @@
+#include "cli/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/diag.h"
+
+enum {
+	GRACE_MS = 1000,
+	SIGNALLED = 128
+};
+
+int open_pidfd(pid_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+/* If funcstat ends before it says go, the gate closes and the command never runs. */
+static void await_release(int gate, const char *path, char **argv, bool keep_input)
+{
+	char go;
+
+	if (!keep_input)
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	if (read(gate, &go, 1) == 1) {
+		execvp(path, argv);
+		send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_FAILURE);
+}
+
+int child_fork(struct child *child, const char *path, char **argv, bool keep_input)
+{
+	int gates[2];
+
+	child->name = argv[0];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gates) || (child->pid = fork()) < 0)
+		return fail("cannot start %s: %s", argv[0], strerror(errno));
+	close(gates[!child->pid ? 0 : 1]);
+	if (!child->pid)
+		await_release(gates[1], path, argv, keep_input);
+	child->gate = gates[0];
+	return 0;
+}
+
+int child_release(struct child *child)
+{
+	int error = 0;
+
+	if (send(child->gate, "", 1, MSG_NOSIGNAL) != 1 || read(child->gate, &error, sizeof(error)))
+		return fail("cannot run %s: %s", child->name, strerror(error ?: errno));
+	child->running = true;
+	return 0;
+}
+
+int child_finish(struct child *child, int signal)
+{
+	struct pollfd end = { open_pidfd(child->pid), POLLIN, 0 };
+	int status = 0;
+
+	close(child->gate);
+	/* One that is about to end by itself keeps its own status and output. */
+	if (child->running && !poll(&end, 1, GRACE_MS)) {
+		note("measuring is over, so %s is sent SIG%s", child->name, sigabbrev_np(signal));
+		kill(child->pid, signal);
+	}
+	close(end.fd);
+	waitpid(child->pid, &status, 0);
+	return WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,20 @@
+/* The command after "--". It is forked early and runs only once the probes are in place. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct child {
+	pid_t pid;
+	int gate; /* to let it go, and to hear if its exec failed */
+	const char *name;
+	bool running;
+};
+
+int child_fork(struct child *child, const char *path, char **argv, bool keep_input);
+int child_release(struct child *child);
+
+/* Waits for it, and gives its exit status. One that goes on running is sent the signal. */
+int child_finish(struct child *child, int signal);
+
+int open_pidfd(pid_t pid);

@@ -1,0 +1,123 @@
+#include "cli/choices.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/values.h"
+#include "counter/counter.h"
+#include "support/system.h"
+
+int choose_events(const struct options *options, struct events *events)
+{
+	events_add(events, "time");
+	EACH (list, options->event_lists)
+		if (events_add(events, *list))
+			return -1;
+	return options->off_cpu ? events_add(events, "off-cpu") : 0;
+}
+
+void add_default_events(const struct options *options, struct events *events, struct strings *notes)
+{
+	if (options->event_lists.count)
+		return;
+	if (counter_works("cycles")) {
+		events_add(events, "cycles,instructions");
+		return;
+	}
+	events_add(events, counter_substitute());
+	APPEND(*notes, xasprintf("this machine has no PMU, so %s stands in for cycles",
+				 counter_substitute()));
+}
+
+static int choose_minimum(const char *text, const struct events *events, uint64_t *minimums)
+{
+	const char *equals = strrchr(text, '='), *value = equals ? equals + 1 : text;
+	SCOPED char *name = equals ? xstrndup(text, equals - text) : xstrdup("time");
+
+	for (size_t v = 0; v < events->count; v++) {
+		if (strcmp(events->at[v].name, name) != 0)
+			continue;
+		if (strcmp(events->at[v].unit, "ns") != 0)
+			return parse_number(value, &minimums[v])
+				       ? 0
+				       : fail("--min %s takes a whole number, not '%s'", name,
+					      value);
+		return parse_duration(value, equals ? 1 : 0, &minimums[v])
+			       ? 0
+			       : fail("--min takes a time with its unit, such as 1ms, not '%s'",
+				      value);
+	}
+	return fail("--min names %s, which is not measured. Add -e %s", name, name);
+}
+
+int choose_minimums(const struct options *options, const struct events *events, uint64_t *minimums)
+{
+	EACH (text, options->minimums)
+		if (choose_minimum(*text, events, minimums))
+			return -1;
+	return 0;
+}
+
+static int add_process(struct resolver *resolver, pids_t *processes, pid_t id, bool thread)
+{
+	SCOPED char *group = read_field("Tgid", "/proc/%d/status", id);
+	pid_t pid = group ? (pid_t)strtol(group, NULL, 10) : 0;
+
+	if (!pid)
+		return fail("no such %s: %d. See ps -e%s", thread ? "thread" : "process", id,
+			    thread ? "L" : "");
+	if (!thread && pid != id)
+		return fail("%d is a thread of process %d. Use -t for it, or -p %d", id, pid, pid);
+	EACH (known, *processes)
+		if (*known == pid)
+			return 0;
+	APPEND(*processes, pid);
+	return program_of_process(APPEND(resolver->programs, {}), &resolver->catalog, pid);
+}
+
+int choose_processes(const struct options *options, struct resolver *resolver, pids_t *processes)
+{
+	char self[16] = "";
+
+	if ((options->pids.count || options->tids.count) &&
+	    (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
+	     strtol(self, NULL, 10) != getpid()))
+		return fail("/proc is not that of funcstat's pid namespace. Mount one that is, as "
+			    "unshare --mount-proc does");
+	EACH (pid, options->pids)
+		if (add_process(resolver, processes, *pid, false))
+			return -1;
+	EACH (tid, options->tids)
+		if (add_process(resolver, processes, *tid, true))
+			return -1;
+	return 0;
+}
+
+int open_cgroup(const char *name)
+{
+	SCOPED char *mount = cgroup_mount();
+
+	if (!mount)
+		return fail("-G needs cgroup v2, which is not mounted");
+	SCOPED char *path =
+		starts_with(name, mount) ? xstrdup(name) : concat(mount, "/", name, NULL);
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return fail("no cgroup %s under %s: %s. /proc/PID/cgroup names that of a process",
+			    name, mount, strerror(errno));
+	return fd;
+}
+
+int check_cpus(const cpu_set_t *cpus)
+{
+	cpu_set_t online;
+
+	online_cpus(&online);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, cpus) && !CPU_ISSET(cpu, &online))
+			return fail("CPU %d is not online. See lscpu", cpu);
+	return 0;
+}

@@ -1,0 +1,220 @@
+#include "cli/keys.h"
+
+#include <curses.h>
+#include <limits.h>
+#include <string.h>
+
+#include "cli/output.h"
+#include "support/diag.h"
+#include "view/report.h"
+
+enum {
+	ESCAPE = 27,
+	DELETE = 127
+};
+
+#define say(top, ...) snprintf((top)->screen.message, sizeof((top)->screen.message), __VA_ARGS__)
+
+static void turn_to(struct top *top, enum page page)
+{
+	const struct line *line = top->board.selected;
+
+	top->screen.page = page;
+	board_forget_threads(&top->board);
+	session_split(top->run.session, page == PAGE_DETAIL && line ? line->subject : NULL);
+}
+
+static void move_selection(struct top *top, int key)
+{
+	int distance = key == KEY_PPAGE || key == KEY_NPAGE ? screen_page_size() : 1;
+	bool up = key == KEY_UP || key == 'k' || key == KEY_PPAGE || key == KEY_HOME;
+
+	if (key == KEY_HOME || key == KEY_END)
+		distance = INT_MAX;
+	board_move(&top->board, up ? -distance : distance);
+	turn_to(top, top->screen.page);
+}
+
+static void change_sort(struct top *top, int key)
+{
+	struct board *board = &top->board;
+	size_t step = key == '<' || key == KEY_LEFT ? column_count - 1 : 1;
+
+	do
+		board->sort_column = (board->sort_column + step) % column_count;
+	while (!column_is_shown(board, &columns[board->sort_column]));
+}
+
+static void turn_page(struct top *top, int key)
+{
+	enum page page = key == '?' ? PAGE_HELP : PAGE_DETAIL;
+
+	if (key == ESCAPE && top->screen.page == PAGE_TABLE)
+		top->board.filter[0] = '\0';
+	turn_to(top, key == ESCAPE || top->screen.page == page ? PAGE_TABLE : page);
+}
+
+static void add_probes(struct top *top, struct line *line)
+{
+	struct target target;
+	const char *problem =
+		resolver_place_at(&top->run.resolver, line->handle, line->address, &target);
+
+	if (problem) {
+		say(top, "Cannot probe %s: %s", line->name, problem);
+	} else {
+		board_set_subject(&top->board, line, session_add(top->run.session, &target));
+		if (line->subject)
+			say(top, "Probing %s. Enter shows its calls, p takes the probes off",
+			    line->name);
+		else
+			say(top, "%s", diag_last());
+	}
+	target_free(&target);
+}
+
+static void toggle_probes(struct top *top, int key)
+{
+	struct line *line = top->board.selected;
+
+	(void)key;
+	if (!top->board.sampled_event || !line) {
+		say(top, "%s",
+		    line ? "The targets keep their probes. Start top with none to pick" : "");
+		return;
+	}
+	/* So that no interval has the probes for only a part of its time. */
+	top_refresh(top);
+	if (line->subject) {
+		session_remove(top->run.session, line->subject);
+		board_set_subject(&top->board, line, NULL);
+		say(top, "Took the probes off %s", line->name);
+	} else {
+		add_probes(top, line);
+	}
+	turn_to(top, top->screen.page);
+}
+
+static void save(struct top *top, int key)
+{
+	struct profile run = profile_like(&top->board.spans[true]);
+	time_t now = time(NULL);
+	struct output output;
+	char name[64];
+
+	(void)key;
+	strftime(name, sizeof(name), "funcstat-%Y%m%d-%H%M%S.json", localtime(&now));
+	profile_merge(&run, &top->board.spans[true], false);
+	profile_tidy(&run);
+	if (!run.rows.count) {
+		say(top, "Nothing to save: no function has had probes. Press p on one");
+	} else if (output_open(&output, name, false) ||
+		   (print_json(output.file, &run), output_close(&output))) {
+		say(top, "%s", diag_last());
+	} else {
+		say(top, "Saved %s", name);
+	}
+	profile_free(&run);
+}
+
+static void switch_setting(struct top *top, int key)
+{
+	struct board *board = &top->board;
+
+	board->reversed ^= key == 'i';
+	board->totals ^= key == 't';
+	board->paused ^= key == ' ';
+	board->event = (board->event + (key == 'e')) % top->run.events.count;
+	top->quit = key == 'q';
+	if (key == '/') {
+		top->screen.typing = true;
+		turn_to(top, PAGE_TABLE);
+	}
+	if (key == ' ' && !board->paused)
+		top_refresh(top);
+	if (key == 'r') {
+		board->paused = false;
+		top_refresh(top);
+		board_reset(board);
+		say(top, "The total starts again");
+	}
+}
+
+static const struct {
+	int keys[9];
+	const char *label, *help;
+	void (*act)(struct top *top, int key);
+} bindings[] = {
+	{ { KEY_UP, KEY_DOWN, 'k', 'j', KEY_PPAGE, KEY_NPAGE, KEY_HOME, KEY_END },
+	  "Up Down",
+	  "select; also j k PgUp PgDn Home End",
+	  move_selection },
+	{ { '\n', KEY_ENTER, ESCAPE },
+	  "Enter Esc",
+	  "open and close the histogram and threads",
+	  turn_page },
+	{ { 'p' }, "p", "put exact probes on a sampled function, or take them off", toggle_probes },
+	{ { '<', '>', KEY_LEFT, KEY_RIGHT },
+	  "< >",
+	  "sort by another column, marked +",
+	  change_sort },
+	{ { 'i' }, "i", "invert the order", switch_setting },
+	{ { '/' }, "/", "filter by name as you type; Esc clears it", switch_setting },
+	{ { 'e' }, "e", "show the next event", switch_setting },
+	{ { 't' }, "t", "switch between the last interval and the total", switch_setting },
+	{ { ' ' }, "Space", "pause the display; measuring goes on", switch_setting },
+	{ { 'r' }, "r", "reset the total", switch_setting },
+	{ { 's' }, "s", "save the total as JSON, in the current folder", save },
+	{ { '?' }, "?", "this help", turn_page },
+	{ { 'q' }, "q", "quit", switch_setting },
+};
+
+struct strings keys_help(void)
+{
+	struct strings lines = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		APPEND(lines, xasprintf("%-12s%s", bindings[i].label, bindings[i].help));
+	return lines;
+}
+
+/* Returns false for a key that is not for the filter. */
+static bool edit_filter(struct top *top, int key)
+{
+	char *filter = top->board.filter;
+	size_t length = strlen(filter);
+
+	if (key == '\n' || key == KEY_ENTER || key == ESCAPE) {
+		top->screen.typing = false;
+		filter[key == ESCAPE ? 0 : length] = '\0';
+	} else if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
+		/* A whole UTF-8 character. */
+		while (length && (filter[--length] & 0xc0) == 0x80)
+			;
+		filter[length] = '\0';
+	} else if (key >= ' ' && key <= UCHAR_MAX) {
+		snprintf(filter + length, FILTER_SIZE - length, "%c", key);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void press(struct top *top, int key)
+{
+	if (top->screen.typing && edit_filter(top, key))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		for (const int *bound = bindings[i].keys; *bound; bound++)
+			if (*bound == key)
+				bindings[i].act(top, key);
+}
+
+void keys_read(struct top *top)
+{
+	for (int key; !top->quit && (key = getch()) != ERR;) {
+		top->screen.message[0] = '\0';
+		press(top, key);
+		board_arrange(&top->board);
+	}
+}

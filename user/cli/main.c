@@ -1,0 +1,107 @@
+#include <locale.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "support/diag.h"
+
+#define MEASURED_ARGUMENTS "TARGET... [OPTIONS] [-- COMMAND ARGS]"
+
+static const struct command commands[] = {
+	{ "stat", MEASURED_ARGUMENTS, "a table of calls, and of each event per call",
+	  "Prints calls, and the total, mean and percentiles of each event per call.\n"
+	  "The default events are cycles and instructions; time is always measured.",
+	  STAT, run_report },
+	{ "hist", MEASURED_ARGUMENTS, "histograms of each event per call",
+	  "Prints a histogram of each event per call, cycles first.", HIST, run_report },
+	{ "top", "[TARGET...] [OPTIONS] [-- COMMAND ARGS]",
+	  "a live display, which can find the hot functions",
+	  "Shows the targets live. With none, it samples to find the hot functions, and\n"
+	  "the key p puts exact probes on the selected one. Press ? for keys and columns.",
+	  TOP, run_top },
+	{ "trace", MEASURED_ARGUMENTS, "a row for each call",
+	  "Prints a row as each call ends. Its columns:\n"
+	  "  seconds   when the call began, from the start of the run\n"
+	  "            (in JSON and CSV, ts_ns: CLOCK_MONOTONIC)\n"
+	  "  pid, tid  the process and thread, and comm the thread's name\n"
+	  "  cpu       where it ended\n"
+	  "  time...   each event, or - if it could not be read\n"
+	  "  name      the function, and the reason if the call was not measured",
+	  TRACE, run_stream },
+	{ "events", "-e EVENT [TARGET...] [OPTIONS] [-- COMMAND ARGS]",
+	  "a row for each occurrence of an event",
+	  "Prints a row for each occurrence; with targets, for those inside them. Columns:\n"
+	  "  seconds   when, from the start of the run\n"
+	  "            (in JSON and CSV, ts_ns: CLOCK_MONOTONIC)\n"
+	  "  pid, tid  the process and thread, and comm the thread's name\n"
+	  "  cpu       where it happened\n"
+	  "  ip        the instruction's address; a hardware event can land a little late\n"
+	  "  symbol    the function at that address, or [its object] if it has no name\n"
+	  "JSON and CSV add:\n"
+	  "  event     the event's name\n"
+	  "  object    the file that the function is in\n"
+	  "  address   the memory that a page fault was for\n"
+	  "  inside    the innermost target that the thread was in",
+	  EVENTS, run_stream },
+	{ "list", "TARGET... [-p PID] | --events", "the functions or events that can be measured",
+	  "Prints the functions that match, and what stands in the way of probing any.", LIST,
+	  run_list },
+	{ "doctor", "", "what this machine allows, and how to get the rest",
+	  "Tries each thing that funcstat uses, and says what to do about those missing.", DOCTOR,
+	  run_doctor },
+};
+
+static void print_usage(FILE *file)
+{
+	fputs("funcstat: perf stat for one function\n\n"
+	      "Usage: funcstat COMMAND [TARGET...] [OPTIONS] [-- COMMAND ARGS]\n\nCommands:\n",
+	      file);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(file, "  %-8s%s\n", commands[i].name, commands[i].summary);
+	fputs("\nTargets:\n"
+	      "  vfs_read, 'tcp_*'        the program's, else its libraries', else the kernel's\n"
+	      "  k:vfs_read               the kernel's\n"
+	      "  libc:malloc, ./app:parse of a library or program, by name or path\n"
+	      "  './app:ns::Table::find'  C++ and Rust, demangled or mangled\n"
+	      "\nExamples:\n"
+	      "  sudo funcstat hist libc:malloc -- ls -R /usr/include\n"
+	      "  sudo funcstat stat -e cycles,cache-misses -p PID 'ngx_http_*' -d 10\n"
+	      "  sudo funcstat top\n"
+	      "\nfuncstat COMMAND --help gives a command's options.\n",
+	      file);
+}
+
+static int run(const struct command *command, int count, char **words)
+{
+	struct options options;
+	int status = options_parse(&options, command, count, words) ? EXIT_USAGE : EXIT_SUCCESS;
+
+	if (!status && options.help)
+		options_print_help(command);
+	else if (!status)
+		status = command->run(&options);
+	options_free(&options);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct suggestions suggestions = { .word = argv[1] };
+
+	/* Only for the width of characters: numbers look the same everywhere. */
+	setlocale(LC_CTYPE, "");
+	if (argc < 2 || is_listed(argv[1], (const char *[]){ "-h", "--help", "help", NULL })) {
+		print_usage(argc < 2 ? stderr : stdout);
+		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--version"))
+		return puts("funcstat " FUNCSTAT_VERSION) < 0;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(argv[1], commands[i].name))
+			return run(&commands[i], argc - 1, argv + 1);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		suggestions_offer(&suggestions, commands[i].name);
+	SCOPED char *near = suggestions_finish(&suggestions);
+
+	note("unknown command '%s'.%s See funcstat --help", argv[1], near);
+	return EXIT_USAGE;
+}

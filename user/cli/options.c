@@ -1,0 +1,259 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <string.h>
+
+#include "cli/values.h"
+#include "probe/features.h"
+#include "support/system.h"
+
+enum {
+	REPORTS = STAT | HIST,
+	CALLS = REPORTS | TOP | TRACE,
+	MEASURING = CALLS | EVENTS,
+	ALL = MEASURING | LIST | DOCTOR,
+	SHORTEST_INTERVAL = 10 * MILLISECOND,
+};
+
+enum long_only {
+	SKIP = CHAR_MAX + 1,
+	BY,
+	RAW,
+	RETURN,
+	OFF_CPU,
+	INHERIT,
+	MINIMUM,
+	STACK,
+	BATCH,
+	LIST_EVENTS,
+	JSON,
+	CSV,
+	CHROME,
+	READY_FILE,
+	WITHOUT,
+};
+
+static const struct flag {
+	int key;
+	const char *name, *value;
+	unsigned commands;
+	const char *help;
+} flags[] = {
+	{ 'e', "event", "LIST", MEASURING, "events, as perf spells them; repeatable" },
+	{ OFF_CPU, "off-cpu", NULL, CALLS, "also measure the time spent off the CPU" },
+	{ 'c', "count", "N", EVENTS, "print every Nth occurrence" },
+	{ 'p', "pid", "PID,...", MEASURING | LIST, "only these processes" },
+	{ 't', "tid", "TID,...", MEASURING, "only these threads" },
+	{ 'C', "cpu", "CPUS", MEASURING, "only calls that begin on these CPUs, such as 0,2-3" },
+	{ 'G', "cgroup", "CGROUP", MEASURING, "only this cgroup (v2) and those below it" },
+	{ 'i', "no-inherit", NULL, MEASURING, "leave the command's child processes out" },
+	{ INHERIT, "inherit", NULL, MEASURING, "follow them even if it seems to start none" },
+	{ 'd', "duration", "TIME", MEASURING, "stop after this long: 10s, 500ms; bare, seconds" },
+	{ 'n', "calls", "N", MEASURING, "stop after this many" },
+	{ 'D', "delay", "TIME", MEASURING, "start counting this much later; bare, ms" },
+	{ SKIP, "skip", "N", CALLS, "leave the first N calls out" },
+	{ 'I', "interval", "TIME", REPORTS | TOP, "print each interval as well; bare, ms" },
+	{ BY, "by", "KEY", REPORTS, "split by thread, process, cpu, cgroup or caller" },
+	{ MINIMUM, "min", "[EVENT=]N", TRACE, "only calls of at least 1ms, or cycles=50000" },
+	{ STACK, "stack", NULL, TRACE, "add each call's stack" },
+	{ RAW, "raw", NULL, CALLS, "do not subtract the probes' own cost" },
+	{ RETURN, "return", "HOW", MEASURING, "catch returns by auto, uretprobe or sites" },
+	{ BATCH, "batch", NULL, TOP, "print plain tables, as for a pipe" },
+	{ LIST_EVENTS, "events", NULL, LIST, "list the events that this machine can count" },
+	{ JSON, "json", NULL, MEASURING, "print JSON" },
+	{ CSV, "csv", NULL, MEASURING, "print CSV" },
+	{ CHROME, "chrome", NULL, TRACE, "print Chrome's trace format, for Perfetto" },
+	{ 'o', "output", "FILE", MEASURING, "write there, and not to standard output" },
+	{ READY_FILE, "ready-file", "FILE", MEASURING, "create it once every probe is live" },
+	{ WITHOUT, "without", "FEATURE", MEASURING | DOCTOR, "do without one that doctor lists" },
+	{ 'v', "verbose", NULL, ALL, "explain more, with libbpf's messages" },
+	{ 'h', "help", NULL, ALL, "print this" },
+};
+
+static bool parse_ids(const char *text, pids_t *ids)
+{
+	SCOPED char *copy = xstrdup(text);
+	uint64_t id;
+
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		if (!parse_number(word, &id) || !id || id >= MEMBER_THREAD)
+			return false;
+		APPEND(*ids, (pid_t)id);
+	}
+	return true;
+}
+
+/* The index of the word, or -1. */
+static int choose(const char *word, const char *const *choices, int count)
+{
+	while (count-- && (!choices[count] || strcmp(word, choices[count]) != 0))
+		;
+	return count;
+}
+
+/* Returns false if the value is not of the option's kind. */
+static bool take_value(struct options *options, int key, const char *value)
+{
+	static const char *const returns[] = { "auto", "uretprobe", "sites" };
+
+	switch (key) {
+	case 'e':
+		return APPEND(options->event_lists, xstrdup(value));
+	case MINIMUM:
+		return APPEND(options->minimums, xstrdup(value));
+	case 'p':
+		return parse_ids(value, &options->pids);
+	case 't':
+		return parse_ids(value, &options->tids);
+	case 'C':
+		return parse_cpus(value, &options->cpus);
+	case 'G':
+		return *(options->cgroup = value);
+	case 'o':
+		return *(options->output = value);
+	case READY_FILE:
+		return *(options->ready_file = value);
+	case 'd':
+		return parse_duration(value, SECOND, &options->duration) && options->duration;
+	case 'D':
+		return parse_duration(value, MILLISECOND, &options->delay);
+	case 'I':
+		return parse_duration(value, MILLISECOND, &options->interval) && options->interval;
+	case 'n':
+		return parse_number(value, &options->limit) && options->limit;
+	case 'c':
+		return parse_number(value, &options->period) && options->period;
+	case SKIP:
+		return parse_number(value, &options->skip);
+	case BY:
+		return (int)(options->split = choose(value, split_names, SPLITS)) >= 0;
+	case RETURN:
+		return (int)(options->returns = choose(value, returns, ARRAY_SIZE(returns))) >= 0;
+	default:
+		return feature_forgo(value);
+	}
+}
+
+static int take_switch(struct options *options, int key)
+{
+	if (key == JSON || key == CSV || key == CHROME) {
+		enum format format = FORMAT_JSON + (key - JSON);
+
+		if (options->format && options->format != format)
+			return fail("give only one of --json, --csv and --chrome");
+		options->format = format;
+	}
+	options->off_cpu |= key == OFF_CPU;
+	options->no_inherit |= key == 'i';
+	options->inherit |= key == INHERIT;
+	options->stacks |= key == STACK;
+	options->raw |= key == RAW;
+	options->batch |= key == BATCH;
+	options->list_events |= key == LIST_EVENTS;
+	options->help |= key == 'h';
+	diag_verbose |= key == 'v';
+	return 0;
+}
+
+static const struct flag *flag_of(int key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		if (flags[i].key == key)
+			return &flags[i];
+	return NULL;
+}
+
+static int take(struct options *options, int key, const char *word)
+{
+	const struct flag *flag = flag_of(key == ':' ? optopt : key);
+	const char *command = options->command->name;
+
+	if (key == 1)
+		return APPEND(options->targets, xstrdup(optarg)) ? 0 : -1;
+	if (!flag && optopt && optopt <= CHAR_MAX && !starts_with(word, "--"))
+		return fail("%s has no option -%c. Put -- before a command to run", command,
+			    optopt);
+	if (!flag || !(flag->commands & options->command->id))
+		return fail("%s has no option %s%s. See funcstat %s --help", command,
+			    flag ? "--" : "", flag ? flag->name : word, command);
+	if (key == ':')
+		return fail("%s needs a value: %s", word, flag->value);
+	if (!flag->value)
+		return take_switch(options, key);
+	SCOPED char *spelling =
+		key <= CHAR_MAX ? xasprintf("-%c", key) : concat("--", flag->name, NULL);
+
+	if (!take_value(options, key, optarg))
+		return fail("bad value '%s' for %s %s (%s)", optarg, spelling, flag->value,
+			    flag->help);
+	return 0;
+}
+
+static int check(const struct options *options)
+{
+	const struct command *command = options->command;
+
+	if (options->help)
+		return 0;
+	if (options->argv && !*options->argv)
+		return fail("no command follows --");
+	if (!options->targets.count && !options->list_events &&
+	    command->id & (REPORTS | TRACE | LIST))
+		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
+			    "--help",
+			    command->name, command->name);
+	if (command->id == DOCTOR && (options->targets.count || options->argv))
+		return fail("doctor takes no arguments");
+	if (options->interval && options->interval < SHORTEST_INTERVAL)
+		return fail("the shortest interval is 10ms");
+	if (options->inherit && options->no_inherit)
+		return fail("give only one of --inherit and --no-inherit");
+	return 0;
+}
+
+int options_parse(struct options *options, const struct command *command, int count, char **words)
+{
+	struct option longs[ARRAY_SIZE(flags) + 1] = {};
+	SCOPED char *shorts = xstrdup("-:");
+
+	*options = (struct options){ .command = command };
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		const struct flag *flag = &flags[i];
+
+		longs[i] = (struct option){ flag->name, flag->value != NULL, NULL, flag->key };
+		if (flag->key <= CHAR_MAX)
+			shorts = reconcat(shorts, shorts, (char[]){ (char)flag->key, 0 },
+					  flag->value ? ":" : "", NULL);
+	}
+	optind = 0;
+	for (int key; (key = getopt_long(count, words, shorts, longs, NULL)) != -1;)
+		if (take(options, key, words[optind - 1]))
+			return -1;
+	if (!strcmp(words[optind - 1], "--"))
+		options->argv = words + optind;
+	return check(options);
+}
+
+void options_free(struct options *options)
+{
+	strings_free(&options->targets);
+	strings_free(&options->event_lists);
+	strings_free(&options->minimums);
+	free(options->pids.at);
+	free(options->tids.at);
+}
+
+void options_print_help(const struct command *command)
+{
+	printf("Usage: funcstat %s %s\n\n%s\n\nOptions:\n", command->name, command->arguments,
+	       command->details);
+	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
+		SCOPED char *spelling = xasprintf("--%s %s", flag->name, flag->value ?: "");
+
+		if (!(flag->commands & command->id))
+			continue;
+		printf(flag->key <= CHAR_MAX ? "  -%c, " : "      ", flag->key);
+		printf("%-19s %s\n", spelling, flag->help);
+	}
+}

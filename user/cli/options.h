@@ -1,0 +1,49 @@
+/* The command line. */
+#pragma once
+
+#include <sched.h>
+
+#include "probe/session.h"
+#include "view/rows.h"
+
+enum {
+	EXIT_USAGE = 2
+};
+
+enum command_id {
+	STAT = 1 << 0,
+	HIST = 1 << 1,
+	TOP = 1 << 2,
+	TRACE = 1 << 3,
+	EVENTS = 1 << 4,
+	LIST = 1 << 5,
+	DOCTOR = 1 << 6,
+};
+
+struct options;
+
+struct command {
+	const char *name, *arguments, *summary, *details;
+	enum command_id id;
+	int (*run)(struct options *options); /* gives the exit status */
+};
+
+struct options {
+	const struct command *command;
+	struct strings targets, event_lists, minimums;
+	pids_t pids, tids;
+	cpu_set_t cpus;
+	char **argv; /* after "--" */
+	const char *cgroup, *output, *ready_file;
+	uint64_t duration, delay, interval; /* in ns */
+	uint64_t limit, skip, period;
+	enum split split;
+	enum return_mode returns;
+	enum format format;
+	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, help;
+};
+
+/* The first word is the command's name. */
+int options_parse(struct options *options, const struct command *command, int count, char **words);
+void options_free(struct options *options);
+void options_print_help(const struct command *command);

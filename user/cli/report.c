@@ -1,0 +1,80 @@
+/* stat and hist. */
+#include "cli/report.h"
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/run.h"
+#include "support/system.h"
+#include "view/report.h"
+
+void report_print(FILE *file, const struct options *options, struct profile *profile)
+{
+	struct style style = style_of(file);
+	bool in_series = options->interval || options->command->id == TOP;
+	bool histograms = options->command->id == HIST;
+
+	profile_tidy(profile);
+	if (options->format == FORMAT_JSON)
+		print_json(file, profile);
+	else if (options->format == FORMAT_CSV)
+		print_csv(file, profile, profile->interval == in_series, histograms);
+	else
+		(histograms ? print_histograms : print_table)(file, profile, &style);
+}
+
+/* Even without -I, callers are named every second, while their processes can still be read. */
+static void measure(struct run *run, FILE *intervals, struct profile *total)
+{
+	uint64_t period = run->options->interval ?: SECOND;
+
+	for (unsigned count = 1; !run->stopped; count++) {
+		uint64_t until = run->plan.intervals ? run->start_at + count * period : UINT64_MAX;
+
+		if (run_wait(run, until, -1) == WAKE_END || (intervals && ferror(intervals)))
+			run_stop(run);
+		struct profile interval = run_collect(run);
+
+		profile_merge(total, &interval, true);
+		interval.interval = count;
+		if (intervals) {
+			report_print(intervals, run->options, &interval);
+			fflush(intervals);
+		}
+		profile_free(&interval);
+	}
+	total->started = run->blank.started;
+	total->started_ns = run->blank.started_ns;
+}
+
+static int measure_and_print(struct run *run)
+{
+	const struct options *options = run->options;
+	struct output output = {};
+
+	if ((options->interval && output_open(&output, options->output, true)) || run_start(run))
+		return EXIT_FAILURE;
+	struct profile total = profile_like(&run->blank);
+
+	measure(run, output.file, &total);
+	int error = output.file ? 0 : output_open(&output, options->output, false);
+
+	if (!error) {
+		report_print(output.file, options, &total);
+		error = output_close(&output);
+	}
+	/* A run cannot be made again. */
+	if (error && output.name)
+		report_print(stdout, options, &total);
+	profile_free(&total);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int run_report(struct options *options)
+{
+	struct run run;
+	int status = run_prepare(&run, options);
+
+	run.plan.intervals = options->interval || options->split == SPLIT_CALLER;
+	status = status ?: run_attach(&run) ?: measure_and_print(&run);
+	return run_finish(&run, status);
+}

@@ -1,0 +1,227 @@
+/* The half of a run that comes after the probes are attached. */
+#include "cli/run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "support/system.h"
+
+enum {
+	INPUT,
+	SIGNALS,
+	PROCESSES
+};
+enum {
+	CHECK_PERIOD = 10 * MILLISECOND
+};
+
+static void show_notes(struct run *run)
+{
+	while (run->notes_shown < run->resolver.notes.count)
+		note("%s", run->resolver.notes.at[run->notes_shown++]);
+}
+
+static sigset_t ending_signals(void)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGQUIT);
+	/* nohup is to keep working. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	return set;
+}
+
+static void watch(struct run *run)
+{
+	sigset_t signals = ending_signals();
+
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	APPEND(run->watched, { -1, POLLIN });
+	APPEND(run->watched, { signalfd(-1, &signals, SFD_CLOEXEC), POLLIN });
+	if (run->child.pid)
+		APPEND(run->watched, { open_pidfd(run->child.pid), POLLIN });
+	else
+		EACH (pid, run->options->pids)
+			APPEND(run->watched, { open_pidfd(*pid), POLLIN });
+	for (size_t i = PROCESSES; i < run->watched.count; i++)
+		run->alive += run->watched.at[i].fd >= 0;
+}
+
+static void start_counting(struct run *run)
+{
+	clock_gettime(CLOCK_REALTIME, &run->blank.started);
+	run->blank.started_ns = run->collected_at = now_ns();
+	run->stop_at =
+		run->options->duration ? run->collected_at + run->options->duration : UINT64_MAX;
+	run->counting = true;
+	session_start(run->session);
+}
+
+int run_start(struct run *run)
+{
+	const char *ready = run->options->ready_file;
+
+	show_notes(run);
+	watch(run);
+	clock_gettime(CLOCK_REALTIME, &run->blank.started);
+	run->blank.started_ns = now_ns();
+	run->start_at = run->blank.started_ns + run->options->delay;
+	run->calibrate_at = run->blank.started_ns + SECOND;
+	if (!run->options->delay)
+		start_counting(run);
+	if (ready && close(open(ready, O_WRONLY | O_CREAT | O_CLOEXEC, 0666))) {
+		note("cannot create %s", ready);
+		return EXIT_FAILURE;
+	}
+	if (!run->child.pid && !run->options->duration && isatty(STDERR_FILENO) &&
+	    run->options->command->id != TOP)
+		note("measuring. Ctrl-C ends it");
+	return run->child.pid && child_release(&run->child) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static bool targets_have_ended(const struct run *run)
+{
+	if (run->alive || (run->watched.count == PROCESSES && !run->options->tids.count))
+		return false;
+	/* A pidfd is for a whole process on all but the newest kernels. */
+	EACH (tid, run->options->tids) {
+		SCOPED char *state = read_field("State", "/proc/%d/status", *tid);
+
+		if (!run->child.pid && state && *state != 'Z')
+			return false;
+	}
+	return true;
+}
+
+static bool is_over(const struct run *run, uint64_t now)
+{
+	return run->signal || targets_have_ended(run) ||
+	       (run->counting && (now >= run->stop_at || session_reached_limit(run->session)));
+}
+
+static void sleep_until(struct run *run, uint64_t now, uint64_t until)
+{
+	uint64_t ns = until - MIN(until, now);
+	struct timespec timeout = { (time_t)(ns / SECOND), (long)(ns % SECOND) };
+	struct signalfd_siginfo received;
+
+	/* A window that is resized interrupts it, which is input too. */
+	if (ppoll(run->watched.at, run->watched.count, &timeout, NULL) < 0) {
+		run->watched.at[INPUT].revents = run->watched.at[INPUT].fd >= 0 ? POLLIN : 0;
+		return;
+	}
+	if (run->watched.at[INPUT].revents & (POLLHUP | POLLERR))
+		run->signal = SIGHUP;
+	if (run->watched.at[SIGNALS].revents &&
+	    read(run->watched.at[SIGNALS].fd, &received, sizeof(received)) > 0)
+		run->signal = (int)received.ssi_signo;
+	for (size_t i = PROCESSES; i < run->watched.count; i++) {
+		if (run->watched.at[i].revents) {
+			close(run->watched.at[i].fd);
+			run->watched.at[i].fd = -1;
+			run->alive--;
+		}
+	}
+}
+
+enum wake run_wait(struct run *run, uint64_t until, int input)
+{
+	bool must_check = run->options->limit || run->options->tids.count;
+
+	run->watched.at[INPUT] = (struct pollfd){ input, POLLIN, 0 };
+	for (bool slept = false;; slept = true) {
+		uint64_t now = now_ns();
+
+		if (is_over(run, now))
+			return WAKE_END;
+		if (run->watched.at[INPUT].revents)
+			return WAKE_INPUT;
+		if (!run->counting && now >= run->start_at)
+			start_counting(run);
+		if (run->counting && now >= until && slept)
+			return WAKE_TIME;
+		if (now >= run->calibrate_at) {
+			session_calibrate(run->session);
+			run->calibrate_at = now + SECOND;
+		}
+		uint64_t next = run->counting ? MIN(until, run->stop_at) : run->start_at;
+
+		sleep_until(run, now_ns(),
+			    MIN(next, must_check ? now + CHECK_PERIOD : run->calibrate_at));
+	}
+}
+
+struct profile run_collect(struct run *run)
+{
+	struct profile profile = profile_like(&run->blank);
+	uint64_t end = run->stopped ? run->stop_at : now_ns();
+
+	session_collect(run->session, &profile);
+	if (run->counting) {
+		profile.start_ns = run->collected_at - run->blank.started_ns;
+		profile.duration_ns = end - run->collected_at;
+	}
+	run->collected_at = end;
+	return profile;
+}
+
+void run_stop(struct run *run)
+{
+	uint64_t unfollowed = session_unfollowed(run->session);
+
+	session_stop(run->session);
+	run->stop_at = now_ns();
+	run->stopped = true;
+	if (!run->counting)
+		APPEND(run->resolver.notes,
+		       xstrdup("the run ended before the delay of -D had passed"));
+	if (unfollowed && !run->options->no_inherit)
+		APPEND(run->resolver.notes,
+		       xasprintf("%" PRIu64 " child processes were not measured%s", unfollowed,
+				 run->plan.inherit ? ": there were too many at once"
+						   : ". Add --inherit to follow them"));
+	show_notes(run);
+}
+
+void run_allow_interrupt(void)
+{
+	sigset_t signals = ending_signals();
+
+	/* One that came late, such as the Ctrl-C that ended the command, is spent. */
+	while (sigtimedwait(&signals, NULL, &(struct timespec){}) > 0)
+		;
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+int run_finish(struct run *run, int status)
+{
+	run_allow_interrupt();
+	session_close(run->session);
+	if (run->child.pid > 0) {
+		int own = child_finish(&run->child, run->signal ?: SIGTERM);
+
+		status = status ?: own;
+	}
+	symbolizer_free(run->plan.symbolizer);
+	targets_free(&run->targets);
+	resolver_free(&run->resolver);
+	events_free(&run->events);
+	events_free(&run->sampled);
+	profile_free(&run->blank);
+	free(run->plan.confined_to.at);
+	free(run->watched.at);
+	free(run->cpu);
+	return status;
+}

@@ -1,0 +1,55 @@
+/* One run of any measuring command: set it up, wait through it, and take it down. */
+#pragma once
+
+#include <poll.h>
+#include <sys/utsname.h>
+
+#include "cli/child.h"
+#include "cli/choices.h"
+
+struct run {
+	const struct options *options;
+	struct session_options plan;
+	struct events events, sampled;
+	struct resolver resolver;
+	struct targets targets;
+	struct session *session;
+	struct profile blank; /* of this run, with no rows */
+
+	struct child child;
+	ARRAY(struct pollfd)
+	watched; /* input, signals, then the processes whose end ends the run */
+	size_t alive, notes_shown;
+	uint64_t start_at, stop_at, calibrate_at, collected_at;
+	int signal;
+	bool counting, stopped;
+
+	struct utsname machine;
+	char *cpu;
+};
+
+/* These give an exit status. Between them a command may add to the plan. */
+int run_prepare(struct run *run, const struct options *options);
+int run_attach(struct run *run);
+
+/* Starts the command and the count, or with -D the wait for it. */
+int run_start(struct run *run);
+
+enum wake {
+	WAKE_TIME,
+	WAKE_INPUT,
+	WAKE_END,
+};
+
+/* Waits until a time of now_ns(), or for input if `input` is a descriptor. */
+enum wake run_wait(struct run *run, uint64_t until, int input);
+
+/* What has happened since the last time. The caller frees it. */
+struct profile run_collect(struct run *run);
+void run_stop(struct run *run);
+
+/* From here a signal ends funcstat at once, and the kernel detaches. */
+void run_allow_interrupt(void);
+
+/* Detaches, ends the command, and gives the status to exit with. */
+int run_finish(struct run *run, int status);

@@ -1,0 +1,169 @@
+/* The half of a run that comes before counting. */
+#include "cli/run.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "probe/features.h"
+#include "support/system.h"
+#include "target/safety.h"
+#include "target/search.h"
+
+static int prepare_command(struct run *run)
+{
+	const struct options *options = run->options;
+	SCOPED char *path = search_command(options->argv[0]);
+	bool interactive = options->command->id == TOP && !options->batch && isatty(STDOUT_FILENO);
+
+	if (!path || access(path, X_OK))
+		return fail("cannot run %s: %s", options->argv[0],
+			    path ? strerror(errno) : "no such command on PATH");
+	if (child_fork(&run->child, path, options->argv, !interactive))
+		return -1;
+	/* With -p or -t the command only sets how long the run lasts, as in perf. */
+	if (run->resolver.programs.count)
+		return 0;
+	struct program *program = APPEND(run->resolver.programs, {});
+
+	program_of_command(program, &run->resolver.catalog, path);
+	run->plan.command = run->child.pid;
+	/* Breakpoints go into one process or into all: the kernel has nothing in between. */
+	if (options->no_inherit || (!options->inherit && program_stays_alone(program)))
+		APPEND(run->plan.confined_to, run->child.pid);
+	return 0;
+}
+
+static void decide_on_children(struct run *run)
+{
+	const struct program *program = run->resolver.programs.at;
+	const struct object *shared = NULL;
+	bool user = run->options->command->id == TOP && !run->targets.count;
+
+	EACH (target, run->targets) {
+		user |= target->object != NULL;
+		if (target->object &&
+		    !(program->objects.count && target->object == program->objects.at[0]))
+			shared = target->object;
+	}
+	run->plan.inherit = !run->options->no_inherit && !(user && run->resolver.confined);
+	if (shared && !run->resolver.confined)
+		APPEND(run->resolver.notes,
+		       xasprintf(
+			       "%s may start other processes, so the probes go into every user of "
+			       "%s. Others are slowed but not counted; --no-inherit spares them",
+			       run->child.name, lbasename(shared->path)));
+}
+
+static void note_unloaded(struct run *run)
+{
+	EACH (object, run->resolver.catalog.objects) {
+		bool probed = false, loaded = false;
+
+		EACH (target, run->targets)
+			probed |= target->object == *object;
+		EACH (program, run->resolver.programs)
+			EACH (mapped, program->objects)
+				loaded |= *mapped == *object;
+		if (probed && !loaded)
+			APPEND(run->resolver.notes,
+			       xasprintf("%s is not loaded yet. Its calls count once it is",
+					 (*object)->path));
+	}
+}
+
+static int prepare_targets(struct run *run)
+{
+	const struct options *options = run->options;
+	struct resolver *resolver = &run->resolver;
+
+	if (CPU_COUNT(&options->cpus) && check_cpus(run->plan.cpus = &options->cpus))
+		return -1;
+	if (options->cgroup && (run->plan.cgroup = open_cgroup(options->cgroup)) < 0)
+		return -1;
+	if (choose_processes(options, resolver, &run->plan.confined_to) ||
+	    (options->argv && prepare_command(run)))
+		return -1;
+	resolver->confined = run->plan.confined_to.count;
+	resolver->counters = run->events.count > 1;
+	/* A uretprobe would hide the caller in a stack. */
+	resolver->returns = options->returns ?: options->stacks ? RETURN_SITES : RETURN_AUTO;
+	if (resolver_add(resolver, &options->targets, &run->targets))
+		return -1;
+	if (run->plan.command)
+		decide_on_children(run);
+	else if (resolver->programs.count)
+		note_unloaded(run);
+	return 0;
+}
+
+int run_prepare(struct run *run, const struct options *options)
+{
+	bool of_events = options->command->id == EVENTS;
+
+	*run = (struct run){ .options = options,
+			     .plan = { .events = &run->events,
+				       .targets = &run->targets,
+				       .pids = options->pids,
+				       .tids = options->tids,
+				       .cgroup = -1,
+				       .skip = options->skip,
+				       .limit = options->limit,
+				       .split = options->split,
+				       .raw = options->raw,
+				       .stacks = options->stacks,
+				       .notes = &run->resolver.notes } };
+	if (choose_events(options, of_events ? &run->sampled : &run->events))
+		return EXIT_USAGE;
+	if (of_events && (run->sampled.count != 2 || run->sampled.at[1].kind != EVENT_COUNTER)) {
+		note("events takes one perf event, such as -e page-faults");
+		return EXIT_USAGE;
+	}
+	if (features_require() || output_check(options->output) ||
+	    output_check(options->ready_file))
+		return EXIT_FAILURE;
+	if (of_events)
+		events_add(&run->events, "time");
+	else
+		add_default_events(options, &run->events, &run->resolver.notes);
+	if (choose_minimums(options, &run->events, run->plan.minimum))
+		return EXIT_USAGE;
+	return prepare_targets(run) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void start_symbolizer(struct run *run)
+{
+	struct symbolizer *symbolizer = run->plan.symbolizer = symbolizer_new();
+
+	EACH (program, run->resolver.programs)
+		if (program->pid)
+			symbolizer_know(symbolizer, program->pid);
+	if (run->plan.command || !run->resolver.programs.count)
+		symbolizer_follow(symbolizer, run->plan.command ?: -1);
+}
+
+static void describe(struct run *run)
+{
+	uname(&run->machine);
+	run->cpu =
+		read_field("model name", "/proc/cpuinfo")
+			?: read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+	run->blank =
+		(struct profile){ .split = run->plan.split,
+				  .raw = run->plan.raw,
+				  .origin = { FUNCSTAT_VERSION, run->machine.nodename,
+					      run->machine.release, run->machine.machine, run->cpu,
+					      run->options->argv, &run->resolver.notes } };
+	EACH (event, run->events)
+		APPEND(run->blank.measures, { event->name, event->unit });
+}
+
+int run_attach(struct run *run)
+{
+	if (run->plan.sampled || run->plan.stacks || run->plan.split == SPLIT_CALLER)
+		start_symbolizer(run);
+	describe(run);
+	run->session = session_open(&run->plan);
+	return run->session ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,152 @@
+/* trace and events. */
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/run.h"
+#include "support/system.h"
+
+enum {
+	IDLE_MS = 10,
+	FEW_ROWS = 1000,
+	FREQUENT_PERIOD = 1000000
+};
+
+/* Rows are written by a thread of their own, so a reader that stalls holds up nothing else. */
+struct pump {
+	struct session *session;
+	struct row_printer printer;
+	uint64_t limit;
+	int ended; /* an eventfd */
+	int error;
+	atomic_bool stopping;
+};
+
+static bool is_full(const struct pump *pump)
+{
+	return pump->limit && pump->printer.rows >= pump->limit;
+}
+
+static void take_call(void *context, const struct traced_call *call)
+{
+	rows_print_call(&((struct pump *)context)->printer, call);
+}
+
+static void take_occurrence(void *context, const struct occurrence *occurrence)
+{
+	struct pump *pump = context;
+
+	if (!is_full(pump))
+		rows_print_occurrence(&pump->printer, occurrence);
+}
+
+static void *pump_rows(void *context)
+{
+	struct pump *pump = context;
+	struct stream_reader reader = { take_call, take_occurrence, pump };
+	struct pollfd reader_gone = { .fd = fileno(pump->printer.file) };
+
+	rows_begin(&pump->printer);
+	for (bool last = false; !last && !pump->error && !is_full(pump);) {
+		bool stopping = pump->stopping;
+		int rows = session_read_stream(pump->session, &reader);
+
+		session_throttled(pump->session);
+		last = stopping && !rows;
+		if (fflush(pump->printer.file) || ferror(pump->printer.file))
+			pump->error = errno;
+		else if (!stopping && rows < FEW_ROWS && poll(&reader_gone, 1, IDLE_MS) > 0)
+			pump->error = EPIPE;
+	}
+	eventfd_write(pump->ended, 1);
+	return NULL;
+}
+
+static void report_gaps(struct run *run, uint64_t lost, uint64_t throttled)
+{
+	struct profile profile = run_collect(run);
+	int64_t in_flight = 0;
+
+	EACH (row, profile.rows)
+		in_flight += row->unmeasured[REASON_IN_FLIGHT];
+	profile_free(&profile);
+	if (in_flight && run->plan.stream == STREAM_CALLS)
+		note("%" PRId64 " calls were still running at the end, and have no row", in_flight);
+	if (lost)
+		note("lost %" PRIu64
+		     " rows, which came faster than they were read. Write to a file, "
+		     "or ask for fewer with %s",
+		     lost, run->plan.stream == STREAM_CALLS ? "--min" : "-c");
+	if (throttled)
+		note("the kernel throttled the event %" PRIu64
+		     " times, so occurrences are missing. "
+		     "Raise -c, or sysctl kernel.perf_event_max_sample_rate",
+		     throttled);
+}
+
+static int stream(struct run *run)
+{
+	const struct options *options = run->options;
+	bool calls = run->plan.stream == STREAM_CALLS;
+	struct output output;
+	pthread_t thread;
+
+	if (output_open(&output, options->output, true) || run_start(run))
+		return EXIT_FAILURE;
+	struct pump pump = { run->session,
+			     { output.file, options->format, &run->blank, calls, options->stacks },
+			     .limit = calls ? 0 : options->limit,
+			     .ended = eventfd(0, EFD_CLOEXEC) };
+
+	/* Rows count their seconds from the end of -D. */
+	bool over = run_wait(run, 0, -1) == WAKE_END;
+
+	pthread_create(&thread, NULL, pump_rows, &pump);
+	if (!over)
+		run_wait(run, UINT64_MAX, pump.ended);
+	run_stop(run);
+	run_allow_interrupt();
+	pump.stopping = true;
+	pthread_join(thread, NULL);
+	if (!pump.error) {
+		uint64_t lost = session_lost(run->session),
+			 throttled = session_throttled(run->session);
+
+		rows_end(&pump.printer, lost, throttled);
+		fflush(output.file);
+		report_gaps(run, lost, throttled);
+	}
+	errno = pump.error ?: errno;
+	return output_close(&output) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void plan_occurrences(struct run *run)
+{
+	const struct event *event = run->plan.sampled = &run->sampled.at[1];
+	bool frequent = event_is_clock(event) ||
+			event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) ||
+			event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+
+	run->plan.period = run->options->period ?: frequent ? FREQUENT_PERIOD : 1;
+	if (frequent && !run->options->period)
+		APPEND(run->resolver.notes,
+		       xasprintf("printing one row in 1,000,000 of %s. -c changes that",
+				 event->name));
+}
+
+int run_stream(struct options *options)
+{
+	struct run run;
+	int status = run_prepare(&run, options);
+
+	run.plan.stream = options->command->id == TRACE ? STREAM_CALLS : STREAM_OCCURRENCES;
+	if (!status && run.plan.stream == STREAM_OCCURRENCES)
+		plan_occurrences(&run);
+	status = status ?: run_attach(&run) ?: stream(&run);
+	return run_finish(&run, status);
+}

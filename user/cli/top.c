@@ -1,0 +1,139 @@
+/* top. */
+#include <inttypes.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/keys.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "counter/counter.h"
+#include "support/system.h"
+
+/* The first figures come sooner than a whole interval. */
+enum {
+	FIRST_LOOK = 250 * MILLISECOND
+};
+
+void top_refresh(struct top *top)
+{
+	struct profile interval = run_collect(&top->run);
+
+	if (!top->pending.duration_ns)
+		top->pending.start_ns = interval.start_ns;
+	profile_merge(&top->pending, &interval, true);
+	profile_free(&interval);
+	board_add_samples(&top->board, session_hot_spots(top->run.session));
+	if (top->board.paused)
+		return;
+	board_update(&top->board, &top->pending);
+	profile_free(&top->pending);
+}
+
+static uint64_t period_of(const struct top *top)
+{
+	return top->run.options->interval ?: SECOND;
+}
+
+static void interact(struct top *top)
+{
+	uint64_t next = now_ns() + MIN(period_of(top), FIRST_LOOK);
+
+	top->screen = (struct screen){ .overwritten = top->run.child.pid, .key_help = keys_help() };
+	diag_hold(true);
+	while (!top->quit) {
+		screen_draw(&top->screen, &top->board);
+		enum wake wake = run_wait(&top->run, next, STDIN_FILENO);
+
+		if (wake == WAKE_END)
+			break;
+		if (wake == WAKE_TIME)
+			top_refresh(top);
+		keys_read(top);
+		next = top->run.collected_at > top->run.blank.started_ns
+			       ? top->run.collected_at + period_of(top)
+			       : next;
+	}
+	screen_close();
+	diag_hold(false);
+	strings_free(&top->screen.key_help);
+}
+
+static void print_span(struct top *top, FILE *file, unsigned interval)
+{
+	struct style style = style_of(file);
+	struct profile span = profile_like(&top->board.spans[!interval]);
+
+	top->board.totals = !interval;
+	board_arrange(&top->board);
+	if (top->run.options->format) {
+		profile_merge(&span, &top->board.spans[!interval], false);
+		span.interval = interval;
+		report_print(file, top->run.options, &span);
+	} else {
+		style.colour = false;
+		board_print(file, &top->board, &style);
+	}
+	profile_free(&span);
+	fflush(file);
+}
+
+static int show(struct top *top)
+{
+	struct run *run = &top->run;
+	const struct options *options = run->options;
+	bool live = !options->batch && !options->format && !options->output &&
+		    isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
+	struct output output;
+	unsigned count = 1;
+
+	if (output_open(&output, options->output, true) || run_start(run))
+		return EXIT_FAILURE;
+	run_wait(run, 0, -1);
+	board_init(&top->board, &run->blank, run->plan.sampled ? run->plan.sampled->name : NULL);
+	if (live && !(live = screen_open()))
+		note("the terminal '%s' is unknown, so here are plain tables",
+		     getenv("TERM") ?: "");
+	if (live)
+		interact(top);
+	while (!live && !ferror(output.file) &&
+	       run_wait(run, run->start_at + count * period_of(top), -1) != WAKE_END) {
+		top_refresh(top);
+		print_span(top, output.file, count++);
+	}
+	run_stop(run);
+	top->board.paused = false;
+	top->board.filter[0] = '\0';
+	top_refresh(top);
+	if (!live)
+		print_span(top, output.file, count);
+	print_span(top, output.file, 0);
+	if (session_lost(run->session))
+		note("lost %" PRIu64 " samples, in too many places at once",
+		     session_lost(run->session));
+	board_free(&top->board);
+	return output_close(&output) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int run_top(struct options *options)
+{
+	struct top top = {};
+	struct run *run = &top.run;
+
+	if (options->format && !options->targets.count) {
+		note("top gives JSON and CSV only of targets. For samples, use funcstat events -e "
+		     "cpu-clock");
+		return EXIT_USAGE;
+	}
+	int status = run_prepare(run, options);
+
+	run->plan.intervals = run->plan.split_on_demand = true;
+	run->plan.split = SPLIT_THREAD;
+	if (!status && !run->targets.count) {
+		events_add(&run->sampled, counter_works("cycles") ? "cycles" : "cpu-clock");
+		run->plan.stream = STREAM_SAMPLES;
+		run->plan.sampled = run->sampled.at;
+	}
+	status = status ?: run_attach(run) ?: show(&top);
+	return run_finish(run, status);
+}

@@ -1,0 +1,43 @@
+#include "cli/values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "support/array.h"
+#include "support/system.h"
+
+bool parse_number(const char *text, uint64_t *number)
+{
+	char *end;
+
+	errno = 0;
+	*number = strtoull(text, &end, 10);
+	return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+bool parse_duration(const char *text, uint64_t bare_unit, uint64_t *ns)
+{
+	const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = { { "", bare_unit },     { "ns", 1 },
+		      { "us", 1000 },	     { "µs", 1000 },
+		      { "ms", MILLISECOND }, { "s", SECOND },
+		      { "m", 60 * SECOND },  { "min", 60 * SECOND },
+		      { "h", 3600 * SECOND } };
+	size_t digits = strspn(text, "0123456789.");
+	char *end;
+	double number = strtod(text, &end);
+
+	for (size_t i = 0; digits && end == text + digits && i < ARRAY_SIZE(units); i++) {
+		double value = number * (double)units[i].ns;
+
+		if (!strcmp(end, units[i].name) && units[i].ns && value < (double)(INT64_MAX / 2)) {
+			*ns = llround(value);
+			return true;
+		}
+	}
+	return false;
+}

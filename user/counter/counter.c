@@ -1,0 +1,111 @@
+#include "counter/counter.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "counter/pmu.h"
+#include "support/diag.h"
+
+int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static struct perf_event_attr attr_on(const struct event *event, int cpu)
+{
+	struct perf_event_attr attr = event->attr;
+
+	if (attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE)
+		attr.config |= (uint64_t)pmu_of_hybrid_cpu(cpu) << PERF_PMU_TYPE_SHIFT;
+	return attr;
+}
+
+int counter_open(const struct event *event, int cpu)
+{
+	struct perf_event_attr attr = attr_on(event, cpu);
+	uint64_t count;
+
+	/* A multiplexed counter would stand still for whole calls. */
+	attr.pinned = true;
+	int fd = perf_open(&attr, -1, cpu);
+
+	if (fd < 0 || read(fd, &count, sizeof(count)) == sizeof(count))
+		return fd;
+	close(fd);
+	errno = ENOSPC;
+	return -1;
+}
+
+int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency)
+{
+	struct perf_event_attr attr = attr_on(event, cpu);
+
+	attr.sample_period = period;
+	attr.freq = is_frequency;
+	attr.sample_type = PERF_SAMPLE_ADDR;
+	attr.disabled = true;
+	return perf_open(&attr, -1, cpu);
+}
+
+uint64_t counter_read(int fd)
+{
+	uint64_t count;
+
+	return read(fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+}
+
+bool counter_works(const char *name)
+{
+	struct event event;
+
+	if (event_parse(&event, name))
+		return false;
+	struct perf_event_attr attr = attr_on(&event, sched_getcpu());
+
+	/* On this thread, which takes no privilege for user code and no counter from others. */
+	attr.disabled = true;
+	int fd = event.kind == EVENT_COUNTER ? perf_open(&attr, 0, -1) : -1;
+
+	if (fd < 0 && errno == EACCES) {
+		attr.exclude_kernel = attr.exclude_hv = true;
+		fd = perf_open(&attr, 0, -1);
+	}
+	free(event.name);
+	return event.kind != EVENT_COUNTER || (fd >= 0 && !close(fd));
+}
+
+const char *counter_substitute(void)
+{
+	struct perf_event_attr attr = {};
+
+	return pmu_find("tsc", &attr) && counter_works("tsc") ? "tsc" : "task-clock";
+}
+
+int counter_explain(const struct event *event, int error)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	bool of_cpu = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+		      attr->type == PERF_TYPE_RAW;
+
+	if (error == EACCES || error == EPERM)
+		return fail("no permission to count %s. Try sudo", event->name);
+	if (error == ENOSPC)
+		return fail("no hardware counter is free for %s. Ask for fewer events, stop other "
+			    "profilers, or free one with sysctl kernel.nmi_watchdog=0",
+			    event->name);
+	if (error == EMFILE)
+		return fail("cannot count %s: too many open files. Raise ulimit -n", event->name);
+	if (of_cpu && !counter_works("cycles"))
+		return fail("cannot count %s: this machine has no PMU, as is usual in a VM. Use %s "
+			    "for CPU time, or a software event such as page-faults",
+			    event->name, counter_substitute());
+	if (error == EINVAL && attr->exclude_hv && !of_cpu)
+		return fail("%s cannot tell user from kernel code. Leave out :u and :k",
+			    event->name);
+	return fail("this machine does not support %s here (%s). funcstat list --events shows "
+		    "what it does",
+		    event->name, strerror(error));
+}

@@ -1,0 +1,22 @@
+/* Opens events on CPUs. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "counter/event.h"
+
+int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
+
+/* These return a descriptor, or -1 with errno set. ENOSPC says that the PMU is full. */
+int counter_open(const struct event *event, int cpu);
+int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency);
+
+uint64_t counter_read(int fd);
+bool counter_works(const char *name);
+
+/* Reports why an event did not open, and what to use in its place. */
+int counter_explain(const struct event *event, int error);
+
+/* What stands for cycles where there is no PMU. */
+const char *counter_substitute(void);

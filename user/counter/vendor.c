@@ -1,0 +1,50 @@
+#include "counter/vendor.h"
+
+#include <perfmon/pfmlib_perf_event.h>
+
+bool vendor_encode(const char *name, struct vendor_code *code)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr) };
+	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof(request) };
+
+	if (pfm_initialize() ||
+	    pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request))
+		return false;
+	*code = (struct vendor_code){ attr.type, attr.config, attr.config1 };
+	return true;
+}
+
+static void add_event(struct strings *names, int index)
+{
+	pfm_event_info_t event = { .size = sizeof(event) };
+	size_t before = names->count;
+
+	if (pfm_get_event_info(index, PFM_OS_NONE, &event))
+		return;
+	for (int i = 0; i < event.nattrs; i++) {
+		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
+
+		if (!pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) &&
+		    mask.type == PFM_ATTR_UMASK)
+			APPEND(*names, concat(event.name, ".", mask.name, NULL));
+	}
+	if (names->count == before)
+		APPEND(*names, xstrdup(event.name));
+}
+
+struct strings vendor_event_names(void)
+{
+	struct strings names = {};
+
+	if (pfm_initialize())
+		return names;
+	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
+
+		if (pfm_get_pmu_info(id, &pmu) || !pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE)
+			continue;
+		for (int i = pmu.first_event; i >= 0; i = pfm_get_event_next(i))
+			add_event(&names, i);
+	}
+	return names;
+}

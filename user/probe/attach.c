@@ -1,0 +1,163 @@
+/* Attaches targets' sites, in as few links as the kernel allows. */
+#include "probe/internal.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "probe/features.h"
+#include "probe/links.h"
+
+/* Sites that can share a link. */
+struct batch {
+	struct session *session;
+	struct object *object;
+	pid_t pid;
+	bool on_return;
+	ARRAY(uint64_t) addresses, cookies;
+	ARRAY(const char *) symbols;
+	fds_t *links;
+};
+
+static int link_spots(const struct batch *batch, size_t first, size_t count)
+{
+	const struct session *session = batch->session;
+	struct spots spots = { batch->addresses.at + first, batch->cookies.at + first, count,
+			       batch->on_return };
+
+	if (!batch->object) {
+		int program = bpf_program__fd(session->bpf->progs.on_kprobe);
+
+		return session->kprobe_multi
+			       ? link_kprobes(program, &spots)
+			       : link_kprobe(program, batch->symbols.at[first], &spots);
+	}
+	SCOPED char *path = xasprintf("/proc/self/fd/%d", batch->object->fd);
+
+	return (session->uprobe_multi ? link_uprobes : link_uprobe)(
+		bpf_program__fd(session->bpf->progs.on_uprobe), path, batch->pid, &spots);
+}
+
+static struct probed *owner_of(const struct batch *batch, size_t index)
+{
+	return &batch->session->probed[batch->session->sites[batch->cookies.at[index]].target];
+}
+
+/* One bad site fails a whole link, so halve until it is alone. */
+// NOLINTNEXTLINE(misc-no-recursion): logarithmic
+static void link_range(struct batch *batch, size_t first, size_t count)
+{
+	bool multi = batch->object ? batch->session->uprobe_multi : batch->session->kprobe_multi;
+
+	if (!count || (count == 1 && owner_of(batch, first)->error))
+		return;
+	int link = multi || count == 1 ? link_spots(batch, first, count) : -1;
+
+	if (link >= 0) {
+		APPEND(*batch->links, link);
+	} else if (count == 1) {
+		owner_of(batch, first)->error = errno;
+	} else {
+		link_range(batch, first, count / 2);
+		link_range(batch, first + count / 2, count - count / 2);
+	}
+}
+
+static bool is_return(const struct site *site)
+{
+	return site->trap == TRAP_URETPROBE ||
+	       (site->flags & SITE_KERNEL && site->flags & SITE_LEAVE);
+}
+
+static void fill_batch(struct batch *batch, const struct probed *probed,
+		       const struct target *target)
+{
+	if (target->object != batch->object || probed->fentry_slot >= 0 || probed->error)
+		return;
+	for (uint32_t i = 0; i < probed->sites; i++) {
+		const struct probe_site *site = &target->sites.at[i];
+
+		if (is_return(&site->site) != batch->on_return)
+			continue;
+		APPEND(batch->addresses, target->object
+						 ? object_offset(target->object, site->address)
+						 : site->address);
+		APPEND(batch->cookies, probed->first_site + i);
+		APPEND(batch->symbols, site->symbol);
+	}
+}
+
+/* Entries go last: the newest probe runs first, and so sees the real return address. */
+static void attach_object(struct batch model, const struct probed *first,
+			  const struct target *targets, size_t count)
+{
+	for (int on_return = 1; on_return >= 0; on_return--) {
+		struct batch batch = model;
+
+		batch.on_return = on_return;
+		for (size_t i = 0; i < count; i++)
+			fill_batch(&batch, &first[i], &targets[i]);
+		link_range(&batch, 0, batch.cookies.count);
+		free(batch.addresses.at);
+		free(batch.cookies.at);
+		free(batch.symbols.at);
+	}
+}
+
+static bool attach_trampolines(struct session *session, const struct probed *probed, fds_t *links)
+{
+	size_t before = links->count;
+
+	for (int i = (int)probed->sites - 1; i >= 0; i--) {
+		const struct bpf_program *program =
+			trampoline_program(session, probed->fentry_slot + i / 2, i % 2);
+		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
+
+		if (link < 0) {
+			links_close(links->at + before, links->count - before);
+			links->count = before;
+			return false;
+		}
+		APPEND(*links, link);
+	}
+	return true;
+}
+
+static void prepare(struct session *session, struct probed *probed, const struct target *target,
+		    fds_t *links)
+{
+	if (probed->fentry_slot >= 0 && !attach_trampolines(session, probed, links))
+		probed->fentry_slot = -1;
+	probed_write_sites(session, probed, target);
+	if (probed->fentry_slot < 0 &&
+	    !has_feature(target->object ? FEATURE_UPROBES : FEATURE_KPROBES))
+		probed->error = ENOSYS;
+}
+
+void attach_targets(struct session *session, struct probed *first, const struct target *targets,
+		    size_t count, fds_t *links)
+{
+	pids_t own = { &(pid_t){ getpid() }, 1, 1 }, everyone = { &(pid_t){ 0 }, 1, 1 };
+	ARRAY(struct object *) done = {};
+
+	for (size_t i = 0; i < count; i++)
+		prepare(session, &first[i], &targets[i], links);
+	for (size_t i = 0; i < count; i++) {
+		struct object *object = targets[i].object;
+		pids_t pids = first->internal ? own : session->options.confined_to;
+		bool seen = false;
+
+		EACH (known, done)
+			seen |= *known == object;
+		if (seen)
+			continue;
+		APPEND(done, object);
+		EACH (pid, *(object && pids.count ? &pids : &everyone))
+			attach_object((struct batch){ session, object, *pid, .links = links },
+				      first, targets, count);
+	}
+	free(done.at);
+	/* Half of a function's probes would give wrong results. */
+	for (struct probed *probed = first; probed < first + count; probed++)
+		for (uint32_t i = 0; probed->error && i < probed->sites; i++)
+			session->sites[probed->first_site + i].flags = 0;
+}

@@ -1,0 +1,227 @@
+/* Measures what the probes cost, by probing empty functions in the same ways. */
+#include "probe/internal.h"
+
+#include <link.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "counter/counter.h"
+#include "probe/stubs.h"
+#include "support/system.h"
+#include "target/kernel.h"
+
+enum {
+	WARM_UP = 16,
+	CALLS = 101,
+	BATCHES = 9,
+	BATCH = 8
+};
+
+static void call_kernel_stub(void)
+{
+	syscall(SYS_sched_get_priority_min, -1);
+}
+
+static void call_kernel_twin(void)
+{
+	syscall(SYS_sched_get_priority_max, -1);
+}
+
+/* fentry programs have to be chosen before loading. */
+int calibration_plan(struct session *session)
+{
+	if (kernel_calibration_target(&session->kernel_stub))
+		return -1;
+	struct probed *probed = probed_new(session, &session->kernel_stub);
+
+	probed->internal = true;
+	probed_plan_fentry(session, probed, &session->kernel_stub);
+	return 0;
+}
+
+static int check_attached(const struct probed *probed)
+{
+	return probed->error ? fail("cannot calibrate: probing an empty function failed: %s",
+				    strerror(probed->error))
+			     : 0;
+}
+
+static int attach_kernel_stub(struct session *session, enum trap trap)
+{
+	struct probed *probed = session->probed; /* planned first, if there is any fentry */
+
+	if (!session->kernel_stub.name && kernel_calibration_target(&session->kernel_stub))
+		return -1;
+	if (trap == TRAP_KPROBE)
+		probed = probed_new(session, &session->kernel_stub);
+	probed->internal = true;
+	session->stubs[trap][trap] = probed;
+	attach_targets(session, probed, &session->kernel_stub, 1, &session->links);
+	return check_attached(probed);
+}
+
+static struct target describe_stub(struct object *self, enum trap entry, enum trap exit)
+{
+	const struct stub *stub = &calibration_stubs[entry][exit];
+	uint64_t bias = _r_debug.r_map->l_addr, start = (uintptr_t)stub->probed - bias;
+	struct target target = { .object = self };
+	bool hijacked = exit == TRAP_URETPROBE;
+
+	APPEND(target.sites,
+	       { start,
+		 .site = { .flags = SITE_ENTER | (hijacked ? SITE_HIJACKED : 0), .trap = entry } });
+	APPEND(target.sites, { hijacked ? start : stub->exit - bias,
+			       .site = { .flags = SITE_LEAVE, .trap = exit } });
+	return target;
+}
+
+static int attach_user_stubs(struct session *session, bool wanted[TRAPS][TRAPS])
+{
+	struct probed *first = &session->probed[session->targets];
+	struct catalog catalog = {};
+	struct object *self = catalog_try(&catalog, "", "/proc/self/exe");
+	struct targets targets = {};
+	int error = self ? 0 : fail("cannot calibrate: /proc/self/exe is not readable");
+
+	for (int i = 0; self && i < TRAP_URETPROBE * USER_TRAPS; i++) {
+		int entry = i / USER_TRAPS, exit = i % USER_TRAPS;
+
+		if (!wanted[entry][exit])
+			continue;
+		session->stubs[entry][exit] =
+			probed_new(session, APPEND(targets, describe_stub(self, entry, exit)));
+		session->stubs[entry][exit]->internal = true;
+	}
+	attach_targets(session, first, targets.at, targets.count, &session->links);
+	for (size_t i = 0; i < targets.count; i++)
+		error = error ?: check_attached(&first[i]);
+	targets_free(&targets);
+	catalog_free(&catalog);
+	return error;
+}
+
+int calibration_attach(struct session *session, const struct probed *first, size_t count)
+{
+	bool wanted[TRAPS][TRAPS] = {};
+
+	for (const struct probed *probed = first; probed < first + count; probed++)
+		for (int entry = 0; !probed->error && entry < TRAPS; entry++)
+			for (int exit = 0; exit < TRAPS; exit++)
+				wanted[entry][exit] |=
+					probed->pairs[entry][exit] && !session->stubs[entry][exit];
+	for (enum trap trap = TRAP_FENTRY; trap < TRAPS; trap++)
+		if (wanted[trap][trap] && attach_kernel_stub(session, trap))
+			return -1;
+	return attach_user_stubs(session, wanted) ?: session_calibrate(session);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* What the stub's own instructions add to an event. */
+static int64_t own_count(const struct session *session, uint32_t v)
+{
+	const struct event *event = &session->options.events->at[v];
+
+	if (event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS))
+		return !event->attr.exclude_user;
+	return session->settings->instructions >> v & 1 ? STUB_INSTRUCTIONS : 0;
+}
+
+static bool measure_floors(struct session *session, void (*call)(void), int entry, int exit)
+{
+	int64_t readings[MAX_VALUES][CALLS];
+	size_t counts[MAX_VALUES] = {};
+
+	for (int i = -WARM_UP; i < CALLS; i++) {
+		session->status->calibration_valid = 0;
+		call();
+		for (uint32_t v = 0; i >= 0 && v < session->settings->values; v++)
+			if (session->status->calibration_valid >> v & 1)
+				readings[v][counts[v]++] = (int64_t)session->status->calibration[v];
+	}
+	for (uint32_t v = 0; v < session->settings->values; v++) {
+		if (!counts[v])
+			continue;
+		qsort(readings[v], counts[v], sizeof(int64_t), compare_numbers);
+		int64_t floor = readings[v][counts[v] / 2];
+		int64_t spread = readings[v][counts[v] * 9 / 10] - readings[v][counts[v] / 10];
+
+		/* A count that never varies is exact, however large its floor. */
+		session->noise[entry][exit][v] = spread || !v ? MAX(floor / 2, spread) : 0;
+		session->noise[entry][exit][v] += spread && session->options.raw ? floor : 0;
+		session->control->costs[entry][exit][v].floor =
+			floor - (entry < TRAP_FENTRY ? own_count(session, v) : 0);
+	}
+	return counts[0];
+}
+
+static void read_counters(const struct session *session, int cpu, int64_t *values)
+{
+	for (uint32_t v = 1; v < session->settings->values; v++) {
+		int fd = session->counters[v * session->settings->cpus + cpu];
+
+		values[v] = fd < 0 ? 0 : (int64_t)counter_read(fd);
+	}
+}
+
+/* The median of each value over a batch of calls, as seen from outside them. */
+static void measure_batches(const struct session *session, void (*call)(void), int cpu,
+			    int64_t *medians)
+{
+	int64_t spent[MAX_VALUES][BATCHES];
+
+	for (int batch = 0; batch < BATCHES; batch++) {
+		int64_t before[MAX_VALUES] = {}, after[MAX_VALUES] = {};
+
+		read_counters(session, cpu, before);
+		before[0] = (int64_t)now_ns();
+		for (int i = 0; i < BATCH; i++)
+			call();
+		after[0] = (int64_t)now_ns();
+		read_counters(session, cpu, after);
+		for (int v = 0; v < MAX_VALUES; v++)
+			spent[v][batch] = after[v] - before[v];
+	}
+	for (int v = 0; v < MAX_VALUES; v++) {
+		qsort(spent[v], BATCHES, sizeof(int64_t), compare_numbers);
+		medians[v] = spent[v][BATCHES / 2];
+	}
+}
+
+static int calibrate_pair(struct session *session, int cpu, int entry, int exit)
+{
+	struct stub stub = entry < TRAP_URETPROBE
+				   ? calibration_stubs[entry][exit]
+				   : (struct stub){ call_kernel_stub, 0, call_kernel_twin };
+	int64_t probed[MAX_VALUES], plain[MAX_VALUES];
+
+	if (!measure_floors(session, stub.probed, entry, exit))
+		return fail("cannot calibrate: the probes on an empty function do not fire");
+	session->control->kretprobe_shift = session->status->calibration_shift;
+	measure_batches(session, stub.probed, cpu, probed);
+	measure_batches(session, stub.twin, cpu, plain);
+	for (int v = 0; v < MAX_VALUES; v++)
+		session->control->costs[entry][exit][v].whole = (probed[v] - plain[v]) / BATCH;
+	return 0;
+}
+
+int session_calibrate(struct session *session)
+{
+	cpu_set_t allowed, here = {};
+	int cpu = sched_getcpu(), error = 0;
+
+	/* The counters are each one CPU's. */
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	CPU_SET(cpu, &here);
+	sched_setaffinity(0, sizeof(here), &here);
+	for (int entry = 0; entry < TRAPS; entry++)
+		for (int exit = 0; exit < TRAPS; exit++)
+			if (session->stubs[entry][exit] && !error)
+				error = calibrate_pair(session, cpu, entry, exit);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return error;
+}

@@ -1,0 +1,183 @@
+/* Moves results out of the maps and into a profile. */
+#include "probe/internal.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "support/system.h"
+
+void await_writers(const struct session *session, uint32_t bank)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
+		while (session->cpus[cpu].writers[bank])
+			usleep(50);
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+static void drain_totals(struct session *session, struct totals *totals, struct histogram *into)
+{
+	struct histogram found = { .sum = totals->sum,
+				   .min = ~totals->inverted_min,
+				   .max = totals->max,
+				   .self = totals->self,
+				   .floor = totals->floor };
+
+	for (uint32_t octave = 0; octave < OCTAVES; octave++) {
+		struct chunk *chunk = &session->chunks[totals->chunks[octave]];
+
+		for (uint32_t i = 0; totals->chunks[octave] && i < OCTAVE_BUCKETS; i++) {
+			if (chunk->counts[i])
+				APPEND(found.buckets,
+				       { octave * OCTAVE_BUCKETS + i, chunk->counts[i] });
+			found.count += chunk->counts[i];
+			chunk->counts[i] = 0;
+		}
+	}
+	/* The cost of nested probes is known to about a tenth, unless it never varies. */
+	found.noise = found.count ? MAX(totals->probes, 0) / found.count / 10 : 0;
+	memset(totals, 0, offsetof(struct totals, chunks));
+	histogram_merge(into, &found);
+	histogram_free(&found);
+}
+
+/* Adds one of the maps' rows to one of the profile's. */
+static void drain_row(struct session *session, uint32_t id, uint32_t bank, struct row *row)
+{
+	const struct settings *settings = session->settings;
+	uint32_t slot = id * settings->banks + bank;
+	struct tally *tally = &session->tallies[slot];
+	int64_t before = row_calls(row);
+
+	if (tally->dirty) {
+		tally->dirty = false;
+		for (int reason = 0; reason < REASONS; reason++)
+			row->unmeasured[reason] += tally->unmeasured[reason];
+		memset(tally->unmeasured, 0, sizeof(tally->unmeasured));
+		for (uint32_t v = 0; v < settings->values; v++)
+			drain_totals(session, &session->totals[slot * settings->values + v],
+				     &row->values[v]);
+	}
+	session->ended[id] += row_calls(row) - before;
+	/* -n asks for calls that have ended, and no others. */
+	if (session->stopped && !session_reached_limit(session))
+		row->unmeasured[REASON_IN_FLIGHT] +=
+			(int64_t)(session->tallies[slot - bank].entered - session->ended[id]);
+}
+
+static uint64_t recursion_misses(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	return info.recursion_misses;
+}
+
+/* The kernel skips a program that is already running on the CPU, and counts that. */
+void count_misses(struct session *session, struct probed *probed, struct row *row)
+{
+	uint64_t misses = 0;
+
+	if (probed->fentry_slot < 0 || session_reached_limit(session))
+		return;
+	for (int i = 0; i < (int)probed->sites / 2; i++)
+		misses += recursion_misses(
+			trampoline_program(session, probed->fentry_slot + i, false));
+	/* It does not say whose calls they were. */
+	if (!session->settings->members_only && !session->settings->one_cgroup &&
+	    !session->settings->some_cpus)
+		row->unmeasured[REASON_MISSED] += (int64_t)(misses - probed->misses);
+	probed->misses = misses;
+}
+
+static struct key describe_key(const struct session *session, const struct row_label *label)
+{
+	struct key key = { .id = label->key.id, .pid = label->key.pid };
+	struct place caller;
+
+	switch (session->settings->split) {
+	case SPLIT_CPU:
+		key.label = xasprintf("cpu %" PRIu64, key.id);
+		return key;
+	case SPLIT_CGROUP:
+		key.label = cgroup_path(key.id) ?: xasprintf("cgroup %" PRIu64, key.id);
+		return key;
+	case SPLIT_CALLER:
+		/* A return address is just past its call, which may end the function. */
+		caller = symbolizer_find(session->options.symbolizer, (pid_t)key.pid, key.id - 1);
+		return (struct key){ .label = place_name(&caller) };
+	default:
+		key.label = xasprintf("%.*s %" PRIu64, COMM_SIZE, label->comm, key.id);
+		return key;
+	}
+}
+
+static void add_row(const struct session *session, struct profile *profile, struct row *row)
+{
+	const struct probed *probed = &session->probed[row->subject->order];
+
+	for (uint32_t v = 0; v < session->settings->values; v++) {
+		uint64_t own = 0;
+
+		for (int entry = 0; entry < TRAPS; entry++)
+			for (int exit = 0; exit < TRAPS; exit++)
+				if (probed->pairs[entry][exit])
+					own = MAX(own, session->noise[entry][exit][v]);
+		row->values[v].noise = own ? own + row->values[v].noise : 0;
+	}
+	APPEND(profile->rows, *row);
+}
+
+static void collect_plain(struct session *session, uint32_t bank, struct profile *profile)
+{
+	uint32_t shards = session->settings->shards;
+
+	for (uint32_t target = 0; target < session->targets; target++) {
+		struct probed *probed = &session->probed[target];
+		struct row row = { .subject = &probed->subject };
+
+		if (probed->internal || probed->error)
+			continue;
+		for (uint32_t shard = 0; shard < shards; shard++)
+			drain_row(session, target * shards + shard, bank, &row);
+		count_misses(session, probed, &row);
+		add_row(session, profile, &row);
+	}
+}
+
+static void collect_keyed(struct session *session, uint32_t bank, struct profile *profile)
+{
+	uint32_t first = session->settings->first_keyed_row;
+	uint64_t count = MIN(session->status->rows, session->settings->rows - first);
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct row row = {};
+
+		drain_row(session, first + i, bank, &row);
+		if (!row_calls(&row) && !row.values[0].count)
+			continue;
+		row.subject = &session->probed[session->labels[i].key.target].subject;
+		row.key = describe_key(session, &session->labels[i]);
+		add_row(session, profile, &row);
+	}
+}
+
+void session_collect(struct session *session, struct profile *profile)
+{
+	struct profile found = {};
+	uint32_t bank = session->control->bank;
+
+	if (!session->stopped) {
+		session->control->bank = !bank;
+		await_writers(session, bank);
+	}
+	collect_plain(session, bank, &found);
+	collect_keyed(session, bank, &found);
+	profile_merge(profile, &found, true);
+	profile_free(&found);
+	if (session->options.stream == STREAM_SAMPLES)
+		samples_collect(session, bank);
+}

@@ -1,0 +1,104 @@
+/* What the files of probe/ share. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "counter/ring.h"
+#include "probe/session.h"
+#include "records.h"
+
+#include "funcstat.skel.h"
+
+enum {
+	USER_TRAPS = TRAP_URETPROBE + 1,
+	CALIBRATION_TARGETS = 8,
+	SPARE_TARGETS = 256, /* for session_add() */
+	SPARE_SITES = 1 << 14,
+	MAX_SAMPLE_KEYS = 1 << 15,
+};
+
+typedef ARRAY(int) fds_t;
+
+/* A target as the session knows it. Its index is its id in the maps. */
+struct probed {
+	struct subject subject;
+	uint32_t first_site, sites;
+	bool pairs[TRAPS][TRAPS]; /* the costs that its calls need, by entry and exit */
+	int fentry_slot;	  /* its first, or -1 */
+	uint64_t misses;	  /* already counted */
+	int error;		  /* from attaching */
+	bool internal;
+	fds_t links; /* if it was attached by itself */
+};
+
+struct session {
+	struct session_options options;
+	struct funcstat_bpf *bpf;
+	struct settings *settings;
+	volatile struct control *control;
+	volatile struct status *status;
+
+	/* The maps that are shared memory. */
+	struct site *sites;
+	volatile struct cpu_state *cpus;
+	struct row_label *labels;
+	struct tally *tallies;
+	struct totals *totals;
+	struct chunk *chunks;
+
+	struct probed *probed; /* never moves, as rows point to the subjects */
+	uint32_t targets, most_targets, site_count, most_sites, fentry_slots;
+	bool uprobe_multi, kprobe_multi, stopped;
+	fds_t links;
+	int *counters; /* by value and CPU, or -1 */
+
+	struct target kernel_stub;
+	struct probed *stubs[TRAPS][TRAPS];
+	uint64_t noise[TRAPS][TRAPS][MAX_VALUES];
+
+	uint64_t *ended; /* calls collected, by row */
+	struct ring_buffer *records;
+	const struct stream_reader *reader;
+	int rows_read;
+	ARRAY(struct ring) rings;
+	uint64_t throttled;
+	hot_spots_t hot_spots;
+};
+
+/* load.c */
+int programs_open(struct session *session);
+int programs_load(struct session *session);
+void programs_close(struct session *session);
+
+/* probed.c */
+struct probed *probed_new(struct session *session, const struct target *target);
+void probed_plan_fentry(struct session *session, struct probed *probed,
+			const struct target *target);
+void probed_write_sites(struct session *session, struct probed *probed,
+			const struct target *target);
+struct bpf_program *trampoline_program(const struct session *session, int slot, bool exit);
+
+/* attach.c: attaches targets that have consecutive ids. Failures are left in each one's `error`. */
+void attach_targets(struct session *session, struct probed *first, const struct target *targets,
+		    size_t count, fds_t *links);
+
+/* counters.c */
+int counters_open(struct session *session);
+void counters_close(struct session *session);
+
+/* calibrate.c */
+int calibration_plan(struct session *session);
+int calibration_attach(struct session *session, const struct probed *first, size_t count);
+
+/* collect.c */
+void await_writers(const struct session *session, uint32_t bank);
+void count_misses(struct session *session, struct probed *probed, struct row *row);
+
+/* stream.c */
+int stream_open(struct session *session);
+void stream_close(struct session *session);
+
+/* samples.c */
+void samples_collect(struct session *session, uint32_t bank);
+void samples_clear(struct session *session);

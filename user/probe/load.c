@@ -1,0 +1,222 @@
+/* Configures the BPF object, sizes its maps and loads it. */
+#include "probe/internal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "probe/features.h"
+#include "probe/links.h"
+#include "support/diag.h"
+#include "target/kernel.h"
+
+enum {
+	MAX_THREADS = 1 << 14,
+	MAX_GOROUTINES = 1 << 15,
+	MAX_FRAMES = 1 << 15,
+	MAX_PARKED = 1 << 12,
+	MAX_MEMBERS = 1 << 15,
+	MAX_KEYED_ROWS = 1 << 14,
+	MAX_SHARDS = 16,
+	MAX_SHARDED_ROWS = 2048,
+	FEWEST_CHUNKS = 1 << 15,
+	MOST_CHUNKS = 1 << 19,
+	RING_BYTES = 64 << 20,
+};
+
+static void describe_events(struct settings *settings, const struct events *events)
+{
+	settings->values = events->count;
+	for (size_t v = 1; v < events->count; v++) {
+		if (events->at[v].kind == EVENT_OFF_CPU)
+			settings->off_cpu = v;
+		settings->faults |= event_counts_user_faults(&events->at[v]) << v;
+		settings->instructions |= event_counts_user_instructions(&events->at[v]) << v;
+	}
+}
+
+/* CPUs get rows of their own while that is cheap, so that they do not share cache lines. */
+static void lay_out_rows(const struct session *session, struct settings *settings)
+{
+	settings->banks = session->options.intervals ? 2 : 1;
+	for (settings->shards = 1;
+	     settings->shards < MIN(settings->cpus, MAX_SHARDS) &&
+	     session->most_targets * settings->shards * 2 <= MAX_SHARDED_ROWS;)
+		settings->shards *= 2;
+	settings->first_keyed_row = session->most_targets * settings->shards;
+	settings->rows = settings->first_keyed_row + (settings->split ? MAX_KEYED_ROWS : 0);
+
+	/* Few histograms can have every octave. Many have 8 each, to share as they need. */
+	uint64_t histograms = (uint64_t)settings->rows * settings->banks * settings->values;
+
+	settings->chunks =
+		MIN(MIN(histograms * OCTAVES + 1, MAX(histograms * 8, FEWEST_CHUNKS)), MOST_CHUNKS);
+}
+
+static void configure(struct session *session)
+{
+	const struct session_options *options = &session->options;
+	struct settings *settings = session->settings;
+
+	*settings = (struct settings){
+		.skip = options->skip,
+		.limit = options->stream == STREAM_OCCURRENCES ? 0 : options->limit,
+		.cpus = libbpf_num_possible_cpus(),
+		.page_size = getpagesize(),
+		.kernel_stack_size = MAX(getpagesize(), 16 << 10),
+		.split = options->split,
+		.members_only = options->command || options->pids.count || options->tids.count,
+		.inherit = options->inherit,
+		.some_cpus = options->cpus,
+		.one_cgroup = options->cgroup >= 0,
+		.subtract = !options->raw,
+		.go = options->stream == STREAM_SAMPLES,
+		.trace = options->stream == STREAM_CALLS,
+		.stacks = options->stacks,
+		.inside_only = options->targets->count,
+		.has_read_value = has_feature(FEATURE_READ_VALUE),
+		.has_atomics = has_feature(FEATURE_ATOMICS),
+		/* Older arm64 kernels cannot mix tail calls with functions, and have no need to. */
+		.has_tail_calls = has_feature(FEATURE_ATOMICS) && has_feature(FEATURE_UPROBE_MULTI),
+	};
+	describe_events(settings, options->events);
+	lay_out_rows(session, settings);
+	for (int v = 0; v < MAX_VALUES; v++)
+		settings->filter |= (settings->minimum[v] = options->minimum[v]) > 0;
+	if (options->stream == STREAM_OCCURRENCES &&
+	    options->sampled->attr.type == PERF_TYPE_SOFTWARE && !event_is_clock(options->sampled))
+		settings->every = options->period;
+	EACH (target, *options->targets)
+		settings->go |= target->object && target->object->go;
+}
+
+static void size_maps(const struct session *session)
+{
+	const struct settings *settings = session->settings;
+	const typeof(session->bpf->maps) *maps = &session->bpf->maps;
+	enum stream stream = session->options.stream;
+	uint32_t slots = settings->rows * settings->banks;
+	const struct {
+		struct bpf_map *map;
+		uint32_t entries;
+	} sizes[] = {
+		{ maps->sites, session->most_sites },
+		{ maps->cpus, settings->cpus },
+		{ maps->labels, settings->split ? MAX_KEYED_ROWS : 1 },
+		{ maps->keyed_rows, settings->split ? MAX_KEYED_ROWS : 1 },
+		{ maps->tallies, slots },
+		{ maps->totals, slots * settings->values },
+		{ maps->chunks, settings->chunks },
+		{ maps->members, settings->members_only ? MAX_MEMBERS : 1 },
+		{ maps->threads, MAX_THREADS },
+		{ maps->goroutines, settings->go ? MAX_GOROUTINES : 1 },
+		{ maps->frames, MAX_FRAMES },
+		{ maps->parked, MAX_PARKED },
+		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
+		{ maps->counters, settings->values * settings->cpus },
+		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES
+					 ? RING_BYTES
+					 : settings->page_size },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
+	bpf_map__set_value_size(maps->frames, FRAME_SIZE(settings->values));
+	bpf_map__set_value_size(maps->parked, FRAME_SIZE(settings->values));
+}
+
+static void choose_programs(struct session *session)
+{
+	const struct session_options *options = &session->options;
+	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
+	bool sampling = options->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
+	struct bpf_program *program;
+
+	EACH (target, *options->targets)
+		*(target->object ? &user : &kernel) = true;
+	session->uprobe_multi = user && has_feature(FEATURE_UPROBE_MULTI);
+	session->kprobe_multi = kernel && has_feature(FEATURE_KPROBES) &&
+				has_feature(FEATURE_KPROBE_MULTI) && !kernel_hides_addresses();
+	bpf_object__for_each_program(program, session->bpf->obj) bpf_program__set_autoload(
+		program, bpf_program__type(program) != BPF_PROG_TYPE_TRACING);
+	bpf_program__set_autoload(programs->on_uprobe, user);
+	bpf_program__set_autoload(programs->on_kprobe, kernel && has_feature(FEATURE_KPROBES));
+	bpf_program__set_autoload(programs->on_switch, session->settings->values > 1);
+	bpf_program__set_autoload(programs->on_fork, options->command);
+	bpf_program__set_autoload(programs->on_page_fault, user && session->settings->faults);
+	bpf_program__set_autoload(programs->on_occurrence, options->stream == STREAM_OCCURRENCES);
+	bpf_program__set_autoload(programs->on_sample, sampling);
+	if (session->uprobe_multi)
+		bpf_program__set_expected_attach_type(programs->on_uprobe,
+						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+	if (session->kprobe_multi)
+		bpf_program__set_expected_attach_type(programs->on_kprobe, BPF_TRACE_KPROBE_MULTI);
+}
+
+int programs_open(struct session *session)
+{
+	session->bpf = funcstat_bpf__open();
+	if (!session->bpf)
+		return fail("cannot open the BPF object: %s", strerror(errno));
+	session->settings = &session->bpf->rodata->settings;
+	configure(session);
+	size_maps(session);
+	choose_programs(session);
+	return 0;
+}
+
+static size_t bytes_of(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+/* Maps the arrays into funcstat's memory, or takes them out again. */
+static bool share_arrays(struct session *session, bool share)
+{
+	const typeof(session->bpf->maps) *maps = &session->bpf->maps;
+	const struct {
+		const struct bpf_map *map;
+		void *pointer;
+	} arrays[] = {
+		{ maps->sites, &session->sites },   { maps->cpus, &session->cpus },
+		{ maps->labels, &session->labels }, { maps->tallies, &session->tallies },
+		{ maps->totals, &session->totals }, { maps->chunks, &session->chunks },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(arrays); i++) {
+		void **memory = arrays[i].pointer;
+
+		if (share)
+			*memory = mmap(NULL, bytes_of(arrays[i].map), PROT_READ | PROT_WRITE,
+				       MAP_SHARED, bpf_map__fd(arrays[i].map), 0);
+		if (!*memory || *memory == MAP_FAILED)
+			return false;
+		if (!share)
+			munmap(*memory, bytes_of(arrays[i].map));
+	}
+	return true;
+}
+
+int programs_load(struct session *session)
+{
+	if (funcstat_bpf__load(session->bpf) || !share_arrays(session, true)) {
+		if (errno == EMFILE)
+			return fail(
+				"too many open files to load the BPF programs. Raise ulimit -n");
+		return fail("the kernel did not take the BPF programs: %s. Run funcstat doctor, or "
+			    "add -v for its log",
+			    strerror(errno));
+	}
+	session->control = &session->bpf->bss->control;
+	session->status = &session->bpf->bss->status;
+	return 0;
+}
+
+void programs_close(struct session *session)
+{
+	if (session->bpf)
+		share_arrays(session, false);
+	funcstat_bpf__destroy(session->bpf);
+}

@@ -1,0 +1,102 @@
+/* Gives a target its id, its sites in the map, and its description for the profile. */
+#include "probe/internal.h"
+
+#include "probe/features.h"
+
+static char *copy(const char *text)
+{
+	return text ? xstrdup(text) : NULL;
+}
+
+struct probed *probed_new(struct session *session, const struct target *target)
+{
+	if (session->targets == session->most_targets ||
+	    session->site_count + target->sites.count > session->most_sites)
+		return NULL;
+	struct probed *probed = &session->probed[session->targets];
+
+	*probed = (struct probed){
+		.subject = { .name = copy(target->name),
+			     .object = copy(target_object(target)),
+			     .symbol = copy(target->symbol),
+			     .file = copy(target->file),
+			     .build_id = copy(target->object ? target->object->build_id : NULL),
+			     .order = session->targets++,
+			     .optional = target->optional,
+			     .tail_calls = target->tail_calls },
+		.first_site = session->site_count,
+		.sites = target->sites.count,
+		.fentry_slot = -1,
+	};
+	EACH (alias, target->aliases)
+		APPEND(probed->subject.aliases, xstrdup(*alias));
+	session->site_count += probed->sites;
+	return probed;
+}
+
+struct bpf_program *trampoline_program(const struct session *session, int slot, bool exit)
+{
+	SCOPED char *name = xasprintf("on_%s_%02o", exit ? "fexit" : "fentry", slot);
+
+	return bpf_object__find_program_by_name(session->bpf->obj, name);
+}
+
+/* The function's sites are pairs of entry and exit, one for each clone. */
+void probed_plan_fentry(struct session *session, struct probed *probed, const struct target *target)
+{
+	if (target->object || target->module ||
+	    session->fentry_slots + probed->sites / 2 > FENTRY_SLOTS)
+		return;
+	for (size_t i = 0; i < probed->sites; i += 2)
+		if (!target->sites.at[i].symbol || !fentry_accepts(target->sites.at[i].symbol))
+			return;
+	probed->fentry_slot = (int)session->fentry_slots;
+	for (uint32_t i = 0; i < probed->sites; i++) {
+		struct bpf_program *program =
+			trampoline_program(session, probed->fentry_slot + (int)i / 2, i % 2);
+
+		bpf_program__set_autoload(program, true);
+		bpf_program__set_attach_target(program, 0, target->sites.at[i].symbol);
+		if (i % 2 == 0)
+			session->settings->fentry_sites[session->fentry_slots++] =
+				probed->first_site + i;
+	}
+}
+
+static void note_pairs(struct probed *probed, const struct site *sites)
+{
+	bool enters[TRAPS] = {}, leaves[TRAPS] = {};
+
+	for (const struct site *site = sites; site < sites + probed->sites; site++) {
+		bool both = site->flags & SITE_ENTER && site->flags & SITE_LEAVE;
+
+		enters[site->trap] |= !!(site->flags & SITE_ENTER);
+		leaves[site->trap] |= !!(site->flags & SITE_LEAVE);
+		/* A hit that is no half of a pair costs half of a pair of its own kind. */
+		probed->pairs[site->trap][site->trap] |=
+			both || site->guard.kind || site->flags & SITE_AGAIN;
+	}
+	for (int entry = 0; entry < TRAPS; entry++)
+		for (int exit = 0; exit < TRAPS; exit++)
+			probed->pairs[entry][exit] |= enters[entry] && leaves[exit];
+}
+
+void probed_write_sites(struct session *session, struct probed *probed, const struct target *target)
+{
+	struct site *sites = &session->sites[probed->first_site];
+	bool fentry = probed->fentry_slot >= 0;
+
+	for (uint32_t i = 0; i < probed->sites; i++) {
+		sites[i] = target->sites.at[i].site;
+		sites[i].target = probed->subject.order;
+		sites[i].flags |= probed->internal ? SITE_CALIBRATION : 0;
+		if (sites[i].flags & SITE_KERNEL)
+			sites[i].trap = fentry ? TRAP_FENTRY : TRAP_KPROBE;
+	}
+	memset(probed->pairs, 0, sizeof(probed->pairs));
+	note_pairs(probed, sites);
+	if (target->object)
+		probed->subject.probe = target->uretprobe ? "uprobe+uretprobe" : "uprobe+sites";
+	else
+		probed->subject.probe = fentry ? "fentry+fexit" : "kprobe+kretprobe";
+}

@@ -1,0 +1,81 @@
+/* The loaded BPF programs and all that is attached to them. */
+#pragma once
+
+#include <sched.h>
+
+#include "counter/event.h"
+#include "profile/occurrence.h"
+#include "target/symbolizer.h"
+#include "target/target.h"
+
+struct session;
+
+typedef ARRAY(pid_t) pids_t;
+
+enum stream {
+	STREAM_NONE,
+	STREAM_CALLS,
+	STREAM_OCCURRENCES,
+	STREAM_SAMPLES,
+};
+
+struct session_options {
+	const struct events *events; /* time first */
+	const struct targets *targets;
+
+	/* Whose calls count. */
+	pids_t pids, tids;
+	pid_t command; /* waiting to exec */
+	bool inherit;
+	const cpu_set_t *cpus;
+	int cgroup; /* a descriptor, or -1 */
+
+	pids_t confined_to; /* the only processes that get breakpoints, if any */
+	uint64_t skip, limit;
+	enum split split;
+	bool split_on_demand; /* only the target given to session_split() */
+	bool raw;
+	bool intervals; /* results are collected while it runs */
+
+	enum stream stream;
+	const struct event *sampled; /* for occurrences and samples */
+	uint64_t period;
+	uint64_t minimum[MAX_VALUES];
+	bool stacks;
+
+	struct symbolizer *symbolizer; /* for callers and streams */
+	struct strings *notes;
+};
+
+/* Loads, attaches and calibrates. Nothing counts before session_start(). */
+struct session *session_open(const struct session_options *options);
+void session_start(struct session *session);
+void session_stop(struct session *session);
+void session_close(struct session *session);
+
+/* The floor drifts, so this is to be called about every second. */
+int session_calibrate(struct session *session);
+bool session_reached_limit(const struct session *session);
+uint64_t session_unfollowed(const struct session *session);
+
+/* Adds the calls that have ended since the last time and, once stopped, those that have not. */
+void session_collect(struct session *session, struct profile *profile);
+
+/* Probes one more function while sampling. Returns its subject, or NULL. */
+const struct subject *session_add(struct session *session, const struct target *target);
+void session_remove(struct session *session, const struct subject *subject);
+void session_split(struct session *session, const struct subject *subject);
+
+struct stream_reader {
+	void (*call)(void *context, const struct traced_call *call);
+	void (*occurrence)(void *context, const struct occurrence *occurrence);
+	void *context;
+};
+
+/* These three may be called from one other thread. The first gives the number of rows read. */
+int session_read_stream(struct session *session, const struct stream_reader *reader);
+uint64_t session_lost(const struct session *session);
+uint64_t session_throttled(struct session *session);
+
+/* The samples that the last session_collect() brought. They stay the session's. */
+const hot_spots_t *session_hot_spots(const struct session *session);

@@ -1,0 +1,125 @@
+#include "profile/histogram.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+void histogram_add(struct histogram *histogram, uint64_t value)
+{
+	struct bucket bucket = { bucket_of(value), 1 };
+
+	histogram_merge(histogram, &(struct histogram){ 1, value, value, value, (int64_t)value,
+							.buckets = { &bucket, 1, 1 } });
+}
+
+static void merge_buckets(struct histogram *into, const struct histogram *from)
+{
+	typeof(into->buckets) old = into->buckets;
+	size_t next = 0;
+
+	into->buckets = (typeof(old)){};
+	EACH (bucket, from->buckets) {
+		while (next < old.count && old.at[next].index < bucket->index)
+			APPEND(into->buckets, old.at[next++]);
+		struct bucket *merged = APPEND(into->buckets, *bucket);
+
+		if (next < old.count && old.at[next].index == bucket->index)
+			merged->count += old.at[next++].count;
+	}
+	while (next < old.count)
+		APPEND(into->buckets, old.at[next++]);
+	free(old.at);
+}
+
+void histogram_merge(struct histogram *into, const struct histogram *from)
+{
+	if (!from->count)
+		return;
+	into->min = into->count ? MIN(into->min, from->min) : from->min;
+	into->max = MAX(into->max, from->max);
+	into->noise = MAX(into->noise, from->noise);
+	into->count += from->count;
+	into->sum += from->sum;
+	into->self = (int64_t)((uint64_t)into->self + (uint64_t)from->self);
+	into->floor += from->floor;
+	merge_buckets(into, from);
+}
+
+void histogram_free(struct histogram *histogram)
+{
+	free(histogram->buckets.at);
+	*histogram = (struct histogram){};
+}
+
+/* The bucket of the call that has this share of the calls at or below it. */
+static uint32_t bucket_at(const struct histogram *histogram, double percent)
+{
+	double rank = ceil((double)histogram->count * percent / 100);
+	uint64_t seen = 0;
+
+	EACH (bucket, histogram->buckets)
+		if ((double)(seen += bucket->count) >= rank)
+			return bucket->index;
+	return bucket_of(histogram->max);
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, double percent)
+{
+	uint32_t index = bucket_at(histogram, percent);
+	uint64_t lowest = MAX(bucket_lowest(index), histogram->min);
+	uint64_t highest = MIN(bucket_highest(index), histogram->max);
+
+	return lowest + (highest - lowest) / 2;
+}
+
+double histogram_mean(const struct histogram *histogram)
+{
+	return (double)histogram->sum / (double)histogram->count;
+}
+
+uint64_t histogram_self(const struct histogram *histogram)
+{
+	return MIN((uint64_t)MAX(histogram->self, 0), histogram->sum);
+}
+
+int64_t histogram_floor(const struct histogram *histogram)
+{
+	return llround((double)histogram->floor / (double)histogram->count);
+}
+
+bool histogram_is_noise(const struct histogram *histogram)
+{
+	return histogram->count && histogram_percentile(histogram, 50) < histogram->noise;
+}
+
+static void add_bin(bins_t *bins, const struct histogram *histogram, uint32_t first, uint32_t last)
+{
+	struct bin bin = { MAX(bucket_lowest(first), histogram->min),
+			   MIN(bucket_highest(last), histogram->max), 0 };
+
+	EACH (bucket, histogram->buckets)
+		bin.count += bucket->index >= first && bucket->index <= last ? bucket->count : 0;
+	APPEND(*bins, bin);
+}
+
+bins_t histogram_bins(const struct histogram *histogram, unsigned most)
+{
+	uint32_t min = bucket_of(histogram->min), max = bucket_of(histogram->max);
+	uint32_t low = min, high = max, step = 1;
+	bins_t bins = {};
+
+	if (max - min >= most) {
+		low = bucket_at(histogram, 0.5);
+		high = bucket_at(histogram, 99);
+		most -= 2;
+	}
+	while (high / step - low / step >= most)
+		step *= 2;
+	low -= low % step;
+	if (min < low)
+		add_bin(&bins, histogram, min, low - 1);
+	for (; low <= high; low += step)
+		add_bin(&bins, histogram, low, MIN(low + step - 1, max));
+	if (low <= max)
+		add_bin(&bins, histogram, low, max);
+	return bins;
+}

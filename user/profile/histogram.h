@@ -1,0 +1,43 @@
+/* The values of one event over the calls of one row. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "buckets.h"
+#include "support/array.h"
+
+struct bucket {
+	uint32_t index;
+	uint64_t count;
+};
+
+struct histogram {
+	uint64_t count, sum, min, max;
+	int64_t self;	/* can stray a little out of 0..sum, by the noise of nested probes */
+	int64_t floor;	/* subtracted from all calls together */
+	uint64_t noise; /* a median below this cannot be told from the probes' own cost */
+	ARRAY(struct bucket) buckets; /* by index, and none empty */
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+void histogram_free(struct histogram *histogram);
+
+/* These need a count above 0. */
+uint64_t histogram_percentile(const struct histogram *histogram, double percent);
+double histogram_mean(const struct histogram *histogram);
+uint64_t histogram_self(const struct histogram *histogram);
+int64_t histogram_floor(const struct histogram *histogram);
+
+bool histogram_is_noise(const struct histogram *histogram);
+
+/* Buckets joined for display. */
+struct bin {
+	uint64_t lowest, highest, count;
+};
+
+typedef ARRAY(struct bin) bins_t;
+
+/* At most `most` bins, fine where the calls are and with one bin for each end's outliers. */
+bins_t histogram_bins(const struct histogram *histogram, unsigned most);

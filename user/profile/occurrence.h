@@ -1,0 +1,27 @@
+/* One row of a stream: a call, or an occurrence of an event. */
+#pragma once
+
+#include "profile/profile.h"
+#include "records.h"
+
+struct traced_call {
+	const struct call_record *record;
+	const struct subject *subject;
+	struct strings stack;
+};
+
+struct occurrence {
+	const struct event_record *record;
+	const struct subject *inside; /* or NULL */
+	const char *event, *symbol, *object;
+};
+
+/* Samples that fell in one function. */
+struct hot_spot {
+	char *name, *object;
+	uint64_t address; /* of the function as linked, or 0 if it has no symbol */
+	uint64_t samples;
+	struct object *handle; /* for probing it; NULL in the kernel */
+};
+
+typedef ARRAY(struct hot_spot) hot_spots_t;

@@ -1,0 +1,152 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+const struct reason_text reason_texts[REASONS] = {
+	[REASON_UNWOUND] = { "unwound", "never returned: exception, longjmp, exit or exec" },
+	[REASON_TOO_DEEP] = { "too_deep", "nested deeper than the probes can follow" },
+	[REASON_NO_ROOM] = { "no_room", "came when a map was full" },
+	[REASON_MISSED] = { "missed", "had a probe skipped by the kernel" },
+	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
+};
+
+const char *const split_names[SPLITS] = { NULL, "thread", "process", "cpu", "cgroup", "caller" };
+
+int64_t row_calls(const struct row *row)
+{
+	int64_t calls = (int64_t)row->values[0].count;
+
+	for (int reason = 0; reason < REASONS; reason++)
+		calls += row->unmeasured[reason];
+	return calls;
+}
+
+void row_merge(struct row *into, const struct row *from)
+{
+	for (int reason = 0; reason < REASONS; reason++)
+		into->unmeasured[reason] += from->unmeasured[reason];
+	for (int v = 0; v < MAX_VALUES; v++)
+		histogram_merge(&into->values[v], &from->values[v]);
+}
+
+void row_free(struct row *row)
+{
+	free(row->key.label);
+	for (int v = 0; v < MAX_VALUES; v++)
+		histogram_free(&row->values[v]);
+}
+
+struct profile profile_like(const struct profile *profile)
+{
+	struct profile copy = *profile;
+
+	copy.rows = (typeof(copy.rows)){};
+	copy.measures = (typeof(copy.measures)){};
+	copy.duration_ns = 0;
+	EACH (measure, profile->measures)
+		APPEND(copy.measures, *measure);
+	return copy;
+}
+
+/* Threads and processes go by their ids, as their names can change. */
+static int compare_keys(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	int order = COMPARE(a->subject->order, b->subject->order);
+
+	if (order || !a->key.label || !b->key.label)
+		return order ?: COMPARE(!a->key.label, !b->key.label);
+	return COMPARE(a->key.id, b->key.id) ?: a->key.id ? 0 : strcmp(a->key.label, b->key.label);
+}
+
+void profile_merge(struct profile *into, const struct profile *from, bool keys)
+{
+	size_t kept = 0;
+
+	into->duration_ns += from->duration_ns;
+	SORT(into->rows, compare_keys);
+	struct {
+		struct row *at;
+		size_t count;
+	} known = { NULL, into->rows.count };
+
+	EACH (row, from->rows) {
+		struct row key = { row->subject, keys ? row->key : (struct key){} }, *match;
+
+		known.at = into->rows.at;
+		match = SEARCH(known, &key, compare_keys);
+		if (!match) {
+			key.key.label = key.key.label ? xstrdup(key.key.label) : NULL;
+			match = APPEND(into->rows, key);
+		}
+		row_merge(match, row);
+	}
+	if (into->rows.count == known.count)
+		return;
+	SORT(into->rows, compare_keys);
+	EACH (row, into->rows) {
+		if (kept && !compare_keys(&into->rows.at[kept - 1], row)) {
+			row_merge(&into->rows.at[kept - 1], row);
+			row_free(row);
+		} else {
+			into->rows.at[kept++] = *row;
+		}
+	}
+	into->rows.count = kept;
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return COMPARE(b->values[0].sum, a->values[0].sum) ?:
+	       COMPARE(row_calls(b), row_calls(a))	   ?:
+							      compare_keys(a, b);
+}
+
+void profile_tidy(struct profile *profile)
+{
+	const struct subject *last = NULL;
+	size_t kept = 0;
+
+	SORT(profile->rows, compare_keys);
+	EACH (row, profile->rows) {
+		bool empty = !row_calls(row) && !row->values[0].count;
+
+		if (empty && (row->key.label || row->subject == last || row->subject->optional)) {
+			row_free(row);
+			continue;
+		}
+		last = row->subject;
+		profile->rows.at[kept++] = *row;
+	}
+	profile->rows.count = kept;
+	SORT(profile->rows, compare_weights);
+}
+
+void profile_free(struct profile *profile)
+{
+	EACH (row, profile->rows)
+		row_free(row);
+	free(profile->rows.at);
+	free(profile->measures.at);
+	*profile = (struct profile){};
+}
+
+int profile_find(const struct profile *profile, const char *name)
+{
+	for (size_t v = 0; v < profile->measures.count; v++)
+		if (!strcmp(profile->measures.at[v].name, name))
+			return (int)v;
+	return -1;
+}
+
+void subject_free(struct subject *subject)
+{
+	free(subject->name);
+	free(subject->object);
+	free(subject->symbol);
+	free(subject->file);
+	free(subject->build_id);
+	strings_free(&subject->aliases);
+}

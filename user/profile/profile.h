@@ -1,0 +1,80 @@
+/* The result of a run, or of one interval of it, as plain data. */
+#pragma once
+
+#include <time.h>
+
+#include "layout.h"
+#include "profile/histogram.h"
+
+/* What was measured. Rows share it, so it lives as long as they do. */
+struct subject {
+	char *name, *object, *symbol, *file, *build_id;
+	const char *probe;
+	struct strings aliases;
+	uint32_t order;
+	bool optional;	 /* has no row unless it was called */
+	bool tail_calls; /* its calls can end at a jump to another function */
+};
+
+/* Which of a subject's calls a row has, with --by. */
+struct key {
+	char *label; /* NULL for all calls, or for those that found no room for their key */
+	uint64_t id;
+	uint32_t pid;
+};
+
+struct row {
+	const struct subject *subject;
+	struct key key;
+	/* An interval's `unwound` goes down when a call comes back on another fiber. */
+	int64_t unmeasured[REASONS];
+	struct histogram values[MAX_VALUES];
+};
+
+struct measure {
+	const char *name, *unit;
+};
+
+/* Where a run was made, and what its reader should know. */
+struct provenance {
+	const char *version, *host, *kernel, *arch, *cpu;
+	char *const *command;
+	const struct strings *notes;
+};
+
+struct profile {
+	uint64_t start_ns, duration_ns; /* the start is counted from that of the run */
+	struct timespec started;	/* the run, by the wall clock */
+	uint64_t started_ns;		/* and by CLOCK_MONOTONIC */
+	ARRAY(struct measure) measures; /* time first */
+	ARRAY(struct row) rows;
+	enum split split;
+	unsigned interval; /* counted from 1; 0 for a whole run */
+	bool raw;
+	struct provenance origin;
+};
+
+struct reason_text {
+	const char *key, *explanation;
+};
+
+extern const struct reason_text reason_texts[REASONS];
+extern const char *const split_names[SPLITS];
+
+int64_t row_calls(const struct row *row);
+void row_merge(struct row *into, const struct row *from);
+void row_free(struct row *row);
+
+/* The same run with no rows. */
+struct profile profile_like(const struct profile *profile);
+
+/* Adds rows and duration. Without `keys`, all rows of a subject become one. */
+void profile_merge(struct profile *into, const struct profile *from, bool keys);
+
+/* Drops the rows that say nothing, and puts those with the most time first. */
+void profile_tidy(struct profile *profile);
+void profile_free(struct profile *profile);
+
+/* The index of an event, or -1. */
+int profile_find(const struct profile *profile, const char *name);
+void subject_free(struct subject *subject);

@@ -1,0 +1,65 @@
+/* Growing arrays. Like libiberty's allocators, they end the program when memory runs out. */
+#pragma once
+
+#include <libiberty/libiberty.h>
+#include <stdlib.h>
+
+#define ARRAY(type)                                                                                \
+	struct {                                                                                   \
+		type *at;                                                                          \
+		size_t count, room;                                                                \
+	}
+
+static inline void *array_grow(void *items, size_t count, size_t *room, size_t size)
+{
+	if (count < *room)
+		return items;
+	*room = *room ? *room * 2 : 4;
+	return xrealloc(items, *room * size);
+}
+
+/* Gives a pointer to the new item. */
+#define APPEND(array, ...)                                                                         \
+	({                                                                                         \
+		typeof(*(array).at) appended = __VA_ARGS__;                                        \
+		(array).at =                                                                       \
+			array_grow((array).at, (array).count, &(array).room, sizeof(appended));    \
+		(array).at[(array).count] = appended;                                              \
+		&(array).at[(array).count++];                                                      \
+	})
+
+#define EACH(item, array)                                                                          \
+	for (typeof(*(array).at) *item = (array).at;                                               \
+	     (array).count && item < (array).at + (array).count; item++)
+
+#define SORT(array, compare)                                                                       \
+	((array).count ? qsort((array).at, (array).count, sizeof(*(array).at), compare) : (void)0)
+
+#define SEARCH(array, key, compare)                                                                \
+	((array).count ? bsearch(key, (array).at, (array).count, sizeof(*(array).at), compare)     \
+		       : NULL)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline void free_pointer(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+/* Frees a variable's memory when it goes out of scope. */
+#define SCOPED __attribute__((cleanup(free_pointer)))
+
+struct strings {
+	char **at;
+	size_t count, room;
+};
+
+static inline void strings_free(struct strings *strings)
+{
+	EACH (string, *strings)
+		free(*string);
+	free(strings->at);
+	*strings = (struct strings){};
+}
+
+#define SCOPED_STRINGS __attribute__((cleanup(strings_free))) struct strings

@@ -1,0 +1,37 @@
+#include "support/diag.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "support/array.h"
+#include "support/text.h"
+
+bool diag_verbose;
+
+static bool held;
+static __thread char last[4096];
+
+void note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	SCOPED char *raw = xvasprintf(format, arguments);
+	va_end(arguments);
+	SCOPED char *safe = text_for_terminal(raw);
+
+	snprintf(last, sizeof(last), "%s", safe);
+	if (!held)
+		fprintf(stderr, "funcstat: %s\n", safe);
+}
+
+void diag_hold(bool hold)
+{
+	held = hold;
+	last[0] = '\0';
+}
+
+const char *diag_last(void)
+{
+	return last;
+}

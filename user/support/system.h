@@ -1,0 +1,36 @@
+/* Small facts from the kernel. What is returned is the caller's to free. */
+#pragma once
+
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "support/diag.h"
+
+#define MILLISECOND 1000000ULL
+#define SECOND 1000000000ULL
+
+static inline void close_file(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+#define SCOPED_FILE __attribute__((cleanup(close_file))) FILE
+
+/* CLOCK_MONOTONIC, which is also the BPF programs' clock. */
+uint64_t now_ns(void);
+
+/* A file's first line, or NULL. */
+PRINTF(1) char *read_line(const char *path_format, ...);
+
+/* What follows "KEY:" in a file such as /proc/PID/status, or NULL. */
+PRINTF(2) char *read_field(const char *key, const char *path_format, ...);
+
+/* Parses "0,2-3". */
+bool parse_cpus(const char *list, cpu_set_t *cpus);
+void online_cpus(cpu_set_t *cpus);
+
+/* Where cgroup v2 is mounted, or NULL. */
+char *cgroup_mount(void);
+char *cgroup_path(uint64_t id);

@@ -1,0 +1,48 @@
+/* Strings that come from other people's files. What is returned is the caller's to free. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "support/array.h"
+
+/* Reads UTF-8 whatever the locale. Returns its length, or 0 if it is not valid. */
+size_t text_decode(const char *text, unsigned *character);
+
+/* C0, C1, and the ones that break or reorder a line. */
+bool text_is_control(unsigned c);
+
+/* Writes control characters and invalid UTF-8 as \xNN. */
+char *text_for_terminal(const char *text);
+
+/* Writes only invalid UTF-8 as \xNN, for formats that can quote control characters. */
+char *text_as_utf8(const char *text);
+
+int text_width(const char *text);
+
+/* How many of its bytes fit into that many columns. */
+size_t text_prefix(const char *text, int width);
+
+/* Escapes the text and cuts its middle out, so that it takes at most `width` columns. */
+char *text_fit(const char *text, int width);
+
+/* "a, b, c and 4 more" */
+char *text_join(const struct strings *items, size_t most);
+
+bool starts_with(const char *text, const char *prefix);
+bool is_listed(const char *text, const char *const globs[]);
+
+/* The number of edits from one to the other. */
+size_t text_distance(const char *a, const char *b);
+
+/* Keeps the few candidates that are most like a word. */
+struct suggestions {
+	const char *word;
+	struct strings best;
+	size_t scores[4];
+};
+
+void suggestions_offer(struct suggestions *suggestions, const char *candidate);
+
+/* " Did you mean a, b?" or "". Frees what was kept. */
+char *suggestions_finish(struct suggestions *suggestions);

@@ -1,0 +1,108 @@
+#include "target/inlined.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "target/names.h"
+
+enum {
+	MOST_NESTING = 256,
+	SLOW_BYTES = 64 << 20
+};
+
+struct search {
+	struct pattern pattern;
+	inlined_list_t found;
+	Dwarf_Die unit;
+};
+
+static const char *symbol_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
+		       ?: dwarf_diename(die);
+}
+
+static Dwarf_Word number(Dwarf_Die *die, int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value = 0;
+
+	dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+	return value;
+}
+
+static void add_place(struct search *search, Dwarf_Die *die, const char *symbol, Dwarf_Die *caller)
+{
+	SCOPED char *name = name_with_parameters(symbol);
+	SCOPED char *outer = name_without_parameters((caller ? symbol_of(caller) : NULL) ?: "?");
+	struct inlined *inlined = NULL;
+	const char *file = NULL;
+	Dwarf_Files *files;
+
+	EACH (known, search->found)
+		if (!strcmp(known->name, name))
+			inlined = known;
+	if (!inlined)
+		inlined = APPEND(search->found, { .name = xstrdup(name) });
+	if (!dwarf_getsrcfiles(&search->unit, &files, NULL))
+		file = dwarf_filesrc(files, number(die, DW_AT_call_file), NULL, NULL);
+	APPEND(inlined->places, xasprintf("%s (%s:%" PRIu64 ")", outer, lbasename(file ?: "?"),
+					  number(die, DW_AT_call_line)));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
+static void walk(struct search *search, Dwarf_Die *parent, Dwarf_Die *caller, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth == MOST_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+		const char *symbol = tag == DW_TAG_inlined_subroutine ? symbol_of(&die) : NULL;
+
+		/* Artificial ones are wrappers, such as those of _FORTIFY_SOURCE. */
+		if (symbol && pattern_match(&search->pattern, symbol) &&
+		    !dwarf_hasattr_integrate(&die, DW_AT_artificial))
+			add_place(search, &die, symbol, caller);
+		if (tag == DW_TAG_subprogram)
+			walk(search, &die, &die, depth + 1);
+		else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
+			 tag == DW_TAG_namespace || tag == DW_TAG_structure_type)
+			walk(search, &die, caller, depth + 1);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+inlined_list_t inlined_find(struct object *object, const char *pattern)
+{
+	Dwarf *dwarf = object_dwarf(object);
+	struct search search = {};
+
+	pattern_init(&search.pattern, pattern);
+	for (Dwarf_CU *unit = NULL;
+	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &search.unit, NULL);)
+		if (search.unit.addr)
+			walk(&search, &search.unit, NULL, 0);
+	pattern_free(&search.pattern);
+	return search.found;
+}
+
+void inlined_free(inlined_list_t *list)
+{
+	EACH (inlined, *list) {
+		free(inlined->name);
+		strings_free(&inlined->places);
+	}
+	free(list->at);
+}
+
+bool inlined_is_slow(struct object *object)
+{
+	GElf_Shdr header;
+
+	return find_section(object_debug_elf(object), ".debug_info", &header) &&
+	       header.sh_size * (header.sh_flags & SHF_COMPRESSED ? 3 : 1) > SLOW_BYTES;
+}

@@ -1,0 +1,139 @@
+/* Reads an object's symbols, from itself and from its separate debug file. */
+#include "target/object.h"
+
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/diag.h"
+
+enum {
+	VERSION_HIDDEN = 0x8000,
+};
+
+/* By build id, by debug link, and from debuginfod if DEBUGINFOD_URLS names a server. */
+static int find_debug_file(const struct object *object)
+{
+	SCOPED char *folders = xasprintf(":.debug:%s/usr/lib/debug:/usr/lib/debug", object->root);
+	SCOPED char *path = concat(object->root, object->path, NULL), *found = NULL;
+	Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo,
+				     .debuginfo_path = &folders };
+	Dwfl *dwfl = dwfl_begin(&callbacks);
+	Dwfl_Module *module = dwfl_report_elf(dwfl, path, path, dup(object->fd), 0, true);
+	GElf_Word crc = 0;
+	const char *link = dwelf_elf_gnu_debuglink(object->elf, &crc);
+	int fd = -1;
+
+	if (module)
+		fd = dwfl_standard_find_debuginfo(module, NULL, path, 0, path, link, crc, &found);
+	if (fd >= 0)
+		debug("debug information for %s is in %s", object->path, found ?: "a download");
+	dwfl_end(dwfl);
+	return fd;
+}
+
+Elf *object_debug_elf(struct object *object)
+{
+	GElf_Shdr header;
+
+	if (!object->has_debug_file && !find_section(object->elf, ".debug_info", &header)) {
+		object->debug_fd = find_debug_file(object);
+		object->debug_elf = elf_begin(object->debug_fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	}
+	object->has_debug_file = true;
+	return object->debug_elf ?: object->elf;
+}
+
+Dwarf *object_dwarf(struct object *object)
+{
+	if (!object->dwarf) {
+		object_debug_elf(object);
+		object->dwarf = dwarf_begin(object->debug_elf ? object->debug_fd : object->fd,
+					    DWARF_C_READ);
+	}
+	return object->dwarf;
+}
+
+/* The version of a dynamic symbol that only older programs link to, or NULL. */
+static const char *hidden_version(Elf *elf, Elf_Data *versions, int index)
+{
+	GElf_Verdef definition;
+	GElf_Versym version;
+	GElf_Verdaux name;
+	GElf_Shdr header;
+
+	if (!gelf_getversym(versions, index, &version) || !(version & VERSION_HIDDEN))
+		return NULL;
+	Elf_Data *data = elf_getdata(find_section(elf, ".gnu.version_d", &header), NULL);
+
+	for (size_t at = 0; data && at < data->d_size && gelf_getverdef(data, (int)at, &definition);
+	     at += definition.vd_next ?: data->d_size)
+		if (definition.vd_ndx == (version & ~VERSION_HIDDEN) &&
+		    gelf_getverdaux(data, (int)(at + definition.vd_aux), &name))
+			return elf_strptr(elf, header.sh_link, name.vda_name);
+	return NULL;
+}
+
+static enum symbol_kind kind_of(const struct object *object, const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	if (type == STT_GNU_IFUNC)
+		return SYMBOL_IFUNC;
+	/* Assembly often leaves the type out. */
+	if (type == STT_FUNC || (type == STT_NOTYPE && object_offset(object, symbol->st_value)))
+		return SYMBOL_FUNCTION;
+	return SYMBOL_DATA;
+}
+
+static bool read_table(struct object *object, Elf *elf, const char *table, Elf_Data *versions)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(find_section(elf, table, &header), NULL);
+	const char *file = NULL;
+	uint32_t unit = 0;
+	GElf_Sym entry;
+
+	for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, entry.st_name) ?: "";
+
+		if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
+			/* Hidden symbols come after a file with no name. */
+			file = *name ? name : NULL;
+			unit++;
+			continue;
+		}
+		/* '$' starts arm64's mapping symbols, and .dynsym has the versioned ones. */
+		if (entry.st_shndx == SHN_UNDEF || !*name || *name == '$' ||
+		    (!object->go && strchr(name, '@')))
+			continue;
+		bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL && file;
+
+		APPEND(object->symbols.all, { .address = entry.st_value,
+					      .size = entry.st_size,
+					      .name = name,
+					      .version = hidden_version(elf, versions, i),
+					      .file = local ? file : NULL,
+					      .unit = local ? unit : 0,
+					      .kind = kind_of(object, &entry),
+					      .global = !local });
+	}
+	return data;
+}
+
+const struct symbols *object_symbols(struct object *object)
+{
+	GElf_Shdr header;
+
+	if (object->has_symbols)
+		return &object->symbols;
+	object->has_symbols = true;
+	object->symbols.literal = object->go;
+	read_table(object, object->elf, ".dynsym",
+		   elf_getdata(find_section(object->elf, ".gnu.version", &header), NULL));
+	object->stripped = !read_table(object, object->elf, ".symtab", NULL) &&
+			   !read_table(object, object_debug_elf(object), ".symtab", NULL);
+	symbols_sort(&object->symbols);
+	return &object->symbols;
+}

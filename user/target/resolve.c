@@ -1,0 +1,316 @@
+#include "target/resolve.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "support/diag.h"
+#include "target/frames.h"
+#include "target/ifunc.h"
+#include "target/kernel.h"
+#include "target/names.h"
+#include "target/safety.h"
+#include "target/sites.h"
+
+enum {
+	MOST_LISTED = 4
+};
+
+static bool uretprobe_is_safe(const struct resolver *resolver, const struct outline *outline)
+{
+	/* On arm64 the kernel emulates a return, so a probe on it costs no more. */
+	if (!CALL_PUSHES || !resolver->confined || !function_is_closed(outline))
+		return false;
+	EACH (program, resolver->programs) {
+		bool loaded = false;
+
+		EACH (object, program->objects)
+			loaded |= *object == outline->object;
+		if (!loaded || !program_is_plain(program))
+			return false;
+	}
+	return true;
+}
+
+/* GLIBC_TUNABLES can hide features of the CPU from resolvers. */
+static bool resolvers_choose_as_here(const struct resolver *resolver)
+{
+	EACH (program, resolver->programs) {
+		SCOPED char *tunables = program_getenv(program, "GLIBC_TUNABLES");
+
+		if (strcmp(tunables ?: "", getenv("GLIBC_TUNABLES") ?: "") != 0)
+			return false;
+	}
+	return resolver->confined;
+}
+
+static const char *draw_outline(const struct resolver *resolver, const struct function *function,
+				struct outline *outline)
+{
+	if (function->symbol->kind == SYMBOL_IFUNC)
+		return ifunc_outline(outline, function->symbol, resolvers_choose_as_here(resolver));
+	if (!function->symbol->size)
+		return "its symbol has no size, so its end is unknown. Give it a .size directive";
+	EACH (piece, function->pieces) {
+		struct range range = { (*piece)->address, (*piece)->address + (*piece)->size };
+		struct name_parts parts = name_split(outline->object->go ? "" : (*piece)->name);
+
+		if (!object_code(outline->object, range))
+			return "its symbol lies outside the file's code";
+		outline_add(outline, range, !parts.cold, parts.part && function->pieces.count > 1);
+	}
+	return NULL;
+}
+
+static const char *place_user(const struct resolver *resolver, const struct function *function,
+			      struct target *target)
+{
+	struct outline outline = { .object = target->object };
+	const char *problem = draw_outline(resolver, function, &outline);
+	bool uretprobe = resolver->returns == RETURN_URETPROBE;
+
+	if (!problem && uretprobe && target->object->go)
+		problem = "a uretprobe would crash a Go program. Leave --return out";
+	if (!problem) {
+		outline_complete(&outline);
+		uretprobe |=
+			resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &outline);
+		target->address = outline.pieces.at[0].body.range.start;
+		problem = sites_place(target, &outline, uretprobe);
+	}
+	outline_free(&outline);
+	return problem;
+}
+
+const char *resolver_place(struct resolver *resolver, struct object *object,
+			   const struct function *function, bool named, struct target *target)
+{
+	const struct symbol *symbol = function->symbol;
+
+	*target = (struct target){ .name = xstrdup(function->name),
+				   .symbol = symbol->name,
+				   .file = object ? symbol->file : NULL,
+				   .object = object,
+				   .address = symbol->address,
+				   .named = named };
+	EACH (alias, function->aliases)
+		APPEND(target->aliases, xstrdup(*alias));
+	return object ? place_user(resolver, function, target) : kernel_place(target, function);
+}
+
+const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
+			      struct target *target)
+{
+	const struct symbols *symbols = object ? object_symbols(object) : kernel_symbols();
+	const struct symbol *symbol = symbols_at(symbols, address);
+	const char *problem = "it has no symbol. Install its debug symbols";
+
+	*target = (struct target){};
+	if (!symbol)
+		return problem;
+	SCOPED char *name = xstrndup(symbol->name,
+				     symbols->literal ? SIZE_MAX : name_split(symbol->name).length);
+	struct functions functions = functions_find(symbols, name);
+
+	EACH (function, functions)
+		EACH (piece, function->pieces)
+			if ((*piece)->address == address && !target->name)
+				problem = resolver_place(resolver, object, function, true, target);
+	functions_free(&functions);
+	if (!problem && resolver->counters && object && object->go)
+		sites_watch_scheduler(target);
+	return problem;
+}
+
+static void note_inlined(struct resolver *resolver, const struct found *found)
+{
+	SCOPED_STRINGS names = {};
+
+	EACH (inlined, found->inlined) {
+		SCOPED char *places = text_join(&inlined->places, MOST_LISTED);
+
+		APPEND(names, xstrdup(inlined->name));
+		if (found->inlined.count <= MOST_LISTED)
+			APPEND(resolver->notes,
+			       xasprintf("%s is inlined in %s. Those calls are not counted",
+					 inlined->name, places));
+	}
+	SCOPED char *list = text_join(&names, MOST_LISTED);
+
+	if (found->inlined.count > MOST_LISTED)
+		APPEND(resolver->notes, xasprintf("inlined calls of %s are not counted. funcstat "
+						  "list shows the places",
+						  list));
+	if (found->object && inlined_is_slow(found->object))
+		APPEND(resolver->notes,
+		       xasprintf("the debug information of %s is too large to search for inlined "
+				 "calls. Any that there are do not count",
+				 found->object->path));
+}
+
+static int add_found(struct resolver *resolver, const struct found *found, struct targets *targets,
+		     struct strings *left_out)
+{
+	const struct functions *functions = &found->functions;
+
+	if (!functions->count) {
+		SCOPED char *places = text_join(&found->inlined.at[0].places, MOST_LISTED);
+
+		return fail(
+			"%s is inlined wherever it is called: in %s. Measure a caller, or build "
+			"it with __attribute__((noinline))",
+			found->inlined.at[0].name, places);
+	}
+	note_inlined(resolver, found);
+	EACH (function, *functions) {
+		struct target target;
+		const char *problem = resolver_place(resolver, found->object, function,
+						     functions->exact, &target);
+
+		target.named &= functions->count == 1;
+		target.optional = function->symbol->version && functions->count > 1;
+		if (problem) {
+			debug("cannot probe %s: %s", function->name, problem);
+			APPEND(*left_out, xasprintf("%s: %s", function->name, problem));
+			target_free(&target);
+			continue;
+		}
+		if (function->symbol->kind == SYMBOL_IFUNC && functions->exact)
+			APPEND(resolver->notes,
+			       xasprintf("%s is an IFUNC: the row is the implementation that runs, "
+					 "by whichever name it is called",
+					 function->name));
+		APPEND(*targets, target);
+	}
+	return 0;
+}
+
+static int add_text(struct resolver *resolver, const char *text, struct targets *targets)
+{
+	SCOPED_STRINGS left_out = {};
+	found_list_t list = {};
+	size_t before = targets->count;
+	int error = resolver_find(resolver, text, &list);
+
+	EACH (found, list)
+		error = error ?: add_found(resolver, found, targets, &left_out);
+	found_free(&list);
+	if (error || !left_out.count)
+		return error;
+	if (targets->count == before)
+		return fail("cannot probe %s", left_out.at[0]);
+	APPEND(resolver->notes,
+	       xasprintf(
+		       "left out %zu of %zu matches of '%s' that cannot be probed (-v lists them), "
+		       "such as %s",
+		       left_out.count, left_out.count + targets->count - before, text,
+		       left_out.at[0]));
+	return 0;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct target *a = *(struct target *const *)left, *b = *(struct target *const *)right;
+
+	return COMPARE(a->object, b->object) ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct target *a = *(struct target *const *)left, *b = *(struct target *const *)right;
+
+	return strcmp(target_object(a), target_object(b)) ?: strcmp(a->name, b->name);
+}
+
+static struct target **sorted(const struct targets *targets,
+			      int (*compare)(const void *, const void *))
+{
+	struct target **order = xcalloc(targets->count, sizeof(struct target *));
+
+	for (size_t i = 0; i < targets->count; i++)
+		order[i] = &targets->at[i];
+	qsort(order, targets->count, sizeof(struct target *), compare);
+	return order;
+}
+
+/* Two patterns, or two IFUNCs, can lead to one address. The first name stays. */
+static void merge_repeats(struct targets *targets)
+{
+	SCOPED struct target **order = sorted(targets, compare_places);
+	size_t kept = 0;
+
+	for (size_t first = 0, i = 1; i < targets->count; i++) {
+		if (order[i]->object != order[first]->object ||
+		    order[i]->address != order[first]->address) {
+			first = i;
+			continue;
+		}
+		if (strcmp(order[first]->name, order[i]->name) != 0)
+			APPEND(order[first]->aliases, xstrdup(order[i]->name));
+		order[first]->named |= order[i]->named;
+		target_free(order[i]);
+		order[i]->name = NULL;
+	}
+	EACH (target, *targets)
+		if (target->name)
+			targets->at[kept++] = *target;
+	targets->count = kept;
+}
+
+/* What sets a target apart from its namesakes: its file, else its symbol, else its address. */
+static char *distinction(struct target *const *namesakes, size_t count, const struct target *target)
+{
+	bool by_file = true, by_symbol = true;
+
+	for (size_t i = 0; i < count; i++) {
+		by_file &= namesakes[i] == target ||
+			   strcmp(namesakes[i]->file ?: "", target->file ?: "") != 0;
+		by_symbol &=
+			namesakes[i] == target || strcmp(namesakes[i]->symbol, target->symbol) != 0;
+	}
+	if (by_file)
+		return target->file ? xasprintf(" (%s)", target->file) : xstrdup("");
+	return by_symbol ? xasprintf(" (%s)", target->symbol)
+			 : xasprintf(" (%#" PRIx64 ")", target->address);
+}
+
+static void tell_apart(struct targets *targets)
+{
+	SCOPED struct target **order = sorted(targets, compare_names);
+
+	for (size_t first = 0, end = 0; first < targets->count; first = end) {
+		while (end < targets->count && !compare_names(&order[first], &order[end]))
+			end++;
+		for (size_t i = first; end - first > 1 && i < end; i++) {
+			SCOPED char *suffix = distinction(order + first, end - first, order[i]);
+
+			order[i]->name = reconcat(order[i]->name, order[i]->name, suffix, NULL);
+		}
+	}
+}
+
+int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets)
+{
+	EACH (text, *texts)
+		if (add_text(resolver, *text, targets))
+			return -1;
+	merge_repeats(targets);
+	tell_apart(targets);
+	EACH (object, resolver->catalog.objects) {
+		EACH (target, *targets) {
+			if (resolver->counters && (*object)->go && target->object == *object) {
+				sites_watch_scheduler(target);
+				break;
+			}
+		}
+	}
+	return 0;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	EACH (program, resolver->programs)
+		program_free(program);
+	free(resolver->programs.at);
+	catalog_free(&resolver->catalog);
+	strings_free(&resolver->notes);
+}

@@ -1,0 +1,41 @@
+/* Turns what the user wrote into targets. */
+#pragma once
+
+#include "target/functions.h"
+#include "target/inlined.h"
+#include "target/program.h"
+#include "target/target.h"
+
+struct resolver {
+	struct catalog catalog;
+	ARRAY(struct program) programs; /* of -p, -t or the command */
+	enum return_mode returns;
+	bool confined;	      /* probes will go into those programs only */
+	bool counters;	      /* more than time is measured */
+	struct strings notes; /* what a reader of the results should know */
+};
+
+/* What a target matches in one object, or in the kernel. */
+struct found {
+	struct object *object;
+	struct functions functions;
+	inlined_list_t inlined;
+};
+
+typedef ARRAY(struct found) found_list_t;
+
+/* Reports why, if it finds nothing. */
+int resolver_find(struct resolver *resolver, const char *text, found_list_t *found);
+void found_free(found_list_t *found);
+
+/* Fills in a target. Returns NULL, or why the function cannot be probed. */
+const char *resolver_place(struct resolver *resolver, struct object *object,
+			   const struct function *function, bool named, struct target *target);
+
+/* The same, for the function whose symbol is at an address. */
+const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
+			      struct target *target);
+
+/* Adds a target for each function that the texts match. */
+int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
+void resolver_free(struct resolver *resolver);

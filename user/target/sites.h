@@ -1,0 +1,11 @@
+/* Places the probes of a user function. */
+#pragma once
+
+#include "target/outline.h"
+#include "target/target.h"
+
+/* Fills in the target's sites. Returns NULL, or why the function cannot be probed that way. */
+const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe);
+
+/* Adds what tells the handlers that a Go program's thread has taken up another goroutine. */
+void sites_watch_scheduler(struct target *target);

@@ -1,0 +1,55 @@
+/* One thing to measure, and the probes that measure it. */
+#pragma once
+
+#include "site.h"
+#include "target/object.h"
+
+struct probe_site {
+	uint64_t address;   /* as the object or the kernel is linked */
+	const char *symbol; /* of a kernel function, if the name is enough to find it */
+	struct site site;
+};
+
+struct target {
+	char *name;
+	const char *symbol, *file;
+	struct strings aliases;
+	struct object *object; /* NULL in the kernel */
+	const char *module;    /* NULL in the kernel proper */
+	uint64_t address;
+	ARRAY(struct probe_site) sites;
+	bool named;	 /* not by a glob, so it is an error if it cannot be probed */
+	bool optional;	 /* an old version of a function, not worth a row unless it is called */
+	bool uretprobe;	 /* rather than probes on its exits */
+	bool tail_calls; /* it has exits that are jumps */
+};
+
+struct targets {
+	struct target *at;
+	size_t count, room;
+};
+
+enum return_mode {
+	RETURN_AUTO,
+	RETURN_URETPROBE,
+	RETURN_SITES,
+};
+
+static inline const char *target_object(const struct target *target)
+{
+	return target->object ? target->object->path : target->module ?: "kernel";
+}
+
+static inline void target_free(struct target *target)
+{
+	free(target->name);
+	free(target->sites.at);
+	strings_free(&target->aliases);
+}
+
+static inline void targets_free(struct targets *targets)
+{
+	EACH (target, *targets)
+		target_free(target);
+	free(targets->at);
+}

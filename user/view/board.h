@@ -1,0 +1,79 @@
+/* What `top` shows, apart from how it is drawn: lines, their order, and the selection. */
+#pragma once
+
+#include "profile/occurrence.h"
+#include "profile/ratios.h"
+#include "view/format.h"
+
+enum {
+	TREND_LENGTH = 32,
+	FILTER_SIZE = 64
+};
+
+struct line {
+	char *name, *object;
+	const struct subject *subject; /* while it has exact probes */
+	struct object *handle;	       /* of a sampled function, with its address */
+	uint64_t address;
+	uint64_t samples[2];	   /* by `totals` */
+	const struct row *rows[2]; /* likewise; NULL before the first refresh */
+	uint64_t pending;	   /* samples of the interval under way */
+	uint64_t probed_at;	   /* how much of the total had passed by then */
+	double trend[TREND_LENGTH];
+	double sort_value;
+};
+
+struct board {
+	struct profile spans[2]; /* the last interval and the total */
+	struct profile threads;	 /* of the opened line, since it was opened */
+	uint64_t samples[2];
+	ARRAY(struct line *) lines, shown;
+	struct line *selected;
+	ratios_t ratios;
+	const struct ratio *ipc;
+	const char *sampled_event; /* NULL with targets */
+	size_t event, sort_column;
+	bool totals, reversed, paused;
+	char filter[FILTER_SIZE];
+};
+
+void board_init(struct board *board, const struct profile *run, const char *sampled_event);
+void board_free(struct board *board);
+
+/* Samples go in first. They belong to the interval that board_update() then ends. */
+void board_add_samples(struct board *board, const hot_spots_t *spots);
+void board_update(struct board *board, const struct profile *interval);
+void board_reset(struct board *board);
+void board_forget_threads(struct board *board);
+void board_set_subject(struct board *board, struct line *line, const struct subject *subject);
+
+/* Filters and sorts. The selection stays with its line while that is shown. */
+void board_arrange(struct board *board);
+size_t board_position(const struct board *board);
+void board_move(struct board *board, int steps);
+
+struct column {
+	const char *heading, *help;
+	int width; /* 0 for the name */
+	double (*value)(const struct board *board, const struct line *line);
+	enum {
+		SHOWS_NAME,
+		SHOWS_RATE,
+		SHOWS_PERCENT,
+		SHOWS_EVENT,
+		SHOWS_RATIO,
+		SHOWS_TREND
+	} shows;
+};
+
+extern const struct column columns[];
+extern const size_t column_count;
+
+bool column_is_shown(const struct board *board, const struct column *column);
+
+/* A line of the table, or with NULL its headings. The caller frees it. */
+char *board_format(const struct board *board, const struct line *line, const struct style *style);
+char *board_summary(const struct board *board);
+
+/* The table for a file or a pipe. */
+void board_print(FILE *file, const struct board *board, const struct style *style);

@@ -1,0 +1,222 @@
+/* The columns of `top`. The table also makes their help. */
+#include "view/board.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "support/text.h"
+#include "view/report.h"
+
+enum {
+	OBJECT_WIDTH = 18,
+	WIDE = 110,
+	NARROWEST_NAME = 12,
+	MOST_SAMPLED = 30
+};
+
+static const struct row *row_of(const struct board *board, const struct line *line)
+{
+	return line->rows[board->totals];
+}
+
+static double seconds_of(const struct board *board, const struct line *line)
+{
+	return (double)(board->spans[board->totals].duration_ns - board->totals * line->probed_at) /
+	       1e9;
+}
+
+static const struct histogram *values_of(const struct board *board, const struct line *line)
+{
+	const struct row *row = row_of(board, line);
+
+	return row && row->values[board->event].count ? &row->values[board->event] : NULL;
+}
+
+static double sample_share(const struct board *board, const struct line *line)
+{
+	return 100.0 * (double)line->samples[board->totals] / (double)board->samples[board->totals];
+}
+
+static double call_rate(const struct board *board, const struct line *line)
+{
+	const struct row *row = row_of(board, line);
+
+	return row ? (double)row_calls(row) / seconds_of(board, line) : NAN;
+}
+
+static double time_share(const struct board *board, const struct line *line)
+{
+	const struct row *row = row_of(board, line);
+
+	return row ? (double)histogram_self(&row->values[0]) / 1e7 / seconds_of(board, line) : NAN;
+}
+
+static double mean(const struct board *board, const struct line *line)
+{
+	return values_of(board, line) ? histogram_mean(values_of(board, line)) : NAN;
+}
+
+static double p50(const struct board *board, const struct line *line)
+{
+	return values_of(board, line) ? (double)histogram_percentile(values_of(board, line), 50)
+				      : NAN;
+}
+
+static double p99(const struct board *board, const struct line *line)
+{
+	return values_of(board, line) ? (double)histogram_percentile(values_of(board, line), 99)
+				      : NAN;
+}
+
+static double ipc(const struct board *board, const struct line *line)
+{
+	return row_of(board, line) ? ratio_value(board->ipc, row_of(board, line)) : NAN;
+}
+
+static double growth(const struct board *board, const struct line *line)
+{
+	(void)board;
+	return line->trend[TREND_LENGTH - 1] / line->trend[TREND_LENGTH - 2];
+}
+
+const struct column columns[] = {
+	{ "function", "* has exact probes, ! also calls that were not measured", 0, NULL,
+	  SHOWS_NAME },
+	{ "samples", "its share of all samples", 9, sample_share, SHOWS_PERCENT },
+	{ "calls/s", "calls that ended, a second", 9, call_rate, SHOWS_RATE },
+	{ "time", "own wall time over elapsed time; threads add up", 7, time_share, SHOWS_PERCENT },
+	{ "mean", "of the chosen event, per call", 7, mean, SHOWS_EVENT },
+	{ "p50", "its median; ~ is within the probes' noise", 8, p50, SHOWS_EVENT },
+	{ "p99", "its 99th percentile", 7, p99, SHOWS_EVENT },
+	{ "IPC", "instructions per cycle", 5, ipc, SHOWS_RATIO },
+	{ "trend", "calls or samples at each refresh; sorts by growth", 9, growth, SHOWS_TREND },
+};
+const size_t column_count = ARRAY_SIZE(columns);
+
+bool column_is_shown(const struct board *board, const struct column *column)
+{
+	if (column->value == sample_share)
+		return board->sampled_event;
+	return column->value != ipc || board->ipc;
+}
+
+static int width_of(const struct column *column, const struct style *style)
+{
+	int extra = column->shows == SHOWS_TREND ? MAX(style->width - WIDE, 0) / 2 : 0;
+
+	return MIN(column->width + extra, TREND_LENGTH);
+}
+
+static void print_trend(FILE *file, const struct line *line, int length, bool unicode)
+{
+	static const char *const levels[2][9] = {
+		{ " ", "_", ".", "-", "=", "+", "*", "%", "#" },
+		{ " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+	};
+	const double *trend = line->trend + TREND_LENGTH - length;
+	double highest = 0;
+
+	for (int i = 0; i < length; i++)
+		highest = fmax(highest, trend[i]);
+	fputc(' ', file);
+	for (int i = 0; i < length; i++)
+		fputs(levels[unicode][trend[i] > 0 ? (int)ceil(trend[i] / highest * 8) : 0], file);
+}
+
+static char *cell_of(const struct board *board, const struct column *column,
+		     const struct line *line)
+{
+	const char *unit = board->spans[0].measures.at[board->event].unit;
+	const char *arrow = board->reversed ? "-" : "+";
+
+	if (!line)
+		return concat(column->heading, column == &columns[board->sort_column] ? arrow : "",
+			      NULL);
+	if (column->shows == SHOWS_NAME)
+		return xstrdup(line->name);
+	if (!line->subject && column->value != sample_share)
+		return xstrdup(column->shows == SHOWS_RATE ? "sampled" : "");
+	double value = column->value(board, line);
+	bool noise =
+		column->value == p50 && !isnan(value) && histogram_is_noise(values_of(board, line));
+
+	if (column->shows == SHOWS_PERCENT || column->shows == SHOWS_RATIO)
+		return xstrdup(format_ratio(value, column->shows == SHOWS_PERCENT).text);
+	return concat(noise ? "~" : "",
+		      format_value(value, column->shows == SHOWS_RATE ? "" : unit).text, NULL);
+}
+
+static char mark_of(const struct board *board, const struct line *line)
+{
+	const struct row *row = line ? row_of(board, line) : NULL;
+
+	if (row && row_calls(row) != (int64_t)row->values[board->event].count)
+		return '!';
+	return line && line->subject && board->sampled_event ? '*' : ' ';
+}
+
+char *board_format(const struct board *board, const struct line *line, const struct style *style)
+{
+	int name_width = style->width - 1 - (style->width >= WIDE ? OBJECT_WIDTH + 1 : 0);
+	char *text;
+	size_t size;
+	FILE *file = open_memstream(&text, &size);
+
+	for (const struct column *column = columns; column < columns + column_count; column++)
+		name_width -= column_is_shown(board, column) ? width_of(column, style) : 0;
+	fputc(mark_of(board, line), file);
+	for (const struct column *column = columns; column < columns + column_count; column++) {
+		if (!column_is_shown(board, column))
+			continue;
+		SCOPED char *cell = cell_of(board, column, line);
+
+		if (column->shows == SHOWS_TREND && line) {
+			print_trend(file, line, width_of(column, style) - 1, style->unicode);
+		} else if (column->shows != SHOWS_NAME) {
+			fprintf(file, "%*s", width_of(column, style), cell);
+		} else {
+			print_cell(file, cell, MAX(name_width, NARROWEST_NAME));
+			if (style->width < WIDE)
+				continue;
+			fputc(' ', file);
+			print_cell(file, line ? lbasename(line->object) : "object", OBJECT_WIDTH);
+		}
+	}
+	fclose(file);
+	return text;
+}
+
+char *board_summary(const struct board *board)
+{
+	const struct profile *span = &board->spans[board->totals];
+	SCOPED char *samples =
+		board->sampled_event
+			? xasprintf(", %s samples of %s",
+				    format_count((int64_t)board->samples[board->totals]).text,
+				    board->sampled_event)
+			: xstrdup("");
+
+	return xasprintf("%s %s, %s per call%s%s", board->totals ? "total of" : "last",
+			 format_value((double)span->duration_ns, "ns").text,
+			 span->measures.at[board->event].name, samples,
+			 board->paused ? ", PAUSED" : "");
+}
+
+void board_print(FILE *file, const struct board *board, const struct style *style)
+{
+	const struct profile *span = &board->spans[board->totals];
+	SCOPED char *summary = board_summary(board);
+	size_t count =
+		board->sampled_event ? MIN(board->shown.count, MOST_SAMPLED) : board->shown.count;
+
+	fputc('\n', file);
+	print_wrapped(file, style->width, 2, "%s  %s",
+		      format_date(span->started, span->start_ns + span->duration_ns).text, summary);
+	for (size_t i = 0; i <= count; i++) {
+		SCOPED char *text = board_format(board, i ? board->shown.at[i - 1] : NULL, style);
+
+		fprintf(file, "%s\n", text);
+	}
+	print_losses(file, span, style);
+}

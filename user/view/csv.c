@@ -1,0 +1,88 @@
+/* The CSV report: a line for each row and event. */
+#include "view/report.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "support/text.h"
+
+void print_csv_field(FILE *file, const char *text)
+{
+	SCOPED char *safe = text_for_terminal(text);
+	const char *first = safe + strspn(safe, " ");
+	bool quoted = strpbrk(safe, ",;\"");
+
+	fputs(quoted ? "\"" : "", file);
+	/* A spreadsheet would run it as a formula. */
+	fputs(*first && strchr("=+-@", *first) ? "'" : "", file);
+	for (const char *c = safe; *c; c++) {
+		if (*c == '"')
+			fputc('"', file);
+		fputc(*c, file);
+	}
+	fputs(quoted ? "\"" : "", file);
+}
+
+static void print_statistics(FILE *file, const struct histogram *values)
+{
+	fprintf(file, ",%" PRIu64, values->count);
+	if (!values->count) {
+		fputs(",,,,,,,,,,", file);
+		return;
+	}
+	fprintf(file,
+		",%" PRIu64 ",%" PRIu64 ",%" PRId64 ",%.2f,%" PRIu64 ",%" PRIu64 ",%" PRIu64
+		",%" PRIu64 ",%" PRIu64 ",%d",
+		values->sum, histogram_self(values), histogram_floor(values),
+		histogram_mean(values), values->min, histogram_percentile(values, 50),
+		histogram_percentile(values, 90), histogram_percentile(values, 99), values->max,
+		histogram_is_noise(values));
+}
+
+static void print_line(FILE *file, const struct profile *profile, const struct row *row, size_t v,
+		       const struct bucket *bucket, bool with_buckets)
+{
+	const char *texts[] = { row->subject->name,	      row->subject->object,
+				row->subject->probe,	      row->key.label ?: "",
+				profile->measures.at[v].name, profile->measures.at[v].unit };
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		print_csv_field(file, texts[i]);
+		fputc(',', file);
+	}
+	fprintf(file, "%" PRId64 ",%" PRIu64, row_calls(row), row->values[0].count);
+	print_statistics(file, &row->values[v]);
+	for (int reason = 0; reason < REASONS; reason++)
+		fprintf(file, ",%" PRId64, row->unmeasured[reason]);
+	fprintf(file, profile->interval ? ",%u" : ",total", profile->interval);
+	fprintf(file, ",%s,%" PRIu64, format_date(profile->started, profile->start_ns).text,
+		profile->duration_ns);
+	if (bucket)
+		fprintf(file, ",%llu,%llu,%" PRIu64, bucket_lowest(bucket->index),
+			bucket_highest(bucket->index), bucket->count);
+	fputs(with_buckets && !bucket ? ",,,\n" : "\n", file);
+}
+
+void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets)
+{
+	if (with_header) {
+		fputs("name,object,probe,key,event,unit,calls,measured,count,sum,self,floor,mean,"
+		      "min,"
+		      "p50,p90,p99,max,noise",
+		      file);
+		for (int reason = 0; reason < REASONS; reason++)
+			fprintf(file, ",%s", reason_texts[reason].key);
+		fprintf(file, ",interval,start_time,duration_ns%s\n",
+			with_buckets ? ",lowest,highest,bucket_calls" : "");
+	}
+	EACH (row, profile->rows) {
+		for (size_t v = 0; v < profile->measures.count; v++) {
+			if (!with_buckets || !row->values[v].count) {
+				print_line(file, profile, row, v, NULL, with_buckets);
+				continue;
+			}
+			EACH (bucket, row->values[v].buckets)
+				print_line(file, profile, row, v, bucket, true);
+		}
+	}
+}

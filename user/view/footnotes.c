@@ -1,0 +1,171 @@
+/* What stands above and below the figures of a text report. */
+#include "view/report.h"
+
+#include <string.h>
+
+#include "support/text.h"
+
+enum {
+	MOST_NAMED = 3,
+	MOST_UNCALLED = 8
+};
+
+bool has_several_objects(const struct profile *profile)
+{
+	EACH (row, profile->rows)
+		if (strcmp(row->subject->object, profile->rows.at[0].subject->object) != 0)
+			return true;
+	return false;
+}
+
+bool is_worth_showing(const struct profile *profile, const struct row *row)
+{
+	return row_calls(row) || row->values[0].count || profile->rows.count <= MOST_UNCALLED;
+}
+
+size_t shown_event(const struct profile *profile, size_t position)
+{
+	size_t count = profile->measures.count, cycles = 0;
+
+	for (size_t v = count - 1; v > 0; v--)
+		if (starts_with(profile->measures.at[v].name, "cycles") ||
+		    starts_with(profile->measures.at[v].name, "cpu-cycles"))
+			cycles = v;
+	if (position >= cycles)
+		return (position + 1) % count;
+	return position ? position : cycles;
+}
+
+static void add_once(struct strings *set, char *text)
+{
+	EACH (known, *set) {
+		if (!strcmp(*known, text)) {
+			free(text);
+			return;
+		}
+	}
+	APPEND(*set, text);
+}
+
+void print_heading(FILE *file, const struct profile *profile, const struct style *style)
+{
+	struct figure duration = format_value((double)profile->duration_ns, "ns");
+	SCOPED_STRINGS objects = {};
+
+	EACH (row, profile->rows)
+		add_once(&objects, xstrdup(row->subject->object));
+	SCOPED char *list = text_join(&objects, MOST_NAMED);
+
+	fprintf(file, "\n%s", paint(style, BOLD));
+	if (profile->interval)
+		print_wrapped(
+			file, style->width, 2, "%s  %.3fs to %.3fs",
+			format_date(profile->started, profile->start_ns + profile->duration_ns)
+				.text,
+			(double)profile->start_ns / 1e9,
+			(double)(profile->start_ns + profile->duration_ns) / 1e9);
+	else
+		print_wrapped(file, style->width, 2, "%s, measured for %s", list, duration.text);
+	fputs(paint(style, PLAIN), file);
+}
+
+/* What a footnote is about: how many calls, and of which functions. */
+struct mention {
+	struct strings names;
+	int64_t calls;
+};
+
+static void mention(struct mention *about, const struct row *row, int64_t calls)
+{
+	about->calls += calls;
+	if (calls)
+		add_once(&about->names, xstrdup(row->subject->name));
+}
+
+static void print_mention(FILE *file, const struct style *style, struct mention *about,
+			  const char *what)
+{
+	SCOPED char *names = text_join(&about->names, MOST_NAMED);
+
+	if (about->calls) {
+		fputs(paint(style, YELLOW), file);
+		print_wrapped(file, style->width, 2, "! %s call%s of %s %s.",
+			      format_count(about->calls).text, about->calls == 1 ? "" : "s", names,
+			      what);
+		fputs(paint(style, PLAIN), file);
+	}
+	strings_free(&about->names);
+}
+
+void print_losses(FILE *file, const struct profile *profile, const struct style *style)
+{
+	for (int reason = 0; reason < REASONS; reason++) {
+		SCOPED char *what = xasprintf("not measured, %s (%s)", reason_texts[reason].key,
+					      reason_texts[reason].explanation);
+		struct mention about = {};
+
+		EACH (row, profile->rows)
+			mention(&about, row, row->unmeasured[reason]);
+		print_mention(file, style, &about, what);
+	}
+	for (size_t v = 1; v < profile->measures.count; v++) {
+		SCOPED char *what = xasprintf("without %s: the counter was not running, or the "
+					      "thread also ran another goroutine or fiber",
+					      profile->measures.at[v].name);
+		struct mention about = {};
+
+		EACH (row, profile->rows)
+			mention(&about, row,
+				(int64_t)(row->values[0].count - row->values[v].count));
+		print_mention(file, style, &about, what);
+	}
+}
+
+static void print_probes(FILE *file, const struct profile *profile, const struct style *style)
+{
+	SCOPED_STRINGS kinds = {};
+	struct histogram all = {};
+
+	EACH (row, profile->rows) {
+		bool by_sites = strstr(row->subject->probe, "sites");
+
+		add_once(&kinds, concat(row->subject->probe,
+					by_sites ? " (a tail call ends the call)"
+						 : " (tail calls are included)",
+					NULL));
+		all.count += row->values[0].count;
+		all.floor += row->values[0].floor;
+	}
+	SCOPED char *list = text_join(&kinds, kinds.count);
+	SCOPED char *floor =
+		all.count && !profile->raw
+			? xasprintf(" Their own cost, %s a call, is subtracted.",
+				    format_value((double)histogram_floor(&all), "ns").text)
+			: xstrdup(profile->raw ? " Their own cost is included." : "");
+
+	print_wrapped(file, style->width, 2, "Probes: %s.%s", list, floor);
+}
+
+void print_footnotes(FILE *file, const struct profile *profile, const struct style *style)
+{
+	size_t hidden = 0;
+	bool noise = false;
+
+	fputs(profile->interval ? "" : "\n", file);
+	print_losses(file, profile, style);
+	if (profile->interval)
+		return;
+	fputs(paint(style, DIM), file);
+	EACH (row, profile->rows) {
+		hidden += !is_worth_showing(profile, row);
+		for (size_t v = 0; v < profile->measures.count; v++)
+			noise |= histogram_is_noise(&row->values[v]);
+	}
+	if (noise)
+		fputs("~ The median is within the noise of the probes' own cost.\n", file);
+	if (hidden)
+		fprintf(file, "%s function%s not called.\n", format_count((int64_t)hidden).text,
+			hidden == 1 ? " was" : "s were");
+	print_probes(file, profile, style);
+	fputs(paint(style, PLAIN), file);
+}

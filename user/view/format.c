@@ -1,0 +1,134 @@
+#include "view/format.h"
+
+#include <inttypes.h>
+#include <langinfo.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "support/system.h"
+#include "support/text.h"
+
+enum {
+	USUAL_WIDTH = 80
+};
+
+struct style style_of(FILE *file)
+{
+	struct winsize window = {};
+	bool terminal = !ioctl(fileno(file), TIOCGWINSZ, &window);
+
+	return (struct style){
+		.width = MAX(window.ws_col, USUAL_WIDTH),
+		.colour = terminal && !*(getenv("NO_COLOR") ?: "") &&
+			  strcmp(getenv("TERM") ?: "dumb", "dumb") != 0,
+		.unicode = !strcmp(nl_langinfo(CODESET), "UTF-8"),
+	};
+}
+
+const char *paint(const struct style *style, const char *sequence)
+{
+	return style->colour ? sequence : "";
+}
+
+struct figure format_count(int64_t count)
+{
+	char digits[24];
+	int length = snprintf(digits, sizeof(digits), "%" PRId64, count);
+	struct figure figure = {};
+	char *end = figure.text;
+
+	for (int i = 0; i < length; i++) {
+		if (i > (count < 0) && (length - i) % 3 == 0)
+			*end++ = ',';
+		*end++ = digits[i];
+	}
+	return figure;
+}
+
+struct figure format_value(double value, const char *unit)
+{
+	static const char *const times[] = { "ns", "us", "ms", "s", NULL };
+	static const char *const counts[] = { "", "k", "M", "G", "T", "P", "E", NULL };
+	const char *const *suffix = strcmp(unit, "ns") ? counts : times;
+	struct figure figure = { "-" };
+
+	if (isnan(value))
+		return figure;
+	if (suffix == counts && value < 99999.5 && (value >= 100 || value == floor(value)))
+		return format_count(llround(value));
+	bool whole = suffix == times && value < 999.5;
+
+	for (; value >= 999.5 && suffix[1]; suffix++)
+		value /= 1000;
+	int decimals = whole || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+
+	snprintf(figure.text, sizeof(figure.text), "%.*f%s", decimals, value, *suffix);
+	return figure;
+}
+
+struct figure format_ratio(double value, bool percent)
+{
+	struct figure figure = { "-" };
+
+	if (!isnan(value))
+		snprintf(figure.text, sizeof(figure.text), percent ? "%.*f%%" : "%.*f",
+			 value >= 99.95 ? 0 : 2 - percent, value);
+	return figure;
+}
+
+struct figure format_date(struct timespec start, uint64_t later_ns)
+{
+	uint64_t ns = start.tv_nsec + later_ns;
+	time_t seconds = start.tv_sec + (time_t)(ns / SECOND);
+	struct figure figure;
+	struct tm parts;
+	size_t length =
+		strftime(figure.text, sizeof(figure.text), "%FT%T", gmtime_r(&seconds, &parts));
+
+	snprintf(figure.text + length, sizeof(figure.text) - length, ".%03dZ",
+		 (int)(ns % SECOND / MILLISECOND));
+	return figure;
+}
+
+void print_cell(FILE *file, const char *text, int width)
+{
+	SCOPED char *fitted = text_fit(text, width);
+
+	fprintf(file, "%s%*s", fitted, width - text_width(fitted), "");
+}
+
+void print_wrapped(FILE *file, int width, int indent, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	SCOPED char *raw = xvasprintf(format, arguments);
+	va_end(arguments);
+	SCOPED char *text = text_for_terminal(raw);
+	int column = 0;
+
+	for (char *rest = text, *word; (word = strsep(&rest, " "));) {
+		if (column > indent && column + 1 + text_width(word) > width)
+			column = fprintf(file, "\n%*s", indent, "") - 1;
+		else if (word != text)
+			column += fprintf(file, " ");
+		fputs(word, file);
+		column += text_width(word);
+	}
+	fputc('\n', file);
+}
+
+char *row_title(const struct profile *profile, const struct row *row, bool with_object)
+{
+	const char *key = row->key.label ?: profile->split && row_calls(row) ? "others" : NULL;
+	char *title = concat(with_object ? lbasename(row->subject->object) : "",
+			     with_object ? ":" : "", row->subject->name, NULL);
+
+	if (!key)
+		return title;
+	return reconcat(title, title, profile->split == SPLIT_CALLER ? " < " : " / ", key, NULL);
+}

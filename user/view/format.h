@@ -1,0 +1,47 @@
+/* Numbers and names for people. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+struct style {
+	int width;
+	bool colour, unicode;
+};
+
+/* Returned by value, so that several can be arguments of one call. */
+struct figure {
+	char text[32];
+};
+
+struct style style_of(FILE *file);
+
+/* The escape sequence, or "" without colour. */
+const char *paint(const struct style *style, const char *sequence);
+
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+#define PLAIN "\033[0m"
+
+/* "1,234,567" */
+struct figure format_count(int64_t count);
+
+/* At most 7 columns: "4.82us", "40,003", "1.20M". NAN is "-". */
+struct figure format_value(double value, const char *unit);
+struct figure format_ratio(double value, bool percent);
+
+/* "2026-01-31T12:00:00.000Z" */
+struct figure format_date(struct timespec start, uint64_t later_ns);
+
+/* Prints escaped text, cut or padded to the width. */
+void print_cell(FILE *file, const char *text, int width);
+
+/* Prints escaped text as an indented paragraph. */
+__attribute__((format(printf, 4, 5))) void print_wrapped(FILE *file, int width, int indent,
+							 const char *format, ...);
+
+/* The row's function, with its key. The caller frees it. */
+char *row_title(const struct profile *profile, const struct row *row, bool with_object);

@@ -1,0 +1,186 @@
+/* The JSON report, which is also the saved-run format. */
+#include "view/report.h"
+
+#include <json-c/json.h>
+#include <string.h>
+
+#include "support/text.h"
+
+enum {
+	SCHEMA = 1
+};
+
+static json_object *string(const char *text)
+{
+	SCOPED char *valid = text_as_utf8(text);
+
+	return json_object_new_string(valid);
+}
+
+static json_object *strings(char *const *items, size_t count)
+{
+	json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_object_array_add(array, string(items[i]));
+	return array;
+}
+
+static json_object *put(json_object *object, const char *key, json_object *value)
+{
+	json_object_object_add(object, key, value);
+	return value;
+}
+
+static void put_text(json_object *object, const char *key, const char *text)
+{
+	if (text)
+		put(object, key, string(text));
+}
+
+static void put_number(json_object *object, const char *key, uint64_t number)
+{
+	put(object, key, json_object_new_uint64(number));
+}
+
+/* Prints and frees. json-c escapes only the controls that JSON forbids, not all a terminal obeys.
+ */
+static void emit(FILE *file, json_object *value, int flags)
+{
+	const char *text =
+		json_object_to_json_string_ext(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	for (size_t length; *text; text += length) {
+		unsigned character;
+
+		length = text_decode(text, &character);
+		if (character > ' ' && text_is_control(character))
+			fprintf(file, "\\u%04x", character);
+		else
+			fwrite_unlocked(text, 1, length, file);
+	}
+	json_object_put(value);
+}
+
+void print_json_string(FILE *file, const char *text)
+{
+	emit(file, string(text), 0);
+}
+
+static json_object *buckets_of(const struct histogram *histogram)
+{
+	json_object *buckets = json_object_new_array();
+
+	EACH (bucket, histogram->buckets) {
+		uint64_t numbers[] = { bucket_lowest(bucket->index), bucket_highest(bucket->index),
+				       bucket->count };
+		json_object *triple = json_object_new_array_ext(ARRAY_SIZE(numbers));
+
+		for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+			json_object_array_add(triple, json_object_new_uint64(numbers[i]));
+		json_object_array_add(buckets, triple);
+	}
+	return buckets;
+}
+
+static json_object *event_of(const struct histogram *histogram, const struct measure *measure)
+{
+	json_object *event = json_object_new_object();
+
+#define STATISTIC(key, kind, value)                                                                \
+	put(event, key, histogram->count ? json_object_new_##kind(value) : NULL)
+	put_text(event, "unit", measure->unit);
+	put_number(event, "count", histogram->count);
+	STATISTIC("sum", uint64, histogram->sum);
+	STATISTIC("self", uint64, histogram_self(histogram));
+	STATISTIC("floor", int64, histogram_floor(histogram));
+	STATISTIC("min", uint64, histogram->min);
+	STATISTIC("p50", uint64, histogram_percentile(histogram, 50));
+	STATISTIC("p90", uint64, histogram_percentile(histogram, 90));
+	STATISTIC("p99", uint64, histogram_percentile(histogram, 99));
+	STATISTIC("max", uint64, histogram->max);
+	STATISTIC("noise_below", uint64, histogram->noise);
+	STATISTIC("noise", boolean, histogram_is_noise(histogram));
+	put(event, "buckets", buckets_of(histogram));
+	return event;
+}
+
+static void put_key(json_object *target, enum split split, const struct key *key)
+{
+	put(target, split_names[split], key->label ? string(key->label) : NULL);
+	if (!key->label)
+		return;
+	if (split == SPLIT_THREAD || split == SPLIT_PROCESS)
+		put_number(target, "pid", key->pid);
+	if (split == SPLIT_THREAD || split == SPLIT_CPU)
+		put_number(target, split == SPLIT_CPU ? "cpu" : "tid", key->id);
+}
+
+static json_object *target_of(const struct profile *profile, const struct row *row)
+{
+	const struct subject *subject = row->subject;
+	json_object *target = json_object_new_object(), *part;
+
+	put_text(target, "name", subject->name);
+	put_text(target, "object", subject->object);
+	put_text(target, "probe", subject->probe);
+	put_text(target, "symbol", subject->symbol);
+	put_text(target, "file", subject->file);
+	put_text(target, "build_id", subject->build_id);
+	if (subject->aliases.count)
+		put(target, "aliases", strings(subject->aliases.at, subject->aliases.count));
+	if (subject->tail_calls)
+		put_text(target, "tail_calls",
+			 strstr(subject->probe, "sites") ? "excluded" : "included");
+	if (profile->split)
+		put_key(target, profile->split, &row->key);
+	put(target, "calls", json_object_new_int64(row_calls(row)));
+	put_number(target, "measured", row->values[0].count);
+	part = put(target, "unmeasured", json_object_new_object());
+	for (int reason = 0; reason < REASONS; reason++)
+		if (row->unmeasured[reason])
+			put(part, reason_texts[reason].key,
+			    json_object_new_int64(row->unmeasured[reason]));
+	part = put(target, "events", json_object_new_object());
+	for (size_t v = 0; v < profile->measures.count; v++)
+		put(part, profile->measures.at[v].name,
+		    event_of(&row->values[v], &profile->measures.at[v]));
+	return target;
+}
+
+static void put_origin(json_object *run, const struct provenance *origin)
+{
+	size_t words = 0;
+
+	put_text(run, "funcstat", origin->version);
+	put_text(run, "host", origin->host);
+	put_text(run, "kernel", origin->kernel);
+	put_text(run, "arch", origin->arch);
+	put_text(run, "cpu", origin->cpu);
+	while (origin->command && origin->command[words])
+		words++;
+	if (words)
+		put(run, "command", strings(origin->command, words));
+	if (origin->notes)
+		put(run, "notes", strings(origin->notes->at, origin->notes->count));
+}
+
+void print_json(FILE *file, const struct profile *profile)
+{
+	json_object *run = json_object_new_object(), *targets = json_object_new_array();
+
+	put_number(run, "schema", SCHEMA);
+	put_number(run, "duration_ns", profile->duration_ns);
+	put_text(run, "start_time", format_date(profile->started, profile->start_ns).text);
+	put_number(run, "ts_ns", profile->started_ns + profile->start_ns);
+	if (profile->interval)
+		put_number(run, "interval", profile->interval);
+	put_origin(run, &profile->origin);
+	put(run, "raw", json_object_new_boolean(profile->raw));
+	put_text(run, "by", split_names[profile->split]);
+	EACH (row, profile->rows)
+		json_object_array_add(targets, target_of(profile, row));
+	put(run, "targets", targets);
+	emit(file, run, JSON_C_TO_STRING_PLAIN);
+	fputc('\n', file);
+}

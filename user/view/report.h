@@ -1,0 +1,26 @@
+/* The forms in which a profile is printed. */
+#pragma once
+
+#include "view/format.h"
+
+void print_table(FILE *file, const struct profile *profile, const struct style *style);
+void print_histograms(FILE *file, const struct profile *profile, const struct style *style);
+void print_json(FILE *file, const struct profile *profile);
+void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets);
+
+/* Parts of those, which other views use too. */
+void print_heading(FILE *file, const struct profile *profile, const struct style *style);
+void print_footnotes(FILE *file, const struct profile *profile, const struct style *style);
+void print_losses(FILE *file, const struct profile *profile, const struct style *style);
+void print_histogram(FILE *file, const struct histogram *histogram, const struct measure *measure,
+		     const struct style *style, unsigned most_bins);
+void print_json_string(FILE *file, const char *text);
+void print_csv_field(FILE *file, const char *text);
+
+bool has_several_objects(const struct profile *profile);
+
+/* Whether a text report shows the row. A glob can match thousands that are never called. */
+bool is_worth_showing(const struct profile *profile, const struct row *row);
+
+/* The events in the order of a text report: cycles first and time last. */
+size_t shown_event(const struct profile *profile, size_t position);

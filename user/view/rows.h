@@ -1,0 +1,26 @@
+/* The rows of `trace` and `events`, as they come. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/occurrence.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_CHROME,
+};
+
+struct row_printer {
+	FILE *file;
+	enum format format;
+	const struct profile *run; /* for its events and its start */
+	bool calls, stacks;
+	uint64_t rows;
+};
+
+void rows_begin(struct row_printer *printer);
+void rows_print_call(struct row_printer *printer, const struct traced_call *call);
+void rows_print_occurrence(struct row_printer *printer, const struct occurrence *occurrence);
+void rows_end(struct row_printer *printer, uint64_t lost, uint64_t throttled);

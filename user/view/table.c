@@ -1,0 +1,181 @@
+/* The table of `stat`: a block for each event, with a line for each row. */
+#include "view/report.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "profile/ratios.h"
+#include "support/text.h"
+
+enum statistic {
+	TOTAL,
+	SELF,
+	MEAN,
+	MINIMUM,
+	P50,
+	P90,
+	P99,
+	MAXIMUM,
+	STATISTICS
+};
+enum {
+	CELL = 8,
+	INDENT = 2,
+	NARROWEST_NAME = 18,
+	RATIO_CELL = 14
+};
+
+static const char *const headings[] = {
+	"total", "self", "mean", "min", "p50", "p90", "p99", "max"
+};
+
+struct table {
+	FILE *file;
+	const struct profile *profile;
+	const struct style *style;
+	bool shown[STATISTICS], with_object;
+	int name_width, calls_width;
+};
+
+static double statistic_of(const struct histogram *histogram, enum statistic statistic)
+{
+	static const double percents[] = { [P50] = 50, [P90] = 90, [P99] = 99 };
+
+	if (!histogram->count)
+		return NAN;
+	switch (statistic) {
+	case TOTAL:
+		return (double)histogram->sum;
+	case SELF:
+		return (double)histogram_self(histogram);
+	case MEAN:
+		return histogram_mean(histogram);
+	case MINIMUM:
+		return (double)histogram->min;
+	case MAXIMUM:
+		return (double)histogram->max;
+	default:
+		return (double)histogram_percentile(histogram, percents[statistic]);
+	}
+}
+
+static void lay_out(struct table *table)
+{
+	static const enum statistic by_worth[] = { TOTAL,   MEAN, P50, P99,
+						   MAXIMUM, SELF, P90, MINIMUM };
+	const struct profile *profile = table->profile;
+	int longest = NARROWEST_NAME;
+	bool nested = false;
+
+	table->with_object = has_several_objects(profile);
+	table->calls_width = CELL;
+	EACH (measure, profile->measures)
+		longest = MAX(longest, text_width(measure->name));
+	EACH (row, profile->rows) {
+		SCOPED char *title = row_title(profile, row, table->with_object);
+
+		if (is_worth_showing(profile, row))
+			longest = MAX(longest, INDENT + text_width(title));
+		table->calls_width =
+			MAX(table->calls_width, 1 + text_width(format_count(row_calls(row)).text));
+		nested |= histogram_self(&row->values[0]) != row->values[0].sum;
+	}
+	int room = table->style->width - table->calls_width;
+
+	for (size_t i = 0; i < ARRAY_SIZE(by_worth); i++) {
+		enum statistic statistic = by_worth[i];
+		bool extra = statistic == P90 || statistic == MINIMUM;
+
+		table->shown[statistic] =
+			extra ? room - CELL >= longest : statistic != SELF || nested;
+		room -= table->shown[statistic] ? CELL : 0;
+	}
+	table->name_width = MIN(longest, room);
+}
+
+/* A name that does not fit gets a line of its own, rather than lose its end. */
+static void print_name(const struct table *table, int indent, const char *name)
+{
+	SCOPED char *safe = text_for_terminal(name);
+	int padding = table->name_width - indent - text_width(safe);
+
+	fprintf(table->file, "%*s%s", indent, "", safe);
+	fprintf(table->file, padding < 0 ? "\n%*s" : "%*s",
+		padding < 0 ? table->name_width : padding, "");
+}
+
+static bool start_line(const struct table *table, const struct row *row)
+{
+	SCOPED char *title = row_title(table->profile, row, table->with_object);
+
+	if (!is_worth_showing(table->profile, row))
+		return false;
+	print_name(table, INDENT, title);
+	return true;
+}
+
+static void print_event(const struct table *table, size_t v)
+{
+	const struct measure *measure = &table->profile->measures.at[v];
+	FILE *file = table->file;
+
+	fprintf(file, "\n%s", paint(table->style, CYAN));
+	print_name(table, 0, measure->name);
+	fprintf(file, "%*s", table->calls_width, "calls");
+	for (int i = 0; i < STATISTICS; i++)
+		if (table->shown[i])
+			fprintf(file, "%*s", CELL, headings[i]);
+	fprintf(file, "%s\n", paint(table->style, PLAIN));
+	EACH (row, table->profile->rows) {
+		const struct histogram *histogram = &row->values[v];
+
+		if (!start_line(table, row))
+			continue;
+		fprintf(file, "%*s", table->calls_width, format_count(row_calls(row)).text);
+		for (int i = 0; i < STATISTICS; i++) {
+			SCOPED char *cell = concat(
+				i == P50 && histogram_is_noise(histogram) ? "~" : "",
+				format_value(statistic_of(histogram, i), measure->unit).text, NULL);
+
+			if (table->shown[i])
+				fprintf(file, "%*s", CELL, cell);
+		}
+		fputc('\n', file);
+	}
+}
+
+static void print_ratios(const struct table *table, const struct ratio *ratios, size_t count)
+{
+	FILE *file = table->file;
+
+	fprintf(file, "\n%s", paint(table->style, CYAN));
+	print_name(table, 0, "ratios");
+	for (size_t i = 0; i < count; i++)
+		fprintf(file, "%*s", RATIO_CELL, ratios[i].name);
+	fprintf(file, "%s\n", paint(table->style, PLAIN));
+	EACH (row, table->profile->rows) {
+		if (!start_line(table, row))
+			continue;
+		for (size_t i = 0; i < count; i++)
+			fprintf(file, "%*s", RATIO_CELL,
+				format_ratio(ratio_value(&ratios[i], row), ratios[i].percent).text);
+		fputc('\n', file);
+	}
+}
+
+void print_table(FILE *file, const struct profile *profile, const struct style *style)
+{
+	struct table table = { file, profile, style };
+	ratios_t ratios = ratios_of(profile);
+
+	lay_out(&table);
+	print_heading(file, profile, style);
+	for (size_t i = 0; i < profile->measures.count; i++)
+		print_event(&table, shown_event(profile, i));
+	size_t across = (style->width - table.name_width) / RATIO_CELL;
+
+	for (size_t i = 0; i < ratios.count; i += across)
+		print_ratios(&table, ratios.at + i, MIN(across, ratios.count - i));
+	free(ratios.at);
+	print_footnotes(file, profile, style);
+}
