@@ -9,7 +9,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
 CFLAGS ?= -O2 -g
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-MAKEFLAGS += -j$(shell nproc) --no-print-directory
+MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
 TRIPLET := $(shell $(CC) -dumpmachine)
 ARCH := $(if $(filter x86_64%,$(TRIPLET)),x86,arm64)

@@ -56,10 +56,7 @@ GLOBAL int refuse_call(__u32 target, __u32 reason)
 
 static __always_inline const volatile struct cost *costs_of(__u64 entry, __u64 exit)
 {
-	asm volatile("" : "+r"(entry), "+r"(exit));
-	if (entry >= TRAPS || exit >= TRAPS)
-		return control.costs[0][0];
-	return control.costs[entry][exit];
+	return control.costs[entry % TRAP_SLOTS][exit % TRAP_SLOTS];
 }
 
 /* Works out thread->ended from the last reading. `trap` is TRAPS if one probe saw both ends. */

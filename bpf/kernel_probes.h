@@ -4,13 +4,12 @@
 #include "calls.h"
 
 /* Expects thread->hit.position. Returns true if the call's record waits for its stack. */
-GLOBAL int act_in_kernel(struct thread *thread, const struct site *site)
+static __always_inline int act_in_kernel(struct thread *thread, const struct site *site)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 base;
 
-	if (!thread || !site)
-		return false;
+	
 	/* Through memory, as the verifier allows no arithmetic between a pointer and a number. */
 	ONCE(thread->values[0].now) = (__u64)task->stack;
 	base = ONCE(thread->values[0].now);
@@ -47,7 +46,7 @@ int on_kprobe(struct pt_regs *regs)
 }
 
 /* There are no registers here, but both programs get the same place on the trampoline's stack. */
-static __attribute__((noinline)) int handle_trampoline(void *ctx, __u32 index)
+static __always_inline int handle_trampoline(void *ctx, __u32 index)
 {
 	const struct site *site = element(&sites, index);
 	struct thread *thread;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "account.h"
+#include "threads.h"
 
 /* Its square is MAX_DEPTH: two short loops are quicker to verify than one long one. */
 enum {
@@ -13,10 +14,21 @@ static __always_inline __u32 depth_of(const struct stack *stack)
 	return stack->owner.index;
 }
 
+/* Linux 6.1 takes no key or value for a map that came as a global function's argument. */
+static __always_inline bool store(void *map, struct owner key, const struct frame *frame)
+{
+	struct frame *place;
+
+	if (bpf_map_update_elem(map, &key, &blank_thread, BPF_ANY))
+		return false;
+	place = bpf_map_lookup_elem(map, &key);
+	return place && !bpf_probe_read_kernel(place, FRAME_SIZE(settings.values), frame);
+}
+
 /* Makes room for a new top. */
 static __always_inline bool push(struct stack *stack)
 {
-	if (depth_of(stack) && bpf_map_update_elem(&frames, &stack->owner, &stack->top, BPF_ANY))
+	if (depth_of(stack) && !store(&frames, stack->owner, &stack->top))
 		return false;
 	stack->owner.index++;
 	return true;
@@ -26,10 +38,12 @@ static __always_inline bool push(struct stack *stack)
 GLOBAL int pop(struct stack *stack)
 {
 	struct frame *caller;
+struct owner key;
 
 	if (!stack || !--stack->owner.index)
 		return 0;
-	caller = bpf_map_lookup_elem(&frames, &stack->owner);
+	key = stack->owner;
+caller = bpf_map_lookup_elem(&frames, &key);
 	if (!caller) {
 		stack->owner.index = 0;
 		return 0;
@@ -39,7 +53,7 @@ GLOBAL int pop(struct stack *stack)
 		caller->values[v].probes += stack->top.values[v].probes;
 	}
 	bpf_probe_read_kernel(&stack->top, FRAME_SIZE(settings.values), caller);
-	bpf_map_delete_elem(&frames, &stack->owner);
+	bpf_map_delete_elem(&frames, &key);
 	return 0;
 }
 
@@ -84,11 +98,8 @@ GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct sit
 				 top->flags & SITE_KERNEL && site ? REASON_MISSED : REASON_UNWOUND);
 		/* It may only be asleep on another fiber's stack. */
 		if (site && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
-		    top->position != thread->hit.position) {
-			struct owner key = parking_key(stack, top->position, top->target);
-
-			bpf_map_update_elem(&parked, &key, top, BPF_ANY);
-		}
+		    top->position != thread->hit.position)
+store(&parked, parking_key(stack, top->position, top->target), top);
 	}
 	pop(stack);
 	return true;

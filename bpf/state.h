@@ -12,7 +12,10 @@
 #define EACH_VALUE(v) for (__u32 v = 0; v < MAX_VALUES && v < settings.values; v++)
 #define EACH_EVENT(v) for (__u32 v = 1; v < MAX_VALUES && v < settings.values; v++)
 
-/* The verifier checks a global function once, not once for each path that leads to it. */
+/*
+ * The verifier checks a global function once, not once for each path that leads to it. It allows
+ * calls 8 deep, and those from a program through enter() or leave() to take_lock() are that.
+ */
 #define GLOBAL __attribute__((noinline))
 
 /* A thread has several stacks. A call on a later one is nested in those on the earlier ones. */

@@ -3,11 +3,11 @@
 
 #include "state.h"
 
-/* funcstat itself, as the kernel sees it. */
-static struct {
+/* funcstat itself, as the kernel sees it. Were it static, clang would split it and spoil its BTF. */
+struct {
 	__u64 task, namespace;
 	__u32 tgid, level;
-} self;
+} self = {};
 
 static const struct thread blank_thread;
 

@@ -12,6 +12,7 @@ enum {
 	FENTRY_SLOTS = 32,
 	COMM_SIZE = 16,
 	CACHE_LINE = 64,
+	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
 	ALL_TARGETS = NO_TARGET - 1,
 };
@@ -68,7 +69,7 @@ struct cost {
 
 /* Written by the loader during a run. */
 struct control {
-	struct cost costs[TRAPS][TRAPS][MAX_VALUES]; /* by entry and exit */
+	struct cost costs[TRAP_SLOTS][TRAP_SLOTS][MAX_VALUES]; /* by entry and exit */
 	__u64 kretprobe_shift;			     /* of the stack pointer from entry to return */
 	__u32 counting;
 	__u32 bank;	    /* the one that handlers write to */

@@ -54,7 +54,7 @@ sysroot() {
 	use_archive arm64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
 	apt-get "${apt_options[@]}" install --download-only --no-install-recommends \
 		busybox-static libbpf-dev libdw-dev libiberty-dev libjson-c-dev libncurses-dev \
-		libpfm4-dev libcmocka-dev libstdc++6
+		libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
 	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
 	# Absolute links would lead to this machine's files.
 	find "$work" -type l -lname '/*' | while read -r link; do

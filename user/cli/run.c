@@ -122,7 +122,7 @@ static void sleep_until(struct run *run, uint64_t now, uint64_t until)
 		run->watched.at[INPUT].revents = run->watched.at[INPUT].fd >= 0 ? POLLIN : 0;
 		return;
 	}
-	if (run->watched.at[INPUT].revents & (POLLHUP | POLLERR))
+	if (run->watched.at[INPUT].revents & (POLLHUP | POLLERR | POLLNVAL))
 		run->signal = SIGHUP;
 	if (run->watched.at[SIGNALS].revents &&
 	    read(run->watched.at[SIGNALS].fd, &received, sizeof(received)) > 0)

@@ -13,7 +13,7 @@ Dwarf_Frame *frame_rules(struct object *object, uint64_t address)
 		return frame;
 	/* Go has only .debug_frame. */
 	if (object->go && object_dwarf(object) &&
-	    !dwarf_cfi_addrframe(dwarf_getcfi(object->dwarf), address, &frame))
+	    !dwarf_cfi_addrframe(dwarf_getcfi(object_dwarf(object)), address, &frame))
 		return frame;
 	return NULL;
 }

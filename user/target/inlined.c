@@ -103,6 +103,6 @@ bool inlined_is_slow(struct object *object)
 {
 	GElf_Shdr header;
 
-	return find_section(object_debug_elf(object), ".debug_info", &header) &&
+	return find_section(object_symbol_file(object), ".debug_info", &header) &&
 	       header.sh_size * (header.sh_flags & SHF_COMPRESSED ? 3 : 1) > SLOW_BYTES;
 }

@@ -183,7 +183,7 @@ struct object *object_open(int path_fd, const char *root, const char *path, char
 	struct object *object = xmalloc(sizeof(*object));
 
 	*object = (struct object){
-		.path = xstrdup(path), .root = xstrdup(root), .fd = -1, .debug_fd = -1
+		.path = xstrdup(path), .root = xstrdup(root), .fd = -1
 	};
 	const char *reason = load(object, path_fd);
 
@@ -198,11 +198,9 @@ struct object *object_open(int path_fd, const char *root, const char *path, char
 void object_close(struct object *object)
 {
 	dwarf_cfi_end(object->cfi);
-	dwarf_end(object->dwarf);
-	elf_end(object->debug_elf);
+	dwfl_end(object->dwfl);
 	elf_end(object->elf);
-	if (object->debug_fd >= 0)
-		close(object->debug_fd);
+	
 	if (object->fd >= 0)
 		close(object->fd);
 	strings_free(&object->needed);
@@ -213,6 +211,7 @@ void object_close(struct object *object)
 	free(object->symbols.all.at);
 	free(object->jump_targets);
 	free(object->search_path);
+free(object->debug_folders);
 	free(object->build_id);
 	free(object->root);
 	free(object->path);

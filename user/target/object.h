@@ -1,7 +1,7 @@
 /* An executable or shared library. It is held open, so it may be deleted or replaced. */
 #pragma once
 
-#include <elfutils/libdw.h>
+#include <elfutils/libdwfl.h>
 #include <gelf.h>
 #include <sys/types.h>
 
@@ -32,13 +32,14 @@ struct object {
 
 	/* Read at first use. */
 	struct symbols symbols;
-	int debug_fd;
-	Elf *debug_elf;
-	Dwarf *dwarf;
+	Dwfl *dwfl;
+Dwfl_Module *module;
+Dwfl_Callbacks callbacks;
+char *debug_folders;
 	Dwarf_CFI *cfi;
 	ARRAY(struct range) frames;
 	uint8_t *jump_targets;
-	bool has_symbols, has_debug_file, has_frames, stripped;
+	bool has_symbols,  has_frames, stripped;
 };
 
 /* Opens a path as a process with that root would. Returns an O_PATH descriptor, or -1. */
@@ -51,8 +52,8 @@ void object_close(struct object *object);
 const struct symbols *object_symbols(struct object *object);
 bool object_imports(const struct object *object, const char *const globs[]);
 
-/* The object with its DWARF and full symbol table: itself or a separate file. */
-Elf *object_debug_elf(struct object *object);
+/* These may come from a separate debug file, and may be NULL. */
+Elf *object_symbol_file(struct object *object);
 Dwarf *object_dwarf(struct object *object);
 
 /* These give NULL or 0 outside the executable segments. */

@@ -1,58 +1,43 @@
 /* Reads an object's symbols, from itself and from its separate debug file. */
 #include "target/object.h"
 
-#include <elfutils/libdwelf.h>
-#include <elfutils/libdwfl.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "support/diag.h"
 
 enum {
 	VERSION_HIDDEN = 0x8000,
 };
 
-/* By build id, by debug link, and from debuginfod if DEBUGINFOD_URLS names a server. */
-static int find_debug_file(const struct object *object)
+/* It finds debug files by build id, by debug link, and from the servers in DEBUGINFOD_URLS. */
+static Dwfl_Module *module_of(struct object *object)
 {
-	SCOPED char *folders = xasprintf(":.debug:%s/usr/lib/debug:/usr/lib/debug", object->root);
-	SCOPED char *path = concat(object->root, object->path, NULL), *found = NULL;
-	Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo,
-				     .debuginfo_path = &folders };
-	Dwfl *dwfl = dwfl_begin(&callbacks);
-	Dwfl_Module *module = dwfl_report_elf(dwfl, path, path, dup(object->fd), 0, true);
-	GElf_Word crc = 0;
-	const char *link = dwelf_elf_gnu_debuglink(object->elf, &crc);
-	int fd = -1;
+	if (object->dwfl)
+		return object->module;
+	SCOPED char *path = concat(object->root, object->path, NULL);
 
-	if (module)
-		fd = dwfl_standard_find_debuginfo(module, NULL, path, 0, path, link, crc, &found);
-	if (fd >= 0)
-		debug("debug information for %s is in %s", object->path, found ?: "a download");
-	dwfl_end(dwfl);
-	return fd;
+	object->debug_folders = xasprintf(":.debug:%s/usr/lib/debug:/usr/lib/debug", object->root);
+	object->callbacks = (Dwfl_Callbacks){ .find_debuginfo = dwfl_standard_find_debuginfo,
+					      .debuginfo_path = &object->debug_folders };
+	object->dwfl = dwfl_begin(&object->callbacks);
+	object->module = dwfl_report_elf(object->dwfl, path, path, dup(object->fd), 0, true);
+	return object->module;
 }
 
-Elf *object_debug_elf(struct object *object)
+Elf *object_symbol_file(struct object *object)
 {
-	GElf_Shdr header;
+	GElf_Addr address;
+	GElf_Sym symbol;
+	Elf *elf = NULL;
 
-	if (!object->has_debug_file && !find_section(object->elf, ".debug_info", &header)) {
-		object->debug_fd = find_debug_file(object);
-		object->debug_elf = elf_begin(object->debug_fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-	}
-	object->has_debug_file = true;
-	return object->debug_elf ?: object->elf;
+	dwfl_module_getsym_info(module_of(object), 1, &symbol, &address, NULL, &elf, NULL);
+	return elf;
 }
 
 Dwarf *object_dwarf(struct object *object)
 {
-	if (!object->dwarf) {
-		object_debug_elf(object);
-		object->dwarf = dwarf_begin(object->debug_elf ? object->debug_fd : object->fd,
-					    DWARF_C_READ);
-	}
-	return object->dwarf;
+	Dwarf_Addr bias;
+
+	return dwfl_module_getdwarf(module_of(object), &bias);
 }
 
 /* The version of a dynamic symbol that only older programs link to, or NULL. */
@@ -133,7 +118,7 @@ const struct symbols *object_symbols(struct object *object)
 	read_table(object, object->elf, ".dynsym",
 		   elf_getdata(find_section(object->elf, ".gnu.version", &header), NULL));
 	object->stripped = !read_table(object, object->elf, ".symtab", NULL) &&
-			   !read_table(object, object_debug_elf(object), ".symtab", NULL);
+			   !read_table(object, object_symbol_file(object), ".symtab", NULL);
 	symbols_sort(&object->symbols);
 	return &object->symbols;
 }

@@ -106,6 +106,15 @@ static char *root_of(pid_t pid)
 	return xstrdup(root);
 }
 
+/* /proc gives the paths of a process in a chroot from outside it. */
+static const char *inside(const char *root, const char *path)
+{
+	char outside[PATH_MAX];
+	ssize_t length = *root ? readlink(root, outside, sizeof(outside)) : 0;
+
+	return length > 1 && !strncmp(path, outside, length) && path[length] == '/' ? path + length : path;
+}
+
 /* map_files leads to the very file that is mapped, even one that has since been replaced. */
 struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct mapping *mapping)
 {
@@ -116,9 +125,9 @@ struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct map
 	if (*mapping->path != '/')
 		return NULL;
 	int fd = open(link, O_PATH | O_CLOEXEC);
+const char *path = inside(root, mapping->path);
 
-	return add_quietly(catalog, fd < 0 ? open_in_root(root, mapping->path) : fd, root,
-			   mapping->path);
+return add_quietly(catalog, fd < 0 ? open_in_root(root, path) : fd, root, path);
 }
 
 static void add_object(struct program *program, struct object *object)
@@ -145,7 +154,7 @@ int program_of_process(struct program *program, struct catalog *catalog, pid_t p
 	int fd = length < 0 ? -1 : open(link, O_PATH | O_CLOEXEC);
 	SCOPED char *name = without_deleted(path, length < 0 ? 0 : length);
 
-	add_object(program, add_quietly(catalog, fd, program->root, name));
+	add_object(program, add_quietly(catalog, fd, program->root, inside(program->root, name)));
 	mappings_read(&mappings, pid);
 	EACH (mapping, mappings)
 		if (*mapping->path == '/')

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Usage: deps.sh [GOAL...]
+# Installs the Debian packages that those make goals need, and are missing. With none: all of them.
+set -euo pipefail
+
+packages=(gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev libpfm4-dev libiberty-dev
+	libjson-c-dev libncurses-dev)
+[[ $(uname -m) != x86_64 ]] || packages+=(libzydis-dev)
+
+goals=" $* "
+[[ $goals != " deps " ]] || goals=" test lint bench fuzz "
+if [[ $goals =~ \ (test|lint|bench|fuzz)\  ]]; then
+	packages+=(libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
+		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
+		g++-aarch64-linux-gnu libc6-dev-arm64-cross)
+fi
+[[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
+[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace jq time)
+[[ $goals != *" fuzz "* ]] || packages+=(libclang-rt-dev)
+
+missing=()
+for package in "${packages[@]}"; do
+	[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+		missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+sudo=()
+[[ $EUID == 0 ]] || sudo=(sudo)
+echo "installing ${missing[*]}"
+"${sudo[@]}" apt-get -qq update
+"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
+	"${missing[@]}" >/dev/null

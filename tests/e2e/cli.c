@@ -1,0 +1,98 @@
+/* Options, errors, exit statuses and the forms of a report. */
+#include "e2e/e2e.h"
+
+TEST(wrong_calls_exit_2_and_name_the_cause)
+{
+	refuses(2, "Usage:", "");
+	refuses(2, "Did you mean stat", "sttat");
+	refuses(2, "needs a function", "stat -- true");
+	refuses(2, "no option --nope", "stat leaf --nope");
+	refuses(2, "no option --stack", "hist leaf --stack");
+	refuses(2, "Put -- before a command", "stat libc:malloc ls -R");
+	refuses(2, "-p needs a value", "stat leaf -p");
+	refuses(2, "bad value '5x' for -d", "stat leaf -d 5x");
+	refuses(2, "bad value 'moon' for --by", "stat leaf --by moon");
+	refuses(2, "only one of", "stat leaf --json --csv");
+	refuses(2, "no command follows", "stat leaf --");
+	refuses(2, "Did you mean page-faults", "stat -e page-fault leaf -- ./plain");
+	refuses(2, "takes one perf event", "events -- ./plain");
+	refuses(2, "Add -e cs", "trace -e time --min cs=1 leaf -- ./plain");
+}
+
+TEST(failures_exit_1_and_do_not_run_the_command)
+{
+	refuses(1, "no such process: 4194000", "stat leaf -p 4194000");
+	refuses(1, "no such command on PATH", "stat leaf -- absent");
+	refuses(1, "CPU 1000 is not online", "stat libc:malloc -C 1000 -- touch ran");
+	refuses(1, "Did you mean leaf", "stat ./plain:laef -- touch ran");
+	refuses(1, "cannot write absent/out", "stat ./plain:leaf -o absent/out -- touch ran");
+	refuses(1, "no probes that can reach it", "stat --without uprobes ./plain:leaf -- touch ran");
+	assert_int_equal(access("ran", F_OK), -1);
+}
+
+/* A new user namespace has none of root's powers over the kernel. */
+TEST(without_privileges_it_says_sudo)
+{
+	assert_int_equal(sh("unshare -U funcstat stat leaf -- ./plain"), 1);
+	assert_contains(err, "with sudo");
+	assert_int_equal(sh("unshare -U funcstat doctor"), 1);
+	assert_contains(out, "privileges    missing");
+	must("unshare -U funcstat list ./plain:leaf");
+}
+
+TEST(the_exit_status_is_the_commands)
+{
+	assert_int_equal(sh("funcstat stat -e time ./plain:leaf -- sh -c 'exit 7'"), 7);
+	assert_int_equal(sh("funcstat stat -e time ./plain:leaf -- sh -c 'kill -9 $$'"), 137);
+	assert_contains(out, "leaf");
+}
+
+static void assert_fits(const char *report)
+{
+	for (const char *end; (end = strchr(report, '\n')); report = end + 1)
+		assert_in_range(end - report, 0, 80);
+}
+
+TEST(text_reports_fit_80_columns_and_say_what_was_not_measured)
+{
+	must("LC_ALL=C funcstat stat --off-cpu -e faults may_throw catches 'ns::*' -- ./cxx");
+	assert_fits(out);
+	assert_lacks(out, "\033");
+	assert_contains(out, "off CPU");
+	assert_contains(out, "! 10 calls of may_throw not measured, unwound");
+	assert_contains(out, "(a tail call ends the call)");
+	must("LC_ALL=C funcstat hist -e faults outer -- ./faults nested");
+	assert_fits(out);
+	assert_contains(out, "outer: 10 calls\n\n  faults: mean 11, p50 11, p90 11, p99 11\n");
+	assert_contains(out, "       11                    10  100% ####");
+}
+
+TEST(csv_has_a_line_for_each_row_and_event)
+{
+	must("funcstat stat --csv -e faults outer -- ./faults nested | cut -d, -f1,5-18 | grep -v ,time,");
+	assert_string_equal(out, "name,event,unit,calls,measured,count,sum,self,floor,mean,min,p50,p90,p99,max\n"
+				 "outer,faults,count,10,10,10,110,110,0,11.00,11,11,11,11,11\n");
+}
+
+TEST(a_report_that_cannot_be_written_is_not_lost)
+{
+	assert_int_equal(sh("funcstat stat -e time leaf --json -o /dev/full -- ./plain"), 1);
+	assert_contains(err, "No space left");
+	assert_calls(row(parse_report(out), "leaf"), 100, 100);
+	must("echo old >kept");
+	refuses(1, "no function", "stat ./plain:absent -o kept -- ./plain");
+	assert_string_equal(read_file("kept"), "old\n");
+}
+
+TEST(doctor_list_and_help)
+{
+	must("funcstat doctor --without kprobes");
+	assert_fits(out);
+	assert_contains(out, "btf           ok");
+	assert_contains(out, "CONFIG_KPROBE_EVENTS");
+	must("funcstat list --events");
+	assert_contains(out, "\npage-faults\n");
+	assert_int_equal(!!strstr(out, "\ninstructions\n"), has("pmu"));
+	must("funcstat --help; for c in stat hist top trace events list; do funcstat $c -h; done");
+	assert_fits(out);
+}

@@ -1,0 +1,177 @@
+#include "e2e/e2e.h"
+
+#include <sys/wait.h>
+
+enum { PATIENCE_SECONDS = 240, POLL_US = 50000, SIGNALLED = 128 };
+
+char *out, *err;
+
+static char folder[64];
+static pid_t started[32];
+static size_t started_count;
+
+#define FORMATTED(format)                                                                          \
+	({                                                                                         \
+		va_list arguments;                                                                 \
+		char *result;                                                                      \
+		va_start(arguments, format);                                                       \
+		assert_true(vasprintf(&result, format, arguments) >= 0);                           \
+		va_end(arguments);                                                                 \
+		result;                                                                            \
+	})
+
+char *text(const char *format, ...)
+{
+	return FORMATTED(format);
+}
+
+char *read_file(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char *content = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return "";
+	bool empty = getdelim(&content, &size, '\0', file) < 0;
+
+	fclose(file);
+	return empty ? "" : content;
+}
+
+/* In a process group of its own, so that all of it can be ended. */
+static pid_t spawn(const char *command)
+{
+	pid_t pid = fork();
+
+	if (!pid) {
+		setpgid(0, 0);
+		signal(SIGINT, SIG_DFL);
+		if (freopen("/dev/null", "r", stdin))
+			execl("/bin/sh", "sh", "-c", command, NULL);
+		_exit(1);
+	}
+	setpgid(pid, pid);
+	return pid;
+}
+
+static void wake(int unused)
+{
+	(void)unused;
+}
+
+int finish(pid_t pid)
+{
+	int status;
+
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = wake }, NULL);
+	alarm(PATIENCE_SECONDS);
+	if (waitpid(pid, &status, 0) != pid) {
+		kill(-pid, SIGKILL);
+		fail_msg("process %d did not end", pid);
+	}
+	alarm(0);
+	for (size_t i = 0; i < started_count; i++)
+		started[i] = started[i] == pid ? 0 : started[i];
+	return WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int sh(const char *format, ...)
+{
+	int status = finish(spawn(text("exec >.out 2>.err; %s", FORMATTED(format))));
+
+	out = read_file(".out");
+	err = read_file(".err");
+	return status;
+}
+
+void must(const char *format, ...)
+{
+	char *command = FORMATTED(format);
+	int status = sh("%s", command);
+
+	if (status)
+		fail_msg("status %d from: %s\n%s%s", status, command, out, err);
+}
+
+pid_t start(const char *format, ...)
+{
+	return started[started_count++] = spawn(text("exec %s", FORMATTED(format)));
+}
+
+void await(const char *format, ...)
+{
+	char *command = FORMATTED(format);
+
+	for (time_t end = time(NULL) + PATIENCE_SECONDS / 4; time(NULL) < end; usleep(POLL_US))
+		if (!sh("%s", command))
+			return;
+	fail_msg("waited in vain for: %s\n%s%s", command, out, err);
+}
+
+pid_t start_waiting(const char *format, ...)
+{
+	unlink("started");
+	unlink("ready");
+	pid_t pid = start("env AWAIT=ready %s", FORMATTED(format));
+
+	await("test -e started");
+	return pid;
+}
+
+void refuses(int status, const char *message, const char *arguments)
+{
+	int actual = sh("funcstat %s", arguments);
+
+	assert_contains(err, message);
+	assert_lacks(err, "libbpf");
+	assert_int_equal(actual, status);
+}
+
+bool has(const char *feature)
+{
+	static char *report;
+
+	if (!report) {
+		sh("funcstat doctor");
+		report = out;
+	}
+	return strstr(report, text("\n%-14sok", feature));
+}
+
+void need_guest(void)
+{
+	need(getenv("FUNCSTAT_GUEST"), "a guest");
+}
+
+void need_program(const char *name)
+{
+	need(!sh("command -v %s", name), name);
+}
+
+json_object *measure(const char *format, ...)
+{
+	must("funcstat stat --json -o run.json %s", FORMATTED(format));
+	return parse_report(read_file("run.json"));
+}
+
+int before_each(void **state)
+{
+	(void)state;
+	strcpy(folder, "/tmp/funcstat-test-XXXXXX");
+	if (!mkdtemp(folder) || chdir(folder))
+		return -1;
+	return sh("ln -s \"$WORKLOADS\"/* .");
+}
+
+int after_each(void **state)
+{
+	(void)state;
+	while (started_count) {
+		pid_t pid = started[--started_count];
+
+		if (pid && !kill(-pid, SIGKILL))
+			finish(pid);
+	}
+	return chdir("/") || finish(spawn(text("rm -rf %s", folder)));
+}

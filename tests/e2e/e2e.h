@@ -1,0 +1,67 @@
+/* Each test runs in a new folder that has the workloads in it, with funcstat on PATH. */
+#pragma once
+
+#include <json-c/json.h>
+#include <signal.h>
+#include <sys/types.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+#define FORMAT __attribute__((format(printf, 1, 2)))
+
+/* Of the last command. */
+extern char *out, *err;
+
+/* These take shell commands. What they return lasts until the program ends. */
+FORMAT int sh(const char *format, ...);
+FORMAT void must(const char *format, ...);
+FORMAT pid_t start(const char *format, ...);
+int finish(pid_t pid);
+
+/* Repeats a command until it succeeds. */
+FORMAT void await(const char *format, ...);
+
+/* Starts a workload, which then waits for the file "ready". */
+FORMAT pid_t start_waiting(const char *format, ...);
+
+/* Runs funcstat, which must fail with this status and message. */
+void refuses(int status, const char *message, const char *arguments);
+
+char *read_file(const char *path);
+FORMAT char *text(const char *format, ...);
+
+/* Runs `funcstat stat` with these arguments, and loads its report. */
+FORMAT json_object *measure(const char *format, ...);
+
+/* Also checks what holds for every report. */
+json_object *parse_report(const char *json);
+json_object *parse_lines(const char *lines);
+json_object *row(json_object *report, const char *name);
+json_object *row_with(json_object *report, const char *key, const char *value);
+size_t row_count(json_object *report);
+
+/* By a JSON pointer without its first slash. */
+json_object *at(json_object *object, const char *path);
+int64_t number(json_object *object, const char *path);
+const char *string(json_object *object, const char *path);
+
+#define assert_calls(target, all, measured)                                                        \
+	do {                                                                                       \
+		assert_int_equal(number(target, "calls"), all);                                    \
+		assert_int_equal(number(target, "measured"), measured);                            \
+	} while (0)
+
+/* Every call has this value. */
+#define assert_always(target, event, value)                                                        \
+	do {                                                                                       \
+		assert_int_equal(number(target, "events/" event "/count"), number(target, "calls")); \
+		assert_int_equal(number(target, "events/" event "/min"), value);                   \
+		assert_int_equal(number(target, "events/" event "/max"), value);                   \
+	} while (0)
+
+/* Whether `funcstat doctor` finds it. */
+bool has(const char *feature);
+void need_guest(void);
+void need_program(const char *name);

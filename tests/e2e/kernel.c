@@ -1,0 +1,129 @@
+/* Kernel functions, which only guests have probes for. */
+#include "e2e/e2e.h"
+
+static void check_reads(const char *options, const char *probe)
+{
+	pid_t target = start_waiting("./syscalls 123");
+	json_object *run = measure("%s -e page-faults vfs_read k:vfs_write -p %d --ready-file ready", options, target);
+
+	assert_calls(row(run, "vfs_read"), 123, 123);
+	assert_calls(row(run, "vfs_write"), 123, 123);
+	assert_always(row(run, "vfs_read"), "page-faults", 5);
+	assert_string_equal(string(row(run, "vfs_read"), "object"), "kernel");
+	assert_string_equal(string(row(run, "vfs_read"), "probe"), probe);
+}
+
+TEST(kernel_calls_by_fentry)
+{
+	need_guest();
+	need(has("fentry"), "fentry");
+	check_reads("", "fentry+fexit");
+}
+
+TEST(kernel_calls_by_kprobe)
+{
+	need_guest();
+	check_reads("--without fentry", "kprobe+kretprobe");
+	if (has("kprobe-multi"))
+		check_reads("--without fentry --without kprobe-multi", "kprobe+kretprobe");
+}
+
+TEST(a_kernel_without_probes_is_explained_and_the_command_does_not_run)
+{
+	refuses(1, "this kernel has no kprobes and refuses fentry",
+		"stat --without kprobes --without fentry vfs_read -- touch ran");
+	assert_int_equal(access("ran", F_OK), -1);
+}
+
+TEST(kernel_calls_nest_in_user_calls)
+{
+	need_guest();
+	pid_t target = start_waiting("./syscalls 20");
+	json_object *run = measure("-e page-faults libc:read vfs_read -p %d --ready-file ready", target);
+
+	assert_always(row(run, "read"), "page-faults", 5);
+	assert_int_equal(number(row(run, "read"), "events/page-faults/self"), 0);
+	assert_int_equal(number(row(run, "vfs_read"), "events/page-faults/self"), 100);
+}
+
+TEST(kernel_callers_and_stacks)
+{
+	need_guest();
+	json_object *run = measure("-e time --by caller vfs_write -- ./syscalls 9");
+
+	assert_calls(row_with(run, "caller", "ksys_write"), 9, 9);
+	must("funcstat trace -e time --stack vfs_write -- ./syscalls 1");
+	assert_contains(out, "\tksys_write\n");
+	assert_contains(out, "\twrite\n\tmain\n");
+}
+
+TEST(everyones_kernel_calls)
+{
+	need_guest();
+	pid_t funcstat = start("funcstat stat --json -e time --by process vfs_write --ready-file ready >report");
+
+	await("test -e ready");
+	pid_t target = start("./syscalls 77");
+
+	finish(target);
+	kill(funcstat, SIGINT);
+	assert_int_equal(finish(funcstat), 0);
+	assert_calls(row_with(parse_report(read_file("report")), "pid", text("%d", target)), 77, 77);
+}
+
+/* Each reading of /proc/net/dev asks the module's one device for its statistics. */
+TEST(functions_of_a_module)
+{
+	need_guest();
+	need(!access("/dummy.ko", F_OK), "a module");
+	must("insmod /dummy.ko");
+	json_object *run = measure("-e time dummy_get_stats64 -- cat /proc/net/dev /proc/net/dev /proc/net/dev");
+
+	assert_calls(row(run, "dummy_get_stats64"), 3, 3);
+	assert_string_equal(string(run, "targets/0/object"), "dummy");
+}
+
+/* Several files have a static m_show. That of /proc/self/mounts runs once for each line. */
+TEST(kernel_functions_of_one_name)
+{
+	need_guest();
+	must("grep -c ' t m_show$' /proc/kallsyms");
+	long namesakes = strtol(out, NULL, 10);
+
+	assert_true(namesakes > 1);
+	must("wc -l </proc/self/mounts");
+	long mounts = strtol(out, NULL, 10);
+	json_object *run = measure("-e time k:m_show -- cat /proc/self/mounts");
+
+	assert_int_equal(row_count(run), namesakes);
+	assert_calls(at(run, "targets/0"), mounts, mounts);
+	assert_calls(at(run, "targets/1"), 0, 0);
+	assert_string_not_equal(string(run, "targets/0/name"), string(run, "targets/1/name"));
+}
+
+/* BTF has one name for an address, and none for a clone. */
+TEST(kernel_functions_that_btf_lacks)
+{
+	need_guest();
+	must("grep -m1 ' t [a-z_]*xattr[a-z_]*\\.\\(isra\\|constprop\\)\\.0$' /proc/kallsyms | cut -d' ' -f3 | cut -d. -f1");
+	char *cloned = text("%.*s", (int)strcspn(out, "\n"), out);
+	json_object *run = measure("-e time k:%s 'k:__*_sys_getppid' -- sh -c true", cloned);
+
+	assert_string_equal(string(row(run, cloned), "probe"), "kprobe+kretprobe");
+	assert_calls(at(run, "targets/0"), 1, 1);
+}
+
+TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
+{
+	need_guest();
+	/* Without multi links each probe takes a grace period to remove, so take fewer. */
+	json_object *run = measure("-e task-clock '%s' -- ./syscalls 50",
+				   has("kprobe-multi") ? "k:*lock*" : "k:*[en_]_lock");
+
+	assert_contains(err, "left out ");
+	assert_true(number(row(run, "_raw_spin_lock"), "measured") > 50);
+	assert_lacks(read_file("run.json"), "__pfx_");
+	assert_lacks(read_file("run.json"), "\"name\":\"__rcu_read_lock");
+	refuses(1, "the probes themselves depend on it", "stat k:migrate_disable k:bpf_ktime_get_ns -- true");
+	assert_int_equal(sh("dmesg | grep -E 'BUG:|WARNING:|rcu_.*stall'"), 1);
+}

@@ -1,0 +1,120 @@
+/* Hardware counters. QEMU's arm64 PMU counts exactly, with a cycle for each instruction. */
+#include "e2e/e2e.h"
+
+#define FUNCTIONS "two thousand forty_thousand caller sleeper -- ./shapes"
+
+static void need_exact_pmu(void)
+{
+	need(has("pmu") && getenv("FUNCSTAT_GUEST"), "an exact PMU");
+}
+
+static void check_exact(const char *way)
+{
+	static const struct {
+		const char *name;
+		int calls, instructions, own;
+	} known[] = { { "two", 100, 2, 2 },
+		      { "thousand", 100, 1002, 1002 },
+		      { "forty_thousand", 100, 40003, 40003 },
+		      { "caller", 50, 41013, 6 },
+		      { "sleeper", 50, 1002, 1002 } };
+	json_object *run = measure("--return %s -e instructions:u,cycles:u " FUNCTIONS, way);
+
+	for (size_t i = 0; i < sizeof(known) / sizeof(*known); i++) {
+		json_object *target = row(run, known[i].name);
+
+		assert_calls(target, known[i].calls, known[i].calls);
+		assert_always(target, "instructions:u", known[i].instructions);
+		assert_always(target, "cycles:u", known[i].instructions);
+		assert_int_equal(number(target, "events/instructions:u/self"),
+				 known[i].calls * known[i].own);
+	}
+}
+
+TEST(instructions_are_exact_by_return_sites)
+{
+	need_exact_pmu();
+	check_exact("sites");
+}
+
+TEST(instructions_are_exact_by_uretprobe)
+{
+	need_exact_pmu();
+	check_exact("uretprobe");
+}
+
+TEST(instructions_are_exact_through_every_kind_of_exit)
+{
+	need_exact_pmu();
+	json_object *run = measure("-e instructions:u only_returns falls_through loops_to_entry "
+				   "tail_direct tail_indirect by_table -- ./shapes exits");
+
+	assert_always(row(run, "only_returns"), "instructions:u", 1);
+	assert_always(row(run, "falls_through"), "instructions:u", 2);
+	assert_always(row(run, "loops_to_entry"), "instructions:u", 11);
+	assert_always(row(run, "tail_direct"), "instructions:u", 2);
+	assert_always(row(run, "tail_indirect"), "instructions:u", 2);
+	assert_int_equal(number(row(run, "by_table"), "events/instructions:u/sum"), 5 * 5 + 5 * 7);
+}
+
+TEST(with_the_kernel_included_the_median_is_within_two_percent)
+{
+	need_exact_pmu();
+	json_object *run = measure(FUNCTIONS);
+
+	assert_in_range(number(row(run, "thousand"), "events/instructions/p50"), 982, 1022);
+	assert_in_range(number(row(run, "forty_thousand"), "events/instructions/p50"), 39203, 40803);
+	assert_in_range(number(row(run, "thousand"), "events/cycles/p50"), 982, 1022);
+	assert_in_range(number(row(run, "forty_thousand"), "events/cycles/p50"), 39203, 40803);
+}
+
+TEST(any_pmu_counts_instructions_and_gives_ipc)
+{
+	need(has("pmu"), "a PMU");
+	json_object *run = measure("-e instructions:u forty_thousand -- ./shapes");
+
+	assert_in_range(number(run, "targets/0/events/instructions:u/p50"), 39203, 40803);
+	must("funcstat hist forty_thousand -- ./shapes");
+	assert_contains(out, "100 calls, IPC ");
+	assert_true(strstr(out, "cycles:") < strstr(out, "instructions:"));
+}
+
+TEST(raw_pmu_and_vendor_names_count_the_same)
+{
+	need_exact_pmu();
+	must("ls /sys/bus/event_source/devices | grep armv8");
+	json_object *run = measure("-e r08:u,inst_retired:u,INST_RETIRED:u,%.*s/event=8/u thousand -- ./shapes",
+				   (int)strlen(out) - 1, out);
+	struct json_object_iter event;
+
+	assert_int_equal(json_object_object_length(at(run, "targets/0/events")), 5);
+	json_object_object_foreachC(at(run, "targets/0/events"), event)
+		if (strcmp(event.key, "time") != 0)
+			assert_int_equal(number(event.val, "sum"), 100 * 1002);
+}
+
+TEST(events_that_the_pmu_cannot_count_are_refused)
+{
+	need_exact_pmu();
+	refuses(1, "no hardware counter is free for r",
+		"stat -e r8,r08,r008,r0008,r8:u,r8:k,r08:u,r08:k two -- ./shapes");
+	refuses(1, "does not support cache-misses", "stat -e cache-misses two -- ./shapes");
+}
+
+/* A CPU that has been offline has lost its counters. */
+TEST(a_counter_that_stops_gives_no_value)
+{
+	need_guest();
+	need(sysconf(_SC_NPROCESSORS_ONLN) > 1, "two CPUs");
+	pid_t target = start_waiting("./plain 50");
+	pid_t funcstat = start("funcstat stat --json -o run.json -e task-clock leaf --ready-file live -p %d", target);
+
+	await("test -e live");
+	must("cd /sys/devices/system/cpu/cpu1; echo 0 >online; echo 1 >online");
+	must("taskset -p 2 %d; touch ready", target);
+	assert_int_equal(finish(funcstat), 0);
+	json_object *leaf = row(parse_report(read_file("run.json")), "leaf");
+
+	assert_calls(leaf, 50, 50);
+	assert_int_equal(number(leaf, "events/task-clock/count"), 0);
+}

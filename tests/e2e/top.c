@@ -1,0 +1,165 @@
+/* top, in a real terminal. */
+#include "e2e/e2e.h"
+
+#define TMUX "LC_ALL=C.UTF-8 tmux -S socket "
+
+/* The shell stays, so that what top leaves behind can be seen. */
+static void open_terminal(const char *command)
+{
+	FILE *script = fopen("script", "w");
+
+	need_program("tmux");
+	fprintf(script, "stty -g >before; %s; echo status $?; stty -g >after; read line\n", command);
+	fclose(script);
+	start("env " TMUX "-f /dev/null -D >/dev/null 2>&1");
+	await("test -S socket");
+	must(TMUX "new-session -d -x 80 -y 24 'sh script'");
+}
+
+static void press(const char *keys)
+{
+	must(TMUX "send-keys %s", keys);
+}
+
+static void see(const char *pattern)
+{
+	await(TMUX "capture-pane -p | tee /dev/stderr | grep -E '%s'", pattern);
+	out = err;
+}
+
+static void see_line(int line, const char *pattern)
+{
+	await(TMUX "capture-pane -p | tee /dev/stderr | sed -n %dp | grep -E '%s'", line, pattern);
+	out = err;
+}
+
+static void see_selected(const char *name)
+{
+	await(TMUX "capture-pane -pe | tee /dev/stderr | grep -E '[[;]7m.*%s'", name);
+}
+
+static void assert_restored(void)
+{
+	await("test -s after");
+	must("cmp before after && " TMUX "display -p '#{alternate_on}#{cursor_flag}'");
+	assert_string_equal(out, "01\n");
+}
+
+TEST(top_keys)
+{
+	open_terminal("funcstat top -I 200 -e faults burn leaf 'from_*' -- ./plain 0 2");
+	see_line(3, "^ burn .*%");
+	press("'<' '<'");
+	see_line(2, "function\\+");
+	see_line(6, "^ leaf");
+	press("Down");
+	see_selected("from_left");
+	press("i");
+	see_line(5, "^ from_left");
+	see_selected("from_left");
+
+	press("/ l e a");
+	see("filter: lea_");
+	assert_lacks(out, "burn");
+	press("Enter e t");
+	see_line(1, "total of .*, faults per call");
+	press("Enter");
+	see("^  plain [0-9]+ ");
+	assert_contains(out, "leaf in /");
+	assert_contains(out, "faults: mean 0");
+	press("'?'");
+	see("pause the display");
+	assert_contains(out, "trend");
+	press("'?' Space");
+	see_line(1, "PAUSED");
+	press("r");
+	see("The total starts again");
+	see("^ leaf +[1-9]");
+	press("s");
+	see("Saved funcstat-");
+	must("cat funcstat-*.json");
+	assert_true(number(row(parse_report(out), "leaf"), "calls") > 0);
+
+	must(TMUX "resize-window -x 140 -y 40");
+	see_line(2, "object");
+	see_line(40, "quit|Saved");
+	must(TMUX "resize-window -x 10 -y 3");
+	see_line(1, "^funcstat t$");
+	must(TMUX "resize-window -x 80 -y 24");
+	see_line(1, "per call");
+	press("q");
+	see("status 143");
+	assert_restored();
+}
+
+TEST(top_works_in_ascii_and_leaves_the_total_when_the_target_ends)
+{
+	open_terminal("LC_ALL=C NO_COLOR=1 funcstat top -I 50 -e time leaf -- ./plain 0");
+	see("^ leaf .*#");
+	must(TMUX "capture-pane -pe");
+	assert_lacks(out, "[36m");
+	assert_lacks(out, "\342");
+	must("touch stop");
+	see("status 0");
+	assert_contains(out, "total of");
+	assert_restored();
+}
+
+TEST(top_restores_the_terminal_at_a_signal)
+{
+	pid_t target = start("./plain 0 >/dev/null");
+
+	await("grep -q plain /proc/%d/comm", target);
+	open_terminal(text("trap : INT; funcstat top leaf -p %d", target));
+	see("^ leaf");
+	press("C-c");
+	see("status 0");
+	assert_restored();
+}
+
+TEST(top_finds_a_hot_function_and_probes_it)
+{
+	pid_t target = start("./plain 0 >/dev/null");
+
+	await("grep -q plain /proc/%d/comm", target);
+	open_terminal(text("funcstat top -I 300 -p %d", target));
+	see("^ burn +[0-9.]+% +sampled");
+	press("/ b u r n Enter p");
+	see("^\\*burn +[0-9.]+% +[1-9][0-9.,]* +[0-9.]+% +[0-9.]+[mu]s");
+	press("Enter");
+	see(text("^  plain %d ", target));
+	press("Enter p");
+	see("^ burn +[0-9.]+% +sampled");
+	press("p");
+	see("^\\*burn +[0-9.]+% +[1-9]");
+	kill(target, SIGKILL);
+	see("status 0");
+}
+
+TEST(top_finds_and_probes_kernel_functions_of_everyone)
+{
+	need_guest();
+	start("dd if=/dev/urandom of=/dev/null bs=64k 2>/dev/null");
+	open_terminal("funcstat top -I 500 -e time");
+	see("^ chacha_permute .* sampled");
+	press("/ c h a c h a _ p e r Enter p");
+	see("^[*!]chacha_permute +[0-9.]+% +[1-9]");
+	press("q");
+	see("status 0");
+}
+
+TEST(top_prints_plain_tables_to_a_pipe)
+{
+	must("funcstat top -I 10 -e time nap -- ./faults nap");
+	assert_lacks(out, "\033");
+	assert_contains(out, "Z  last ");
+	assert_contains(out, "Z  total of ");
+	must("funcstat top --json -I 10 -e time leaf -- ./plain 2000 3");
+	json_object *runs = parse_lines(out);
+	int64_t calls = 0;
+
+	for (size_t i = 0; i < json_object_array_length(runs); i++)
+		calls += number(runs, text("%zu/targets/0/calls", i));
+	/* The intervals, and then the total. */
+	assert_int_equal(calls, 2 * 12000);
+}

@@ -1,0 +1,44 @@
+#include "harness.h"
+
+static struct CMUnitTest tests[512];
+static size_t count;
+
+void harness_add(const char *name, CMUnitTestFunction test)
+{
+	tests[count++] = (struct CMUnitTest){ name, test, before_each, after_each, NULL };
+}
+
+void need(bool present, const char *what)
+{
+	if (present)
+		return;
+	printf("# needs %s\n", what);
+	skip();
+}
+
+void check_contains(const char *text, const char *part, bool wanted, const char *file, int line)
+{
+	if (!strstr(text, part) != wanted)
+		return;
+	printf("# expected %s'%s' in:\n%s\n", wanted ? "" : "no ", part, text);
+	_fail(file, line);
+}
+
+/* splitmix64 */
+uint64_t next_random(uint64_t *seed)
+{
+	uint64_t z = *seed += 0x9e3779b97f4a7c15;
+
+	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+	z = (z ^ z >> 27) * 0x94d049bb133111eb;
+	return z ^ z >> 31;
+}
+
+int main(int argc, char **argv)
+{
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	cmocka_set_message_output(CM_OUTPUT_TAP);
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
+	return _cmocka_run_group_tests("funcstat", tests, count, NULL, NULL);
+}

@@ -1,0 +1,37 @@
+/* Tests register themselves, and run under cmocka. An argument is a glob of those to run. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void harness_add(const char *name, CMUnitTestFunction test);
+
+/* Each suite has its own. */
+int before_each(void **state);
+int after_each(void **state);
+
+#define TEST(name)                                                                                 \
+	static void name(void **state);                                                            \
+	__attribute__((constructor)) static void add_##name(void)                                  \
+	{                                                                                          \
+		harness_add(#name, name);                                                          \
+	}                                                                                          \
+	static void name(__attribute__((unused)) void **state)
+
+/* Skips the test, and says for want of what. */
+void need(bool present, const char *what);
+
+#define assert_contains(text, part) check_contains(text, part, true, __FILE__, __LINE__)
+#define assert_lacks(text, part) check_contains(text, part, false, __FILE__, __LINE__)
+void check_contains(const char *text, const char *part, bool wanted, const char *file, int line);
+
+/* The same numbers on every run. */
+uint64_t next_random(uint64_t *seed);

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Usage: run.sh BUILD CACHE PLACE...
+# Runs the tests in each place (unit, host, or a guest), two at a time, and adds up the results.
+set -euo pipefail
+
+here=$(dirname "$(realpath "$0")")
+build=$(realpath "$1")
+cache=$(realpath -m "$2")
+logs=$build/logs
+shift 2
+only=${ONLY:-*}
+
+run_in() {
+	local sudo=()
+
+	[[ $EUID == 0 ]] || sudo=(sudo)
+	case $1 in
+	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
+	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$PATH" "WORKLOADS=$build/workloads" \
+		"$build/e2e" "$only" ;;
+	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only'" ;;
+	esac
+}
+
+run_logged() {
+	local start=$SECONDS log=$logs/$1.log
+
+	run_in "$1" 2>&1 </dev/null | tr -d '\r' >"$log" ||
+		grep -q '^not ok [0-9]* - ' "$log" || echo "not ok 0 - ended badly" >>"$log"
+	echo "$1: done in $((SECONDS - start)) s"
+}
+
+rm -rf "$logs"
+mkdir -p "$logs"
+[[ $EUID == 0 || " $* " != *" host "* ]] || sudo -v
+for place in "$@"; do
+	while (($(jobs -rp | wc -l) >= 2)); do wait -n; done
+	run_logged "$place" &
+done
+wait
+
+passed=0 failed=0 skipped=0
+for place in "$@"; do
+	log=$logs/$place.log
+	while read -r line; do
+		case $line in
+		'# needs '*) need=${line#\# } ;;
+		*'ok '*' # SKIP '*)
+			echo "$place: skipped ${line##* }: $need"
+			if [[ -n ${CI:-} ]] && ! grep -qxF "$place $need" "$here/expected-skips.txt"; then
+				echo "$place: that skip is not in expected-skips.txt"
+				failed=$((failed + 1))
+			else
+				skipped=$((skipped + 1))
+			fi
+			;;
+		'ok '*) passed=$((passed + 1)) ;;
+		'not ok '*)
+			echo "$place: FAILED ${line#* - } (see $log)"
+			failed=$((failed + 1))
+			;;
+		esac
+	done <"$log"
+	! grep -q '^not ok [0-9]* - ' "$log" || grep -Ev '^ok |# SKIP |^# needs ' "$log" | tail -n 150
+done
+echo "$passed passed, $failed failed, $skipped skipped"
+((passed > 0 && failed == 0))

@@ -1,0 +1,135 @@
+# make test     all tests: here, and in the guests. ONLY=GLOB and PLACES=... pick some
+# make lint     clang-format, clang-tidy and shellcheck
+# make bench    costs beside those of other tools
+# make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
+
+CACHE := .cache
+GUESTS := arm64-6.1 x86-6.1 x86-6.12
+PLACES ?= unit host $(GUESTS)
+FUZZ_SECONDS ?= 60
+OBJCOPY ?= objcopy
+RUSTC ?= /usr/bin/rustc
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+TEST_FLAGS := $(USER_FLAGS) -Itests
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+
+.PHONY: test lint bench fuzz e2e-programs arm64-programs guest-files
+
+# Workloads
+
+W := $(OUT)/workloads
+FROM := tests/workloads
+WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
+SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards syscalls)
+NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
+WORKLOADS := $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
+	names-linked libplugin.so shapes cxx panics goroutines)
+
+$(WORKLOADS): $(FROM)/workload.h | $(W)
+$(W): | $(AFTER_DEPS)
+	@mkdir -p $@
+
+$(SIMPLE_WORKLOADS): $(W)/%: $(FROM)/%.c
+	$(CC) -O1 $(WORKLOAD_FLAGS) -o $@ $<
+
+$(W)/names-fixed: LINKING := -fno-pie -no-pie
+$(W)/names-static: LINKING := -static -DSTATIC
+$(NAMES_WORKLOADS): $(FROM)/names.c $(FROM)/other.c
+	$(CC) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $(filter %.c,$^)
+
+$(W)/names.debug: $(W)/names
+	$(OBJCOPY) --only-keep-debug $(W)/names $@
+
+$(W)/names-stripped: $(W)/names
+	$(OBJCOPY) --strip-all $(W)/names $@
+
+$(W)/names-linked: $(W)/names.debug
+	$(OBJCOPY) --strip-all --add-gnu-debuglink=$(W)/names.debug $(W)/names $@
+
+$(W)/libplugin.so: $(FROM)/plugin.c $(FROM)/plugin.map
+	$(CC) -O1 $(WORKLOAD_FLAGS) -shared -fPIC -Wl,--version-script=$(FROM)/plugin.map -o $@ $(FROM)/plugin.c
+
+$(W)/shapes: $(FROM)/shapes.c $(FROM)/shapes_$(ARCH).S $(FROM)/shapes.inc
+	$(CC) -O1 $(WORKLOAD_FLAGS) -o $@ $(filter %.c %.S,$^)
+
+$(W)/cxx: $(FROM)/cxx.cc
+	$(CXX) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/cxx.cc
+
+$(W)/panics: $(FROM)/panics.rs
+	$(RUSTC) -O -D warnings $(RUSTFLAGS) -o $@ $(FROM)/panics.rs
+	$(OBJCOPY) --strip-debug $@
+
+$(W)/goroutines: $(FROM)/goroutines.go
+	GOCACHE=$(abspath $(CACHE))/go GOARCH=$(ARCH:x86=amd64) go build -o $@ $(FROM)/goroutines.go
+
+# Test programs
+
+E2E_OBJECTS := $(patsubst %,$(OUT)/%.o,tests/harness.c $(wildcard tests/e2e/*.c))
+UNIT_SOURCES := $(filter-out user/probe/% user/cli/% %/screen.c,$(SOURCES)) user/cli/values.c
+UNIT_OBJECTS := $(patsubst %,$(OUT)/sanitized/%.o,tests/harness.c $(wildcard tests/unit/*.c) $(UNIT_SOURCES))
+
+$(E2E_OBJECTS): $(OUT)/%.o: % | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(TEST_FLAGS) $(CPPFLAGS) -g -MD -MP -c -o $@ $<
+
+$(UNIT_OBJECTS): $(OUT)/sanitized/%.o: % | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(TEST_FLAGS) $(SANITIZE) -g -MD -MP -c -o $@ $<
+
+$(OUT)/e2e: $(E2E_OBJECTS)
+	$(CC) $(LDFLAGS) -o $@ $^ -lcmocka -ljson-c
+
+$(OUT)/unit: $(UNIT_OBJECTS)
+	$(CC) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS)
+
+-include $(E2E_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
+
+e2e-programs: $(OUT)/funcstat $(OUT)/e2e $(WORKLOADS)
+
+# Guests
+
+SYSROOT := $(abspath $(CACHE))/arm64-sysroot
+ARM64_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-gnu
+ARM64 := $(if $(filter arm64%,$(PLACES)),arm64-programs)
+
+guest-files: | $(AFTER_DEPS)
+	@tests/vm/fetch.sh $(CACHE) $(filter-out unit host,$(PLACES)) $(if $(ARM64),arm64-sysroot)
+
+arm64-programs: guest-files
+	$(MAKE) e2e-programs OUT=$(OUT)/arm64 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
+		OBJCOPY=aarch64-linux-gnu-objcopy \
+		CPPFLAGS='-isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/aarch64-linux-gnu' \
+		LDFLAGS='-L$(SYSROOT)/usr/lib/aarch64-linux-gnu --sysroot=$(SYSROOT) -Wl,-rpath-link=$(ARM64_LIBS)' \
+		RUSTFLAGS='--target aarch64-unknown-linux-gnu --sysroot $(SYSROOT)/usr -C linker=aarch64-linux-gnu-gcc'
+
+test: e2e-programs $(OUT)/unit guest-files $(ARM64)
+	@ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
+
+# Linters
+
+C_FILES := $(wildcard bpf/* include/* vmlinux/* user/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
+
+$(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/funcstat.skel.h
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),$(WARNINGS),$(TEST_FLAGS))) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint: $(TIDIED)
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck .ci/run tests/*.sh tests/*/*.sh
+	test -z "$$(gofmt -l $(FROM))"
+
+# Fuzzing
+
+$(OUT)/fuzz: tests/fuzz/parsers.c $(UNIT_SOURCES) | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CLANG) $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer -O1 -g -o $@ $^ $(LIBS)
+
+fuzz: $(OUT)/fuzz $(W)/plain
+	@mkdir -p $(OUT)/corpus && { printf '\0' && cat $(W)/plain; } >$(OUT)/corpus/elf
+	$(OUT)/fuzz -max_total_time=$(FUZZ_SECONDS) -dict=tests/fuzz/words.dict \
+		-artifact_prefix=$(OUT)/ $(OUT)/corpus
+
+-include tests/bench/bench.mk

@@ -1,0 +1,17 @@
+#!/bin/busybox sh
+# shellcheck shell=sh
+# A guest's first process: runs /job, reports its status, and powers off.
+/bin/busybox --install -s /bin
+export PATH=/build:/bin:/usr/bin WORKLOADS=/build/workloads FUNCSTAT_GUEST=1 TERM=linux
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mount -t devtmpfs devtmpfs /dev
+mkdir /dev/pts
+mount -t devpts devpts /dev/pts
+ln -s /proc/self/fd/2 /dev/stderr
+echo
+echo "# guest $(uname -r)"
+sh /job
+echo "# guest status $?"
+reboot -f

@@ -1,0 +1,70 @@
+// Calls that grow their stack, change thread, and panic.
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+type Pages []byte
+
+//go:noinline
+func grow(n int) int {
+	var frame [256]int
+	frame[n%256] = n
+	if n == 0 {
+		return 0
+	}
+	return grow(n-1) + frame[n%256]
+}
+
+// Its thread runs other goroutines in the middle of it.
+//
+//go:noinline
+func wander() {
+	runtime.Gosched()
+	time.Sleep(2 * time.Millisecond)
+}
+
+//go:noinline
+func (p *Pages) touch() {
+	for i := 0; i < len(*p); i += 4096 {
+		(*p)[i] = 1
+	}
+}
+
+//go:noinline
+func mayPanic(i int) {
+	if i%10 == 0 {
+		panic(i)
+	}
+}
+
+func try(i int) {
+	defer func() { _ = recover() }()
+	mayPanic(i)
+}
+
+func main() {
+	var group sync.WaitGroup
+	for i := 0; i < 20; i++ {
+		group.Add(1)
+		go func() {
+			for j := 0; j < 10; j++ {
+				wander()
+			}
+			group.Done()
+		}()
+	}
+	group.Wait()
+	for i := 0; i < 30; i++ {
+		try(i)
+		memory, _ := syscall.Mmap(-1, 0, 7*4096, 3, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+		pages := Pages(memory)
+		pages.touch()
+	}
+	fmt.Println(grow(40))
+}
