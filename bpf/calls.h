@@ -169,17 +169,16 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 	return wants_stack;
 }
 
-/* Makes the current thread's state at its first entry, if its calls are wanted. */
+/* Makes the current thread's state, if its calls are wanted. Goroutines arrive in mid-call. */
 GLOBAL int adopt_thread(const struct site *site)
 {
 	struct origin who = {};
 
-	if (!site || !(site->flags & SITE_ENTER) || site->flags & SITE_CALIBRATION ||
-	    !identify(&who))
+	if (!site || site->flags & SITE_CALIBRATION || !identify(&who))
 		return false;
 	if (new_thread(bpf_get_current_task(), who.pid, who.tid))
 		return true;
-	if (counts_here())
+	if (site->flags & SITE_ENTER && counts_here())
 		refuse_call(site->target, REASON_NO_ROOM);
 	return false;
 }

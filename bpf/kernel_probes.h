@@ -9,7 +9,6 @@ static __always_inline int act_in_kernel(struct thread *thread, const struct sit
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 base;
 
-	
 	/* Through memory, as the verifier allows no arithmetic between a pointer and a number. */
 	ONCE(thread->values[0].now) = (__u64)task->stack;
 	base = ONCE(thread->values[0].now);

@@ -38,12 +38,12 @@ static __always_inline bool push(struct stack *stack)
 GLOBAL int pop(struct stack *stack)
 {
 	struct frame *caller;
-struct owner key;
+	struct owner key;
 
 	if (!stack || !--stack->owner.index)
 		return 0;
 	key = stack->owner;
-caller = bpf_map_lookup_elem(&frames, &key);
+	caller = bpf_map_lookup_elem(&frames, &key);
 	if (!caller) {
 		stack->owner.index = 0;
 		return 0;
@@ -99,7 +99,7 @@ GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct sit
 		/* It may only be asleep on another fiber's stack. */
 		if (site && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
 		    top->position != thread->hit.position)
-store(&parked, parking_key(stack, top->position, top->target), top);
+			store(&parked, parking_key(stack, top->position, top->target), top);
 	}
 	pop(stack);
 	return true;

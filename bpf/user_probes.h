@@ -50,11 +50,11 @@ static __always_inline bool is_taken(const struct pt_regs *regs, const struct gu
 }
 
 /* Returns true if the call's record waits for its stack. */
-static __always_inline int act(struct thread *thread, struct stack *stack, const struct site *site, int taken)
+static __always_inline int act(struct thread *thread, struct stack *stack, const struct site *site,
+			       int taken)
 {
 	int opened = false;
 
-	
 	if (site->flags & SITE_ENTER)
 		opened = enter(thread, stack, site);
 	if (taken && site->flags & SITE_LEAVE)
@@ -83,13 +83,13 @@ static __always_inline bool on_goroutine(__u64 g, __u64 *position)
 	return true;
 }
 
-static __always_inline int act_on_goroutine(struct thread *thread, __u64 g, const struct site *site, int taken)
+static __always_inline int act_on_goroutine(struct thread *thread, __u64 g, const struct site *site,
+					    int taken)
 {
 	struct stack *stack;
 	struct owner key;
 	int wants_stack;
 
-	
 	thread->runs_go = true;
 	key = (struct owner){ g, thread->stack.owner.process };
 	if (site->flags & SITE_ENTER)

@@ -70,7 +70,7 @@ struct cost {
 /* Written by the loader during a run. */
 struct control {
 	struct cost costs[TRAP_SLOTS][TRAP_SLOTS][MAX_VALUES]; /* by entry and exit */
-	__u64 kretprobe_shift;			     /* of the stack pointer from entry to return */
+	__u64 kretprobe_shift; /* of the stack pointer from entry to return */
 	__u32 counting;
 	__u32 bank;	    /* the one that handlers write to */
 	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */

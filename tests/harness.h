@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+/* funcstat has its own. */
+#undef fail
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,3 +37,7 @@ void check_contains(const char *text, const char *part, bool wanted, const char 
 
 /* The same numbers on every run. */
 uint64_t next_random(uint64_t *seed);
+
+/* cmocka's needs the fail() that is gone. */
+#undef fail_msg
+#define fail_msg(format, ...) (printf("# " format "\n", __VA_ARGS__), _fail(__FILE__, __LINE__))

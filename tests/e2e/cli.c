@@ -26,7 +26,8 @@ TEST(failures_exit_1_and_do_not_run_the_command)
 	refuses(1, "CPU 1000 is not online", "stat libc:malloc -C 1000 -- touch ran");
 	refuses(1, "Did you mean leaf", "stat ./plain:laef -- touch ran");
 	refuses(1, "cannot write absent/out", "stat ./plain:leaf -o absent/out -- touch ran");
-	refuses(1, "no probes that can reach it", "stat --without uprobes ./plain:leaf -- touch ran");
+	refuses(1, "no probes that can reach it",
+		"stat --without uprobes ./plain:leaf -- touch ran");
 	assert_int_equal(access("ran", F_OK), -1);
 }
 
@@ -69,9 +70,12 @@ TEST(text_reports_fit_80_columns_and_say_what_was_not_measured)
 
 TEST(csv_has_a_line_for_each_row_and_event)
 {
-	must("funcstat stat --csv -e faults outer -- ./faults nested | cut -d, -f1,5-18 | grep -v ,time,");
-	assert_string_equal(out, "name,event,unit,calls,measured,count,sum,self,floor,mean,min,p50,p90,p99,max\n"
-				 "outer,faults,count,10,10,10,110,110,0,11.00,11,11,11,11,11\n");
+	must("funcstat stat --csv -e faults outer -- ./faults nested | cut -d, -f1,5-18 | grep -v "
+	     ",time,");
+	assert_string_equal(
+		out,
+		"name,event,unit,calls,measured,count,sum,self,floor,mean,min,p50,p90,p99,max\n"
+		"outer,faults,count,10,10,10,110,110,0,11.00,11,11,11,11,11\n");
 }
 
 TEST(a_report_that_cannot_be_written_is_not_lost)

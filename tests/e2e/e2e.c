@@ -2,7 +2,11 @@
 
 #include <sys/wait.h>
 
-enum { PATIENCE_SECONDS = 240, POLL_US = 50000, SIGNALLED = 128 };
+enum {
+	PATIENCE_SECONDS = 240,
+	POLL_US = 50000,
+	SIGNALLED = 128
+};
 
 char *out, *err;
 

@@ -56,7 +56,8 @@ const char *string(json_object *object, const char *path);
 /* Every call has this value. */
 #define assert_always(target, event, value)                                                        \
 	do {                                                                                       \
-		assert_int_equal(number(target, "events/" event "/count"), number(target, "calls")); \
+		assert_int_equal(number(target, "events/" event "/count"),                         \
+				 number(target, "calls"));                                         \
 		assert_int_equal(number(target, "events/" event "/min"), value);                   \
 		assert_int_equal(number(target, "events/" event "/max"), value);                   \
 	} while (0)

@@ -33,7 +33,8 @@ TEST(only_the_given_thread_counts)
 TEST(a_command_is_followed_into_its_threads_and_children)
 {
 	start("./plain 0 >/dev/null");
-	json_object *run = measure("./plain:leaf -- sh -c './plain 10 2; (./plain 7 & wait); true'");
+	json_object *run =
+		measure("./plain:leaf -- sh -c './plain 10 2; (./plain 7 & wait); true'");
 
 	assert_calls(row(run, "leaf"), 37, 37);
 	run = measure("--no-inherit ./plain:leaf -- sh -c './plain 10; exec ./plain 7'");
@@ -81,7 +82,8 @@ TEST(calls_by_cgroup_of_everyone)
 {
 	need_guest();
 	must("mkdir -p /sys/fs/cgroup/a/below /sys/fs/cgroup/b");
-	pid_t split = start("funcstat stat --json -e time ./plain:leaf --by cgroup --ready-file 1 >split");
+	pid_t split = start(
+		"funcstat stat --json -e time ./plain:leaf --by cgroup --ready-file 1 >split");
 	pid_t only = start("funcstat stat --json -e time ./plain:leaf -G a --ready-file 2 >only");
 
 	await("test -e 1 -a -e 2");
@@ -103,7 +105,8 @@ TEST(skip_and_limit_pick_exact_calls)
 	await("test $(ls /proc/%d/task | wc -l) = 3", target);
 	assert_calls(row(measure("-n 7 leaf -p %d", target), "leaf"), 7, 7);
 	kill(target, SIGKILL);
-	json_object *some = row(measure("-e faults --skip 170 -n 20 touch_some -- ./faults ramp"), "touch_some");
+	json_object *some = row(measure("-e faults --skip 170 -n 20 touch_some -- ./faults ramp"),
+				"touch_some");
 
 	assert_calls(some, 20, 20);
 	assert_int_equal(number(some, "events/faults/min"), 171);
@@ -130,7 +133,8 @@ TEST(signals_print_the_report_with_calls_in_flight)
 {
 	for (const int *ending = (int[]){ SIGINT, SIGTERM, 0 }; *ending; ending++) {
 		must("rm -f ready started");
-		pid_t funcstat = start("env AWAIT=never funcstat stat --json -e time work -- ./plain >report 2>/dev/null");
+		pid_t funcstat = start("env AWAIT=never funcstat stat --json -e time work -- "
+				       "./plain >report 2>/dev/null");
 
 		await("test -e started");
 		kill(funcstat, *ending);

@@ -104,8 +104,9 @@ TEST(a_uretprobe_is_used_only_where_it_is_safe)
 
 TEST(every_kind_of_exit_ends_a_call_once)
 {
-	json_object *run = measure("-e page-faults only_returns falls_through with_data loops_to_entry "
-				   "'tail_*' by_table -- ./shapes exits");
+	json_object *run =
+		measure("-e page-faults only_returns falls_through with_data loops_to_entry "
+			"'tail_*' by_table -- ./shapes exits");
 
 	assert_int_equal(row_count(run), 7);
 	for (size_t i = 0; i < row_count(run); i++)
@@ -132,7 +133,8 @@ TEST(conditional_exits_agree_with_the_cpu)
 		json_object *condition = row(run, text("condition_%02zu", i));
 
 		assert_int_equal(number(condition, "measured"), number(condition, "calls"));
-		assert_int_equal(number(condition, "events/page-faults/sum"), strtol(stayed, &stayed, 10));
+		assert_int_equal(number(condition, "events/page-faults/sum"),
+				 strtol(stayed, &stayed, 10));
 	}
 }
 
@@ -144,15 +146,18 @@ static bool is_untouched(pid_t pid)
 	unsigned long low = strtoul(out, &rest, 16), high = strtoul(rest + 1, &rest, 16);
 	unsigned long offset = strtoul(rest + strlen(" r-xp"), NULL, 16);
 
-	must("dd if=/proc/%d/mem of=memory bs=4096 skip=%lu count=%lu", pid, low / 4096, (high - low) / 4096);
-	must("dd if=/proc/%d/exe of=file bs=4096 skip=%lu count=%lu", pid, offset / 4096, (high - low) / 4096);
+	must("dd if=/proc/%d/mem of=memory bs=4096 skip=%lu count=%lu", pid, low / 4096,
+	     (high - low) / 4096);
+	must("dd if=/proc/%d/exe of=file bs=4096 skip=%lu count=%lu", pid, offset / 4096,
+	     (high - low) / 4096);
 	return !sh("cmp memory file");
 }
 
 TEST(kill_9_leaves_the_target_running_and_nothing_attached)
 {
 	pid_t target = start_waiting("./plain 0 >calls");
-	pid_t funcstat = start("funcstat stat leaf burn work -p %d --ready-file ready 2>/dev/null", target);
+	pid_t funcstat =
+		start("funcstat stat leaf burn work -p %d --ready-file ready 2>/dev/null", target);
 
 	await("test -e ready");
 	assert_false(is_untouched(target));

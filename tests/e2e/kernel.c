@@ -4,7 +4,8 @@
 static void check_reads(const char *options, const char *probe)
 {
 	pid_t target = start_waiting("./syscalls 123");
-	json_object *run = measure("%s -e page-faults vfs_read k:vfs_write -p %d --ready-file ready", options, target);
+	json_object *run = measure(
+		"%s -e page-faults vfs_read k:vfs_write -p %d --ready-file ready", options, target);
 
 	assert_calls(row(run, "vfs_read"), 123, 123);
 	assert_calls(row(run, "vfs_write"), 123, 123);
@@ -39,7 +40,8 @@ TEST(kernel_calls_nest_in_user_calls)
 {
 	need_guest();
 	pid_t target = start_waiting("./syscalls 20");
-	json_object *run = measure("-e page-faults libc:read vfs_read -p %d --ready-file ready", target);
+	json_object *run =
+		measure("-e page-faults libc:read vfs_read -p %d --ready-file ready", target);
 
 	assert_always(row(run, "read"), "page-faults", 5);
 	assert_int_equal(number(row(run, "read"), "events/page-faults/self"), 0);
@@ -60,7 +62,8 @@ TEST(kernel_callers_and_stacks)
 TEST(everyones_kernel_calls)
 {
 	need_guest();
-	pid_t funcstat = start("funcstat stat --json -e time --by process vfs_write --ready-file ready >report");
+	pid_t funcstat = start(
+		"funcstat stat --json -e time --by process vfs_write --ready-file ready >report");
 
 	await("test -e ready");
 	pid_t target = start("./syscalls 77");
@@ -68,7 +71,8 @@ TEST(everyones_kernel_calls)
 	finish(target);
 	kill(funcstat, SIGINT);
 	assert_int_equal(finish(funcstat), 0);
-	assert_calls(row_with(parse_report(read_file("report")), "pid", text("%d", target)), 77, 77);
+	assert_calls(row_with(parse_report(read_file("report")), "pid", text("%d", target)), 77,
+		     77);
 }
 
 /* Each reading of /proc/net/dev asks the module's one device for its statistics. */
@@ -77,7 +81,8 @@ TEST(functions_of_a_module)
 	need_guest();
 	need(!access("/dummy.ko", F_OK), "a module");
 	must("insmod /dummy.ko");
-	json_object *run = measure("-e time dummy_get_stats64 -- cat /proc/net/dev /proc/net/dev /proc/net/dev");
+	json_object *run = measure(
+		"-e time dummy_get_stats64 -- cat /proc/net/dev /proc/net/dev /proc/net/dev");
 
 	assert_calls(row(run, "dummy_get_stats64"), 3, 3);
 	assert_string_equal(string(run, "targets/0/object"), "dummy");
@@ -105,7 +110,8 @@ TEST(kernel_functions_of_one_name)
 TEST(kernel_functions_that_btf_lacks)
 {
 	need_guest();
-	must("grep -m1 ' t [a-z_]*xattr[a-z_]*\\.\\(isra\\|constprop\\)\\.0$' /proc/kallsyms | cut -d' ' -f3 | cut -d. -f1");
+	must("grep -m1 ' t [a-z][a-z_]*xattr[a-z_]*\\.\\(isra\\|constprop\\)\\.0$' /proc/kallsyms "
+	     "| cut -d' ' -f3 | cut -d. -f1");
 	char *cloned = text("%.*s", (int)strcspn(out, "\n"), out);
 	json_object *run = measure("-e time k:%s 'k:__*_sys_getppid' -- sh -c true", cloned);
 
@@ -124,6 +130,7 @@ TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
 	assert_true(number(row(run, "_raw_spin_lock"), "measured") > 50);
 	assert_lacks(read_file("run.json"), "__pfx_");
 	assert_lacks(read_file("run.json"), "\"name\":\"__rcu_read_lock");
-	refuses(1, "the probes themselves depend on it", "stat k:migrate_disable k:bpf_ktime_get_ns -- true");
+	refuses(1, "the probes themselves depend on it",
+		"stat k:migrate_disable k:bpf_ktime_get_ns -- true");
 	assert_int_equal(sh("dmesg | grep -E 'BUG:|WARNING:|rcu_.*stall'"), 1);
 }

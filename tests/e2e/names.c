@@ -3,8 +3,9 @@
 
 TEST(static_functions_aliases_and_clones)
 {
-	json_object *run = measure("-e time helper real_name other_name partial specialised with_cold "
-				   "picked -- ./names");
+	json_object *run =
+		measure("-e time helper real_name other_name partial specialised with_cold "
+			"picked -- ./names");
 
 	assert_int_equal(row_count(run), 7);
 	assert_calls(row(run, "helper (names.c)"), 10, 10);
@@ -44,7 +45,8 @@ TEST(stripped_programs_by_debug_link_and_build_id)
 	assert_calls(row(run, "with_cold"), 10, 10);
 	must("cp names-stripped bare");
 	refuses(1, "The file is stripped", "list ./bare:helper");
-	must("mkdir -p debug/.build-id/%.2s && cp names.debug debug/.build-id/%.2s/%s.debug", id, id, id + 2);
+	must("mkdir -p debug/.build-id/%.2s && cp names.debug debug/.build-id/%.2s/%s.debug", id,
+	     id, id + 2);
 	must("unshare -m sh -c 'mount --bind debug /usr/lib/debug && "
 	     "funcstat stat --json -e time real_name -- ./bare'");
 	assert_calls(row(parse_report(out), "real_name"), 10, 10);
@@ -55,7 +57,8 @@ TEST(debuginfod_is_asked_only_if_the_environment_names_it)
 	need_program("debuginfod-find");
 	const char *id = string(measure("-e time real_name -- ./names"), "targets/0/build_id");
 
-	must("cp names-stripped bare; mkdir -p server/buildid/%s; cp names.debug server/buildid/%s/debuginfo",
+	must("cp names-stripped bare; mkdir -p server/buildid/%s; cp names.debug "
+	     "server/buildid/%s/debuginfo",
 	     id, id);
 	refuses(1, "DEBUGINFOD_URLS", "list ./bare:real_name");
 	must("DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_URLS=file://$PWD/server "
@@ -77,12 +80,14 @@ TEST(versions_in_a_library_that_is_loaded_later)
 
 TEST(a_program_that_was_replaced_or_deleted)
 {
-	for (const char **change = (const char *[]){ "rm app; cp cxx app", "rm app", NULL }; *change; change++) {
+	for (const char **change = (const char *[]){ "rm app; cp cxx app", "rm app", NULL };
+	     *change; change++) {
 		must("rm -f app; cp plain app");
 		pid_t target = start_waiting("./app 30");
 
 		must("%s", *change);
-		json_object *run = measure("-e time ./app:leaf from_left --ready-file ready -p %d", target);
+		json_object *run =
+			measure("-e time ./app:leaf from_left --ready-file ready -p %d", target);
 
 		assert_calls(row(run, "leaf"), 30, 30);
 		assert_calls(row(run, "from_left"), 8, 8);
@@ -102,13 +107,15 @@ TEST(ifuncs_of_libc_measure_the_implementation)
 	}
 #ifdef __x86_64__
 	busy = measure("-e time libc:memcpy -- ./names 0 500");
-	assert_int_equal(number(row(busy, "memcpy"), "calls"), number(row(idle, "memcpy"), "calls"));
+	assert_int_equal(number(row(busy, "memcpy"), "calls"),
+			 number(row(idle, "memcpy"), "calls"));
 #endif
 }
 
 TEST(overloads_and_templates_are_rows_of_their_own)
 {
-	json_object *run = measure("-e time ./cxx:ns::Table::find ns::twice 'ns::Table::operator*' -- ./cxx");
+	json_object *run =
+		measure("-e time ./cxx:ns::Table::find ns::twice 'ns::Table::operator*' -- ./cxx");
 
 	assert_int_equal(row_count(run), 5);
 	assert_calls(row(run, "ns::Table::find(int) const"), 12, 12);
@@ -125,7 +132,8 @@ TEST(inlining_is_said_with_its_places)
 {
 	assert_calls(row(measure("-e time partly -- ./names"), "partly"), 10, 10);
 	assert_contains(err, "partly is inlined in main (names.c:");
-	refuses(1, "everywhere is inlined wherever it is called: in main (names.c:", "stat everywhere -- ./names");
+	refuses(1, "everywhere is inlined wherever it is called: in main (names.c:",
+		"stat everywhere -- ./names");
 	must("funcstat list ./names:everywhere");
 	assert_contains(out, "everywhere  inlined in main (names.c:");
 }
@@ -153,13 +161,16 @@ TEST(paths_with_spaces_and_other_letters)
 
 TEST(a_process_in_a_container)
 {
-	must("mkdir -p root/bin; cp names-static root/bin/app; ln -s /bin/app root/link; ln -s root/started .");
+	must("mkdir -p root/bin; cp names-static root/bin/app; ln -s /bin/app root/link; ln -s "
+	     "root/started .");
 	pid_t outside = start("env AWAIT=ready unshare -m -p -f chroot root /bin/app");
 
 	await("test -e root/started");
 	must("cat /proc/%d/task/%d/children", outside, outside);
 	pid_t target = (pid_t)strtol(out, NULL, 10);
-	json_object *run = measure("-e time --by process /link:real_name with_cold -p %d --ready-file root/ready", target);
+	json_object *run = measure(
+		"-e time --by process /link:real_name with_cold -p %d --ready-file root/ready",
+		target);
 
 	assert_calls(row(run, "real_name"), 10, 10);
 	assert_calls(row(run, "with_cold"), 10, 10);
@@ -182,7 +193,8 @@ TEST(funcstat_inside_a_pid_namespace)
 
 TEST(files_that_cannot_be_measured_get_a_clear_error)
 {
-	must("head -c 3000 plain >cut; head -c 30 plain >stub; echo '#!/bin/sh' >script; echo text >text; "
+	must("head -c 3000 plain >cut; head -c 30 plain >stub; echo '#!/bin/sh' >script; echo text "
+	     ">text; "
 	     "touch empty; mkdir folder; mkfifo pipe; cp plain narrow; cp plain foreign; "
 	     "printf '\\1' | dd of=narrow bs=1 seek=4 conv=notrunc; "
 	     "printf '\\363' | dd of=foreign bs=1 seek=18 conv=notrunc");
@@ -205,10 +217,13 @@ TEST(files_that_cannot_be_measured_get_a_clear_error)
 
 TEST(control_characters_never_reach_the_terminal)
 {
-	static const char *const commands[] = {
-		"stat --by thread", "hist --by thread --csv", "stat --by thread --json", "trace --stack",
-		"trace --chrome",   "top --batch",	      "list"
-	};
+	static const char *const commands[] = { "stat --by thread",
+						"hist --by thread --csv",
+						"stat --by thread --json",
+						"trace --stack",
+						"trace --chrome",
+						"top --batch",
+						"list" };
 
 	for (size_t i = 0; i < sizeof(commands) / sizeof(*commands); i++) {
 		must("funcstat %s '*evil*' -- ./names 2>&1", commands[i]);

@@ -63,7 +63,8 @@ TEST(with_the_kernel_included_the_median_is_within_two_percent)
 	json_object *run = measure(FUNCTIONS);
 
 	assert_in_range(number(row(run, "thousand"), "events/instructions/p50"), 982, 1022);
-	assert_in_range(number(row(run, "forty_thousand"), "events/instructions/p50"), 39203, 40803);
+	assert_in_range(number(row(run, "forty_thousand"), "events/instructions/p50"), 39203,
+			40803);
 	assert_in_range(number(row(run, "thousand"), "events/cycles/p50"), 982, 1022);
 	assert_in_range(number(row(run, "forty_thousand"), "events/cycles/p50"), 39203, 40803);
 }
@@ -83,14 +84,15 @@ TEST(raw_pmu_and_vendor_names_count_the_same)
 {
 	need_exact_pmu();
 	must("ls /sys/bus/event_source/devices | grep armv8");
-	json_object *run = measure("-e r08:u,inst_retired:u,INST_RETIRED:u,%.*s/event=8/u thousand -- ./shapes",
-				   (int)strlen(out) - 1, out);
+	json_object *run = measure(
+		"-e r08:u,inst_retired:u,INST_RETIRED:u,%.*s/event=8/u thousand -- ./shapes",
+		(int)strlen(out) - 1, out);
 	struct json_object_iter event;
 
 	assert_int_equal(json_object_object_length(at(run, "targets/0/events")), 5);
-	json_object_object_foreachC(at(run, "targets/0/events"), event)
-		if (strcmp(event.key, "time") != 0)
-			assert_int_equal(number(event.val, "sum"), 100 * 1002);
+	json_object_object_foreachC(at(run, "targets/0/events"),
+				    event) if (strcmp(event.key, "time") != 0)
+		assert_int_equal(number(event.val, "sum"), 100 * 1002);
 }
 
 TEST(events_that_the_pmu_cannot_count_are_refused)
@@ -107,7 +109,9 @@ TEST(a_counter_that_stops_gives_no_value)
 	need_guest();
 	need(sysconf(_SC_NPROCESSORS_ONLN) > 1, "two CPUs");
 	pid_t target = start_waiting("./plain 50");
-	pid_t funcstat = start("funcstat stat --json -o run.json -e task-clock leaf --ready-file live -p %d", target);
+	pid_t funcstat =
+		start("funcstat stat --json -o run.json -e task-clock leaf --ready-file live -p %d",
+		      target);
 
 	await("test -e live");
 	must("cd /sys/devices/system/cpu/cpu1; echo 0 >online; echo 1 >online");

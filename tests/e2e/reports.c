@@ -59,7 +59,8 @@ static void check_event(json_object *event, int64_t measured)
 		return;
 	}
 	assert_in_range(number(event, "p50"), number(event, "min"), number(event, "p99"));
-	assert_in_range(number(event, "sum"), count * number(event, "min"), count * number(event, "max"));
+	assert_in_range(number(event, "sum"), count * number(event, "min"),
+			count * number(event, "max"));
 	assert_in_range(number(event, "self"), 0, number(event, "sum"));
 }
 
@@ -73,8 +74,8 @@ json_object *parse_report(const char *json)
 		int64_t calls = number(target, "measured");
 		struct json_object_iter member;
 
-		json_object_object_foreachC(at(target, "unmeasured"), member)
-			calls += json_object_get_int64(member.val);
+		json_object_object_foreachC(at(target, "unmeasured"), member) calls +=
+			json_object_get_int64(member.val);
 		assert_int_equal(number(target, "calls"), calls);
 		json_object_object_foreachC(at(target, "events"), member)
 			check_event(member.val, number(target, "measured"));

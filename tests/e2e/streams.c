@@ -11,15 +11,18 @@ static void add_buckets(json_object *sums, json_object *event)
 	for (size_t i = 0; i < length_of(at(event, "buckets")); i++) {
 		const char *key = string(event, text("buckets/%zu/0", i));
 
-		json_object_object_add(sums, key,
-				       json_object_new_int64(json_object_get_int64(json_object_object_get(sums, key)) +
-							     number(event, text("buckets/%zu/2", i))));
+		json_object_object_add(
+			sums, key,
+			json_object_new_int64(
+				json_object_get_int64(json_object_object_get(sums, key)) +
+				number(event, text("buckets/%zu/2", i))));
 	}
 }
 
 TEST(intervals_add_up_to_the_total)
 {
-	pid_t funcstat = start("funcstat stat --json -o runs -I 20 -e faults leaf -- ./plain 0 4 >counts");
+	pid_t funcstat =
+		start("funcstat stat --json -o runs -I 20 -e faults leaf -- ./plain 0 4 >counts");
 
 	await("test $(grep -c '\"calls\":[1-9]' runs) -ge 15");
 	must("touch stop");
@@ -30,7 +33,8 @@ TEST(intervals_add_up_to_the_total)
 	int64_t calls = 0, sum = 0, duration = 0, made = 0;
 
 	for (size_t i = 0; i + 1 < length_of(runs); i++) {
-		json_object *run = parse_report(json_object_to_json_string(at(runs, text("%zu", i))));
+		json_object *run =
+			parse_report(json_object_to_json_string(at(runs, text("%zu", i))));
 
 		assert_int_equal(number(run, "interval"), i + 1);
 		assert_int_equal(number(run, "ts_ns"), number(total, "ts_ns") + duration);
@@ -91,7 +95,8 @@ TEST(trace_gives_each_call_in_order)
 
 TEST(trace_filters_by_minimum)
 {
-	must("funcstat trace --csv -e faults --min faults=198 touch_some -- ./faults ramp | cut -d, -f5,6,8");
+	must("funcstat trace --csv -e faults --min faults=198 touch_some -- ./faults ramp | cut "
+	     "-d, -f5,6,8");
 	assert_string_equal(out, "comm,name,faults\nfaults,touch_some,198\nfaults,touch_some,199\n"
 				 "faults,touch_some,200\n");
 	must("funcstat trace --json -e time --min 25ms nap -- ./faults nap");
@@ -118,8 +123,10 @@ TEST(chrome_slices_nest_and_unwound_calls_have_rows)
 
 	assert_int_equal(length_of(slices), 200);
 	for (size_t i = 0; i < 200; i += 2) {
-		json_object *inner = at(slices, text("%zu", i)), *outer = at(slices, text("%zu", i + 1));
-		double lead = json_object_get_double(at(inner, "ts")) - json_object_get_double(at(outer, "ts"));
+		json_object *inner = at(slices, text("%zu", i)),
+			    *outer = at(slices, text("%zu", i + 1));
+		double lead = json_object_get_double(at(inner, "ts")) -
+			      json_object_get_double(at(outer, "ts"));
 
 		assert_string_equal(string(outer, "name"), "catches");
 		assert_true(lead > 0);
@@ -134,7 +141,8 @@ TEST(chrome_slices_nest_and_unwound_calls_have_rows)
 /* Rows with stacks are large, so a few thousand fill the buffer. The target ends unhindered. */
 TEST(rows_and_lost_add_up_with_a_reader_that_stalls)
 {
-	must("funcstat trace --json --stack -e time ./plain:leaf -- sh -c './plain 6000; touch ended' | "
+	must("funcstat trace --json --stack -e time ./plain:leaf -- sh -c './plain 6000; touch "
+	     "ended' | "
 	     "(until test -e ended; do sleep 0.1; done; cat)");
 	json_object *rows = parse_lines(out);
 	int64_t lost = number(rows, text("%zu/lost", length_of(rows) - 1));
@@ -168,14 +176,17 @@ TEST(events_inside_a_target)
 		assert_string_equal(string(fault, "event"), "page-faults");
 		assert_int_equal(number(fault, "pid"), number(rows, "0/tid"));
 	}
-	assert_int_equal(strtoul(string(rows, "1/address"), NULL, 16) - strtoul(string(rows, "0/address"), NULL, 16), 4096);
+	assert_int_equal(strtoul(string(rows, "1/address"), NULL, 16) -
+				 strtoul(string(rows, "0/address"), NULL, 16),
+			 4096);
 	must("funcstat events --csv -e page-faults -c 10 touch -- ./faults | grep -c ,touch,");
 	assert_string_equal(out, "740\n");
 }
 
 TEST(events_without_a_target)
 {
-	must("funcstat events -e page-faults -- ./faults nested >rows; grep -c ' outer$' rows; grep -c ' nest$' rows");
+	must("funcstat events -e page-faults -- ./faults nested >rows; grep -c ' outer$' rows; "
+	     "grep -c ' nest$' rows");
 	assert_string_equal(out, "50\n200\n");
 	must("funcstat events --json -e page-faults -n 5 -- ./plain");
 	assert_int_equal(length_of(parse_lines(out)), 5);

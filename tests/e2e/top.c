@@ -9,7 +9,8 @@ static void open_terminal(const char *command)
 	FILE *script = fopen("script", "w");
 
 	need_program("tmux");
-	fprintf(script, "stty -g >before; %s; echo status $?; stty -g >after; read line\n", command);
+	fprintf(script, "stty -g >before; %s; echo status $?; stty -g >after; read line\n",
+		command);
 	fclose(script);
 	start("env " TMUX "-f /dev/null -D >/dev/null 2>&1");
 	await("test -S socket");

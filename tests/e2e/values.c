@@ -24,7 +24,8 @@ TEST(recursion_past_the_limits_is_counted)
 TEST(a_sleeping_call_is_not_charged_for_its_neighbour)
 {
 	for (const char **way = (const char *[]){ "sites", "uretprobe", NULL }; *way; way++) {
-		json_object *touch = row(measure("--return %s -e page-faults touch -- ./faults", *way), "touch");
+		json_object *touch =
+			row(measure("--return %s -e page-faults touch -- ./faults", *way), "touch");
 
 		assert_calls(touch, 200, 200);
 		assert_always(touch, "page-faults", 37);
@@ -34,7 +35,8 @@ TEST(a_sleeping_call_is_not_charged_for_its_neighbour)
 
 TEST(threads_that_migrate_keep_their_own_counts)
 {
-	json_object *touch = row(measure("-e page-faults,migrations touch -- ./faults threads"), "touch");
+	json_object *touch =
+		row(measure("-e page-faults,migrations touch -- ./faults threads"), "touch");
 
 	assert_calls(touch, 400, 400);
 	assert_always(touch, "page-faults", 37);
@@ -44,9 +46,10 @@ TEST(threads_that_migrate_keep_their_own_counts)
 
 TEST(older_kernels_ways_give_the_same_counts)
 {
-	json_object *touch = row(measure("--without uprobe-multi --without read-value --without atomics "
-					 "-e page-faults touch -- ./faults threads"),
-				 "touch");
+	json_object *touch =
+		row(measure("--without uprobe-multi --without read-value --without atomics "
+			    "-e page-faults touch -- ./faults threads"),
+		    "touch");
 
 	assert_calls(touch, 400, 400);
 	assert_always(touch, "page-faults", 37);
@@ -68,7 +71,8 @@ TEST(self_leaves_nested_calls_out)
 
 TEST(percentiles_are_within_two_percent)
 {
-	json_object *faults = at(measure("-e faults touch_some -- ./faults ramp"), "targets/0/events/faults");
+	json_object *faults =
+		at(measure("-e faults touch_some -- ./faults ramp"), "targets/0/events/faults");
 
 	assert_int_equal(number(faults, "sum"), 200 * 201 / 2);
 	assert_int_equal(number(faults, "min"), 1);
@@ -123,6 +127,8 @@ TEST(the_default_events_go_by_their_own_names)
 	assert_int_equal(number(at(events, name), "count"), 100);
 	if (pmu)
 		return;
-	assert_string_equal(err, text("funcstat: this machine has no PMU, so %s stands in for cycles\n", name));
-	refuses(1, text("no PMU, as is usual in a VM. Use %s", name), "stat -e cycles leaf -- ./plain");
+	assert_string_equal(
+		err, text("funcstat: this machine has no PMU, so %s stands in for cycles\n", name));
+	refuses(1, text("no PMU, as is usual in a VM. Use %s", name),
+		"stat -e cycles leaf -- ./plain");
 }

@@ -4,7 +4,9 @@
 
 #include "workload.h"
 
-enum { PAGES = 37 };
+enum {
+	PAGES = 37
+};
 
 static cpu_set_t allowed;
 static int hop;

@@ -12,7 +12,11 @@
 
 #include "workload.h"
 
-enum { ROUNDS = 10, FIBERS = 3, STACK = 1 << 16 };
+enum {
+	ROUNDS = 10,
+	FIBERS = 3,
+	STACK = 1 << 16
+};
 
 static volatile int returned;
 static jmp_buf escape;
@@ -114,7 +118,8 @@ static void by_signal_stack(void)
 	char stack[STACK];
 
 	sigaltstack(&(stack_t){ stack, 0, sizeof(stack) }, NULL);
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_ONSTACK }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_ONSTACK },
+		  NULL);
 	victim(be_signalled);
 	sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
 }
@@ -213,10 +218,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} modes[] = { { "longjmp", by_longjmp }, { "threads", by_thread_ends },
-		      { "fibers", by_fibers },	 { "signal", by_signal_stack },
+	} modes[] = { { "longjmp", by_longjmp },     { "threads", by_thread_ends },
+		      { "fibers", by_fibers },	     { "signal", by_signal_stack },
 		      { "backtrace", by_backtrace }, { "fork", by_fork },
-		      { "vfork", by_vfork },	 { "exec", by_exec },
+		      { "vfork", by_vfork },	     { "exec", by_exec },
 		      { "seccomp", by_seccomp } };
 	char text[32];
 
@@ -225,5 +230,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++)
 		for (int round = 0; !strcmp(argv[1], modes[i].name) && round < ROUNDS; round++)
 			modes[i].run();
-	return write(STDOUT_FILENO, text, snprintf(text, sizeof(text), "%d returned\n", returned)) < 0;
+	return write(STDOUT_FILENO, text, snprintf(text, sizeof(text), "%d returned\n", returned)) <
+	       0;
 }

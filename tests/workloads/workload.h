@@ -14,7 +14,9 @@
 #define MEASURED __attribute__((noipa))
 #endif
 
-enum { PAGE = 4096 };
+enum {
+	PAGE = 4096
+};
 
 static inline long number(int argc, char **argv, int index, long otherwise)
 {

@@ -27,7 +27,7 @@ void add_default_events(const struct options *options, struct events *events, st
 		return;
 	}
 	events_add(events, counter_substitute());
-	APPEND(*notes, xasprintf("this machine has no PMU, so %s stands in for cycles",
+	APPEND(*notes, formatted("this machine has no PMU, so %s stands in for cycles",
 				 counter_substitute()));
 }
 

@@ -26,7 +26,7 @@ static void print_check(const char *name, const char *verdict, const char *purpo
 static void check_pmu(bool allowed)
 {
 	SCOPED char *remedy =
-		xasprintf("Until it has one, %s stands in for cycles. In a VM, turn on "
+		formatted("Until it has one, %s stands in for cycles. In a VM, turn on "
 			  "the virtual PMU, or use a bare-metal instance",
 			  allowed ? counter_substitute() : "");
 	bool works = counter_works("cycles");

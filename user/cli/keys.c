@@ -174,7 +174,7 @@ struct strings keys_help(void)
 	struct strings lines = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
-		APPEND(lines, xasprintf("%-12s%s", bindings[i].label, bindings[i].help));
+		APPEND(lines, formatted("%-12s%s", bindings[i].label, bindings[i].help));
 	return lines;
 }
 

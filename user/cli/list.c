@@ -75,7 +75,7 @@ static int list_target(struct resolver *resolver, const char *text)
 			list_function(resolver, found, function);
 		EACH (inlined, found->inlined) {
 			SCOPED char *places = text_join(&inlined->places, inlined->places.count);
-			SCOPED char *line = xasprintf("%s:%s  inlined in %s", found->object->path,
+			SCOPED char *line = formatted("%s:%s  inlined in %s", found->object->path,
 						      inlined->name, places);
 
 			print_safely(line);

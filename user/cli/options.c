@@ -182,7 +182,7 @@ static int take(struct options *options, int key, const char *word)
 	if (!flag->value)
 		return take_switch(options, key);
 	SCOPED char *spelling =
-		key <= CHAR_MAX ? xasprintf("-%c", key) : concat("--", flag->name, NULL);
+		key <= CHAR_MAX ? formatted("-%c", key) : concat("--", flag->name, NULL);
 
 	if (!take_value(options, key, optarg))
 		return fail("bad value '%s' for %s %s (%s)", optarg, spelling, flag->value,
@@ -249,7 +249,7 @@ void options_print_help(const struct command *command)
 	printf("Usage: funcstat %s %s\n\n%s\n\nOptions:\n", command->name, command->arguments,
 	       command->details);
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
-		SCOPED char *spelling = xasprintf("--%s %s", flag->name, flag->value ?: "");
+		SCOPED char *spelling = formatted("--%s %s", flag->name, flag->value ?: "");
 
 		if (!(flag->commands & command->id))
 			continue;

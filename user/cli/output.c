@@ -49,7 +49,7 @@ int output_open(struct output *output, const char *name, bool growing)
 		return output->file ? 0 : refuse(name, errno);
 	}
 	output->path = realpath(name, NULL) ?: xstrdup(name);
-	output->temporary = xasprintf("%s.%d.tmp", output->path, getpid());
+	output->temporary = formatted("%s.%d.tmp", output->path, getpid());
 	output->file = fopen(output->temporary, "wxe");
 	if (!output->file)
 		return refuse(name, errno);

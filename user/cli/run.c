@@ -189,7 +189,7 @@ void run_stop(struct run *run)
 		       xstrdup("the run ended before the delay of -D had passed"));
 	if (unfollowed && !run->options->no_inherit)
 		APPEND(run->resolver.notes,
-		       xasprintf("%" PRIu64 " child processes were not measured%s", unfollowed,
+		       formatted("%" PRIu64 " child processes were not measured%s", unfollowed,
 				 run->plan.inherit ? ": there were too many at once"
 						   : ". Add --inherit to follow them"));
 	show_notes(run);

@@ -50,7 +50,7 @@ static void decide_on_children(struct run *run)
 	run->plan.inherit = !run->options->no_inherit && !(user && run->resolver.confined);
 	if (shared && !run->resolver.confined)
 		APPEND(run->resolver.notes,
-		       xasprintf(
+		       formatted(
 			       "%s may start other processes, so the probes go into every user of "
 			       "%s. Others are slowed but not counted; --no-inherit spares them",
 			       run->child.name, lbasename(shared->path)));
@@ -68,7 +68,7 @@ static void note_unloaded(struct run *run)
 				loaded |= *mapped == *object;
 		if (probed && !loaded)
 			APPEND(run->resolver.notes,
-			       xasprintf("%s is not loaded yet. Its calls count once it is",
+			       formatted("%s is not loaded yet. Its calls count once it is",
 					 (*object)->path));
 	}
 }

@@ -135,7 +135,7 @@ static void plan_occurrences(struct run *run)
 	run->plan.period = run->options->period ?: frequent ? FREQUENT_PERIOD : 1;
 	if (frequent && !run->options->period)
 		APPEND(run->resolver.notes,
-		       xasprintf("printing one row in 1,000,000 of %s. -c changes that",
+		       formatted("printing one row in 1,000,000 of %s. -c changes that",
 				 event->name));
 }
 

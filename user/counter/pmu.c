@@ -115,7 +115,7 @@ struct strings pmu_event_names(void)
 	/* Those with a dot hold an event's unit or scale. */
 	EACH (file, files)
 		if (!strchr(lbasename(*file), '.'))
-			APPEND(names, xasprintf("%.*s/%s/", (int)strcspn(*file, "/"), *file,
+			APPEND(names, formatted("%.*s/%s/", (int)strcspn(*file, "/"), *file,
 						lbasename(*file)));
 	return names;
 }

@@ -31,7 +31,7 @@ static int link_spots(const struct batch *batch, size_t first, size_t count)
 			       ? link_kprobes(program, &spots)
 			       : link_kprobe(program, batch->symbols.at[first], &spots);
 	}
-	SCOPED char *path = xasprintf("/proc/self/fd/%d", batch->object->fd);
+	SCOPED char *path = formatted("/proc/self/fd/%d", batch->object->fd);
 
 	return (session->uprobe_multi ? link_uprobes : link_uprobe)(
 		bpf_program__fd(session->bpf->progs.on_uprobe), path, batch->pid, &spots);
@@ -143,7 +143,7 @@ void attach_targets(struct session *session, struct probed *first, const struct 
 		prepare(session, &first[i], &targets[i], links);
 	for (size_t i = 0; i < count; i++) {
 		struct object *object = targets[i].object;
-		pids_t pids = first->internal ? own : session->options.confined_to;
+		pids_t pids = session->options.confined_to;
 		bool seen = false;
 
 		EACH (known, done)
@@ -151,7 +151,11 @@ void attach_targets(struct session *session, struct probed *first, const struct 
 		if (seen)
 			continue;
 		APPEND(done, object);
-		EACH (pid, *(object && pids.count ? &pids : &everyone))
+		if (!object || !pids.count)
+			pids = everyone;
+		else if (first->internal)
+			pids = own;
+		EACH (pid, pids)
 			attach_object((struct batch){ session, object, *pid, .links = links },
 				      first, targets, count);
 	}

@@ -1,7 +1,8 @@
 /* Measures what the probes cost, by probing empty functions in the same ways. */
 #include "probe/internal.h"
 
-#include <link.h>
+#include <errno.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,7 +16,8 @@ enum {
 	WARM_UP = 16,
 	CALLS = 101,
 	BATCHES = 9,
-	BATCH = 8
+	BATCH = 8,
+	STEADY_SHARE = 16
 };
 
 static void call_kernel_stub(void)
@@ -61,59 +63,84 @@ static int attach_kernel_stub(struct session *session, enum trap trap)
 	return check_attached(probed);
 }
 
-static struct target describe_stub(struct object *self, enum trap entry, enum trap exit)
+/* In a file of their own, so that they can be probed just as the targets are, for all users. */
+static int map_stubs(struct session *session)
+{
+	size_t size = stub_code_end - stub_code;
+	int fd = memfd_create("funcstat-calibration", MFD_CLOEXEC);
+	/* Where a program's own code is: the kernel finds the first mappings soonest. */
+	void *low = (void *)((uintptr_t)stub_code / 2);
+
+	session->stub_file.fd = fd;
+	APPEND(session->stub_file.code, { .p_filesz = size });
+	if (write(fd, stub_code, size) != (ssize_t)size ||
+	    (session->stub_code = mmap(low, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0)) ==
+		    MAP_FAILED)
+		return fail("cannot calibrate: no executable memory: %s", strerror(errno));
+	return 0;
+}
+
+static struct target describe_stub(struct object *file, enum trap entry, enum trap exit)
 {
 	const struct stub *stub = &calibration_stubs[entry][exit];
-	uint64_t bias = _r_debug.r_map->l_addr, start = (uintptr_t)stub->probed - bias;
-	struct target target = { .object = self };
+	struct target target = { .object = file };
 	bool hijacked = exit == TRAP_URETPROBE;
 
 	APPEND(target.sites,
-	       { start,
+	       { stub->entry,
 		 .site = { .flags = SITE_ENTER | (hijacked ? SITE_HIJACKED : 0), .trap = entry } });
-	APPEND(target.sites, { hijacked ? start : stub->exit - bias,
+	APPEND(target.sites, { hijacked ? stub->entry : stub->exit,
 			       .site = { .flags = SITE_LEAVE, .trap = exit } });
 	return target;
 }
 
-static int attach_user_stubs(struct session *session, bool wanted[TRAPS][TRAPS])
+static bool is_wanted(const struct session *session, int entry, int exit)
+{
+	for (uint32_t i = 0; !session->stubs[entry][exit] && i < session->targets; i++)
+		if (session->probed[i].pairs[entry][exit] && !session->probed[i].internal &&
+		    !session->probed[i].error)
+			return true;
+	return false;
+}
+
+int calibration_attach_user(struct session *session)
 {
 	struct probed *first = &session->probed[session->targets];
-	struct catalog catalog = {};
-	struct object *self = catalog_try(&catalog, "", "/proc/self/exe");
 	struct targets targets = {};
-	int error = self ? 0 : fail("cannot calibrate: /proc/self/exe is not readable");
+	int error = session->stub_code ? 0 : map_stubs(session);
 
-	for (int i = 0; self && i < TRAP_URETPROBE * USER_TRAPS; i++) {
+	for (int i = 0; !error && i < TRAP_URETPROBE * USER_TRAPS; i++) {
 		int entry = i / USER_TRAPS, exit = i % USER_TRAPS;
 
-		if (!wanted[entry][exit])
+		if (!is_wanted(session, entry, exit))
 			continue;
-		session->stubs[entry][exit] =
-			probed_new(session, APPEND(targets, describe_stub(self, entry, exit)));
+		session->stubs[entry][exit] = probed_new(
+			session, APPEND(targets, describe_stub(&session->stub_file, entry, exit)));
 		session->stubs[entry][exit]->internal = true;
 	}
 	attach_targets(session, first, targets.at, targets.count, &session->links);
 	for (size_t i = 0; i < targets.count; i++)
 		error = error ?: check_attached(&first[i]);
 	targets_free(&targets);
-	catalog_free(&catalog);
 	return error;
 }
 
-int calibration_attach(struct session *session, const struct probed *first, size_t count)
+int calibration_attach_kernel(struct session *session)
 {
-	bool wanted[TRAPS][TRAPS] = {};
-
-	for (const struct probed *probed = first; probed < first + count; probed++)
-		for (int entry = 0; !probed->error && entry < TRAPS; entry++)
-			for (int exit = 0; exit < TRAPS; exit++)
-				wanted[entry][exit] |=
-					probed->pairs[entry][exit] && !session->stubs[entry][exit];
 	for (enum trap trap = TRAP_FENTRY; trap < TRAPS; trap++)
-		if (wanted[trap][trap] && attach_kernel_stub(session, trap))
+		if (is_wanted(session, trap, trap) && attach_kernel_stub(session, trap))
 			return -1;
-	return attach_user_stubs(session, wanted) ?: session_calibrate(session);
+	return 0;
+}
+
+void calibration_close(struct session *session)
+{
+	if (session->stub_file.code.count) {
+		munmap(session->stub_code, stub_code_end - stub_code);
+		close(session->stub_file.fd);
+	}
+	free(session->stub_file.code.at);
+	target_free(&session->kernel_stub);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -150,9 +177,13 @@ static bool measure_floors(struct session *session, void (*call)(void), int entr
 		int64_t floor = readings[v][counts[v] / 2];
 		int64_t spread = readings[v][counts[v] * 9 / 10] - readings[v][counts[v] / 10];
 
-		/* A count that never varies is exact, however large its floor. */
-		session->noise[entry][exit][v] = spread || !v ? MAX(floor / 2, spread) : 0;
-		session->noise[entry][exit][v] += spread && session->options.raw ? floor : 0;
+		/* Even a steady count of the kernel's work differs a little from site to site. */
+		bool exact = !spread && v &&
+			     (!floor || session->options.events->at[v].attr.exclude_kernel);
+		int64_t noise = spread || !v ? MAX(floor / 2, spread) : floor / STEADY_SHARE;
+
+		session->noise[entry][exit][v] =
+			exact ? 0 : noise + (session->options.raw ? floor : 0);
 		session->control->costs[entry][exit][v].floor =
 			floor - (entry < TRAP_FENTRY ? own_count(session, v) : 0);
 	}
@@ -194,16 +225,18 @@ static void measure_batches(const struct session *session, void (*call)(void), i
 
 static int calibrate_pair(struct session *session, int cpu, int entry, int exit)
 {
-	struct stub stub = entry < TRAP_URETPROBE
-				   ? calibration_stubs[entry][exit]
-				   : (struct stub){ call_kernel_stub, 0, call_kernel_twin };
+	void (*stub)(void) = call_kernel_stub, (*twin)(void) = call_kernel_twin;
 	int64_t probed[MAX_VALUES], plain[MAX_VALUES];
 
-	if (!measure_floors(session, stub.probed, entry, exit))
+	if (entry < TRAP_URETPROBE) {
+		stub = session->stub_code + calibration_stubs[entry][exit].entry;
+		twin = session->stub_code + calibration_stubs[entry][exit].twin;
+	}
+	if (!measure_floors(session, stub, entry, exit))
 		return fail("cannot calibrate: the probes on an empty function do not fire");
 	session->control->kretprobe_shift = session->status->calibration_shift;
-	measure_batches(session, stub.probed, cpu, probed);
-	measure_batches(session, stub.twin, cpu, plain);
+	measure_batches(session, stub, cpu, probed);
+	measure_batches(session, twin, cpu, plain);
 	for (int v = 0; v < MAX_VALUES; v++)
 		session->control->costs[entry][exit][v].whole = (probed[v] - plain[v]) / BATCH;
 	return 0;

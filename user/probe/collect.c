@@ -100,17 +100,17 @@ static struct key describe_key(const struct session *session, const struct row_l
 
 	switch (session->settings->split) {
 	case SPLIT_CPU:
-		key.label = xasprintf("cpu %" PRIu64, key.id);
+		key.label = formatted("cpu %" PRIu64, key.id);
 		return key;
 	case SPLIT_CGROUP:
-		key.label = cgroup_path(key.id) ?: xasprintf("cgroup %" PRIu64, key.id);
+		key.label = cgroup_path(key.id) ?: formatted("cgroup %" PRIu64, key.id);
 		return key;
 	case SPLIT_CALLER:
 		/* A return address is just past its call, which may end the function. */
 		caller = symbolizer_find(session->options.symbolizer, (pid_t)key.pid, key.id - 1);
 		return (struct key){ .label = place_name(&caller) };
 	default:
-		key.label = xasprintf("%.*s %" PRIu64, COMM_SIZE, label->comm, key.id);
+		key.label = formatted("%.*s %" PRIu64, COMM_SIZE, label->comm, key.id);
 		return key;
 	}
 }

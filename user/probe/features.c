@@ -79,8 +79,8 @@ static bool try_uprobe_multi(void)
 static bool try_kprobe_multi(void)
 {
 	int program = load_empty(BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI, 0);
-	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .kprobe_multi = { .cnt = 1, .syms = (const char *[]){ "no such function" } });
+	const char *names[] = { "no such function" };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .cnt = 1, .syms = names });
 	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 
 	return opened(program) && link == -ESRCH;

@@ -54,6 +54,8 @@ struct session {
 	int *counters; /* by value and CPU, or -1 */
 
 	struct target kernel_stub;
+	struct object stub_file;
+	void *stub_code;
 	struct probed *stubs[TRAPS][TRAPS];
 	uint64_t noise[TRAPS][TRAPS][MAX_VALUES];
 
@@ -89,7 +91,9 @@ void counters_close(struct session *session);
 
 /* calibrate.c */
 int calibration_plan(struct session *session);
-int calibration_attach(struct session *session, const struct probed *first, size_t count);
+int calibration_attach_user(struct session *session);
+int calibration_attach_kernel(struct session *session);
+void calibration_close(struct session *session);
 
 /* collect.c */
 void await_writers(const struct session *session, uint32_t bank);

@@ -36,7 +36,7 @@ struct probed *probed_new(struct session *session, const struct target *target)
 
 struct bpf_program *trampoline_program(const struct session *session, int slot, bool exit)
 {
-	SCOPED char *name = xasprintf("on_%s_%02o", exit ? "fexit" : "fentry", slot);
+	SCOPED char *name = formatted("on_%s_%02o", exit ? "fexit" : "fentry", slot);
 
 	return bpf_object__find_program_by_name(session->bpf->obj, name);
 }

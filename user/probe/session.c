@@ -142,7 +142,7 @@ static int report_failures(struct session *session, const struct probed *first,
 	}
 	if (failed)
 		APPEND(*session->options.notes,
-		       xasprintf(
+		       formatted(
 			       "left out %zu of %zu functions that the kernel refused to probe (-v "
 			       "lists them)",
 			       failed, count));
@@ -153,8 +153,10 @@ static int attach(struct session *session, struct probed *first, const struct ta
 		  size_t count, fds_t *links)
 {
 	attach_targets(session, first, targets, count, links);
-	return report_failures(session, first, targets, count)
-		       ?: calibration_attach(session, first, count);
+	if (report_failures(session, first, targets, count) || calibration_attach_user(session) ||
+	    calibration_attach_kernel(session))
+		return -1;
+	return session_calibrate(session);
 }
 
 struct session *session_open(const struct session_options *options)
@@ -255,7 +257,7 @@ void session_close(struct session *session)
 	samples_clear(session);
 	counters_close(session);
 	programs_close(session);
-	target_free(&session->kernel_stub);
+	calibration_close(session);
 	free(session->links.at);
 	free(session->probed);
 	free(session->ended);

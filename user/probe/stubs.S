@@ -16,13 +16,16 @@
 
 #define STUB(entry, exit) \
 	.text; .balign 64; 3: entry; exit; \
-	.section .data.rel.ro; .quad 3b, 1b; \
+	.section .rodata; .long 3b - stub_code, 1b - stub_code; \
 	.text; .balign 64; 3: entry; exit; \
-	.section .data.rel.ro; .quad 3b
+	.section .rodata; .long 3b - stub_code
 
-	.section .data.rel.ro, "aw"
-	.balign 8
-	.globl calibration_stubs
+	.globl stub_code, stub_code_end, calibration_stubs
+	.text
+	.balign 64
+stub_code:
+	.section .rodata
+	.balign 4
 calibration_stubs:
 	STUB(EMULATED_ENTRY, EMULATED_EXIT)
 	STUB(EMULATED_ENTRY, STEPPED_EXIT)
@@ -30,5 +33,7 @@ calibration_stubs:
 	STUB(STEPPED_ENTRY, EMULATED_EXIT)
 	STUB(STEPPED_ENTRY, STEPPED_EXIT)
 	STUB(STEPPED_ENTRY, RETURN)
+	.text
+stub_code_end:
 
 	.section .note.GNU-stack, "", %progbits

@@ -8,11 +8,13 @@ enum {
 	STUB_INSTRUCTIONS = 3
 };
 
+/* Offsets in stub_code, which can run at any address. */
 struct stub {
-	void (*probed)(void);
-	uintptr_t exit;
-	void (*twin)(void); /* the same code, never probed */
+	uint32_t entry, exit;
+	uint32_t twin; /* the same code, never probed */
 };
+
+extern const char stub_code[], stub_code_end[];
 
 /* By entry (emulated, stepped) and exit (emulated, stepped, uretprobe). */
 extern const struct stub calibration_stubs[2][3];

@@ -1,8 +1,7 @@
-/* Growing arrays. Like libiberty's allocators, they end the program when memory runs out. */
+/* Growing arrays. */
 #pragma once
 
-#include <libiberty/libiberty.h>
-#include <stdlib.h>
+#include "support/memory.h"
 
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
@@ -40,14 +39,6 @@ static inline void *array_grow(void *items, size_t count, size_t *room, size_t s
 		       : NULL)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static inline void free_pointer(void *pointer)
-{
-	free(*(void **)pointer);
-}
-
-/* Frees a variable's memory when it goes out of scope. */
-#define SCOPED __attribute__((cleanup(free_pointer)))
 
 struct strings {
 	char **at;

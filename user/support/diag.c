@@ -16,7 +16,7 @@ void note(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	SCOPED char *raw = xvasprintf(format, arguments);
+	SCOPED char *raw = vformatted(format, arguments);
 	va_end(arguments);
 	SCOPED char *safe = text_for_terminal(raw);
 

@@ -21,7 +21,7 @@ uint64_t now_ns(void)
 
 static char *find_line(const char *key, const char *path_format, va_list arguments)
 {
-	SCOPED char *path = xvasprintf(path_format, arguments), *line = NULL;
+	SCOPED char *path = vformatted(path_format, arguments), *line = NULL;
 	SCOPED_FILE *file = fopen(path, "re");
 	size_t size = 0;
 

@@ -102,7 +102,7 @@ char *text_fit(const char *text, int width)
 		return xstrdup(safe);
 	while (*tail && left > width - 2 - half)
 		left -= step(&tail);
-	return xasprintf("%.*s..%s", (int)text_prefix(safe, half), safe, tail);
+	return formatted("%.*s..%s", (int)text_prefix(safe, half), safe, tail);
 }
 
 char *text_join(const struct strings *items, size_t most)
@@ -113,7 +113,7 @@ char *text_join(const struct strings *items, size_t most)
 		joined = reconcat(joined, joined, i ? ", " : "", items->at[i], NULL);
 	if (items->count <= most)
 		return joined;
-	SCOPED char *rest = xasprintf(" and %zu more", items->count - most);
+	SCOPED char *rest = formatted(" and %zu more", items->count - most);
 
 	return reconcat(joined, joined, rest, NULL);
 }
@@ -186,5 +186,5 @@ char *suggestions_finish(struct suggestions *suggestions)
 	SCOPED char *list = text_join(&suggestions->best, suggestions->best.count);
 
 	strings_free(&suggestions->best);
-	return *list ? xasprintf(" Did you mean %s?", list) : xstrdup("");
+	return *list ? formatted(" Did you mean %s?", list) : xstrdup("");
 }

@@ -83,7 +83,7 @@ static void look_in_programs(struct resolver *resolver, struct query *query)
 			look_in(query, *object);
 }
 
-static int explain_absence(const struct resolver *resolver, const struct query *query)
+static int explain_absence(const struct query *query)
 {
 	struct suggestions suggestions = { .word = query->spec.pattern };
 	struct object *first = query->searched.at[0];
@@ -100,7 +100,7 @@ static int explain_absence(const struct resolver *resolver, const struct query *
 		       "or set DEBUGINFOD_URLS.";
 	else if (!first && !query->spec.kernel)
 		hint = " For a user function, write PROGRAM:FUNCTION.";
-	else if (!*near && !query->spec.object && resolver->programs.count)
+	else if (!*near && first && !query->spec.object)
 		hint = " For a library that is loaded later, write LIBRARY:FUNCTION.";
 	else if (!*near)
 		hint = " Look for it with funcstat list and a glob.";
@@ -122,7 +122,7 @@ int resolver_find(struct resolver *resolver, const char *text, found_list_t *fou
 	if (!error && !query.spec.object && !found->count && !query.data)
 		look_in(&query, NULL);
 	if (!error && !found->count)
-		error = explain_absence(resolver, &query);
+		error = explain_absence(&query);
 	free(query.searched.at);
 	spec_free(&query.spec);
 	return error;

@@ -49,7 +49,7 @@ static void add_place(struct search *search, Dwarf_Die *die, const char *symbol,
 		inlined = APPEND(search->found, { .name = xstrdup(name) });
 	if (!dwarf_getsrcfiles(&search->unit, &files, NULL))
 		file = dwarf_filesrc(files, number(die, DW_AT_call_file), NULL, NULL);
-	APPEND(inlined->places, xasprintf("%s (%s:%" PRIu64 ")", outer, lbasename(file ?: "?"),
+	APPEND(inlined->places, formatted("%s (%s:%" PRIu64 ")", outer, lbasename(file ?: "?"),
 					  number(die, DW_AT_call_line)));
 }
 

@@ -154,7 +154,7 @@ static void read_build_id(struct object *object)
 
 static const char *load(struct object *object, int path_fd)
 {
-	SCOPED char *link = xasprintf("/proc/self/fd/%d", path_fd);
+	SCOPED char *link = formatted("/proc/self/fd/%d", path_fd);
 	const char *problem;
 	struct stat status;
 
@@ -182,15 +182,13 @@ struct object *object_open(int path_fd, const char *root, const char *path, char
 {
 	struct object *object = xmalloc(sizeof(*object));
 
-	*object = (struct object){
-		.path = xstrdup(path), .root = xstrdup(root), .fd = -1
-	};
+	*object = (struct object){ .path = xstrdup(path), .root = xstrdup(root), .fd = -1 };
 	const char *reason = load(object, path_fd);
 
 	close(path_fd);
 	if (!reason)
 		return object;
-	*problem = xasprintf("%s %s", path, reason);
+	*problem = formatted("%s %s", path, reason);
 	object_close(object);
 	return NULL;
 }
@@ -200,7 +198,7 @@ void object_close(struct object *object)
 	dwarf_cfi_end(object->cfi);
 	dwfl_end(object->dwfl);
 	elf_end(object->elf);
-	
+
 	if (object->fd >= 0)
 		close(object->fd);
 	strings_free(&object->needed);
@@ -211,7 +209,7 @@ void object_close(struct object *object)
 	free(object->symbols.all.at);
 	free(object->jump_targets);
 	free(object->search_path);
-free(object->debug_folders);
+	free(object->debug_folders);
 	free(object->build_id);
 	free(object->root);
 	free(object->path);

@@ -33,13 +33,13 @@ struct object {
 	/* Read at first use. */
 	struct symbols symbols;
 	Dwfl *dwfl;
-Dwfl_Module *module;
-Dwfl_Callbacks callbacks;
-char *debug_folders;
+	Dwfl_Module *module;
+	Dwfl_Callbacks callbacks;
+	char *debug_folders;
 	Dwarf_CFI *cfi;
 	ARRAY(struct range) frames;
 	uint8_t *jump_targets;
-	bool has_symbols,  has_frames, stripped;
+	bool has_symbols, has_frames, stripped;
 };
 
 /* Opens a path as a process with that root would. Returns an O_PATH descriptor, or -1. */

@@ -15,7 +15,7 @@ static Dwfl_Module *module_of(struct object *object)
 		return object->module;
 	SCOPED char *path = concat(object->root, object->path, NULL);
 
-	object->debug_folders = xasprintf(":.debug:%s/usr/lib/debug:/usr/lib/debug", object->root);
+	object->debug_folders = formatted(":.debug:%s/usr/lib/debug:/usr/lib/debug", object->root);
 	object->callbacks = (Dwfl_Callbacks){ .find_debuginfo = dwfl_standard_find_debuginfo,
 					      .debuginfo_path = &object->debug_folders };
 	object->dwfl = dwfl_begin(&object->callbacks);

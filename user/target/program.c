@@ -66,7 +66,7 @@ static char *without_deleted(const char *path, size_t length)
 
 bool mappings_read(mappings_t *mappings, pid_t pid)
 {
-	SCOPED char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
+	SCOPED char *path = formatted("/proc/%d/maps", pid), *line = NULL;
 	SCOPED_FILE *file = fopen(path, "re");
 	size_t size = 0;
 
@@ -96,7 +96,7 @@ void mappings_free(mappings_t *mappings)
 
 static char *root_of(pid_t pid)
 {
-	SCOPED char *root = xasprintf("/proc/%d/root", pid);
+	SCOPED char *root = formatted("/proc/%d/root", pid);
 	struct statx theirs, ours;
 
 	if (statx(AT_FDCWD, root, 0, STATX_INO | STATX_MNT_ID, &theirs) ||
@@ -112,22 +112,23 @@ static const char *inside(const char *root, const char *path)
 	char outside[PATH_MAX];
 	ssize_t length = *root ? readlink(root, outside, sizeof(outside)) : 0;
 
-	return length > 1 && !strncmp(path, outside, length) && path[length] == '/' ? path + length : path;
+	return length > 1 && !strncmp(path, outside, length) && path[length] == '/' ? path + length
+										    : path;
 }
 
 /* map_files leads to the very file that is mapped, even one that has since been replaced. */
 struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct mapping *mapping)
 {
-	SCOPED char *link = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+	SCOPED char *link = formatted("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 				      mapping->range.start, mapping->range.end);
 	SCOPED char *root = root_of(pid);
 
 	if (*mapping->path != '/')
 		return NULL;
 	int fd = open(link, O_PATH | O_CLOEXEC);
-const char *path = inside(root, mapping->path);
+	const char *path = inside(root, mapping->path);
 
-return add_quietly(catalog, fd < 0 ? open_in_root(root, path) : fd, root, path);
+	return add_quietly(catalog, fd < 0 ? open_in_root(root, path) : fd, root, path);
 }
 
 static void add_object(struct program *program, struct object *object)
@@ -142,7 +143,7 @@ static void add_object(struct program *program, struct object *object)
 
 int program_of_process(struct program *program, struct catalog *catalog, pid_t pid)
 {
-	SCOPED char *link = xasprintf("/proc/%d/exe", pid), *problem = NULL;
+	SCOPED char *link = formatted("/proc/%d/exe", pid), *problem = NULL;
 	mappings_t mappings = {};
 	char path[PATH_MAX];
 	ssize_t length = readlink(link, path, sizeof(path));
@@ -189,7 +190,7 @@ void program_free(struct program *program)
 
 char *program_getenv(const struct program *program, const char *name)
 {
-	SCOPED char *path = xasprintf("/proc/%d/environ", program->pid ?: getpid()), *entry = NULL;
+	SCOPED char *path = formatted("/proc/%d/environ", program->pid ?: getpid()), *entry = NULL;
 	SCOPED_FILE *file = fopen(path, "re");
 	size_t size = 0;
 

@@ -131,18 +131,18 @@ static void note_inlined(struct resolver *resolver, const struct found *found)
 		APPEND(names, xstrdup(inlined->name));
 		if (found->inlined.count <= MOST_LISTED)
 			APPEND(resolver->notes,
-			       xasprintf("%s is inlined in %s. Those calls are not counted",
+			       formatted("%s is inlined in %s. Those calls are not counted",
 					 inlined->name, places));
 	}
 	SCOPED char *list = text_join(&names, MOST_LISTED);
 
 	if (found->inlined.count > MOST_LISTED)
-		APPEND(resolver->notes, xasprintf("inlined calls of %s are not counted. funcstat "
+		APPEND(resolver->notes, formatted("inlined calls of %s are not counted. funcstat "
 						  "list shows the places",
 						  list));
 	if (found->object && inlined_is_slow(found->object))
 		APPEND(resolver->notes,
-		       xasprintf("the debug information of %s is too large to search for inlined "
+		       formatted("the debug information of %s is too large to search for inlined "
 				 "calls. Any that there are do not count",
 				 found->object->path));
 }
@@ -170,13 +170,13 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 		target.optional = function->symbol->version && functions->count > 1;
 		if (problem) {
 			debug("cannot probe %s: %s", function->name, problem);
-			APPEND(*left_out, xasprintf("%s: %s", function->name, problem));
+			APPEND(*left_out, formatted("%s: %s", function->name, problem));
 			target_free(&target);
 			continue;
 		}
 		if (function->symbol->kind == SYMBOL_IFUNC && functions->exact)
 			APPEND(resolver->notes,
-			       xasprintf("%s is an IFUNC: the row is the implementation that runs, "
+			       formatted("%s is an IFUNC: the row is the implementation that runs, "
 					 "by whichever name it is called",
 					 function->name));
 		APPEND(*targets, target);
@@ -199,7 +199,7 @@ static int add_text(struct resolver *resolver, const char *text, struct targets 
 	if (targets->count == before)
 		return fail("cannot probe %s", left_out.at[0]);
 	APPEND(resolver->notes,
-	       xasprintf(
+	       formatted(
 		       "left out %zu of %zu matches of '%s' that cannot be probed (-v lists them), "
 		       "such as %s",
 		       left_out.count, left_out.count + targets->count - before, text,
@@ -268,9 +268,9 @@ static char *distinction(struct target *const *namesakes, size_t count, const st
 			namesakes[i] == target || strcmp(namesakes[i]->symbol, target->symbol) != 0;
 	}
 	if (by_file)
-		return target->file ? xasprintf(" (%s)", target->file) : xstrdup("");
-	return by_symbol ? xasprintf(" (%s)", target->symbol)
-			 : xasprintf(" (%#" PRIx64 ")", target->address);
+		return target->file ? formatted(" (%s)", target->file) : xstrdup("");
+	return by_symbol ? formatted(" (%s)", target->symbol)
+			 : formatted(" (%#" PRIx64 ")", target->address);
 }
 
 static void tell_apart(struct targets *targets)

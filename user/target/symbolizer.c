@@ -230,5 +230,5 @@ char *place_name(const struct place *place)
 	if (place->symbol)
 		return function_name(place->object ? &place->object->symbols : kernel_symbols(),
 				     place->symbol);
-	return *object == '[' ? xstrdup(object) : xasprintf("[%s]", object);
+	return *object == '[' ? xstrdup(object) : formatted("[%s]", object);
 }

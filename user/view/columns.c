@@ -192,12 +192,12 @@ char *board_summary(const struct board *board)
 	const struct profile *span = &board->spans[board->totals];
 	SCOPED char *samples =
 		board->sampled_event
-			? xasprintf(", %s samples of %s",
+			? formatted(", %s samples of %s",
 				    format_count((int64_t)board->samples[board->totals]).text,
 				    board->sampled_event)
 			: xstrdup("");
 
-	return xasprintf("%s %s, %s per call%s%s", board->totals ? "total of" : "last",
+	return formatted("%s %s, %s per call%s%s", board->totals ? "total of" : "last",
 			 format_value((double)span->duration_ns, "ns").text,
 			 span->measures.at[board->event].name, samples,
 			 board->paused ? ", PAUSED" : "");

@@ -100,7 +100,7 @@ static void print_mention(FILE *file, const struct style *style, struct mention 
 void print_losses(FILE *file, const struct profile *profile, const struct style *style)
 {
 	for (int reason = 0; reason < REASONS; reason++) {
-		SCOPED char *what = xasprintf("not measured, %s (%s)", reason_texts[reason].key,
+		SCOPED char *what = formatted("not measured, %s (%s)", reason_texts[reason].key,
 					      reason_texts[reason].explanation);
 		struct mention about = {};
 
@@ -109,7 +109,7 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 		print_mention(file, style, &about, what);
 	}
 	for (size_t v = 1; v < profile->measures.count; v++) {
-		SCOPED char *what = xasprintf("without %s: the counter was not running, or the "
+		SCOPED char *what = formatted("without %s: the counter was not running, or the "
 					      "thread also ran another goroutine or fiber",
 					      profile->measures.at[v].name);
 		struct mention about = {};
@@ -139,7 +139,7 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 	SCOPED char *list = text_join(&kinds, kinds.count);
 	SCOPED char *floor =
 		all.count && !profile->raw
-			? xasprintf(" Their own cost, %s a call, is subtracted.",
+			? formatted(" Their own cost, %s a call, is subtracted.",
 				    format_value((double)histogram_floor(&all), "ns").text)
 			: xstrdup(profile->raw ? " Their own cost is included." : "");
 

@@ -106,7 +106,7 @@ void print_wrapped(FILE *file, int width, int indent, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	SCOPED char *raw = xvasprintf(format, arguments);
+	SCOPED char *raw = vformatted(format, arguments);
 	va_end(arguments);
 	SCOPED char *text = text_for_terminal(raw);
 	int column = 0;

@@ -175,12 +175,12 @@ static void draw_text(const struct screen *screen, const struct board *board,
 static char *footer_of(const struct screen *screen, const struct board *board)
 {
 	if (screen->typing)
-		return xasprintf("filter: %s_", board->filter);
+		return formatted("filter: %s_", board->filter);
 	if (*screen->message)
 		return xstrdup(screen->message);
 	if (screen->page != PAGE_TABLE)
 		return xstrdup("Esc back  e event  t total  q quit");
-	return xasprintf(
+	return formatted(
 		"%s%s%s%sEnter detail  / filter  < > sort  e event  t total  ? help  q quit",
 		*board->filter ? "[" : "", board->filter, *board->filter ? "]  " : "",
 		board->sampled_event ? "p probe  " : "");

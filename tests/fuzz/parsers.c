@@ -1,0 +1,78 @@
+/* The first byte picks a parser, and the rest is its input. */
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/values.h"
+#include "counter/event.h"
+#include "counter/pmu.h"
+#include "support/system.h"
+#include "target/body.h"
+#include "target/names.h"
+#include "target/resolve.h"
+#include "target/spec.h"
+
+static void fuzz_object(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("fuzzed", 0);
+	SCOPED char *text = formatted("/proc/self/fd/%d:*", fd);
+	struct resolver resolver = {};
+	struct targets targets = {};
+
+	if (write(fd, data, size) == (ssize_t)size)
+		resolver_add(&resolver, &(struct strings){ &text, 1, 1 }, &targets);
+	targets_free(&targets);
+	resolver_free(&resolver);
+	close(fd);
+}
+
+static void fuzz_code(const uint8_t *data, size_t size)
+{
+	struct insn insn;
+	struct body body;
+
+	insn_decode_arm64(data, size, 0, &insn);
+	body_decode(&body, data, (struct range){ 0x1000, 0x1000 + size });
+	body_free(&body);
+}
+
+static void fuzz_text(const char *text)
+{
+	SCOPED char *fitted = text_fit(text, 12);
+	struct events events = {};
+	struct pattern pattern;
+	struct spec spec;
+	uint64_t number;
+	cpu_set_t cpus;
+
+	if (text_width(fitted) > 12 || strchr(fitted, '\033'))
+		abort();
+	spec_parse(&spec, text);
+	spec_free(&spec);
+	events_add(&events, text);
+	events_free(&events);
+	pattern_init(&pattern, text);
+	if (pattern_match(&pattern, text) != MATCH_EXACT && !starts_with(text, "_"))
+		abort();
+	pattern_free(&pattern);
+	name_split(text);
+	parse_duration(text, SECOND, &number);
+	parse_cpus(text, &cpus);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	if (size < 2)
+		return 0;
+	SCOPED char *text = xmemdup(data + 1, size - 1, size);
+
+	diag_hold(true);
+	pmu_folder = "tests/unit/pmus";
+	if (data[0] == 0)
+		fuzz_object(data + 1, size - 1);
+	else if (data[0] % 2)
+		fuzz_code(data + 1, size - 1);
+	else if (size < 256)
+		fuzz_text(text);
+	return 0;
+}

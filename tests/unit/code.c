@@ -1,0 +1,111 @@
+/* Decoding, and the reading of damaged files. */
+#include "harness.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "support/diag.h"
+#include "target/body.h"
+#include "target/resolve.h"
+
+static struct insn arm64(uint32_t word)
+{
+	struct insn insn;
+
+	assert_true(insn_decode_arm64((const uint8_t *)&word, sizeof(word), 0x1000, &insn));
+	return insn;
+}
+
+/* The words are those of aarch64-linux-gnu-as. */
+TEST(arm64_branches_and_what_cannot_be_probed)
+{
+	assert_int_equal(arm64(0x17ffffff).to, 0xffc);		    /* b .-4 */
+	assert_int_equal(arm64(0x94000004).flow, FLOW_CALL);	    /* bl .+16 */
+	assert_int_equal(arm64(0x54000040).guard.mask, 0xf0f0);	    /* b.eq .+8 */
+	assert_int_equal(arm64(0xb6080042).guard.mask, 1ULL << 33); /* tbz x2, 33, .+8 */
+	assert_int_equal(arm64(0xd61f0200).guard.base, 16);	    /* br x16 */
+	assert_true(arm64(0xd65f03c0).probeable);		    /* ret */
+	assert_true(arm64(0xd503233f).probeable);		    /* paciasp */
+	assert_true(arm64(0xd503245f).probeable);		    /* bti c */
+	assert_int_equal(arm64(0xd65f0bff).flow, FLOW_RETURN);	    /* retaa */
+	assert_false(arm64(0xd65f0bff).probeable);
+	assert_true(arm64(0x885f7c20).locks);	   /* ldxr w0, [x1] */
+	assert_false(arm64(0xd4000001).probeable); /* svc 0 */
+}
+
+#ifdef __x86_64__
+#define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1
+
+static struct insn x86(const uint8_t *code, size_t size)
+{
+	struct insn insn;
+
+	assert_true(insn_decode_x86(code, size, 0x1000, &insn));
+	assert_int_equal(insn.length, size);
+	return insn;
+}
+
+TEST(x86_instructions_that_are_never_sites)
+{
+	assert_true(x86(BYTES("\x41\x57")).emulated);			/* push %r15 */
+	assert_true(x86(BYTES("\xf3\x0f\x1e\xfa")).harmless);		/* endbr64 */
+	assert_true(x86(BYTES("\xf3\xc3")).probeable);			/* rep ret */
+	assert_false(x86(BYTES("\x48\x8b\x07")).harmless);		/* mov (%rdi), %rax */
+	assert_false(x86(BYTES("\x48\x83\xec\x08")).keeps_stack);	/* sub $8, %rsp */
+	assert_false(x86(BYTES("\x0f\x1f\x44\x00\x00")).probeable);	/* nopl 0(%rax, %rax) */
+	assert_false(x86(BYTES("\xc5\xf8\x77")).probeable);		/* vzeroupper */
+	assert_false(x86(BYTES("\x62\xe2\x7d\x28\x7a\xc6")).probeable); /* vpbroadcastb */
+	assert_false(x86(BYTES("\xf0\xff\x07")).probeable);		/* lock incl (%rdi) */
+	assert_true(x86(BYTES("\x3e\xff\xe0")).in_switch);		/* notrack jmp *%rax */
+}
+
+static bool decodes(const uint8_t *code, size_t size)
+{
+	struct body body;
+	bool decoded = body_decode(&body, code, (struct range){ 0x1000, 0x1000 + size });
+
+	body_free(&body);
+	return decoded;
+}
+
+TEST(code_with_doubtful_boundaries_does_not_decode)
+{
+	assert_true(decodes(BYTES("\x74\x01\xf0\xff\x07\xc3")));	  /* over a lock prefix */
+	assert_false(decodes(BYTES("\x74\x01\xb8\xc3\x00\x00\x00\xc3"))); /* into a mov */
+	assert_false(decodes(BYTES("\xc3\x06")));			  /* invalid */
+	assert_false(decodes(BYTES("\x90\xb8\x01")));			  /* cut short */
+}
+#endif
+
+/* Anything may come of it, but not a memory error or silence. */
+TEST(a_damaged_program_gives_targets_or_a_message)
+{
+	SCOPED char *path = concat(getenv("WORKLOADS"), "/names", NULL);
+	static char bytes[1 << 17], damaged[sizeof(bytes)];
+	int original = open(path, O_RDONLY), resolved = 0;
+	size_t size = read(original, bytes, sizeof(bytes));
+
+	assert_in_range(size, 1000, sizeof(bytes) - 1);
+	for (uint64_t seed = 4, round = 0; round < 400; round++) {
+		int fd = memfd_create("damaged", 0);
+		SCOPED char *text = formatted("/proc/self/fd/%d:*", fd);
+		struct resolver resolver = {};
+		struct targets targets = {};
+
+		memcpy(damaged, bytes, size);
+		for (uint64_t i = 0; i < round; i++)
+			damaged[next_random(&seed) % size] = (char)next_random(&seed);
+		assert_int_equal(write(fd, damaged, size), size);
+		diag_hold(true);
+		int error = resolver_add(&resolver, &(struct strings){ &text, 1, 1 }, &targets);
+
+		assert_true(error ? strlen(diag_last()) : targets.count);
+		resolved += !error;
+		targets_free(&targets);
+		resolver_free(&resolver);
+		close(fd);
+	}
+	assert_in_range(resolved, 100, 399);
+	close(original);
+}

@@ -1,0 +1,115 @@
+#include "harness.h"
+
+#include "view/board.h"
+#include "view/report.h"
+
+static const struct subject parse = { "parse", "/bin/app", .probe = "uprobe+sites", .order = 0 };
+static const struct subject idle = { "idle", "/bin/app", .probe = "uprobe+sites", .order = 1 };
+
+/* In 2 s, 400 calls of 1 ms and 1,000 cycles, none of which could read the last event. */
+static struct profile example(void)
+{
+	static const char *const names[] = { "time",	 "instructions",  "cycles",
+					     "branches", "branch-misses", "faults" };
+	static const uint64_t values[] = { 1000000, 2500, 1000, 200, 5 };
+	struct profile profile = { .duration_ns = 2000000000 };
+	struct row *row = APPEND(profile.rows, { &parse, .unmeasured[REASON_UNWOUND] = 2 });
+
+	for (size_t v = 0; v < ARRAY_SIZE(names); v++) {
+		APPEND(profile.measures, { names[v], v ? "count" : "ns" });
+		for (int i = 0; v < ARRAY_SIZE(values) && i < 400; i++)
+			histogram_add(&row->values[v], values[v]);
+	}
+	APPEND(profile.rows, { &idle });
+	return profile;
+}
+
+#define PRINTED(call)                                                                              \
+	({                                                                                         \
+		char *printed;                                                                     \
+		size_t size;                                                                       \
+		FILE *file = open_memstream(&printed, &size);                                      \
+		call;                                                                              \
+		fclose(file);                                                                      \
+		printed;                                                                           \
+	})
+
+TEST(the_table_has_ratios_and_shows_no_zero_for_the_unknown)
+{
+	struct profile profile = example();
+	SCOPED char *table = PRINTED(print_table(file, &profile, &(struct style){ 80 }));
+	SCOPED char *json = PRINTED(print_json(file, &profile));
+
+	assert_true(strstr(table, "\ncycles ") < strstr(table, "\ninstructions "));
+	assert_contains(
+		table,
+		"  parse                402   400ms  1.00ms  1.00ms  1.00ms  1.00ms  1.00ms\n");
+	assert_contains(
+		table,
+		"  parse                402       -       -       -       -       -       -\n");
+	assert_contains(table,
+			"IPC   branch miss\n  parse                     2.50          2.5%\n");
+	assert_contains(table, "! 400 calls of parse without faults");
+	assert_contains(json,
+			"\"faults\":{\"unit\":\"count\",\"count\":0,\"sum\":null,\"self\":null");
+	profile_free(&profile);
+}
+
+TEST(a_median_below_the_noise_is_marked)
+{
+	struct profile profile = example();
+
+	profile.rows.at[0].values[2].noise = 1001;
+	profile.rows.at[0].values[1].noise = 2500;
+	SCOPED char *table = PRINTED(print_table(file, &profile, &(struct style){ 80 }));
+
+	assert_contains(table, " ~1,000");
+	assert_lacks(table, "~2,500");
+	profile_free(&profile);
+}
+
+TEST(top_gives_rates_and_keeps_its_selection)
+{
+	struct profile profile = example();
+	struct board board;
+
+	board_init(&board, &profile, NULL);
+	board_update(&board, &profile);
+	board_update(&board, &profile);
+	board.totals = true;
+	SCOPED char *line = board_format(&board, board.selected, &(struct style){ 80 });
+
+	assert_contains(line, "!parse");
+	assert_contains(line, " 201  20.0% 1.00ms  1.00ms 1.00ms 2.50       ##");
+	assert_int_equal(strlen(line), 80);
+	board.reversed = true;
+	board_arrange(&board);
+	assert_int_equal(board_position(&board), 1);
+	board_free(&board);
+	profile_free(&profile);
+}
+
+TEST(figures_round_into_the_next_unit)
+{
+	assert_string_equal(format_value(999.4, "ns").text, "999ns");
+	assert_string_equal(format_value(999.6, "ns").text, "1.00us");
+	assert_string_equal(format_value(9996, "ns").text, "10.0us");
+	assert_string_equal(format_value(99999, "count").text, "99,999");
+	assert_string_equal(format_value(999600, "count").text, "1.00M");
+	assert_string_equal(format_value(0.25, "count").text, "0.25");
+	assert_string_equal(format_count(-123456).text, "-123,456");
+}
+
+TEST(csv_names_stay_text)
+{
+	static const char *const cases[][2] = {
+		{ "=1+1", "'=1+1" }, { "+a", "'+a" },	    { "-a", "'-a" },
+		{ " @a", "' @a" },   { "\t=a", "\\x09=a" }, { "f(a, \"b\")", "\"f(a, \"\"b\"\")\"" }
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		SCOPED char *field = PRINTED(print_csv_field(file, cases[i][0]));
+
+		assert_string_equal(field, cases[i][1]);
+	}
+}
