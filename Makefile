@@ -42,7 +42,7 @@ $(OUT)/funcstat.bpf.o: $(wildcard bpf/* include/*.h vmlinux/*.h) | $(filter deps
 	$(BPFTOOL) gen object $@ $@.unlinked
 
 $(OUT)/funcstat.skel.h: $(OUT)/funcstat.bpf.o
-	$(BPFTOOL) gen skeleton $< name funcstat_bpf >$@
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name funcstat_bpf && echo '// NOLINTEND'; } >$@
 
 deps:
 	@tests/deps.sh $(MAKECMDGOALS)

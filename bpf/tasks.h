@@ -16,6 +16,24 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
+/*
+ * The program above runs as the outgoing task, and a kernel may skip it. This one runs a moment
+ * later as the incoming task, too late only for the events that count the switch itself.
+ */
+SEC("raw_tp/sched_exit_tp")
+int on_switched_in(void)
+{
+	struct thread *thread = thread_of(bpf_get_current_task());
+
+	if (!thread || !thread->off_cpu)
+		return 0;
+	resume_thread(thread);
+	EACH_EVENT (v)
+		if (settings.switches >> v & 1)
+			thread->values[v].broken_at = thread->tick + 1;
+	return 0;
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *ctx)
 {

@@ -52,6 +52,7 @@ struct settings {
 	__u32 off_cpu;		   /* which value that is, or 0 */
 	__u32 faults;		   /* a bit for each value that counts minor faults of user code */
 	__u32 instructions;	   /* a bit for each value that every instruction adds to */
+	__u32 switches;		   /* a bit for each value that counts switches or migrations */
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;

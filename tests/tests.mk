@@ -4,8 +4,8 @@
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
-GUESTS := arm64-6.1 x86-6.1 x86-6.12
-PLACES ?= unit host $(GUESTS)
+GUESTS := x86-6.1 arm64-6.1 x86-6.12
+PLACES ?= $(GUESTS) host unit
 FUZZ_SECONDS ?= 60
 OBJCOPY ?= objcopy
 RUSTC ?= /usr/bin/rustc

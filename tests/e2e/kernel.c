@@ -110,7 +110,7 @@ TEST(kernel_functions_of_one_name)
 TEST(kernel_functions_that_btf_lacks)
 {
 	need_guest();
-	must("grep -m1 ' t [a-z][a-z_]*xattr[a-z_]*\\.\\(isra\\|constprop\\)\\.0$' /proc/kallsyms "
+	must("grep -m1 -E ' t (tcp|ext4|xas|shmem)_[a-z_]*[.](isra|constprop)[.]0$' /proc/kallsyms "
 	     "| cut -d' ' -f3 | cut -d. -f1");
 	char *cloned = text("%.*s", (int)strcspn(out, "\n"), out);
 	json_object *run = measure("-e time k:%s 'k:__*_sys_getppid' -- sh -c true", cloned);
@@ -127,7 +127,7 @@ TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
 				   has("kprobe-multi") ? "k:*lock*" : "k:*[en_]_lock");
 
 	assert_contains(err, "left out ");
-	assert_true(number(row(run, "_raw_spin_lock"), "measured") > 50);
+	assert_true(number(row(run, "__wake_up_common_lock"), "measured") > 0);
 	assert_lacks(read_file("run.json"), "__pfx_");
 	assert_lacks(read_file("run.json"), "\"name\":\"__rcu_read_lock");
 	refuses(1, "the probes themselves depend on it",

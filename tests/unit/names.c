@@ -67,8 +67,8 @@ static void check_text(char *actual, const char *expected)
 
 TEST(text_is_escaped_and_cut)
 {
-	check_text(text_for_terminal("é\n\033\177\302\233\342\200\256"),
-		   "é\\x0a\\x1b\\x7f\\xc2\\x9b\\xe2\\x80\\xae");
+	check_text(text_for_terminal("é\n\033\177\302\233\342\200\250"),
+		   "é\\x0a\\x1b\\x7f\\xc2\\x9b\\xe2\\x80\\xa8");
 	check_text(text_as_utf8("\n\300\200\355\240\200\342\202"),
 		   "\n\\xc0\\x80\\xed\\xa0\\x80\\xe2\\x82");
 	check_text(text_fit("abcdefghij", 10), "abcdefghij");

@@ -46,7 +46,7 @@ __attribute__((noinline)) static int specialised(int n, int factor)
 	return sink += n * factor;
 }
 
-__attribute__((cold, noipa)) void rarely(void)
+__attribute__((cold)) MEASURED void rarely(void)
 {
 	sink++;
 }
@@ -66,7 +66,7 @@ MEASURED static void chosen_one(void)
 	sink += 5;
 }
 
-static void (*pick(void))(void)
+__attribute__((used)) static void (*pick(void))(void)
 {
 	return chosen_one;
 }

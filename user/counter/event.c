@@ -232,6 +232,13 @@ bool event_is_clock(const struct event *event)
 	return event_is(event, SOFTWARE(CPU_CLOCK)) || event_is(event, SOFTWARE(TASK_CLOCK));
 }
 
+bool event_counts_switches(const struct event *event)
+{
+	return event_is(event, SOFTWARE(CONTEXT_SWITCHES)) ||
+	       event_is(event, SOFTWARE(CPU_MIGRATIONS)) ||
+	       event_is(event, SOFTWARE(CGROUP_SWITCHES));
+}
+
 bool event_counts_user_faults(const struct event *event)
 {
 	return !event->attr.exclude_user && (event_is(event, SOFTWARE(PAGE_FAULTS)) ||

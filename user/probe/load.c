@@ -32,6 +32,7 @@ static void describe_events(struct settings *settings, const struct events *even
 	for (size_t v = 1; v < events->count; v++) {
 		if (events->at[v].kind == EVENT_OFF_CPU)
 			settings->off_cpu = v;
+		settings->switches |= event_counts_switches(&events->at[v]) << v;
 		settings->faults |= event_counts_user_faults(&events->at[v]) << v;
 		settings->instructions |= event_counts_user_instructions(&events->at[v]) << v;
 	}
@@ -144,6 +145,7 @@ static void choose_programs(struct session *session)
 	bpf_program__set_autoload(programs->on_uprobe, user);
 	bpf_program__set_autoload(programs->on_kprobe, kernel && has_feature(FEATURE_KPROBES));
 	bpf_program__set_autoload(programs->on_switch, session->settings->values > 1);
+	bpf_program__set_autoload(programs->on_switched_in, session->settings->values > 1);
 	bpf_program__set_autoload(programs->on_fork, options->command);
 	bpf_program__set_autoload(programs->on_page_fault, user && session->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, options->stream == STREAM_OCCURRENCES);

@@ -98,6 +98,9 @@ static int attach_tracepoints(struct session *session)
 			continue;
 		int link = bpf_raw_tracepoint_open(lbasename(section), bpf_program__fd(program));
 
+		/* Only newer kernels have it. */
+		if (link == -ENOENT && program == session->bpf->progs.on_switched_in)
+			continue;
 		if (link < 0)
 			return fail("cannot attach to the tracepoint %s: %s", lbasename(section),
 				    strerror(errno));

@@ -37,13 +37,14 @@ static void add_implementation(struct outline *outline, uint64_t address)
 /* Running another's resolver as root is no option, so take every function that it mentions. */
 static void add_candidates(struct outline *outline, const struct body *resolver)
 {
-	uint64_t pages[32] = {};
+	const struct insn *pages[32] = {};
 
 	EACH (insn, resolver->insns) {
 		if (insn->page)
-			pages[insn->sum.to] = insn->refers;
-		if (insn->sum.addend && pages[insn->sum.from])
-			add_implementation(outline, pages[insn->sum.from] + insn->sum.addend);
+			pages[insn->sum.to] = insn;
+		else if (insn->sum.adds && pages[insn->sum.from])
+			add_implementation(outline,
+					   pages[insn->sum.from]->refers + insn->sum.addend);
 		else if (insn->refers && !insn->loads)
 			add_implementation(outline, insn->refers);
 	}

@@ -31,6 +31,7 @@ struct insn {
 	struct {
 		uint64_t addend;
 		uint8_t to, from;
+		bool adds;
 	} sum; /* on arm64, an address is a page plus an addend */
 	uint8_t length, flow;
 	bool probeable, emulated;

@@ -123,6 +123,7 @@ static void read_address(uint32_t word, struct insn *insn)
 		insn->probeable = false;
 		insn->keeps_stack = field(word, 0, 5) != 30;
 	} else if (is(word, 0xffc00000, 0x91000000)) { /* add, with an immediate */
+		insn->sum.adds = true;
 		insn->sum.addend = field(word, 10, 12);
 		insn->sum.from = field(word, 5, 5);
 	}

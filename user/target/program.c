@@ -143,7 +143,7 @@ static void add_object(struct program *program, struct object *object)
 
 int program_of_process(struct program *program, struct catalog *catalog, pid_t pid)
 {
-	SCOPED char *link = formatted("/proc/%d/exe", pid), *problem = NULL;
+	SCOPED char *link = formatted("/proc/%d/exe", pid);
 	mappings_t mappings = {};
 	char path[PATH_MAX];
 	ssize_t length = readlink(link, path, sizeof(path));

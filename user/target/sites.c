@@ -84,8 +84,7 @@ static const struct insn *falls_out(const struct outline *outline, const struct 
 	while (last > body->insns.at && last->padding && last->flow == FLOW_NEXT)
 		last--;
 	if (!last->reached || (last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH) ||
-	    last->system_call || !last->keeps_stack ||
-	    frame_is_open(outline->object, last->address))
+	    last->system_call || frame_is_open(outline->object, last->address))
 		return NULL;
 	return last;
 }

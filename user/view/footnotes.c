@@ -109,9 +109,10 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 		print_mention(file, style, &about, what);
 	}
 	for (size_t v = 1; v < profile->measures.count; v++) {
-		SCOPED char *what = formatted("without %s: the counter was not running, or the "
-					      "thread also ran another goroutine or fiber",
-					      profile->measures.at[v].name);
+		SCOPED char *what =
+			formatted("without %s: the counter stopped, a switch went unseen, or the "
+				  "thread ran another goroutine or fiber",
+				  profile->measures.at[v].name);
 		struct mention about = {};
 
 		EACH (row, profile->rows)

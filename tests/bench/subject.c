@@ -1,0 +1,66 @@
+/* subject FUNCTION CALLS [THREADS]: prints the nanoseconds that a call takes. */
+#include <sched.h>
+#include <time.h>
+
+#include "workloads/workload.h"
+
+void starts_with_push(void), starts_with_endbr(void), starts_with_test(void);
+
+static void (*function)(void);
+static long calls;
+
+static long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+
+MEASURED void spin_50us(void)
+{
+	for (long end = now() + 50000; now() < end;)
+		;
+}
+
+static void system_call(void)
+{
+	getpgid(0);
+}
+
+static void yield(void)
+{
+	sched_yield();
+}
+
+static void *work(void *unused)
+{
+	for (long i = 0; i < calls; i++)
+		function();
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*function)(void);
+	} functions[] = { { "starts_with_push", starts_with_push },
+			  { "starts_with_endbr", starts_with_endbr },
+			  { "starts_with_test", starts_with_test },
+			  { "spin_50us", spin_50us },
+			  { "system_call", system_call },
+			  { "yield", yield } };
+
+	for (size_t i = 0; argc > 2 && i < sizeof(functions) / sizeof(*functions); i++)
+		if (!strcmp(argv[1], functions[i].name))
+			function = functions[i].function;
+	if (!function)
+		return 2;
+	calls = number(argc, argv, 2, 0);
+	await_probes();
+	long start = now();
+
+	run_threads(number(argc, argv, 3, 1), work);
+	printf("%.1f\n", (double)(now() - start) / (double)calls);
+}
