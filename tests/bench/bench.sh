@@ -23,6 +23,10 @@ ratio() {
 	paste "$1" "$2" | awk '{ print $1 / $2 }' | summary
 }
 
+await_file() {
+	timeout 30 sh -c "until test -e $1; do sleep 0.01; done"
+}
+
 offset_of() {
 	nm "$subject" | awk -v name="$1" '$3 == name { print $1 }'
 }
@@ -37,7 +41,7 @@ start_tool() {
 
 	case $tool in
 	empty) exec empty_probes "$subject" "$(offset_of "$function")" "$pid" ;;
-	funclatency) exec funclatency -p "$pid" "$subject:$function" ;;
+	funclatency) exec funclatency -p "$pid" ":$function" ;;
 	bpftrace) exec bpftrace -p "$pid" -e "$(latency_script "$function")" ;;
 	time) set -- stat -e time ;;
 	sites) set -- stat -e time --return sites ;;
@@ -55,7 +59,7 @@ run_under() {
 	rm -f ready started
 	AWAIT=ready "$subject" "$function" "$calls" "$threads" >>"$tool" &
 	pid=$!
-	until [[ -e started ]]; do sleep 0.01; done
+	await_file started
 	start_tool "$tool" "$function" "$pid" >log 2>&1 &
 	measurer=$!
 	# The peers do not say when they are ready, but each has two links by then.
@@ -120,20 +124,20 @@ part_trace() {
 part_top() {
 	local pid top before
 
-	AWAIT=ready "$subject" starts_with_push 1 >/dev/null &
+	rm -f ready started
+	AWAIT=ready "$subject" thousand_in_turn 1000000000 >/dev/null &
 	pid=$!
-	rm -f ready
-	sleep 0.2
-	tmux -S socket new-session -d -x 80 -y 24 "exec funcstat top 'many_1???' -p $pid --ready-file live"
-	until [[ -e live ]]; do sleep 0.1; done
+	await_file started
+	tmux -S socket new-session -d -x 80 -y 24 "exec funcstat top 'many_1???' -p $pid --ready-file ready"
+	await_file ready
 	top=$(tmux -S socket display -p '#{pane_pid}')
 	before=$(cut -d' ' -f1 "/proc/$top/schedstat")
 	sleep 10
 	echo
-	awk -v before="$before" '{ printf "top with 1,000 rows: %.2f%% of a core\n", ($1 - before) / 1e8 }' \
+	awk -v before="$before" '{ printf "top with 1,000 busy rows: %.2f%% of a core\n", ($1 - before) / 1e8 }' \
 		"/proc/$top/schedstat"
-	touch ready
-	wait "$pid"
+	kill "$pid"
+	wait "$pid" || true
 }
 
 timed() {

@@ -1,10 +1,10 @@
 /* subject FUNCTION CALLS [THREADS]: prints the nanoseconds that a call takes. */
-#include <sched.h>
+
 #include <time.h>
 
 #include "workloads/workload.h"
 
-void starts_with_push(void), starts_with_endbr(void), starts_with_test(void);
+void starts_with_push(void), starts_with_endbr(void), starts_with_test(void), many_1000(void);
 
 static void (*function)(void);
 static long calls;
@@ -23,14 +23,11 @@ MEASURED void spin_50us(void)
 		;
 }
 
-static void system_call(void)
+/* They are 16 bytes apart. */
+static void thousand_in_turn(void)
 {
-	getpgid(0);
-}
-
-static void yield(void)
-{
-	sched_yield();
+	for (int i = 0; i < 1000; i++)
+		((void (*)(void))((char *)many_1000 + 16L * i))();
 }
 
 static void *work(void *unused)
@@ -49,8 +46,7 @@ int main(int argc, char **argv)
 			  { "starts_with_endbr", starts_with_endbr },
 			  { "starts_with_test", starts_with_test },
 			  { "spin_50us", spin_50us },
-			  { "system_call", system_call },
-			  { "yield", yield } };
+			  { "thousand_in_turn", thousand_in_turn } };
 
 	for (size_t i = 0; argc > 2 && i < sizeof(functions) / sizeof(*functions); i++)
 		if (!strcmp(argv[1], functions[i].name))

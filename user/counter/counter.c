@@ -77,6 +77,39 @@ bool counter_works(const char *name)
 	return event.kind != EVENT_COUNTER || (fd >= 0 && !close(fd));
 }
 
+#define NOPS(count) __asm__ volatile(".rept " #count "; nop; .endr")
+
+static __attribute__((noinline)) uint64_t count_nops(int fd, bool more)
+{
+	uint64_t before = counter_read(fd);
+
+	if (more)
+		NOPS(2000);
+	return counter_read(fd) - before;
+}
+
+bool counter_counts_instructions(const struct event *event)
+{
+	struct perf_event_attr attr = event->attr;
+
+	if (event->kind != EVENT_COUNTER || attr.exclude_user)
+		return false;
+	if (attr.type < PERF_TYPE_RAW)
+		return event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS) ||
+		       event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	/* A number says nothing of what it counts, so try it. */
+	attr.exclude_kernel = attr.exclude_hv = true;
+	int fd = perf_open(&attr, 0, -1);
+
+	if (fd < 0)
+		return false;
+	count_nops(fd, true);
+	int64_t added = (int64_t)(count_nops(fd, true) - count_nops(fd, false));
+
+	close(fd);
+	return labs(added - 2000) < 20;
+}
+
 const char *counter_substitute(void)
 {
 	struct perf_event_attr attr = {};

@@ -15,6 +15,9 @@ int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_fr
 uint64_t counter_read(int fd);
 bool counter_works(const char *name);
 
+/* Whether each instruction of user code adds one, whatever the event is called. */
+bool counter_counts_instructions(const struct event *event);
+
 /* Reports why an event did not open, and what to use in its place. */
 int counter_explain(const struct event *event, int error);
 

@@ -244,9 +244,3 @@ bool event_counts_user_faults(const struct event *event)
 	return !event->attr.exclude_user && (event_is(event, SOFTWARE(PAGE_FAULTS)) ||
 					     event_is(event, SOFTWARE(PAGE_FAULTS_MIN)));
 }
-
-bool event_counts_user_instructions(const struct event *event)
-{
-	return !event->attr.exclude_user &&
-	       (event_is(event, HARDWARE(INSTRUCTIONS)) || event_is(event, HARDWARE(CPU_CYCLES)));
-}

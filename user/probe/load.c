@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "counter/counter.h"
 #include "probe/features.h"
 #include "probe/links.h"
 #include "support/diag.h"
@@ -34,7 +35,7 @@ static void describe_events(struct settings *settings, const struct events *even
 			settings->off_cpu = v;
 		settings->switches |= event_counts_switches(&events->at[v]) << v;
 		settings->faults |= event_counts_user_faults(&events->at[v]) << v;
-		settings->instructions |= event_counts_user_instructions(&events->at[v]) << v;
+		settings->instructions |= counter_counts_instructions(&events->at[v]) << v;
 	}
 }
 

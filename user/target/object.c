@@ -83,7 +83,8 @@ static const char *check_header(Elf *elf)
 static const char *read_segments(struct object *object)
 {
 	GElf_Phdr segment;
-	size_t size;
+GElf_Shdr text;
+size_t size;
 
 	elf_rawfile(object->elf, &size);
 	for (int i = 0; gelf_getphdr(object->elf, i, &segment); i++) {
@@ -94,7 +95,9 @@ static const char *read_segments(struct object *object)
 		if (segment.p_flags & PF_X)
 			APPEND(object->code, segment);
 	}
-	return object->code.count ? NULL : "holds no code. If it is a debug file, name its program";
+	if (object->code.count && (find_section(object->elf, ".text", &text) || !find_section(object->elf, ".debug_info", &text)))
+return NULL;
+return "holds no code. If it is a debug file, name its program";
 }
 
 static void read_dynamic(struct object *object, Elf_Data *data, size_t strings)
