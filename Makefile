@@ -11,7 +11,8 @@ CFLAGS ?= -O2 -g
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
-TRIPLET := $(shell $(CC) -dumpmachine)
+# On a fresh machine there is no compiler until `make deps` has run.
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
 ARCH := $(if $(filter x86_64%,$(TRIPLET)),x86,arm64)
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(CI),-Werror)
 DEFINES := -D_GNU_SOURCE -DHAVE_DECL_BASENAME=1 -DFUNCSTAT_VERSION='"$(VERSION)"'

@@ -3,18 +3,31 @@
 
 #include "calls.h"
 
+static __always_inline __u32 kernel_level(__u64 position)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	return position - (__u64)BPF_CORE_READ(task, stack) < settings.kernel_stack_size
+		       ? LEVEL_KERNEL
+		       : LEVEL_INTERRUPT;
+}
+
+/* funcstat's own calls do not count, but an interrupt that lands on it is not its own. */
+static __always_inline int pass_over(const struct site *site, __u64 position)
+{
+	if (settings.members_only ||
+	    (site->flags & (SITE_ENTER | SITE_CALIBRATION)) != SITE_ENTER ||
+	    bpf_get_current_pid_tgid() >> 32 != self.tgid)
+		return 0;
+	if (kernel_level(position) == LEVEL_INTERRUPT && counts_here())
+		refuse_call(site->target, REASON_MISSED);
+	return 0;
+}
+
 /* Expects thread->hit.position. Returns true if the call's record waits for its stack. */
 static __always_inline int act_in_kernel(struct thread *thread, const struct site *site)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 base;
-
-	/* Through memory, as the verifier allows no arithmetic between a pointer and a number. */
-	ONCE(thread->values[0].now) = (__u64)task->stack;
-	base = ONCE(thread->values[0].now);
-	thread->hit.level = thread->hit.position - base < settings.kernel_stack_size
-				    ? LEVEL_KERNEL
-				    : LEVEL_INTERRUPT;
+	thread->hit.level = kernel_level(thread->hit.position);
 	if (site->flags & SITE_LEAVE)
 		return leave(thread, &thread->stack, site, false);
 	enter(thread, &thread->stack, site);
@@ -27,8 +40,11 @@ int on_kprobe(struct pt_regs *regs)
 	const struct site *site = element(&sites, bpf_get_attach_cookie(regs));
 	struct thread *thread;
 
-	if (!site || !site->flags || !(thread = claim_thread(site)))
+	if (!site || !site->flags)
 		return 0;
+	thread = claim_thread(site);
+	if (!thread)
+		return pass_over(site, regs->sp);
 	thread->hit.position = regs->sp;
 	if (site->flags & SITE_LEAVE) {
 		/* Kernels differ in the stack pointer that a return probe sees. */
@@ -49,10 +65,17 @@ static __always_inline int handle_trampoline(void *ctx, __u32 index)
 {
 	const struct site *site = element(&sites, index);
 	struct thread *thread;
+	__u64 position;
+	void *pointer = ctx;
 
-	if (!site || !site->flags || !(thread = claim_thread(site)))
+	/* The verifier allows no arithmetic on it until it has been through a helper. */
+	bpf_probe_read_kernel(&position, sizeof(position), &pointer);
+	if (!site || !site->flags)
 		return 0;
-	ONCE(thread->hit.position) = (__u64)ctx;
+	thread = claim_thread(site);
+	if (!thread)
+		return pass_over(site, position);
+	thread->hit.position = position;
 	return release_thread(ctx, thread, act_in_kernel(thread, site));
 }
 

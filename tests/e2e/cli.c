@@ -62,6 +62,8 @@ TEST(text_reports_fit_80_columns_and_say_what_was_not_measured)
 	assert_contains(out, "off CPU");
 	assert_contains(out, "! 10 calls of may_throw not measured, unwound");
 	assert_contains(out, "(a tail call ends the call)");
+	must("funcstat stat -e time tail_direct with_data -- ./shapes exits");
+	assert_contains(out, "There are tail calls in tail_direct.");
 	must("LC_ALL=C funcstat hist -e faults outer -- ./faults nested");
 	assert_fits(out);
 	assert_contains(out, "outer: 10 calls\n\n  faults: mean 11, p50 11, p90 11, p99 11\n");

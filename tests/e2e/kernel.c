@@ -75,6 +75,23 @@ TEST(everyones_kernel_calls)
 		     77);
 }
 
+/* Timers interrupt whatever runs, the idle task too. The kernel counts them itself. */
+TEST(functions_in_interrupts_are_measured)
+{
+	const char *ticks = "awk '/LOC:|arch_timer/ { for (i = 2; $i ~ /^[0-9]+$/; i++) n += $i } "
+			    "END { print n }' /proc/interrupts";
+
+	need_guest();
+	must("%s", ticks);
+	long before = strtol(out, NULL, 10);
+	json_object *tick = row(measure("-e time hrtimer_interrupt -d 1.5"), "hrtimer_interrupt");
+
+	must("%s", ticks);
+	assert_in_range(number(tick, "measured"), 1, number(tick, "calls"));
+	assert_true(number(tick, "calls") <= strtol(out, NULL, 10) - before);
+	assert_null(json_object_object_get(at(tick, "unmeasured"), "unwound"));
+}
+
 /* Each reading of /proc/net/dev asks the module's one device for its statistics. */
 TEST(functions_of_a_module)
 {
@@ -110,7 +127,7 @@ TEST(kernel_functions_of_one_name)
 TEST(kernel_functions_that_btf_lacks)
 {
 	need_guest();
-	must("grep -m1 -E ' t (tcp|ext4|xas|shmem)_[a-z_]*[.](isra|constprop)[.]0$' /proc/kallsyms "
+	must("grep -m1 -E ' t (tcp|shmem)_[a-z_]*[.](isra|constprop)[.]0$' /proc/kallsyms "
 	     "| cut -d' ' -f3 | cut -d. -f1");
 	char *cloned = text("%.*s", (int)strcspn(out, "\n"), out);
 	json_object *run = measure("-e time k:%s 'k:__*_sys_getppid' -- sh -c true", cloned);

@@ -201,6 +201,7 @@ TEST(files_that_cannot_be_measured_get_a_clear_error)
 	refuses(1, "is truncated or corrupt", "list ./cut:leaf");
 	refuses(1, "is truncated or corrupt", "list ./stub:leaf");
 	refuses(1, "is a script", "list ./script:leaf");
+	refuses(1, "is a 32-bit binary", "stat leaf -- ./narrow");
 	refuses(1, "is not an ELF", "list ./text:leaf");
 	refuses(1, "is empty", "list ./empty:leaf");
 	refuses(1, "is a directory", "list ./folder:leaf");

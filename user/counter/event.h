@@ -37,4 +37,3 @@ bool event_is(const struct event *event, unsigned type, unsigned config);
 bool event_is_clock(const struct event *event);
 bool event_counts_switches(const struct event *event);
 bool event_counts_user_faults(const struct event *event);
-

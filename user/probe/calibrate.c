@@ -238,7 +238,9 @@ static int calibrate_pair(struct session *session, int cpu, int entry, int exit)
 	measure_batches(session, stub, cpu, probed);
 	measure_batches(session, twin, cpu, plain);
 	for (int v = 0; v < MAX_VALUES; v++)
-		session->control->costs[entry][exit][v].whole = (probed[v] - plain[v]) / BATCH;
+		if (session->status->calibration_valid >> v & 1)
+			session->control->costs[entry][exit][v].whole =
+				(probed[v] - plain[v]) / BATCH;
 	return 0;
 }
 

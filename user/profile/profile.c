@@ -6,7 +6,7 @@ const struct reason_text reason_texts[REASONS] = {
 	[REASON_UNWOUND] = { "unwound", "never returned: exception, longjmp, exit or exec" },
 	[REASON_TOO_DEEP] = { "too_deep", "nested deeper than the probes can follow" },
 	[REASON_NO_ROOM] = { "no_room", "came when a map was full" },
-	[REASON_MISSED] = { "missed", "had a probe skipped by the kernel" },
+	[REASON_MISSED] = { "missed", "had a probe skipped, or interrupted funcstat" },
 	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
 };
 

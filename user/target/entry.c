@@ -83,8 +83,8 @@ static const struct insn *first_emulated(const struct outline *outline, const st
 	while (insn < end && insn - first < MOST_PASSED && insn->harmless &&
 	       !(insn->emulated && insn->probeable))
 		insn++;
-	/* On an exit, the probe would have nothing left to measure. */
-	if (insn == end || !insn->emulated || !insn->probeable ||
+	/* An exit leaves nothing to measure, and an emulated call can miss the shadow stack. */
+	if (insn == end || !insn->emulated || !insn->probeable || insn->flow == FLOW_CALL ||
 	    (insn_jumps(insn) && !range_holds(body->range, insn->to)))
 		return NULL;
 	/* Without a frame, a switch could be in a loop that starts among those passed over. */

@@ -83,7 +83,7 @@ static void look_in_programs(struct resolver *resolver, struct query *query)
 			look_in(query, *object);
 }
 
-static int explain_absence(const struct query *query)
+static int explain_absence(const struct resolver *resolver, const struct query *query)
 {
 	struct suggestions suggestions = { .word = query->spec.pattern };
 	struct object *first = query->searched.at[0];
@@ -91,6 +91,10 @@ static int explain_absence(const struct query *query)
 
 	if (query->data)
 		return fail("%s is data, not a function", query->spec.pattern);
+	EACH (program, resolver->programs)
+		if (program->problem && !query->spec.object && !query->spec.kernel)
+			return fail("%s is no kernel function, and %s", query->spec.pattern,
+				    program->problem);
 	EACH (object, query->searched)
 		functions_suggest(symbols_of(*object), &suggestions);
 	SCOPED char *near = suggestions_finish(&suggestions);
@@ -122,7 +126,7 @@ int resolver_find(struct resolver *resolver, const char *text, found_list_t *fou
 	if (!error && !query.spec.object && !found->count && !query.data)
 		look_in(&query, NULL);
 	if (!error && !found->count)
-		error = explain_absence(&query);
+		error = explain_absence(resolver, &query);
 	free(query.searched.at);
 	spec_free(&query.spec);
 	return error;

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <inttypes.h>
+#include <libiberty/splay-tree.h>
 #include <string.h>
 
 #include "target/names.h"
@@ -14,6 +15,7 @@ enum {
 struct search {
 	struct pattern pattern;
 	inlined_list_t found;
+	splay_tree places; /* in that list, by name */
 	Dwarf_Die unit;
 };
 
@@ -38,15 +40,15 @@ static void add_place(struct search *search, Dwarf_Die *die, const char *symbol,
 {
 	SCOPED char *name = name_with_parameters(symbol);
 	SCOPED char *outer = name_without_parameters((caller ? symbol_of(caller) : NULL) ?: "?");
-	struct inlined *inlined = NULL;
+	splay_tree_node known = splay_tree_lookup(search->places, (splay_tree_key)name);
 	const char *file = NULL;
 	Dwarf_Files *files;
 
-	EACH (known, search->found)
-		if (!strcmp(known->name, name))
-			inlined = known;
-	if (!inlined)
-		inlined = APPEND(search->found, { .name = xstrdup(name) });
+	struct inlined *inlined = known ? &search->found.at[known->value]
+					: APPEND(search->found, { .name = xstrdup(name) });
+
+	splay_tree_insert(search->places, (splay_tree_key)inlined->name,
+			  inlined - search->found.at);
 	if (!dwarf_getsrcfiles(&search->unit, &files, NULL))
 		file = dwarf_filesrc(files, number(die, DW_AT_call_file), NULL, NULL);
 	APPEND(inlined->places, formatted("%s (%s:%" PRIu64 ")", outer, lbasename(file ?: "?"),
@@ -79,7 +81,7 @@ static void walk(struct search *search, Dwarf_Die *parent, Dwarf_Die *caller, in
 inlined_list_t inlined_find(struct object *object, const char *pattern)
 {
 	Dwarf *dwarf = object_dwarf(object);
-	struct search search = {};
+	struct search search = { .places = splay_tree_new(splay_tree_compare_strings, NULL, NULL) };
 
 	pattern_init(&search.pattern, pattern);
 	for (Dwarf_CU *unit = NULL;
@@ -87,6 +89,7 @@ inlined_list_t inlined_find(struct object *object, const char *pattern)
 		if (search.unit.addr)
 			walk(&search, &search.unit, NULL, 0);
 	pattern_free(&search.pattern);
+	splay_tree_delete(search.places);
 	return search.found;
 }
 

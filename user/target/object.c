@@ -63,7 +63,7 @@ static const char *check_header(Elf *elf)
 	GElf_Ehdr header;
 
 	if (size >= 2 && !memcmp(bytes, "#!", 2))
-		return "is a script. Name the program that runs it";
+		return "is a script. Write PROGRAM:FUNCTION, with the program that runs it";
 	if (elf && (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0))
 		return "is not an ELF program or library";
 	if (!elf || !gelf_getehdr(elf, &header))
@@ -83,8 +83,8 @@ static const char *check_header(Elf *elf)
 static const char *read_segments(struct object *object)
 {
 	GElf_Phdr segment;
-GElf_Shdr text;
-size_t size;
+	GElf_Shdr text;
+	size_t size;
 
 	elf_rawfile(object->elf, &size);
 	for (int i = 0; gelf_getphdr(object->elf, i, &segment); i++) {
@@ -95,9 +95,10 @@ size_t size;
 		if (segment.p_flags & PF_X)
 			APPEND(object->code, segment);
 	}
-	if (object->code.count && (find_section(object->elf, ".text", &text) || !find_section(object->elf, ".debug_info", &text)))
-return NULL;
-return "holds no code. If it is a debug file, name its program";
+	if (object->code.count && (find_section(object->elf, ".text", &text) ||
+				   !find_section(object->elf, ".debug_info", &text)))
+		return NULL;
+	return "holds no code. If it is a debug file, name its program";
 }
 
 static void read_dynamic(struct object *object, Elf_Data *data, size_t strings)

@@ -155,7 +155,9 @@ int program_of_process(struct program *program, struct catalog *catalog, pid_t p
 	int fd = length < 0 ? -1 : open(link, O_PATH | O_CLOEXEC);
 	SCOPED char *name = without_deleted(path, length < 0 ? 0 : length);
 
-	add_object(program, add_quietly(catalog, fd, program->root, inside(program->root, name)));
+	add_object(program, fd < 0 ? NULL
+				   : catalog_add(catalog, fd, program->root,
+						 inside(program->root, name), &program->problem));
 	mappings_read(&mappings, pid);
 	EACH (mapping, mappings)
 		if (*mapping->path == '/')
@@ -169,7 +171,8 @@ void program_of_command(struct program *program, struct catalog *catalog, const 
 	SCOPED char *preload = xstrdup(getenv("LD_PRELOAD") ?: "");
 
 	*program = (struct program){ .root = xstrdup(""), .complete = true };
-	add_object(program, catalog_try(catalog, "", path));
+	add_object(program,
+		   catalog_add(catalog, open_in_root("", path), "", path, &program->problem));
 	for (char *rest = preload, *name; program->complete && (name = strsep(&rest, ": "));)
 		if (*name)
 			add_object(program, search_needed(catalog, program, NULL, name));
@@ -185,6 +188,7 @@ void program_of_command(struct program *program, struct catalog *catalog, const 
 void program_free(struct program *program)
 {
 	free(program->root);
+	free(program->problem);
 	free(program->objects.at);
 }
 

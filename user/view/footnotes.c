@@ -125,6 +125,7 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 static void print_probes(FILE *file, const struct profile *profile, const struct style *style)
 {
 	SCOPED_STRINGS kinds = {};
+	SCOPED_STRINGS cut_short = {};
 	struct histogram all = {};
 
 	EACH (row, profile->rows) {
@@ -134,6 +135,8 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 					by_sites ? " (a tail call ends the call)"
 						 : " (tail calls are included)",
 					NULL));
+		if (by_sites && row->subject->tail_calls && row->values[0].count)
+			add_once(&cut_short, xstrdup(row->subject->name));
 		all.count += row->values[0].count;
 		all.floor += row->values[0].floor;
 	}
@@ -143,8 +146,11 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 			? formatted(" Their own cost, %s a call, is subtracted.",
 				    format_value((double)histogram_floor(&all), "ns").text)
 			: xstrdup(profile->raw ? " Their own cost is included." : "");
+	SCOPED char *names = text_join(&cut_short, MOST_NAMED);
 
 	print_wrapped(file, style->width, 2, "Probes: %s.%s", list, floor);
+	if (cut_short.count)
+		print_wrapped(file, style->width, 2, "There are tail calls in %s.", names);
 }
 
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style)
