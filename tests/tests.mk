@@ -20,7 +20,7 @@ AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
-SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards syscalls)
+SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls)
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 WORKLOADS := $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked libplugin.so shapes cxx panics goroutines)

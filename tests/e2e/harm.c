@@ -99,7 +99,18 @@ TEST(a_uretprobe_is_used_only_where_it_is_safe)
 	assert_string_equal(string(row(run, "own_return_address"), "probe"), "uprobe+sites");
 	assert_string_equal(string(row(run, "work"), "probe"), "uprobe+sites");
 	run = measure("ns::twice -- ./cxx");
-	assert_string_equal(string(run, "targets/0/probe"), "uprobe+sites");
+	assert_string_equal(string(run, "targets/0/probe"), cheapest);
+}
+
+TEST(survives_a_handler_that_unwinds_through_a_leaf)
+{
+	must("./interrupted");
+	char *alone = out;
+	json_object *poke = row(measure("poke -- ./interrupted"), "poke");
+
+	assert_calls(poke, 1, 1);
+	assert_string_equal(string(poke, "probe"), "uprobe+sites");
+	assert_string_equal(out, alone);
 }
 
 TEST(every_kind_of_exit_ends_a_call_once)

@@ -9,18 +9,23 @@ shift
 
 mirror() {
 	# shellcheck disable=SC2016 # apt expands it
-	apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 -E "/$1/?\$"
+	apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Component: main' |
+		sed -n -E "s,(/$1)/?\$,\\1,p" | sed -n 1p
 }
 
 # Points apt at private lists for one architecture and release.
 use_archive() {
 	local arch=$1 suite=$2 state=$cache/apt/$1-$2
-	local key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+	local key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]' main security
 
+	main=$(mirror debian)
+	security=$(mirror debian-security)
+	[[ -n $main ]] || { echo "fetch.sh: apt has no Debian mirror to download from" >&2 && exit 1; }
 	mkdir -p "$state/lists/partial" "$state/archives/partial"
 	{
-		echo "deb $key $(mirror debian) $suite main"
-		[[ $suite == *-backports ]] || echo "deb $key $(mirror debian-security) $suite-security main"
+		echo "deb $key $main $suite main"
+		[[ $suite == *-backports ]] ||
+			echo "deb $key ${security:-$main-security} $suite-security main"
 	} >"$state/sources.list"
 	apt_options=(-qq "-oAPT::Architecture=$arch" "-oAPT::Architectures=$arch"
 		-oAPT::Sandbox::User=root -oDir::State::status=/dev/null -oDebug::NoLocking=1

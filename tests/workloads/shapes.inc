@@ -14,3 +14,12 @@ conditions:
 	.quad \name
 	.set count, count + 1
 	.endm
+
+	.macro FILLED name, instructions
+BEGIN(\name)
+	.rept \instructions - 1
+	FILLER
+	.endr
+	ret
+END(\name)
+	.endm

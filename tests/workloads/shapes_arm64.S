@@ -1,13 +1,5 @@
+#define FILLER add x9, x9, 1
 #include "shapes.inc"
-
-	.macro FILLED name, instructions
-BEGIN(\name)
-	.rept \instructions - 1
-	add x9, x9, 1
-	.endr
-	ret
-END(\name)
-	.endm
 
 	.text
 	.balign 4096

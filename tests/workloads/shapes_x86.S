@@ -1,13 +1,5 @@
+#define FILLER add $1, %eax
 #include "shapes.inc"
-
-	.macro FILLED name, instructions
-BEGIN(\name)
-	.rept \instructions - 1
-	add $1, %eax
-	.endr
-	ret
-END(\name)
-	.endm
 
 	.text
 	.balign 4096

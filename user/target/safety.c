@@ -92,27 +92,37 @@ bool function_is_closed(const struct outline *outline)
 /* Imports tell what a program can do only if libc makes its system calls for it. */
 static bool may_call(const struct program *program, const char *const names[])
 {
-	static const char *const libc[] = { "libc.so*",	 "libm.so*",  "libpthread.so*",
-					    "libdl.so*", "librt.so*", "ld-linux*",
-					    NULL };
+	/* These do such things only when the program asks. */
+	static const char *const runtime[] = { "libc.so*",     "libm.so*",	"libpthread.so*",
+					       "libdl.so*",    "librt.so*",	"ld-linux*",
+					       "libgcc_s.so*", "libstdc++.so*", NULL };
 
 	if (!program->complete || !program->objects.at[0]->needed.count)
 		return true;
 	EACH (object, program->objects)
-		if ((*object)->go || (!is_listed(lbasename((*object)->path), libc) &&
+		if ((*object)->go || (!is_listed(lbasename((*object)->path), runtime) &&
 				      object_imports(*object, names)))
 			return true;
 	return false;
 }
 
+/* Only a signal handler can run other code inside a closed function. */
 bool program_is_plain(const struct program *program)
 {
-	static const char *const hazards[] = { "_Unwind_*", "_U*_step",	      "__cxa_throw",
-					       "backtrace", "pthread_cancel", "pthread_exit",
-					       "*longjmp*", "*context",	      "sigaltstack",
-					       "dlopen",    "dlmopen",	      "*exec[lv]*",
-					       "prctl",	    "syscall",	      "seccomp_*",
-					       NULL };
+	static const char *const unknowns[] = { "dlopen",
+						"dlmopen",
+						"*exec[lv]*",
+						"prctl",
+						"syscall",
+						"seccomp_*",
+						"pthread_setcanceltype",
+						NULL };
+	static const char *const handlers[] = { "*signal", "*sigaction", "sigset", NULL };
+	static const char *const unwinders[] = {
+		"_Unwind_*",   "_U*_step",  "__cxa_throw",    "__gxx_personality*",
+		"_ZSt*throw*", "backtrace", "pthread_cancel", "pthread_exit",
+		"*longjmp*",   "*context",  "sigaltstack",    NULL
+	};
 	/* A command inherits funcstat's own filter. */
 	pid_t pid = program->pid ?: getpid();
 	SCOPED char *seccomp = read_field("Seccomp", "/proc/%d/status", pid);
@@ -120,7 +130,8 @@ bool program_is_plain(const struct program *program)
 
 	if ((seccomp && strcmp(seccomp, "0") != 0) || (features && strstr(features, "shstk")))
 		return false;
-	return !may_call(program, hazards);
+	return !may_call(program, unknowns) &&
+	       !(may_call(program, handlers) && may_call(program, unwinders));
 }
 
 bool program_stays_alone(const struct program *program)

@@ -40,16 +40,8 @@ static inline const char *target_object(const struct target *target)
 	return target->object ? target->object->path : target->module ?: "kernel";
 }
 
-static inline void target_free(struct target *target)
-{
-	free(target->name);
-	free(target->sites.at);
-	strings_free(&target->aliases);
-}
+/* Leaves one target for each address, and one name for each target. */
+void targets_make_distinct(struct targets *targets);
 
-static inline void targets_free(struct targets *targets)
-{
-	EACH (target, *targets)
-		target_free(target);
-	free(targets->at);
-}
+void target_free(struct target *target);
+void targets_free(struct targets *targets);
