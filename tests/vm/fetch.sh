@@ -61,6 +61,7 @@ sysroot() {
 		busybox-static libbpf-dev libdw-dev libiberty-dev libjson-c-dev libncurses-dev \
 		libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
 	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
+	[[ -d $work/lib ]] || ln -s usr/lib "$work/lib"
 	# Absolute links would lead to this machine's files.
 	find "$work" -type l -lname '/*' | while read -r link; do
 		ln -srfn "$work$(readlink "$link")" "$link"
