@@ -25,7 +25,7 @@ run_in() {
 run_logged() {
 	local start=$SECONDS log=$logs/$1.log
 
-	run_in "$1" 2>&1 </dev/null | tr -d '\r' >"$log" ||
+	run_in "$1" 2>&1 </dev/null | stdbuf -oL tr -d '\r' >"$log" ||
 		grep -q '^not ok [0-9]* - ' "$log" || echo "not ok 0 - ended badly" >>"$log"
 	echo "$1: done in $((SECONDS - start)) s"
 }

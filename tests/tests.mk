@@ -23,7 +23,7 @@ WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls)
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 WORKLOADS := $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked libplugin.so shapes cxx panics goroutines)
+	names-linked libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(FROM)/workload.h | $(W)
 $(W): | $(AFTER_DEPS)
@@ -61,6 +61,9 @@ $(W)/panics: $(FROM)/panics.rs
 
 $(W)/goroutines: $(FROM)/goroutines.go
 	GOCACHE=$(abspath $(CACHE))/go GOARCH=$(ARCH:x86=amd64) go build -o $@ $(FROM)/goroutines.go
+
+$(W)/goroutines-stripped: $(W)/goroutines
+	$(OBJCOPY) --strip-all $(W)/goroutines $@
 
 # Test programs
 

@@ -52,6 +52,15 @@ TEST(stripped_programs_by_debug_link_and_build_id)
 	assert_calls(row(parse_report(out), "real_name"), 10, 10);
 }
 
+TEST(a_stripped_go_program_still_has_its_names)
+{
+	json_object *run = measure("main.grow 'main.(*Pages).touch' -- ./goroutines-stripped");
+
+	assert_calls(row(run, "main.grow"), 41, 41);
+	assert_calls(row(run, "main.(*Pages).touch"), 30, 30);
+	assert_string_equal(out, "820\n");
+}
+
 TEST(debuginfod_is_asked_only_if_the_environment_names_it)
 {
 	need_program("debuginfod-find");
@@ -105,6 +114,9 @@ TEST(ifuncs_of_libc_measure_the_implementation)
 
 		assert_calls(row(busy, *name), calls, calls);
 	}
+	/* As for a process that may have chosen another implementation: all of them are probed. */
+	must("funcstat list libc:memcpy 'libc:str*'");
+	assert_lacks(out, "cannot be probed");
 #ifdef __x86_64__
 	busy = measure("-e time libc:memcpy -- ./names 0 500");
 	assert_int_equal(number(row(busy, "memcpy"), "calls"),

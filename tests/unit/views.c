@@ -84,6 +84,10 @@ TEST(top_gives_rates_and_keeps_its_selection)
 	assert_int_equal(strlen(line), 80);
 	board.reversed = true;
 	board_arrange(&board);
+	assert_string_equal(board.selected->name, "idle");
+	board.follows = true;
+	board.reversed = false;
+	board_arrange(&board);
 	assert_int_equal(board_position(&board), 1);
 	board_free(&board);
 	profile_free(&profile);

@@ -214,6 +214,7 @@ void keys_read(struct top *top)
 {
 	for (int key; !top->quit && (key = getch()) != ERR;) {
 		top->screen.message[0] = '\0';
+		top->board.follows |= key != KEY_RESIZE;
 		press(top, key);
 		board_arrange(&top->board);
 	}

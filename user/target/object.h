@@ -50,6 +50,7 @@ struct object *object_open(int path_fd, const char *root, const char *path, char
 void object_close(struct object *object);
 
 const struct symbols *object_symbols(struct object *object);
+bool object_read_go_symbols(struct object *object);
 bool object_imports(const struct object *object, const char *const globs[]);
 
 /* These may come from a separate debug file, and may be NULL. */

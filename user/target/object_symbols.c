@@ -118,7 +118,8 @@ const struct symbols *object_symbols(struct object *object)
 	read_table(object, object->elf, ".dynsym",
 		   elf_getdata(find_section(object->elf, ".gnu.version", &header), NULL));
 	object->stripped = !read_table(object, object->elf, ".symtab", NULL) &&
-			   !read_table(object, object_symbol_file(object), ".symtab", NULL);
+			   !read_table(object, object_symbol_file(object), ".symtab", NULL) &&
+			   !object_read_go_symbols(object);
 	symbols_sort(&object->symbols);
 	return &object->symbols;
 }

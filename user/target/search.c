@@ -148,7 +148,7 @@ static struct object *search_library(struct catalog *catalog, const struct progr
 	struct object *found = NULL;
 
 	/* Where plug-ins tend to be. */
-	add_folders(&folders, "$ORIGIN", program->objects.count ? program->objects.at[0] : NULL);
+	add_folders(&folders, "$ORIGIN:.", program->objects.count ? program->objects.at[0] : NULL);
 	for (size_t i = 0; !found && i < folders.count; i++)
 		found = search_folder(catalog, program->root, folders.at[i], name);
 	return found;

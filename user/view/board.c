@@ -167,6 +167,9 @@ static int compare_lines(const void *left, const void *right, void *context)
 	int order =
 		columns[board->sort_column].value ? COMPARE(b->sort_value, a->sort_value) : by_name;
 
+	/* The probes' own samples would push the function that has them off the screen. */
+	if (board->sampled_event && !a->subject != !b->subject)
+		return a->subject ? -1 : 1;
 	return COMPARE(!!isnan(a->sort_value), !!isnan(b->sort_value)) ?:
 	       (board->reversed ? -order : order)			?:
 									   by_name;
@@ -180,7 +183,7 @@ void board_arrange(struct board *board)
 	board->shown.count = 0;
 	EACH (pointer, board->lines) {
 		struct line *line = *pointer;
-		bool chosen = line == board->selected;
+		bool chosen = board->follows && line == board->selected;
 
 		if (!strcasestr(line->name, board->filter) ||
 		    !(line->subject || line->samples[board->totals] || chosen))

@@ -34,6 +34,7 @@ struct board {
 	const char *sampled_event; /* NULL with targets */
 	size_t event, sort_column;
 	bool totals, reversed, paused;
+	bool follows; /* until the user takes over, the selection is the first line */
 	char filter[FILTER_SIZE];
 };
 
