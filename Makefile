@@ -19,7 +19,9 @@ DEFINES := -D_GNU_SOURCE -DHAVE_DECL_BASENAME=1 -DFUNCSTAT_VERSION='"$(VERSION)"
 USER_FLAGS := -std=gnu11 $(WARNINGS) $(DEFINES) -Iuser -Iinclude -isystem $(OUT)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
-LIBS := -lbpf -ldw -lelf -lpfm -ljson-c -lncursesw -ltinfo -liberty -lm -pthread \
+# Each shared library adds mappings, and the kernel's search among them is part of the floor that
+# funcstat calibrates on itself. With few, that floor is the one of a small program too.
+LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
 	$(if $(filter x86,$(ARCH)),-lZydis)
 
 SOURCES := $(filter-out $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.c user/*/*.S))

@@ -40,11 +40,10 @@ TEST(kernel_calls_nest_in_user_calls)
 {
 	need_guest();
 	pid_t target = start_waiting("./syscalls 20");
-	json_object *run =
-		measure("-e page-faults libc:read vfs_read -p %d --ready-file ready", target);
+	json_object *run = measure("-e page-faults fill vfs_read -p %d --ready-file ready", target);
 
-	assert_always(row(run, "read"), "page-faults", 5);
-	assert_int_equal(number(row(run, "read"), "events/page-faults/self"), 0);
+	assert_always(row(run, "fill"), "page-faults", 5);
+	assert_int_equal(number(row(run, "fill"), "events/page-faults/self"), 0);
 	assert_int_equal(number(row(run, "vfs_read"), "events/page-faults/self"), 100);
 }
 
@@ -56,7 +55,7 @@ TEST(kernel_callers_and_stacks)
 	assert_calls(row_with(run, "caller", "ksys_write"), 9, 9);
 	must("funcstat trace -e time --stack vfs_write -- ./syscalls 1");
 	assert_contains(out, "\tksys_write\n");
-	assert_contains(out, "\twrite\n\tmain\n");
+	assert_contains(out, "\tput\n\tmain\n");
 }
 
 TEST(everyones_kernel_calls)
@@ -144,7 +143,8 @@ TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
 				   has("kprobe-multi") ? "k:*lock*" : "k:*[en_]_lock");
 
 	assert_contains(err, "left out ");
-	assert_true(number(row(run, "__wake_up_common_lock"), "measured") > 0);
+	assert_true(row_count(run) > 20);
+	assert_true(number(run, "targets/0/measured") > 0);
 	assert_lacks(read_file("run.json"), "__pfx_");
 	assert_lacks(read_file("run.json"), "\"name\":\"__rcu_read_lock");
 	refuses(1, "the probes themselves depend on it",

@@ -33,7 +33,9 @@ TEST(programs_that_are_not_pie_or_are_static)
 
 	assert_calls(row(run, "real_name"), 10, 10);
 	assert_calls(row(run, "picked"), 10, 10);
-	assert_in_range(number(row(run, "strlen"), "measured"), 1000, 1020);
+	int64_t others = number(measure("-e time strlen -- ./names-static 0"), "targets/0/calls");
+
+	assert_calls(row(run, "strlen"), others + 1000, others + 1000);
 }
 
 TEST(stripped_programs_by_debug_link_and_build_id)

@@ -25,8 +25,12 @@ const char *string(json_object *object, const char *path)
 static json_object *parse(const char *json, size_t length)
 {
 	json_tokener *parser = json_tokener_new();
+	bool ascii = true;
 
-	json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	/* json-c 0.18, when strict, takes any other byte for a control character. */
+	for (size_t i = 0; i < length; i++)
+		ascii &= (unsigned char)json[i] < 0x80;
+	json_tokener_set_flags(parser, ascii ? JSON_TOKENER_STRICT : JSON_TOKENER_VALIDATE_UTF8);
 	json_object *value = json_tokener_parse_ex(parser, json, (int)length);
 
 	json_tokener_free(parser);
