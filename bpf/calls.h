@@ -28,6 +28,11 @@ static __always_inline bool is_top(const struct thread *thread, const struct sta
 	       stack->top.position == thread->hit.position;
 }
 
+static __always_inline bool takes_new_call(void)
+{
+	return counts_here() && (!settings.skip || fetch_add(&status.begun, 1) >= settings.skip);
+}
+
 static __always_inline bool is_new_call(const struct thread *thread, const struct stack *stack,
 					const struct site *site)
 {
@@ -37,7 +42,7 @@ static __always_inline bool is_new_call(const struct thread *thread, const struc
 	if (depth_of(stack) && stack->top.target == site->target &&
 	    site->flags & ~stack->top.flags & SITE_PART)
 		return false;
-	return counts_here() && (!settings.skip || fetch_add(&status.begun, 1) >= settings.skip);
+	return takes_new_call();
 }
 
 static __always_inline bool is_too_deep(const struct stack *stack, const struct site *site)
@@ -159,8 +164,12 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 	if (frame->counted) {
 		settle(thread, frame, trap);
 		wants_stack = count_measured(thread, frame, trap, false);
-		EACH_VALUE (v)
+		EACH_VALUE (v) {
+			if (settings.spans)
+				thread->values[v].own +=
+					thread->ended.values[v] - frame->values[v].nested;
 			frame->values[v].nested = thread->ended.values[v];
+		}
 	}
 	costs = costs_of(frame->trap, site->trap);
 	EACH_VALUE (v)

@@ -1,7 +1,7 @@
 /* The programs for kprobes and for fentry and fexit. */
 #pragma once
 
-#include "calls.h"
+#include "spans.h"
 
 static __always_inline __u32 kernel_level(__u64 position)
 {
@@ -28,6 +28,8 @@ static __always_inline int pass_over(const struct site *site, __u64 position)
 static __always_inline int act_in_kernel(struct thread *thread, const struct site *site)
 {
 	thread->hit.level = kernel_level(thread->hit.position);
+	if (settings.spans)
+		count_trap(thread, 0, 0, site->trap);
 	if (site->flags & SITE_LEAVE)
 		return leave(thread, &thread->stack, site, false);
 	enter(thread, &thread->stack, site);

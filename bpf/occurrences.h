@@ -43,7 +43,7 @@ static __always_inline __u32 current_target(bool in_kernel)
 			return NO_TARGET;
 	}
 	if (!depth_of(stack))
-		return NO_TARGET;
+		return thread->spans ? thread->span_target : NO_TARGET;
 	if (stack->top.level >= LEVEL_KERNEL)
 		return in_kernel ? stack->top.target : NO_TARGET;
 	/* Calls that were unwound stay on the stack until the next probe. */

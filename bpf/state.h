@@ -50,11 +50,16 @@ struct thread {
 	bool own, busy, off_cpu, runs_go;
 	__u64 switches; /* the kernel's count of them, when last seen */
 	__u64 tick;	/* orders readings and breaks */
+	__u64 trap_ip;
+	__u32 trap_site;
+	__u32 spans, span_target; /* how many are open, and the last to begin */
 	struct hit hit;
 	struct {
 		__u64 now, offset, paused;
-		__u64 lag;	 /* time enabled less time running */
-		__u64 broken_at; /* calls opened up to this tick have no value */
+		__u64 lag;	       /* time enabled less time running */
+		__u64 broken_at;       /* calls opened up to this tick have no value */
+		__s64 spent, spending; /* by all probes before this one, and by this one */
+		__s64 own;	       /* the self of all calls so far */
 	} values[MAX_VALUES];
 	struct call_record ended;
 	struct stack stack;
@@ -86,6 +91,7 @@ MAP(members, HASH, __u32, __u32, 0);
 MAP(threads, HASH, __u64, struct thread, 0); /* by task */
 MAP(goroutines, HASH, struct owner, struct stack, 0);
 MAP(frames, HASH, struct owner, struct frame, 0);
+MAP(spans, HASH, struct owner, struct frame, 0);
 MAP(parked, LRU_HASH, struct owner, struct frame, 0);
 MAP(samples, HASH, struct sample_key, __u64, 0);
 MAP(lock, HASH, __u32, __u32, 0);

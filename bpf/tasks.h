@@ -8,7 +8,7 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct thread *thread = thread_of(ctx->args[1]);
 
-	if (thread && (depth_of(&thread->stack) || thread->runs_go))
+	if (thread && (depth_of(&thread->stack) || thread->runs_go || thread->spans))
 		pause_thread(thread);
 	thread = thread_of(ctx->args[2]);
 	if (thread && thread->off_cpu)

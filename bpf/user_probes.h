@@ -1,7 +1,7 @@
 /* The programs for uprobes. */
 #pragma once
 
-#include "calls.h"
+#include "spans.h"
 
 /* The start of Go's runtime.g, which its own assembly and cgo depend on. */
 struct go_stack {
@@ -115,9 +115,22 @@ static __always_inline __u32 user_level(__u64 sp)
 	return sp - task->sas_ss_sp < task->sas_ss_size ? LEVEL_SIGNAL : LEVEL_USER;
 }
 
+static __always_inline __u64 span_position(const struct pt_regs *regs, const struct site *site)
+{
+	if (site->frame == FRAME_BY_DEPTH)
+		return change_depth(site);
+	if (site->frame == FRAME_UNKNOWN)
+		return site->frame_offset;
+	return read_register(regs, (site->frame == FRAME_BY_SP ? offsetof(struct pt_regs, sp)
+							       : offsetof(struct pt_regs, fp)) /
+					   sizeof(__u64)) +
+	       site->frame_offset;
+}
+
 static __always_inline void handle_uprobe(struct pt_regs *regs)
 {
-	const struct site *site = element(&sites, bpf_get_attach_cookie(regs));
+	__u32 index = bpf_get_attach_cookie(regs);
+	const struct site *site = element(&sites, index);
 	struct thread *thread;
 	int wants_stack, taken;
 
@@ -131,8 +144,13 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 			bpf_probe_read_user(&thread->hit.caller, sizeof(__u64), (void *)regs->sp);
 	}
 	taken = is_taken(regs, &site->guard);
-	if (settings.go && site->flags & SITE_GO &&
-	    on_goroutine(GOROUTINE(regs), &thread->hit.position))
+	if (settings.spans && count_trap(thread, regs->ip, index, site->trap) &&
+	    site->flags & SITE_SPAN)
+		charge_hit(&thread->stack, site->trap);
+	if (settings.spans && site->flags & SITE_SPAN)
+		wants_stack = act_on_span(thread, site, span_position(regs, site), taken);
+	else if (settings.go && site->flags & SITE_GO &&
+		 on_goroutine(GOROUTINE(regs), &thread->hit.position))
 		wants_stack = act_on_goroutine(thread, GOROUTINE(regs), site, taken);
 	else
 		wants_stack = act(thread, &thread->stack, site, taken);

@@ -53,13 +53,14 @@ struct settings {
 	__u32 faults;		   /* a bit for each value that counts minor faults of user code */
 	__u32 instructions;	   /* a bit for each value that every instruction adds to */
 	__u32 switches;		   /* a bit for each value that counts switches or migrations */
+	__u32 branches;		   /* a bit for each value that counts branches of user code */
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;
 	__u32 fentry_sites[FENTRY_SLOTS];
 	__u8 split;
 	bool members_only, inherit, some_cpus, one_cgroup;
-	bool subtract, go, trace, filter, stacks, inside_only;
+	bool subtract, spans, go, trace, filter, stacks, inside_only;
 	bool has_read_value, has_atomics, has_tail_calls;
 };
 

@@ -13,6 +13,19 @@ enum site_flag {
 	SITE_GO = 1 << 6,
 	SITE_KERNEL = 1 << 7,
 	SITE_CALIBRATION = 1 << 8,
+
+	/* Of a span, where SITE_AGAIN lets a pass that is open go on. */
+	SITE_SPAN = 1 << 9,
+	SITE_CLOSE = 1 << 10, /* ends a pass before this instruction; SITE_LEAVE ends it after */
+	SITE_FORGET = 1 << 11,
+};
+
+/* What tells the passes of a recursive function apart. */
+enum frame_rule {
+	FRAME_BY_DEPTH,
+	FRAME_BY_SP,
+	FRAME_BY_FP,
+	FRAME_UNKNOWN,
 };
 
 /* The ways of being probed, which each have their own cost. */
@@ -56,4 +69,6 @@ struct site {
 	__u8 trap;
 	__u8 passed; /* instructions of the function that run before its entry probe */
 	struct guard guard;
+	__s32 frame_offset;
+	__u32 frame;
 };

@@ -22,7 +22,8 @@ FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls)
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
-WORKLOADS := $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
+LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
+WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(FROM)/workload.h | $(W)
@@ -51,6 +52,20 @@ $(W)/libplugin.so: $(FROM)/plugin.c $(FROM)/plugin.map
 
 $(W)/shapes: $(FROM)/shapes.c $(FROM)/shapes_$(ARCH).S $(FROM)/shapes.inc
 	$(CC) -O1 $(WORKLOAD_FLAGS) -o $@ $(filter %.c %.S,$^)
+
+$(filter $(W)/lines-O%,$(LINES_WORKLOADS)): $(W)/lines%: $(FROM)/lines.c
+	$(CC) $* $(WORKLOAD_FLAGS) $(if $(filter -O0,$*),-gdwarf-4) -o $@ $<
+
+$(W)/lines-clang-O0 $(W)/lines-clang-O2: $(W)/lines-clang%: $(FROM)/lines.c
+	$(CLANG) $* $(WORKLOAD_FLAGS) $(if $(filter -O2,$*),-gdwarf-4) -o $@ $<
+
+$(W)/lines.c: $(FROM)/lines.c
+	cp $(FROM)/lines.c $@
+
+$(W)/lines.counts: $(FROM)/lines.c
+	rm -f $(OUT)/covered-*
+	gcc -D_GNU_SOURCE --coverage -o $(OUT)/covered $(FROM)/lines.c && $(OUT)/covered >/dev/null
+	gcov --stdout $(OUT)/covered-lines.gcda | grep -F '/* count */' >$@
 
 $(W)/cxx: $(FROM)/cxx.cc
 	$(CXX) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/cxx.cc

@@ -39,6 +39,35 @@ TEST(targets_split_at_a_single_colon)
 	assert_int_equal(spec_parse(&spec, ""), -1);
 }
 
+static void check_span(const char *text, enum spec_kind kind, const char *object,
+		       const char *pattern, uint64_t first, uint64_t last)
+{
+	struct spec spec;
+
+	check_spec(text, object, pattern, false);
+	spec_parse(&spec, text);
+	assert_int_equal(spec.kind, kind);
+	assert_int_equal(spec.first, first);
+	assert_int_equal(spec.last, last);
+	spec_free(&spec);
+}
+
+TEST(targets_that_are_spans)
+{
+	static const char *const bad[] = { "a.c:9-3", "a.c:0", "usdt:a:b", "f+1..g+2" };
+	struct spec spec;
+
+	check_span("parse.c:120", SPEC_LINES, "-", "parse.c", 120, 120);
+	check_span("./app:src/parse.c:120-134", SPEC_LINES, "./app", "src/parse.c", 120, 134);
+	check_span("./app:ns::f+0x10..ns::f+076", SPEC_OFFSETS, "./app", "ns::f", 16, 76);
+	check_span("usdt:python:gc__start..gc__done", SPEC_MARKERS, "-", "gc__start", 0, 0);
+	check_span("python3:usdt:python:a..b", SPEC_MARKERS, "python3", "a", 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		assert_int_equal(spec_parse(&spec, bad[i]), -1);
+		spec_free(&spec);
+	}
+}
+
 static char *random_text(uint64_t *seed, const char *const *words, size_t count)
 {
 	char *text = xstrdup("");

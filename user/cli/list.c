@@ -1,13 +1,17 @@
 /* list. */
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
 #include "cli/choices.h"
 #include "cli/commands.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
 #include "counter/vendor.h"
-#include "support/diag.h"
+#include "support/system.h"
+#include "target/frames.h"
+#include "target/lines.h"
 #include "target/search.h"
 
 static void print_safely(const char *text)
@@ -65,14 +69,75 @@ static void list_function(struct resolver *resolver, const struct found *found,
 	target_free(&target);
 }
 
-static int list_target(struct resolver *resolver, const char *text)
+static void print_source_line(int number, bool has_code, char *text)
+{
+	printf("%5d %c ", number, has_code ? '*' : ' ');
+	text[strcspn(text, "\r\n")] = '\0';
+	for (char *piece; (piece = strsep(&text, "\t"));) {
+		SCOPED char *safe = text_for_terminal(piece);
+
+		printf("%s%s", safe, text ? "    " : "\n");
+	}
+}
+
+/* Without the source, the numbers alone. */
+static void print_source(const statements_t *statements)
+{
+	const struct statement *first = statements->at;
+	bool relative = *first->file != '/' && first->folder;
+	SCOPED char *path =
+		concat(relative ? first->folder : "", relative ? "/" : "", first->file, NULL);
+	struct stat status;
+	SCOPED_FILE *file =
+		!stat(path, &status) && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+	SCOPED char *line = NULL;
+	int last = 0;
+	size_t size = 0;
+
+	print_safely(path);
+	EACH (statement, *statements)
+		last = MAX(last, strcmp(statement->file, first->file) ? 0 : statement->line);
+	for (int number = 1; number <= last; number++) {
+		bool has_text = file && getline(&line, &size, file) > 0, has_code = false;
+
+		if (number < first->line)
+			continue;
+		EACH (statement, *statements)
+			has_code |=
+				statement->line == number && !strcmp(statement->file, first->file);
+		if (has_text || has_code)
+			print_source_line(number, has_code, has_text ? line : (char[]){ "" });
+	}
+}
+
+static int list_lines(struct object *object, const struct function *function)
+{
+	statements_t statements = {};
+
+	if (object)
+		statements = lines_statements(object, NULL,
+					      function_range(object, function->symbol->address));
+	if (!statements.count)
+		return fail("there are no lines for %s. It must be a user function, built with -g "
+			    "or with its debug symbols installed",
+			    function->name);
+	print_source(&statements);
+	free(statements.at);
+	return 0;
+}
+
+static int list_target(struct resolver *resolver, const char *text, bool lines)
 {
 	found_list_t list = {};
 	int error = resolver_find(resolver, text, &list);
 
 	EACH (found, list) {
-		EACH (function, found->functions)
-			list_function(resolver, found, function);
+		EACH (function, found->functions) {
+			if (lines)
+				error = error ?: list_lines(found->object, function);
+			else
+				list_function(resolver, found, function);
+		}
 		EACH (inlined, found->inlined) {
 			SCOPED char *places = text_join(&inlined->places, inlined->places.count);
 			SCOPED char *line = formatted("%s:%s  inlined in %s", found->object->path,
@@ -98,7 +163,7 @@ int run_list(struct options *options)
 	if (command)
 		program_of_command(APPEND(resolver.programs, {}), &resolver.catalog, command);
 	EACH (text, options->targets)
-		error = error ?: list_target(&resolver, *text);
+		error = error ?: list_target(&resolver, *text, options->list_lines);
 	resolver_free(&resolver);
 	free(processes.at);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

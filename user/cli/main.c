@@ -42,7 +42,8 @@ static const struct command commands[] = {
 	  "  address   the memory that a page fault was for\n"
 	  "  inside    the innermost target that the thread was in",
 	  EVENTS, run_stream },
-	{ "list", "TARGET... [-p PID] | --events", "the functions or events that can be measured",
+	{ "list", "[--lines] TARGET... [-p PID] | --events",
+	  "the functions or events that can be measured",
 	  "Prints the functions that match, and what stands in the way of probing any.", LIST,
 	  run_list },
 	{ "doctor", "", "what this machine allows, and how to get the rest",
@@ -62,6 +63,9 @@ static void print_usage(FILE *file)
 	      "  k:vfs_read               the kernel's\n"
 	      "  libc:malloc, ./app:parse of a library or program, by name or path\n"
 	      "  './app:ns::Table::find'  C++ and Rust, demangled or mangled\n"
+	      "  ./app:parse.c:120-134    source lines\n"
+	      "  parse+0x10..parse+0x4c   from one instruction to another\n"
+	      "  usdt:PROVIDER:BEGIN..END from one USDT marker to another\n"
 	      "\nExamples:\n"
 	      "  sudo funcstat hist libc:malloc -- ls -R /usr/include\n"
 	      "  sudo funcstat stat -e cycles,cache-misses -p PID 'ngx_http_*' -d 10\n"

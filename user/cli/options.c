@@ -27,6 +27,7 @@ enum long_only {
 	STACK,
 	BATCH,
 	LIST_EVENTS,
+	LIST_LINES,
 	JSON,
 	CSV,
 	CHROME,
@@ -61,6 +62,7 @@ static const struct flag {
 	{ RETURN, "return", "HOW", MEASURING, "catch returns by auto, uretprobe or sites" },
 	{ BATCH, "batch", NULL, TOP, "print plain tables, as for a pipe" },
 	{ LIST_EVENTS, "events", NULL, LIST, "list the events that this machine can count" },
+	{ LIST_LINES, "lines", NULL, LIST, "show the source, with the lines that can be measured" },
 	{ JSON, "json", NULL, MEASURING, "print JSON" },
 	{ CSV, "csv", NULL, MEASURING, "print CSV" },
 	{ CHROME, "chrome", NULL, TRACE, "print Chrome's trace format, for Perfetto" },
@@ -151,6 +153,7 @@ static int take_switch(struct options *options, int key)
 	options->raw |= key == RAW;
 	options->batch |= key == BATCH;
 	options->list_events |= key == LIST_EVENTS;
+	options->list_lines |= key == LIST_LINES;
 	options->help |= key == 'h';
 	diag_verbose |= key == 'v';
 	return 0;

@@ -40,7 +40,7 @@ struct options {
 	enum split split;
 	enum return_mode returns;
 	enum format format;
-	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, help;
+	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
 };
 
 /* The first word is the command's name. */

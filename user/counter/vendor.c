@@ -2,6 +2,24 @@
 
 #include <perfmon/pfmlib_perf_event.h>
 
+/* Newer versions give no perf encoding unless sysfs has the name that they expect for the PMU. */
+static bool encode_raw(const char *name, struct vendor_code *code)
+{
+	uint64_t codes[4] = {};
+	pfm_pmu_encode_arg_t request = { .codes = codes,
+					 .count = ARRAY_SIZE(codes),
+					 .size = sizeof(request) };
+	pfm_event_info_t event = { .size = sizeof(event) };
+	pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
+
+	if (pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_NONE, &request) ||
+	    pfm_get_event_info(request.idx, PFM_OS_NONE, &event) ||
+	    pfm_get_pmu_info(event.pmu, &pmu))
+		return false;
+	*code = (struct vendor_code){ PERF_TYPE_RAW, codes[0], codes[1] };
+	return pmu.type == PFM_PMU_TYPE_CORE;
+}
+
 bool vendor_encode(const char *name, struct vendor_code *code)
 {
 	struct perf_event_attr attr = { .size = sizeof(attr) };
@@ -9,7 +27,7 @@ bool vendor_encode(const char *name, struct vendor_code *code)
 
 	if (pfm_initialize() ||
 	    pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request))
-		return false;
+		return encode_raw(name, code);
 	*code = (struct vendor_code){ attr.type, attr.config, attr.config1 };
 	return true;
 }

@@ -13,7 +13,7 @@ struct batch {
 	struct object *object;
 	pid_t pid;
 	bool on_return;
-	ARRAY(uint64_t) addresses, cookies;
+	ARRAY(uint64_t) addresses, cookies, semaphores;
 	ARRAY(const char *) symbols;
 	fds_t *links;
 };
@@ -22,7 +22,7 @@ static int link_spots(const struct batch *batch, size_t first, size_t count)
 {
 	const struct session *session = batch->session;
 	struct spots spots = { batch->addresses.at + first, batch->cookies.at + first, count,
-			       batch->on_return };
+			       batch->on_return, batch->semaphores.at + first };
 
 	if (!batch->object) {
 		int program = bpf_program__fd(session->bpf->progs.on_kprobe);
@@ -83,6 +83,7 @@ static void fill_batch(struct batch *batch, const struct probed *probed,
 						 : site->address);
 		APPEND(batch->cookies, probed->first_site + i);
 		APPEND(batch->symbols, site->symbol);
+		APPEND(batch->semaphores, site->semaphore);
 	}
 }
 
@@ -100,6 +101,7 @@ static void attach_object(struct batch model, const struct probed *first,
 		free(batch.addresses.at);
 		free(batch.cookies.at);
 		free(batch.symbols.at);
+		free(batch.semaphores.at);
 	}
 }
 

@@ -151,10 +151,8 @@ static int compare_numbers(const void *left, const void *right)
 /* What the stub's own instructions add to an event. */
 static int64_t own_count(const struct session *session, uint32_t v)
 {
-	const struct event *event = &session->options.events->at[v];
-
-	if (event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS))
-		return !event->attr.exclude_user;
+	if (session->settings->branches >> v & 1)
+		return 1;
 	return session->settings->instructions >> v & 1 ? STUB_INSTRUCTIONS : 0;
 }
 

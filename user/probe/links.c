@@ -40,7 +40,9 @@ static int link_probe(int program, const char *pmu, const char *name, uint64_t a
 {
 	struct perf_event_attr attr = { .size = sizeof(attr),
 					.type = probe_pmu(pmu),
-					.config = spots->on_return ? RETURN_PROBE : 0,
+					.config =
+						(spots->on_return ? RETURN_PROBE : 0) |
+						(spots->semaphores ? *spots->semaphores << 32 : 0),
 					.config1 = (uintptr_t)name,
 					.config2 = address };
 	int event = perf_open(&attr, pid ?: -1, pid ? -1 : 0);
@@ -74,6 +76,7 @@ int link_uprobes(int program, const char *path, pid_t pid, const struct spots *s
 		   .attach_type = ATTACH_UPROBE_MULTI,
 		   .path = (uintptr_t)path,
 		   .offsets = (uintptr_t)spots->addresses,
+		   .semaphores = (uintptr_t)spots->semaphores,
 		   .cookies = (uintptr_t)spots->cookies,
 		   .count = spots->count,
 		   .flags = spots->on_return ? RETURN_PROBE : 0,

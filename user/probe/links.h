@@ -18,6 +18,7 @@ struct spots {
 	const uint64_t *cookies;
 	size_t count;
 	bool on_return;
+	const uint64_t *semaphores; /* offsets of USDT's counters, 0 for none; or NULL */
 };
 
 /* The type of the "uprobe" or "kprobe" PMU, or 0. */

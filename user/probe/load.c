@@ -34,6 +34,10 @@ static void describe_events(struct settings *settings, const struct events *even
 		if (events->at[v].kind == EVENT_OFF_CPU)
 			settings->off_cpu = v;
 		settings->switches |= event_counts_switches(&events->at[v]) << v;
+		settings->branches |= (event_is(&events->at[v], PERF_TYPE_HARDWARE,
+						PERF_COUNT_HW_BRANCH_INSTRUCTIONS) &&
+				       !events->at[v].attr.exclude_user)
+				      << v;
 		settings->faults |= event_counts_user_faults(&events->at[v]) << v;
 		settings->instructions |= counter_counts_instructions(&events->at[v]) << v;
 	}
@@ -90,8 +94,10 @@ static void configure(struct session *session)
 	if (options->stream == STREAM_OCCURRENCES &&
 	    options->sampled->attr.type == PERF_TYPE_SOFTWARE && !event_is_clock(options->sampled))
 		settings->every = options->period;
-	EACH (target, *options->targets)
+	EACH (target, *options->targets) {
 		settings->go |= target->object && target->object->go;
+		settings->spans |= target->span;
+	}
 }
 
 static void size_maps(const struct session *session)
@@ -115,6 +121,7 @@ static void size_maps(const struct session *session)
 		{ maps->threads, MAX_THREADS },
 		{ maps->goroutines, settings->go ? MAX_GOROUTINES : 1 },
 		{ maps->frames, MAX_FRAMES },
+		{ maps->spans, settings->spans ? MAX_FRAMES : 1 },
 		{ maps->parked, MAX_PARKED },
 		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
 		{ maps->counters, settings->values * settings->cpus },

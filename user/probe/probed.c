@@ -63,7 +63,7 @@ void probed_plan_fentry(struct session *session, struct probed *probed, const st
 	}
 }
 
-static void note_pairs(struct probed *probed, const struct site *sites)
+static void note_pairs(struct probed *probed, const struct site *sites, bool spans)
 {
 	bool enters[TRAPS] = {}, leaves[TRAPS] = {};
 
@@ -71,10 +71,11 @@ static void note_pairs(struct probed *probed, const struct site *sites)
 		bool both = site->flags & SITE_ENTER && site->flags & SITE_LEAVE;
 
 		enters[site->trap] |= !!(site->flags & SITE_ENTER);
-		leaves[site->trap] |= !!(site->flags & SITE_LEAVE);
+		leaves[site->trap] |= !!(site->flags & (SITE_LEAVE | SITE_CLOSE));
 		/* A hit that is no half of a pair costs half of a pair of its own kind. */
-		probed->pairs[site->trap][site->trap] |=
-			both || site->guard.kind || site->flags & SITE_AGAIN;
+		probed->pairs[site->trap][site->trap] |= (spans && site->trap != TRAP_URETPROBE) ||
+							 both || site->guard.kind ||
+							 site->flags & SITE_AGAIN;
 	}
 	for (int entry = 0; entry < TRAPS; entry++)
 		for (int exit = 0; exit < TRAPS; exit++)
@@ -94,8 +95,10 @@ void probed_write_sites(struct session *session, struct probed *probed, const st
 			sites[i].trap = fentry ? TRAP_FENTRY : TRAP_KPROBE;
 	}
 	memset(probed->pairs, 0, sizeof(probed->pairs));
-	note_pairs(probed, sites);
-	if (target->object)
+	note_pairs(probed, sites, session->settings->spans);
+	if (target->span)
+		probed->subject.probe = "uprobes";
+	else if (target->object)
 		probed->subject.probe = target->uretprobe ? "uprobe+uretprobe" : "uprobe+sites";
 	else
 		probed->subject.probe = fentry ? "fentry+fexit" : "kprobe+kretprobe";

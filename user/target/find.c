@@ -119,6 +119,9 @@ int resolver_find(struct resolver *resolver, const char *text, found_list_t *fou
 	struct query query = { .found = found };
 	int error = spec_parse(&query.spec, text);
 
+	if (!error && query.spec.kind != SPEC_FUNCTIONS)
+		error = fail("'%s' is no function. For source lines, try list --lines FUNCTION",
+			     text);
 	if (!error && query.spec.object)
 		error = look_in_named(resolver, &query);
 	else if (!error && !query.spec.kernel)

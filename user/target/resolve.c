@@ -206,9 +206,36 @@ static int add_text(struct resolver *resolver, const char *text, struct targets 
 	return 0;
 }
 
+/* Leaves the other texts in `functions`. */
+static int add_spans(struct resolver *resolver, const struct strings *texts,
+		     struct targets *targets, struct strings *functions)
+{
+	EACH (text, *texts) {
+		struct spec spec;
+		int error = spec_parse(&spec, *text);
+
+		if (!error && spec.kind == SPEC_FUNCTIONS)
+			APPEND(*functions, xstrdup(*text));
+		else if (!error)
+			error = resolver_add_span(resolver, &spec, targets);
+		spec_free(&spec);
+		if (error)
+			return -1;
+	}
+	/* A span takes out the cost of each trap inside it, and that of a uretprobe is not known
+	 * alone. */
+	if (targets->count && resolver->returns == RETURN_AUTO)
+		resolver->returns = RETURN_SITES;
+	return 0;
+}
+
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets)
 {
-	EACH (text, *texts)
+	SCOPED_STRINGS functions = {};
+
+	if (add_spans(resolver, texts, targets, &functions))
+		return -1;
+	EACH (text, functions)
 		if (add_text(resolver, *text, targets))
 			return -1;
 	targets_make_distinct(targets);

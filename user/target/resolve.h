@@ -4,6 +4,7 @@
 #include "target/functions.h"
 #include "target/inlined.h"
 #include "target/program.h"
+#include "target/spec.h"
 #include "target/target.h"
 
 struct resolver {
@@ -35,6 +36,9 @@ const char *resolver_place(struct resolver *resolver, struct object *object,
 /* The same, for the function whose symbol is at an address. */
 const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
 			      struct target *target);
+
+/* Adds the target of a spec that is not of SPEC_FUNCTIONS. */
+int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets);
 
 /* Adds a target for each function that the texts match. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);

@@ -89,7 +89,16 @@ static const struct insn *falls_out(const struct outline *outline, const struct 
 	return last;
 }
 
-static struct guard negated(struct guard guard)
+bool site_exit_guard(const struct outline *outline, const struct insn *insn, struct guard *guard)
+{
+	*guard = insn->guard;
+	if (insn->flow == FLOW_INDIRECT_JUMP)
+		bound_guard(guard, outline, outline_piece_at(outline, insn->address),
+			    insn->address);
+	return effect_of(outline, insn) == SITE_LEAVE;
+}
+
+struct guard guard_negated(struct guard guard)
 {
 	if (guard.kind == GUARD_FLAGS)
 		guard.mask = ~guard.mask;
@@ -110,7 +119,7 @@ static const char *place_exits(struct target *target, const struct outline *outl
 		struct guard guard = insn->guard;
 
 		if (onward)
-			guard = effect ? (struct guard){} : negated(guard);
+			guard = effect ? (struct guard){} : guard_negated(guard);
 		effect = onward ?: effect;
 		target->tail_calls |= effect == SITE_LEAVE && insn->flow != FLOW_RETURN;
 		if (!effect || (effect == SITE_LEAVE && target->uretprobe))

@@ -7,7 +7,7 @@ static int compare_places(const void *left, const void *right)
 {
 	const struct target *a = *(struct target *const *)left, *b = *(struct target *const *)right;
 
-	return COMPARE(a->object, b->object) ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
+	return COMPARE(a->object, b->object) ?: COMPARE(a->address, b->address) ?: (a->span && b->span ? strcmp(a->name, b->name) : 0) ?: COMPARE(a, b);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -36,7 +36,8 @@ static void merge_repeats(struct targets *targets)
 
 	for (size_t first = 0, i = 1; i < targets->count; i++) {
 		if (order[i]->object != order[first]->object ||
-		    order[i]->address != order[first]->address) {
+		    order[i]->address != order[first]->address ||
+		    (order[i]->span && strcmp(order[i]->name, order[first]->name) != 0)) {
 			first = i;
 			continue;
 		}

@@ -8,6 +8,7 @@ struct probe_site {
 	uint64_t address;   /* as the object or the kernel is linked */
 	const char *symbol; /* of a kernel function, if the name is enough to find it */
 	struct site site;
+	uint64_t semaphore; /* of a USDT marker: its offset in the file */
 };
 
 struct target {
@@ -20,6 +21,7 @@ struct target {
 	ARRAY(struct probe_site) sites;
 	bool named;	 /* not by a glob, so it is an error if it cannot be probed */
 	bool optional;	 /* an old version of a function, not worth a row unless it is called */
+	bool span;	 /* not a whole function */
 	bool uretprobe;	 /* rather than probes on its exits */
 	bool tail_calls; /* it has exits that are jumps */
 };

@@ -130,11 +130,12 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 
 	EACH (row, profile->rows) {
 		bool by_sites = strstr(row->subject->probe, "sites");
+		const char *tails =
+			by_sites ? " (a tail call ends the call)" : " (tail calls are included)";
 
+		/* Those of a function are a pair. */
 		add_once(&kinds, concat(row->subject->probe,
-					by_sites ? " (a tail call ends the call)"
-						 : " (tail calls are included)",
-					NULL));
+					strchr(row->subject->probe, '+') ? tails : "", NULL));
 		if (by_sites && row->subject->tail_calls && row->values[0].count)
 			add_once(&cut_short, xstrdup(row->subject->name));
 		all.count += row->values[0].count;
