@@ -29,7 +29,7 @@ static __always_inline void drop_lock(void)
 	bpf_map_delete_elem(&lock, &key);
 }
 
-/* Also a memory barrier. */
+/* This and the next are also memory barriers. */
 static __always_inline __u64 fetch_add(__u64 *place, __u64 amount)
 {
 	__u64 old;
@@ -45,6 +45,17 @@ static __always_inline __u64 fetch_add(__u64 *place, __u64 amount)
 	ONCE(*place) = old + amount;
 	drop_lock();
 	return old;
+}
+
+static __always_inline void add_in_order(__u64 *place, __u64 amount)
+{
+	if (settings.has_atomics) {
+		fetch_add(place, amount);
+		return;
+	}
+	take_lock();
+	ADD(*place, amount);
+	drop_lock();
 }
 
 #define COMPARE_AND_SWAP(place, expected, wanted)                                                  \

@@ -74,7 +74,7 @@ GLOBAL int close_bank(__u32 bank)
 	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
 
 	if (cpu)
-		fetch_add(&cpu->writers[bank & 1], -1);
+		add_in_order(&cpu->writers[bank & 1], -1);
 	return 0;
 }
 
@@ -86,12 +86,12 @@ GLOBAL int open_bank(void)
 
 	if (!cpu)
 		return bank;
-	fetch_add(&cpu->writers[bank], 1);
+	add_in_order(&cpu->writers[bank], 1);
 	if (bank == ONCE(control.bank))
 		return bank;
 	/* Holding the old bank keeps the loader from turning again while this moves over. */
-	fetch_add(&cpu->writers[bank ^ 1], 1);
-	fetch_add(&cpu->writers[bank], -1);
+	add_in_order(&cpu->writers[bank ^ 1], 1);
+	add_in_order(&cpu->writers[bank], -1);
 	return bank ^ 1;
 }
 
