@@ -109,7 +109,7 @@ static void take_modifiers(char *name, struct perf_event_attr *attr)
 	char *colon = strrchr(name, ':'), *slash = strrchr(name, '/');
 	char *letters = colon && (!slash || colon > slash) ? colon : slash;
 
-	if (!letters++ || !*letters || letters[strspn(letters, "uk")])
+	if (!letters || !*++letters || letters[strspn(letters, "uk")])
 		return;
 	attr->exclude_user = !strchr(letters, 'u');
 	attr->exclude_kernel = !strchr(letters, 'k');

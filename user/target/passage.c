@@ -86,7 +86,7 @@ static void follow_rotation(struct node *head)
 
 	while (code && !code->wanted)
 		code = next_of(code);
-	if (head->begins && code && !code->begins)
+	if (code && head->begins && !code->begins)
 		move_beginning(head, code);
 }
 
