@@ -18,7 +18,7 @@ enum {
 	STACK = 1 << 16
 };
 
-static volatile int returned;
+static _Atomic int returned;
 static jmp_buf escape;
 
 MEASURED void victim(void (*inside)(void))
