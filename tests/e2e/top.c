@@ -22,16 +22,15 @@ static void press(const char *keys)
 	must(TMUX "send-keys %s", keys);
 }
 
+/* A capture can fall in the middle of a redraw, so each thing on the screen is waited for. */
 static void see(const char *pattern)
 {
 	await(TMUX "capture-pane -p | tee /dev/stderr | grep -E '%s'", pattern);
-	out = err;
 }
 
 static void see_line(int line, const char *pattern)
 {
 	await(TMUX "capture-pane -p | tee /dev/stderr | sed -n %dp | grep -E '%s'", line, pattern);
-	out = err;
 }
 
 static void see_selected(const char *name)
@@ -59,18 +58,28 @@ TEST(top_keys)
 	see_line(5, "^ from_left");
 	see_selected("from_left");
 
+	press("End");
+	see_selected("burn");
+	press("Home");
+	see_selected("leaf");
+	press("PgDn");
+	see_selected("burn");
+	press("PgUp");
+	see_selected("leaf");
+
 	press("/ l e a");
 	see("filter: lea_");
-	assert_lacks(out, "burn");
+	see_line(3, "^ leaf");
+	see_line(4, "^ *$");
 	press("Enter e t");
 	see_line(1, "total of .*, faults per call");
 	press("Enter");
 	see("^  plain [0-9]+ ");
-	assert_contains(out, "leaf in /");
-	assert_contains(out, "faults: mean 0");
+	see("leaf in /");
+	see("faults: mean 0");
 	press("'?'");
 	see("pause the display");
-	assert_contains(out, "trend");
+	see("trend");
 	press("'?' Space");
 	see_line(1, "PAUSED");
 	press("r");
@@ -102,7 +111,7 @@ TEST(top_works_in_ascii_and_leaves_the_total_when_the_target_ends)
 	assert_lacks(out, "\342");
 	must("touch stop");
 	see("status 0");
-	assert_contains(out, "total of");
+	see("total of");
 	assert_restored();
 }
 
