@@ -20,7 +20,7 @@ USER_FLAGS := -std=gnu11 $(WARNINGS) $(DEFINES) -Iuser -Iinclude -isystem $(OUT)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 # Each shared library adds mappings, and the kernel's search among them is part of the floor that
-# funcstat calibrates on itself. With few, that floor is the one of a small program too.
+# funcstat calibrates on itself. So the small ones are linked in.
 LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
 	$(if $(filter x86,$(ARCH)),-lZydis)
 

@@ -67,6 +67,8 @@ TEST(with_the_kernel_included_the_median_is_within_two_percent)
 			40803);
 	assert_in_range(number(row(run, "thousand"), "events/cycles/p50"), 982, 1022);
 	assert_in_range(number(row(run, "forty_thousand"), "events/cycles/p50"), 39203, 40803);
+	run = measure("thousand -- ./shapes");
+	assert_in_range(number(row(run, "thousand"), "events/instructions/p50"), 982, 1022);
 }
 
 TEST(any_pmu_counts_instructions_and_gives_ipc)

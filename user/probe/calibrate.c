@@ -13,7 +13,7 @@
 #include "target/kernel.h"
 
 enum {
-	WARM_UP = 16,
+	WARM_UP_SHARE = 6,
 	CALLS = 101,
 	BATCHES = 9,
 	BATCH = 8,
@@ -63,34 +63,57 @@ static int attach_kernel_stub(struct session *session, enum trap trap)
 	return check_attached(probed);
 }
 
+static size_t stub_size(void)
+{
+	return stub_code_end - stub_code;
+}
+
+/*
+ * The kernel finds a probe in a tree, so a count of its instructions depends on the probe's depth.
+ * A lone stub would be added at the tree's edge, deeper than any target.
+ */
+static int stub_copies(const struct session *session)
+{
+	for (uint32_t v = 1; v < session->settings->values; v++)
+		if (session->settings->instructions >> v & 1 &&
+		    !session->options.events->at[v].attr.exclude_kernel)
+			return STUB_COPIES;
+	return 1;
+}
+
 /* In a file of their own, so that they can be probed just as the targets are, for all users. */
 static int map_stubs(struct session *session)
 {
-	size_t size = stub_code_end - stub_code;
+	size_t size = stub_size() * STUB_COPIES;
+	bool written = true;
 	int fd = memfd_create("funcstat-calibration", MFD_CLOEXEC);
 	/* Where a program's own code is: the kernel finds the first mappings soonest. */
 	void *low = (void *)((uintptr_t)stub_code / 2);
 
 	session->stub_file.fd = fd;
 	APPEND(session->stub_file.code, { .p_filesz = size });
-	if (write(fd, stub_code, size) != (ssize_t)size ||
-	    (session->stub_code = mmap(low, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0)) ==
-		    MAP_FAILED)
+	for (int copy = 0; copy < STUB_COPIES; copy++)
+		written &= write(fd, stub_code, stub_size()) == (ssize_t)stub_size();
+	if (!written || (session->stub_code = mmap(low, size, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+						   fd, 0)) == MAP_FAILED)
 		return fail("cannot calibrate: no executable memory: %s", strerror(errno));
 	return 0;
 }
 
-static struct target describe_stub(struct object *file, enum trap entry, enum trap exit)
+static struct target describe_stub(struct session *session, enum trap entry, enum trap exit)
 {
 	const struct stub *stub = &calibration_stubs[entry][exit];
-	struct target target = { .object = file };
+	struct target target = { .object = &session->stub_file };
 	bool hijacked = exit == TRAP_URETPROBE;
 
-	APPEND(target.sites,
-	       { stub->entry,
-		 .site = { .flags = SITE_ENTER | (hijacked ? SITE_HIJACKED : 0), .trap = entry } });
-	APPEND(target.sites, { hijacked ? stub->entry : stub->exit,
-			       .site = { .flags = SITE_LEAVE, .trap = exit } });
+	for (size_t at = 0; at < stub_copies(session) * stub_size(); at += stub_size()) {
+		APPEND(target.sites,
+		       { at + stub->entry,
+			 .site = { .flags = SITE_ENTER | (hijacked ? SITE_HIJACKED : 0),
+				   .trap = entry } });
+		APPEND(target.sites, { at + (hijacked ? stub->entry : stub->exit),
+				       .site = { .flags = SITE_LEAVE, .trap = exit } });
+	}
 	return target;
 }
 
@@ -114,8 +137,8 @@ int calibration_attach_user(struct session *session)
 
 		if (!is_wanted(session, entry, exit))
 			continue;
-		session->stubs[entry][exit] = probed_new(
-			session, APPEND(targets, describe_stub(&session->stub_file, entry, exit)));
+		session->stubs[entry][exit] =
+			probed_new(session, APPEND(targets, describe_stub(session, entry, exit)));
 		session->stubs[entry][exit]->internal = true;
 	}
 	attach_targets(session, first, targets.at, targets.count, &session->links);
@@ -136,7 +159,7 @@ int calibration_attach_kernel(struct session *session)
 void calibration_close(struct session *session)
 {
 	if (session->stub_file.code.count) {
-		munmap(session->stub_code, stub_code_end - stub_code);
+		munmap(session->stub_code, stub_size() * STUB_COPIES);
 		close(session->stub_file.fd);
 	}
 	free(session->stub_file.code.at);
@@ -156,12 +179,19 @@ static int64_t own_count(const struct session *session, uint32_t v)
 	return session->settings->instructions >> v & 1 ? STUB_INSTRUCTIONS : 0;
 }
 
-static bool measure_floors(struct session *session, void (*call)(void), int entry, int exit)
+/* The medians that the copies of a stub read, and how far their calls are apart. */
+struct floor {
+	int64_t lowest, highest, spread;
+	bool known;
+};
+
+static void measure_copy(struct session *session, void (*call)(void), int calls,
+			 struct floor *floors)
 {
 	int64_t readings[MAX_VALUES][CALLS];
 	size_t counts[MAX_VALUES] = {};
 
-	for (int i = -WARM_UP; i < CALLS; i++) {
+	for (int i = -calls / WARM_UP_SHARE; i < calls; i++) {
 		session->status->calibration_valid = 0;
 		call();
 		for (uint32_t v = 0; i >= 0 && v < session->settings->values; v++)
@@ -169,23 +199,46 @@ static bool measure_floors(struct session *session, void (*call)(void), int entr
 				readings[v][counts[v]++] = (int64_t)session->status->calibration[v];
 	}
 	for (uint32_t v = 0; v < session->settings->values; v++) {
+		struct floor *floor = &floors[v];
+
 		if (!counts[v])
 			continue;
 		qsort(readings[v], counts[v], sizeof(int64_t), compare_numbers);
-		int64_t floor = readings[v][counts[v] / 2];
-		int64_t spread = readings[v][counts[v] * 9 / 10] - readings[v][counts[v] / 10];
+		int64_t median = readings[v][counts[v] / 2];
 
+		floor->lowest = floor->known ? MIN(floor->lowest, median) : median;
+		floor->highest = MAX(floor->highest, median);
+		floor->spread = MAX(floor->spread,
+				    readings[v][counts[v] * 9 / 10] - readings[v][counts[v] / 10]);
+		floor->known = true;
+	}
+}
+
+static bool measure_floors(struct session *session, void (*call)(void), int entry, int exit)
+{
+	int copies = entry < TRAP_URETPROBE ? stub_copies(session) : 1;
+	struct floor floors[MAX_VALUES] = {};
+
+	for (int copy = 0; copy < copies; copy++)
+		measure_copy(session, (void (*)(void))((char *)call + copy * stub_size()),
+			     CALLS / copies, floors);
+	for (uint32_t v = 0; v < session->settings->values; v++) {
+		/* Most targets lie less deep than the middle of the copies. */
+		int64_t floor = floors[v].lowest + (floors[v].highest - floors[v].lowest) / 4,
+			spread = floors[v].spread;
 		/* Even a steady count of the kernel's work differs a little from site to site. */
 		bool exact = !spread && v &&
 			     (!floor || session->options.events->at[v].attr.exclude_kernel);
 		int64_t noise = spread || !v ? MAX(floor / 2, spread) : floor / STEADY_SHARE;
 
+		if (!floors[v].known)
+			continue;
 		session->noise[entry][exit][v] =
 			exact ? 0 : noise + (session->options.raw ? floor : 0);
 		session->control->costs[entry][exit][v].floor =
 			floor - (entry < TRAP_FENTRY ? own_count(session, v) : 0);
 	}
-	return counts[0];
+	return floors[0].known;
 }
 
 static void read_counters(const struct session *session, int cpu, int64_t *values)

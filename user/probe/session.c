@@ -39,7 +39,7 @@ static int plan(struct session *session, struct probed **first)
 		return fail("%zu functions match, and the most is %d. Narrow the glob",
 			    targets->count, MAX_TARGETS);
 	session->most_targets = CALIBRATION_TARGETS + targets->count + (spare ? SPARE_TARGETS : 0);
-	session->most_sites = CALIBRATION_TARGETS * 2 + (spare ? SPARE_SITES : 0);
+	session->most_sites = CALIBRATION_SITES + (spare ? SPARE_SITES : 0);
 	EACH (target, *targets)
 		session->most_sites += target->sites.count;
 	session->probed = xcalloc(session->most_targets, sizeof(*session->probed));
@@ -214,9 +214,9 @@ uint64_t session_unfollowed(const struct session *session)
 const struct subject *session_add(struct session *session, const struct target *target)
 {
 	/* Calibration may need more of both. */
-	bool room = session->targets + CALIBRATION_TARGETS < session->most_targets &&
-		    session->site_count + target->sites.count + CALIBRATION_TARGETS * 2UL <
-			    session->most_sites;
+	bool room =
+		session->targets + CALIBRATION_TARGETS < session->most_targets &&
+		session->site_count + target->sites.count + CALIBRATION_SITES < session->most_sites;
 	struct probed *probed = room ? probed_new(session, target) : NULL;
 
 	if (!probed) {
