@@ -11,6 +11,28 @@ static __always_inline bool run_takes_call(void)
 	       (!settings.limit || fetch_add(&status.ended, 1) < settings.limit);
 }
 
+/* For what is counted beside the calls that -n asks for. */
+static __always_inline bool run_goes_on(void)
+{
+	return ONCE(control.counting) && (!settings.limit || ONCE(status.ended) < settings.limit);
+}
+
+/* Tells a call's path from the others of its process. */
+static __always_inline __u32 call_id(const struct frame *frame)
+{
+	return frame->values[0].start ^ frame->position >> 4 ^ frame->position >> 36;
+}
+
+static __always_inline void name_ended(struct thread *thread, const struct frame *frame)
+{
+	thread->ended.origin.time = frame->values[0].start;
+	thread->ended.origin.target = frame->target;
+	if (settings.paths) {
+		thread->ended.call = call_id(frame);
+		thread->ended.steps = frame->steps;
+	}
+}
+
 static __always_inline __u32 slot_of(__u32 row, __u32 bank)
 {
 	return row * settings.banks + (settings.banks > 1 ? bank : 0);
@@ -84,8 +106,7 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	thread->ended.valid = valid;
 	thread->ended.reason = MEASURED;
 	thread->ended.end = thread->values[0].now;
-	thread->ended.origin.time = frame->values[0].start;
-	thread->ended.origin.target = frame->target;
+	name_ended(thread, frame);
 	if (thread->own) {
 		EACH_VALUE (v)
 			status.calibration[v] = thread->ended.values[v];
@@ -128,7 +149,9 @@ GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u3
 		return false;
 	bank = open_bank();
 	slot = slot_of(frame->row, bank);
-	if (thread->own || (was_unwound ? ONCE(control.counting) : run_takes_call())) {
+	if (thread->own || (was_unwound					  ? ONCE(control.counting)
+			    : settings.tree && frame->flags & SITE_CALLEE ? run_goes_on()
+									  : run_takes_call())) {
 		if (was_unwound)
 			add_reason(slot, REASON_UNWOUND, -1);
 		add_values(thread, frame, slot, trap);

@@ -25,7 +25,21 @@ static __always_inline bool is_top(const struct thread *thread, const struct sta
 				   const struct site *site)
 {
 	return depth_of(stack) && stack->top.target == site->target &&
-	       stack->top.position == thread->hit.position;
+	       stack->top.position == thread->hit.position &&
+	       (!settings.budget || stack->top.window == thread->hit.window);
+}
+
+/* The row of the innermost call that counts. */
+static __always_inline __u32 row_around(const struct stack *stack)
+{
+	return settings.tree && depth_of(stack) ? stack->top.row : NO_ROW;
+}
+
+/* An interrupt that lands in a call is none of its callees. */
+static __always_inline bool is_under_root(const struct thread *thread, const struct stack *stack)
+{
+	return row_around(stack) != NO_ROW &&
+	       (thread->hit.level != LEVEL_INTERRUPT || stack->top.level == LEVEL_INTERRUPT);
 }
 
 static __always_inline bool takes_new_call(void)
@@ -42,7 +56,9 @@ static __always_inline bool is_new_call(const struct thread *thread, const struc
 	if (depth_of(stack) && stack->top.target == site->target &&
 	    site->flags & ~stack->top.flags & SITE_PART)
 		return false;
-	return takes_new_call();
+	if (settings.budget && thread->hit.muted)
+		return false;
+	return settings.tree && site->flags & SITE_CALLEE ? run_goes_on() : takes_new_call();
 }
 
 static __always_inline bool is_too_deep(const struct stack *stack, const struct site *site)
@@ -61,12 +77,13 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 {
 	struct frame *frame;
 	bool too_deep;
-	__u32 row = 0;
+	__u32 row;
 
 	if (!thread || !stack || !site)
 		return false;
+	row = row_around(stack);
 	if (counted) {
-		row = settings.split ? find_row(thread, site->target) : plain_row(site->target);
+		row = row_for(thread, site->target, row);
 		count_entry(row);
 	}
 	too_deep = is_too_deep(stack, site);
@@ -75,6 +92,7 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 			return false;
 		thread->ended.origin.time = bpf_ktime_get_ns();
 		thread->ended.origin.target = site->target;
+		thread->ended.steps = 0;
 		count_unmeasured(thread, row, too_deep ? REASON_TOO_DEEP : REASON_NO_ROOM);
 		return false;
 	}
@@ -91,7 +109,8 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 	frame->row = row;
 	frame->counted = counted;
 	frame->again = false;
-
+	frame->window = thread->hit.window;
+	frame->steps = 0;
 	take_reading(thread, true);
 	frame->tick = ++thread->tick;
 	EACH_VALUE (v) {
@@ -112,6 +131,10 @@ GLOBAL int enter(struct thread *thread, struct stack *stack, const struct site *
 	if (is_top(thread, stack, site) && stack->top.again) {
 		stack->top.again = false;
 		stack->top.flags |= site->flags & SITE_PART;
+		charge_hit(stack, site->trap);
+		return false;
+	}
+	if (settings.tree && site->flags & SITE_CALLEE && !is_under_root(thread, stack)) {
 		charge_hit(stack, site->trap);
 		return false;
 	}
@@ -183,13 +206,24 @@ GLOBAL int adopt_thread(const struct site *site)
 {
 	struct origin who = {};
 
-	if (!site || site->flags & SITE_CALIBRATION || !identify(&who))
+	if (!site || site->flags & (SITE_CALIBRATION | SITE_CALLEE) || !identify(&who))
 		return false;
 	if (new_thread(bpf_get_current_task(), who.pid, who.tid))
 		return true;
 	if (site->flags & SITE_ENTER && counts_here())
 		refuse_call(site->target, REASON_NO_ROOM);
 	return false;
+}
+
+static __always_inline void note_window(struct thread *thread, const struct site *site)
+{
+	struct window *window = element(&windows, site->target);
+
+	if (!window)
+		return;
+	ADD(window->hits, 1);
+	thread->hit.muted = ONCE(window->muted);
+	thread->hit.window = ONCE(window->number);
 }
 
 /* Returns the current thread, for release_thread(), if this hit is to be handled. */
@@ -203,11 +237,13 @@ static __always_inline struct thread *claim_thread(const struct site *site)
 		return NULL;
 	/* An interrupt, or a helper, has run into a probe in the middle of a handler. */
 	if (ONCE(thread->busy)) {
-		if (site->flags & SITE_ENTER && counts_here())
+		if ((site->flags & (SITE_ENTER | SITE_CALLEE)) == SITE_ENTER && counts_here())
 			refuse_call(site->target, REASON_MISSED);
 		return NULL;
 	}
 	ONCE(thread->busy) = true;
+	if (settings.budget)
+		note_window(thread, site);
 	return thread;
 }
 

@@ -1,6 +1,7 @@
 /* The programs for kprobes and for fentry and fexit. */
 #pragma once
 
+#include "branches.h"
 #include "spans.h"
 
 static __always_inline __u32 kernel_level(__u64 position)
@@ -16,7 +17,7 @@ static __always_inline __u32 kernel_level(__u64 position)
 static __always_inline int pass_over(const struct site *site, __u64 position)
 {
 	if (settings.members_only ||
-	    (site->flags & (SITE_ENTER | SITE_CALIBRATION)) != SITE_ENTER ||
+	    (site->flags & (SITE_ENTER | SITE_CALIBRATION | SITE_CALLEE)) != SITE_ENTER ||
 	    bpf_get_current_pid_tgid() >> 32 != self.tgid)
 		return 0;
 	if (kernel_level(position) == LEVEL_INTERRUPT && counts_here())
@@ -60,6 +61,37 @@ int on_kprobe(struct pt_regs *regs)
 			bpf_probe_read_kernel(&thread->hit.caller, sizeof(__u64), (void *)regs->sp);
 	}
 	return release_thread(regs, thread, act_in_kernel(thread, site));
+}
+
+/* A probe inside a function: of a span, or on a branch. */
+SEC("kprobe")
+int on_kernel_site(struct pt_regs *regs)
+{
+	__u32 index = bpf_get_attach_cookie(regs);
+	const struct site *site = element(&sites, index);
+	struct thread *thread;
+	int wants_stack = false;
+
+	if (!site || !site->flags)
+		return 0;
+	thread = claim_thread(site);
+	if (!thread)
+		return pass_over(site, regs->sp);
+	thread->hit.level = kernel_level(regs->sp);
+	/* Frames are not known here, so only interrupts and idle tasks are told apart. */
+	thread->hit.position =
+		bpf_get_current_task() + ((__u64)thread->hit.level << 8) + site->frame_offset;
+	thread->hit.caller = 0;
+	if (!settings.spans || count_trap(thread, regs->ip, index, site->trap))
+		charge_hit(&thread->stack, site->trap);
+	if (settings.probes_branches && site->flags & SITE_BRANCH) {
+		read_branch(thread, regs, index);
+		take_branch(thread, &thread->stack, site);
+	} else {
+		wants_stack = act_on_span(thread, site, thread->hit.position,
+					  is_taken(regs, &site->guard));
+	}
+	return release_thread(regs, thread, wants_stack);
 }
 
 /* There are no registers here, but both programs get the same place on the trampoline's stack. */

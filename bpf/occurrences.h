@@ -100,3 +100,26 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	close_bank(key.bank);
 	return 0;
 }
+
+SEC("perf_event")
+int on_branch_stack(struct bpf_perf_event_data *ctx)
+{
+	struct branch_stack_record *record;
+	struct origin who = {};
+	long size;
+
+	if (!identify(&who) || !counts_here())
+		return 0;
+	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	if (!record) {
+		ADD(status.lost, 1);
+		return 0;
+	}
+	size = bpf_read_branch_records(ctx, record->branches, sizeof(record->branches), 0);
+	record->count = size > 0 ? (__u64)size / sizeof(struct hardware_branch) : 0;
+	record->origin = who;
+	record->origin.time = bpf_ktime_get_ns();
+	stamp(&record->origin);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
+}

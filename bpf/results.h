@@ -10,7 +10,11 @@ static __always_inline __u32 plain_row(__u32 target)
 
 static __always_inline struct row_key key_of(const struct thread *thread, __u32 target)
 {
+	__u32 only = ONCE(control.split_target);
 	struct row_key key = { .target = target };
+
+	if (!settings.split || (only != ALL_TARGETS && only != target))
+		return key;
 
 	switch (settings.split) {
 	case SPLIT_THREAD:
@@ -31,16 +35,17 @@ static __always_inline struct row_key key_of(const struct thread *thread, __u32 
 }
 
 /* When keys run out the call goes to its target's plain row, so it is still measured. */
-GLOBAL int find_row(const struct thread *thread, __u32 target)
+GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	__u32 *known, row, only = ONCE(control.split_target);
 	struct row_label *label;
 	struct row_key key;
 
-	if (!thread || thread->own || (only != ALL_TARGETS && only != target))
+	if (!thread || thread->own || (!settings.tree && only != ALL_TARGETS && only != target))
 		return plain_row(target);
 	key = key_of(thread, target);
+	key.parent = settings.tree ? parent : NO_ROW;
 	known = bpf_map_lookup_elem(&keyed_rows, &key);
 	if (known)
 		return *known;
@@ -59,6 +64,12 @@ GLOBAL int find_row(const struct thread *thread, __u32 target)
 	BPF_CORE_READ_STR_INTO(&label->comm, task, comm);
 	bpf_map_update_elem(&keyed_rows, &key, &row, BPF_NOEXIST);
 	return row;
+}
+
+static __always_inline __u32 row_for(const struct thread *thread, __u32 target, __u32 parent)
+{
+	return settings.split || settings.tree ? find_row(thread, target, parent)
+					       : plain_row(target);
 }
 
 static __always_inline void count_entry(__u32 row)

@@ -84,8 +84,7 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 	frame->trap = site->trap;
 	frame->counted = counted;
 	if (counted) {
-		frame->row =
-			settings.split ? find_row(thread, site->target) : plain_row(site->target);
+		frame->row = row_for(thread, site->target, NO_ROW);
 		count_entry(frame->row);
 	}
 	EACH_VALUE (v) {

@@ -81,23 +81,34 @@ static __always_inline bool is_left(const struct frame *top, const struct hit *h
 	return top->target == site->target && !(site->flags & ~top->flags & SITE_PART);
 }
 
+/* Whether the call's probes have been off since it began. */
+static __always_inline bool is_cut_off(const struct frame *frame)
+{
+	const struct window *window = settings.budget ? element(&windows, frame->target) : NULL;
+
+	return window && window->number != frame->window;
+}
+
 /* Drops the top call if it has been left, or in any case if there is no site. */
 GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct site *site)
 {
 	struct frame *top;
+	bool cut_off;
 
 	if (!thread || !stack || !depth_of(stack))
 		return false;
 	top = &stack->top;
-	if (site && !is_left(top, &thread->hit, site))
+	cut_off = !thread->own && is_cut_off(top);
+	if (site && !cut_off && !is_left(top, &thread->hit, site))
 		return false;
 	if (top->counted && !thread->own) {
-		thread->ended.origin.time = top->values[0].start;
-		thread->ended.origin.target = top->target;
+		name_ended(thread, top);
 		count_unmeasured(thread, top->row,
-				 top->flags & SITE_KERNEL && site ? REASON_MISSED : REASON_UNWOUND);
+				 cut_off			    ? REASON_CUT_OFF
+				 : top->flags & SITE_KERNEL && site ? REASON_MISSED
+								    : REASON_UNWOUND);
 		/* It may only be asleep on another fiber's stack. */
-		if (site && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
+		if (site && !cut_off && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
 		    top->position != thread->hit.position)
 			store(&parked, parking_key(stack, top->position, top->target), top);
 	}

@@ -42,7 +42,9 @@ struct stack {
 /* Where the probe being handled was hit. */
 struct hit {
 	__u64 position, caller;
-	__u32 level;
+	__u64 ip, way; /* of a branch: whether it is taken, or where it goes */
+	__u32 level, site, window;
+	bool muted;
 };
 
 struct thread {
@@ -63,6 +65,11 @@ struct thread {
 	} values[MAX_VALUES];
 	struct call_record ended;
 	struct stack stack;
+};
+
+/* For each branch, 0 or the way that a thread last took plus 1. */
+struct last_ways {
+	__u8 of[MAX_BRANCHES];
 };
 
 const volatile struct settings settings = {};
@@ -86,6 +93,10 @@ SHARED_ARRAY(labels, struct row_label);
 SHARED_ARRAY(tallies, struct tally);
 SHARED_ARRAY(totals, struct totals);
 SHARED_ARRAY(chunks, struct chunk);
+SHARED_ARRAY(branch_sites, struct branch_site);
+SHARED_ARRAY(windows, struct window);
+MAP(destinations, HASH, struct destination, __u64, 0);
+MAP(last_ways, HASH, __u64, struct last_ways, 0); /* by task */
 MAP(keyed_rows, HASH, struct row_key, __u32, 0);
 MAP(members, HASH, __u32, __u32, 0);
 MAP(threads, HASH, __u64, struct thread, 0); /* by task */

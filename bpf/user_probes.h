@@ -1,53 +1,13 @@
 /* The programs for uprobes. */
 #pragma once
 
+#include "branches.h"
 #include "spans.h"
 
 /* The start of Go's runtime.g, which its own assembly and cgo depend on. */
 struct go_stack {
 	__u64 low, high;
 };
-
-static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 index)
-{
-	__u64 value = 0;
-
-	if (index != NO_REGISTER)
-		bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)regs + index);
-	return value;
-}
-
-static __always_inline bool jumps_out(const struct pt_regs *regs, const struct guard *guard)
-{
-	__u64 to = read_register(regs, guard->base);
-
-	if (guard->kind == GUARD_MEMORY) {
-		to += read_register(regs, guard->index) * guard->scale + guard->displacement;
-		/* Not paged in yet. With an index it is most likely the table of a switch. */
-		if (bpf_probe_read_user(&to, sizeof(to), (void *)to))
-			return guard->index == NO_REGISTER;
-	}
-	for (int i = 0; i < GUARD_RANGES; i++)
-		if (to - (regs->ip + guard->inside[i].start) < guard->inside[i].size)
-			return false;
-	return true;
-}
-
-static __always_inline bool is_taken(const struct pt_regs *regs, const struct guard *guard)
-{
-	switch (guard->kind) {
-	case GUARD_ALWAYS:
-		return true;
-	case GUARD_FLAGS:
-		return guard->mask >> CONDITION_FLAGS(regs->flags) & 1;
-	case GUARD_ZERO:
-		return !(read_register(regs, guard->base) & guard->mask);
-	case GUARD_NONZERO:
-		return read_register(regs, guard->base) & guard->mask;
-	default:
-		return jumps_out(regs, guard);
-	}
-}
 
 /* Returns true if the call's record waits for its stack. */
 static __always_inline int act(struct thread *thread, struct stack *stack, const struct site *site,
@@ -57,6 +17,8 @@ static __always_inline int act(struct thread *thread, struct stack *stack, const
 
 	if (site->flags & SITE_ENTER)
 		opened = enter(thread, stack, site);
+	if (settings.probes_branches && site->flags & SITE_BRANCH)
+		take_branch(thread, stack, site);
 	if (taken && site->flags & SITE_LEAVE)
 		return leave(thread, stack, site, opened);
 	if (site->flags & SITE_RESCHEDULE)
@@ -144,6 +106,8 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 			bpf_probe_read_user(&thread->hit.caller, sizeof(__u64), (void *)regs->sp);
 	}
 	taken = is_taken(regs, &site->guard);
+	if (settings.probes_branches && site->flags & SITE_BRANCH)
+		read_branch(thread, regs, index);
 	if (settings.spans && count_trap(thread, regs->ip, index, site->trap) &&
 	    site->flags & SITE_SPAN)
 		charge_hit(&thread->stack, site->trap);

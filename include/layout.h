@@ -15,6 +15,8 @@ enum {
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
 	ALL_TARGETS = NO_TARGET - 1,
+	NO_ROW = 0x7fffffff,
+	MAX_BRANCHES = 4096,
 };
 
 enum reason {
@@ -23,6 +25,7 @@ enum reason {
 	REASON_NO_ROOM,
 	REASON_MISSED,
 	REASON_IN_FLIGHT,
+	REASON_CUT_OFF,
 	REASONS,
 };
 
@@ -61,6 +64,7 @@ struct settings {
 	__u8 split;
 	bool members_only, inherit, some_cpus, one_cgroup;
 	bool subtract, spans, go, trace, filter, stacks, inside_only;
+	bool tree, probes_branches, paths, budget;
 	bool has_read_value, has_atomics, has_tail_calls;
 };
 
@@ -83,6 +87,7 @@ struct status {
 	__u64 begun, ended, occurrences; /* counted only for --skip, -n and -c */
 	__u64 rows, chunks;		 /* handed out */
 	__u64 lost;			 /* records and samples */
+	__u64 lost_ways;		 /* destinations of branches, and their changes */
 	__u64 unfollowed;		 /* child processes */
 	__u64 calibration[MAX_VALUES];	 /* the last calibration call, uncorrected */
 	__u64 calibration_valid, calibration_shift;
@@ -96,6 +101,7 @@ struct cpu_state {
 struct row_key {
 	__u64 id;
 	__u32 target, pid;
+	__u64 parent; /* in a tree, the row of the caller, or NO_ROW */
 };
 
 struct row_label {
@@ -122,6 +128,18 @@ struct chunk {
 	__u64 counts[OCTAVE_BUCKETS];
 };
 
+/* With a budget, a target's probes are on only in windows. */
+struct window {
+	__u64 hits;
+	__u32 number;
+	__u32 muted; /* no call begins, while the probes go on or come off */
+} __attribute__((aligned(CACHE_LINE)));
+
+struct destination {
+	__u64 from, to;
+	__u32 site, pid;
+};
+
 struct sample_key {
 	__u64 ip;
 	__u32 pid, bank;
@@ -131,7 +149,8 @@ struct sample_key {
 struct frame {
 	__u64 position; /* the stack pointer at entry */
 	__u64 task, tick;
-	__u32 target, row;
+	__u32 target, row; /* a call that does not count has its caller's row */
+	__u32 window, steps;
 	__u16 flags; /* of its entry site */
 	__u8 level, trap, passed;
 	bool counted, again;

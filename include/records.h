@@ -7,6 +7,7 @@ enum {
 	KERNEL_FRAMES = 64,
 	STACK_PIECE = 512,
 	STACK_PIECES = 32,
+	BRANCH_STACK = 32,
 	MEASURED = REASONS, /* in place of a reason */
 };
 
@@ -23,6 +24,7 @@ struct call_record {
 	__u64 end;   /* by the clock, with the probes of nested calls */
 	__u32 valid; /* a bit for each value */
 	__u32 reason;
+	__u32 call, steps; /* with --path: its id, and the branches that it took */
 	__u64 values[MAX_VALUES];
 };
 
@@ -38,4 +40,21 @@ struct stack_record {
 struct event_record {
 	struct origin origin;
 	__u64 ip, address;
+};
+
+/* One branch of a call's path. No other record has this size. */
+struct step_record {
+	__u64 time, from, to; /* `to` is 0 or 1 for a conditional branch */
+	__u32 site, call, pid, unused;
+};
+
+/* The CPU's last branches, newest first. Laid out as perf_branch_entry. */
+struct hardware_branch {
+	__u64 from, to, flags;
+};
+
+struct branch_stack_record {
+	struct origin origin;
+	__u64 count;
+	struct hardware_branch branches[BRANCH_STACK];
 };

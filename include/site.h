@@ -18,6 +18,8 @@ enum site_flag {
 	SITE_SPAN = 1 << 9,
 	SITE_CLOSE = 1 << 10, /* ends a pass before this instruction; SITE_LEAVE ends it after */
 	SITE_FORGET = 1 << 11,
+	SITE_CALLEE = 1 << 12, /* counts only inside a call that does */
+	SITE_BRANCH = 1 << 13, /* has a struct branch_site */
 };
 
 /* What tells the passes of a recursive function apart. */
@@ -35,6 +37,7 @@ enum trap {
 	TRAP_URETPROBE,
 	TRAP_FENTRY,
 	TRAP_KPROBE,
+	TRAP_KERNEL_SITE, /* a kprobe inside a function */
 	TRAPS,
 };
 
@@ -71,4 +74,12 @@ struct site {
 	struct guard guard;
 	__s32 frame_offset;
 	__u32 frame;
+};
+
+/* One for each site, used by those with SITE_BRANCH. */
+struct branch_site {
+	struct guard guard; /* when it is taken, or where it goes */
+	__u64 ways[2];	    /* not taken, taken */
+	__u64 changes;
+	__u32 number; /* among the run's branches */
 };

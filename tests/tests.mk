@@ -26,7 +26,7 @@ LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$
 WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
-$(WORKLOADS): $(FROM)/workload.h | $(W)
+$(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
 	@mkdir -p $@
 

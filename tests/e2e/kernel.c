@@ -151,3 +151,32 @@ TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
 		"stat k:migrate_disable k:bpf_ktime_get_ns -- true");
 	assert_int_equal(sh("dmesg | grep -E 'BUG:|WARNING:|rcu_.*stall'"), 1);
 }
+
+/* The first instruction after that offset, which is odd, unless one begins there. */
+static long offset_in(const char *function, long offset)
+{
+	sh("funcstat stat k:%s+%ld..%s+0xfffff -d 1", function, offset, function);
+	const char *next = strstr(err, "will do is +");
+
+	return next ? strtol(next + strlen("will do is +"), NULL, 16) : offset;
+}
+
+/* ksys_read() saves its registers for longer than that. */
+TEST(offsets_in_a_kernel_function)
+{
+	need_guest();
+	long first = offset_in("ksys_read", 9), last = offset_in("ksys_read", 21);
+	char *span = text("ksys_read+%ld..ksys_read+%ld", first, last);
+	pid_t target = start_waiting("./syscalls 31");
+	json_object *run =
+		measure("-e faults k:%s k:ksys_read -p %d --ready-file ready", span, target);
+
+	assert_calls(row(run, span), 31, 31);
+	assert_always(row(run, span), "faults", 0);
+	assert_always(row(run, "ksys_read"), "faults", 5);
+	assert_string_equal(string(row(run, span), "probe"), "kprobes");
+	refuses(1, "the probes themselves depend on it",
+		text("stat k:bpf_prog_put+%1$ld..bpf_prog_put+%1$ld",
+		     offset_in("bpf_prog_put", 9)));
+	refuses(1, "needs the kernel's debug information", "stat k:read_write.c:450");
+}

@@ -142,12 +142,15 @@ TEST(overloads_and_templates_are_rows_of_their_own)
 	assert_calls(row(run, "ns::Table::find(int) const"), 12, 12);
 }
 
-TEST(inlining_is_said_with_its_places)
+TEST(inlined_calls_count_and_their_places_are_said)
 {
-	assert_calls(row(measure("-e time partly -- ./names"), "partly"), 10, 10);
+	json_object *run = measure("-e time partly everywhere -- ./names");
+
+	assert_calls(row(run, "partly"), 20, 20);
+	assert_calls(row(run, "everywhere"), 10, 10);
 	assert_contains(err, "partly is inlined in main (names.c:");
-	refuses(1, "everywhere is inlined wherever it is called: in main (names.c:",
-		"stat everywhere -- ./names");
+	assert_calls(row(measure("-e time 'partl[y]' -- ./names"), "partly"), 10, 10);
+	assert_contains(err, "inlined calls of partly are not counted");
 	must("funcstat list ./names:everywhere");
 	assert_contains(out, "everywhere  inlined in main (names.c:");
 }

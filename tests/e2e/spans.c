@@ -137,3 +137,37 @@ TEST(lines_that_cannot_be_measured_are_explained)
 	if (!getenv("FUNCSTAT_GUEST"))
 		assert_contains(out, "sink++;");
 }
+
+TEST(inlined_functions_are_measured_at_all_their_places)
+{
+	bool exact = has("pmu") && getenv("FUNCSTAT_GUEST");
+
+	EACH_BUILD (build) {
+		json_object *run = measure("-e faults%s inlined fill fifty -- ./%s",
+					   exact ? ",instructions:u" : "", *build);
+
+		assert_calls(row(run, "inlined"), 20, 20);
+		assert_always(row(run, "inlined"), "faults", 1);
+		assert_calls(row(run, "fill"), 40, 40);
+		assert_int_equal(number(row(run, "fill"), "events/faults/sum"), 130);
+		assert_calls(row(run, "fifty"), 20, 20);
+		/* Unoptimised, it ends in a nop. */
+		if (exact)
+			assert_always(row(run, "fifty"), "instructions:u",
+				      strstr(*build, "O0") ? 51 : 50);
+	}
+}
+
+TEST(spans_work_in_hist_top_trace_and_events)
+{
+	char *calls = lines("calls", "calls end");
+
+	must("funcstat hist -e faults %s -- ./lines-O2", calls);
+	assert_contains(out, "faults: mean 3");
+	must("funcstat top --batch -e faults %s -- ./lines-O2", calls);
+	assert_contains(out, calls);
+	must("funcstat trace --json -e faults %s -- ./lines-O2 | grep -c '\"faults\":3}'", calls);
+	assert_string_equal(out, "10\n");
+	must("funcstat events --csv -e faults %s -- ./lines-O2 | grep -c ,%s$", calls, calls);
+	assert_string_equal(out, "30\n");
+}

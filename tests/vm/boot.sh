@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: boot.sh BUILD CACHE GUEST COMMAND
 # Runs a shell command in a QEMU guest that has funcstat, the tests and the workloads.
+# GUEST_FILES names a folder to add to its root.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -51,10 +52,11 @@ add_needed "$root"/bin/tmux "$root"/build/{funcstat,e2e,workloads/{cxx,panics}}
 ln -sr "$root/lib/$triplet"/ld-linux* "$root/lib"
 ln -sr "$root/lib/$triplet"/ld-linux* "$root/lib64"
 cp "$here/init.sh" "$root/init"
+[[ -z ${GUEST_FILES:-} ]] || cp -r "$GUEST_FILES"/. "$root"
 echo "$4" >"$root/job"
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$root.cpio"
 
-timeout 30m "${qemu[@]}" -m 2G -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
+timeout 30m "${qemu[@]}" -m 4G -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
 	-initrd "$root.cpio" -append "console=$console quiet panic=-1 preempt=full" </dev/null |
 	tee "$root.log"
 grep -q '^# guest status 0' "$root.log"

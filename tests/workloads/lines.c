@@ -1,6 +1,7 @@
 /* Lines with known counts. A comment at the end of a line is a label for the tests. */
 #include <setjmp.h>
 
+#include "lines.h"
 #include "workload.h"
 
 /* The note that sys/sdt.h writes, for a marker that runs only while its semaphore is raised. */
@@ -83,18 +84,23 @@ MEASURED void nest(volatile char *pages, int depth)
 	MARKER(end);
 }
 
-#ifdef __x86_64__
-#define INSTRUCTIONS(count) __asm__ volatile(".rept " #count "; add $1, %%eax; .endr" ::: "eax")
-#else
-#define INSTRUCTIONS(count) __asm__ volatile(".rept " #count "; add x9, x9, 1; .endr" ::: "x9")
-#endif
+MEASURED void fills(volatile char *pages, long count)
+{
+	for (long round = 0; round < count; round++)
+		fill(pages + round * count * PAGE, count);
+	sink++;
+	fill(pages + count * count * PAGE, count + 1);
+}
 
 MEASURED void known(void)
 {
 	INSTRUCTIONS(7);
 	INSTRUCTIONS(30); /* thirty */
 	INSTRUCTIONS(70); /* seventy */
+	fifty();
 	INSTRUCTIONS(9);
+	fifty();
+	INSTRUCTIONS(1);
 }
 
 MEASURED void may_jump(int i)
@@ -118,6 +124,7 @@ int main(void)
 		work(fresh_pages(13), i);
 		nest(fresh_pages(3), 3);
 		known();
+		fills(fresh_pages(13), 3);
 	}
 	for (i = 0; i < 40; i++)
 		choose(i);

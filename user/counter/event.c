@@ -3,118 +3,23 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "counter/generic.h"
 #include "counter/pmu.h"
 #include "counter/vendor.h"
 #include "layout.h"
 #include "support/diag.h"
 
-#define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
-#define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
-
-static const struct {
-	const char *name, *alias;
-	unsigned type, config;
-} generic[] = {
-	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES) },
-	{ "instructions", "", HARDWARE(INSTRUCTIONS) },
-	{ "cache-references", "", HARDWARE(CACHE_REFERENCES) },
-	{ "cache-misses", "", HARDWARE(CACHE_MISSES) },
-	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS) },
-	{ "branch-misses", "", HARDWARE(BRANCH_MISSES) },
-	{ "bus-cycles", "", HARDWARE(BUS_CYCLES) },
-	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
-	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
-	{ "ref-cycles", "", HARDWARE(REF_CPU_CYCLES) },
-	{ "cpu-clock", "", SOFTWARE(CPU_CLOCK) },
-	{ "task-clock", "", SOFTWARE(TASK_CLOCK) },
-	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS) },
-	{ "minor-faults", "", SOFTWARE(PAGE_FAULTS_MIN) },
-	{ "major-faults", "", SOFTWARE(PAGE_FAULTS_MAJ) },
-	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES) },
-	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS) },
-	{ "alignment-faults", "", SOFTWARE(ALIGNMENT_FAULTS) },
-	{ "emulation-faults", "", SOFTWARE(EMULATION_FAULTS) },
-	{ "cgroup-switches", "", SOFTWARE(CGROUP_SWITCHES) },
-};
-
-/* Both in the order of the kernel's numbers. */
-static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
-				      "iTLB",	   "branch",	"node" };
-static const char *const accesses[][2] = { { "loads", "load-misses" },
-					   { "stores", "store-misses" },
-					   { "prefetches", "prefetch-misses" } };
-
-enum {
-	CACHE_EVENTS = ARRAY_SIZE(caches) * ARRAY_SIZE(accesses) * 2
-};
-
-static char *cache_event(unsigned index, __u64 *config)
-{
-	unsigned result = index % 2, access = index / 2 % ARRAY_SIZE(accesses);
-	unsigned cache = index / 2 / ARRAY_SIZE(accesses);
-
-	*config = cache | access << 8 | result << 16;
-	return concat(caches[cache], "-", accesses[access][result], NULL);
-}
-
 struct strings event_generic_names(void)
 {
+	struct perf_event_attr attr;
 	struct strings names = {};
-	__u64 config;
+	char name[GENERIC_NAME];
 
 	APPEND(names, xstrdup("time"));
 	APPEND(names, xstrdup("off-cpu"));
-	for (size_t i = 0; i < ARRAY_SIZE(generic); i++)
-		APPEND(names, xstrdup(generic[i].name));
-	for (unsigned i = 0; i < CACHE_EVENTS; i++)
-		APPEND(names, cache_event(i, &config));
+	for (unsigned i = 0; generic_event(i, name, &attr); i++)
+		APPEND(names, xstrdup(name));
 	return names;
-}
-
-static bool find_generic(const char *name, struct perf_event_attr *attr)
-{
-	for (size_t i = 0; *name && i < ARRAY_SIZE(generic); i++) {
-		if (!strcmp(name, generic[i].name) || !strcmp(name, generic[i].alias)) {
-			attr->type = generic[i].type;
-			attr->config = generic[i].config;
-			return true;
-		}
-	}
-	for (unsigned i = 0; i < CACHE_EVENTS; i++) {
-		SCOPED char *candidate = cache_event(i, &attr->config);
-
-		attr->type = PERF_TYPE_HW_CACHE;
-		if (!strcasecmp(name, candidate))
-			return true;
-	}
-	attr->config = 0;
-	return false;
-}
-
-static bool find_raw(const char *name, struct perf_event_attr *attr)
-{
-	if (*name++ != 'r')
-		return false;
-	name += starts_with(name, "0x") ? 2 : 0;
-	if (!*name || strlen(name) > 16 || name[strspn(name, "0123456789abcdefABCDEF")])
-		return false;
-	attr->type = PERF_TYPE_RAW;
-	attr->config = strtoull(name, NULL, 16);
-	return true;
-}
-
-/* Cuts "u", "k" or both off the name. libpfm's names have other things after a colon. */
-static void take_modifiers(char *name, struct perf_event_attr *attr)
-{
-	char *colon = strrchr(name, ':'), *slash = strrchr(name, '/');
-	char *letters = colon && (!slash || colon > slash) ? colon : slash;
-
-	if (!letters || !*++letters || letters[strspn(letters, "uk")])
-		return;
-	attr->exclude_user = !strchr(letters, 'u');
-	attr->exclude_kernel = !strchr(letters, 'k');
-	attr->exclude_hv = true;
-	letters[letters[-1] == ':' ? -1 : 0] = '\0';
 }
 
 static int explain_unknown(const char *name)
@@ -124,7 +29,7 @@ static int explain_unknown(const char *name)
 	struct suggestions suggestions = { .word = base };
 	struct perf_event_attr attr;
 
-	if (find_generic(base, &attr))
+	if (generic_find(base, &attr))
 		return fail("unknown modifier in '%s'. There are :u and :k", name);
 	if (!strcmp(name, "tsc"))
 		return fail("this machine has no tsc event. Use task-clock");
@@ -139,17 +44,17 @@ static int encode(const char *spelling, struct perf_event_attr *attr)
 {
 	SCOPED char *name = xstrdup(spelling);
 
-	take_modifiers(name, attr);
+	generic_take_modifiers(name, attr);
 	if (strchr(name, '/'))
 		return pmu_parse(name, attr);
-	if (find_generic(name, attr) || find_raw(name, attr) || pmu_find(name, attr))
+	if (generic_find(name, attr) || generic_find_raw(name, attr) || pmu_find(name, attr))
 		return 0;
 	struct vendor_code code;
 
 	/* libpfm knows the generic names too, and would take modifiers that mean nothing here. */
 	SCOPED char *base = xstrndup(name, strcspn(name, ":"));
 
-	if (find_generic(base, attr) || !vendor_encode(name, &code))
+	if (generic_find(base, attr) || !vendor_encode(name, &code))
 		return explain_unknown(name);
 	attr->type = code.type;
 	attr->config = code.config;

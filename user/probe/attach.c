@@ -12,7 +12,11 @@ struct batch {
 	struct session *session;
 	struct object *object;
 	pid_t pid;
-	bool on_return;
+	enum {
+		ENTRIES,
+		RETURNS,
+		INSIDE_KERNEL
+	} kind;
 	ARRAY(uint64_t) addresses, cookies, semaphores;
 	ARRAY(const char *) symbols;
 	fds_t *links;
@@ -22,7 +26,11 @@ static int link_spots(const struct batch *batch, size_t first, size_t count)
 {
 	const struct session *session = batch->session;
 	struct spots spots = { batch->addresses.at + first, batch->cookies.at + first, count,
-			       batch->on_return, batch->semaphores.at + first };
+			       batch->kind == RETURNS, batch->semaphores.at + first };
+
+	if (batch->kind == INSIDE_KERNEL)
+		return link_kprobe(bpf_program__fd(session->bpf->progs.on_kernel_site), NULL,
+				   &spots);
 
 	if (!batch->object) {
 		int program = bpf_program__fd(session->bpf->progs.on_kprobe);
@@ -46,7 +54,8 @@ static struct probed *owner_of(const struct batch *batch, size_t index)
 // NOLINTNEXTLINE(misc-no-recursion): logarithmic
 static void link_range(struct batch *batch, size_t first, size_t count)
 {
-	bool multi = batch->object ? batch->session->uprobe_multi : batch->session->kprobe_multi;
+	bool multi = batch->object ? batch->session->uprobe_multi
+				   : batch->session->kprobe_multi && batch->kind != INSIDE_KERNEL;
 
 	if (!count || (count == 1 && owner_of(batch, first)->error))
 		return;
@@ -62,21 +71,26 @@ static void link_range(struct batch *batch, size_t first, size_t count)
 	}
 }
 
-static bool is_return(const struct site *site)
+static unsigned kind_of(const struct site *site)
 {
+	if (site->trap == TRAP_KERNEL_SITE)
+		return INSIDE_KERNEL;
 	return site->trap == TRAP_URETPROBE ||
-	       (site->flags & SITE_KERNEL && site->flags & SITE_LEAVE);
+			       (site->flags & SITE_KERNEL && site->flags & SITE_LEAVE)
+		       ? RETURNS
+		       : ENTRIES;
 }
 
 static void fill_batch(struct batch *batch, const struct probed *probed,
 		       const struct target *target)
 {
-	if (target->object != batch->object || probed->fentry_slot >= 0 || probed->error)
+	if (target->object != batch->object || probed->error)
 		return;
-	for (uint32_t i = 0; i < probed->sites; i++) {
+	for (uint32_t i = probed->fentry_slot >= 0 ? probed->kernel_pairs * 2 : 0;
+	     i < probed->sites; i++) {
 		const struct probe_site *site = &target->sites.at[i];
 
-		if (is_return(&site->site) != batch->on_return)
+		if (kind_of(&site->site) != batch->kind)
 			continue;
 		APPEND(batch->addresses, target->object
 						 ? object_offset(target->object, site->address)
@@ -91,10 +105,10 @@ static void fill_batch(struct batch *batch, const struct probed *probed,
 static void attach_object(struct batch model, const struct probed *first,
 			  const struct target *targets, size_t count)
 {
-	for (int on_return = 1; on_return >= 0; on_return--) {
+	for (int kind = INSIDE_KERNEL; kind >= ENTRIES; kind--) {
 		struct batch batch = model;
 
-		batch.on_return = on_return;
+		batch.kind = kind;
 		for (size_t i = 0; i < count; i++)
 			fill_batch(&batch, &first[i], &targets[i]);
 		link_range(&batch, 0, batch.cookies.count);
@@ -109,7 +123,7 @@ static bool attach_trampolines(struct session *session, const struct probed *pro
 {
 	size_t before = links->count;
 
-	for (int i = (int)probed->sites - 1; i >= 0; i--) {
+	for (int i = (int)probed->kernel_pairs * 2 - 1; i >= 0; i--) {
 		const struct bpf_program *program =
 			trampoline_program(session, probed->fentry_slot + i / 2, i % 2);
 		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
@@ -130,7 +144,7 @@ static void prepare(struct session *session, struct probed *probed, const struct
 	if (probed->fentry_slot >= 0 && !attach_trampolines(session, probed, links))
 		probed->fentry_slot = -1;
 	probed_write_sites(session, probed, target);
-	if (probed->fentry_slot < 0 &&
+	if ((probed->fentry_slot < 0 || probed->sites > probed->kernel_pairs * 2) &&
 	    !has_feature(target->object ? FEATURE_UPROBES : FEATURE_KPROBES))
 		probed->error = ENOSYS;
 }

@@ -10,7 +10,7 @@
 #include "counter/counter.h"
 #include "probe/stubs.h"
 #include "support/system.h"
-#include "target/kernel.h"
+#include "target/kernel_stubs.h"
 
 enum {
 	WARM_UP_SHARE = 6,
@@ -20,25 +20,26 @@ enum {
 	STEADY_SHARE = 16
 };
 
-static void call_kernel_stub(void)
+static void call_kernel_stub(long call)
 {
-	syscall(SYS_sched_get_priority_min, -1);
+	syscall(call, -1, 0);
 }
 
-static void call_kernel_twin(void)
-{
-	syscall(SYS_sched_get_priority_max, -1);
-}
+/* A stub of user code ignores the argument. */
+struct call {
+	void (*function)(long);
+	long argument;
+};
 
 /* fentry programs have to be chosen before loading. */
 int calibration_plan(struct session *session)
 {
-	if (kernel_calibration_target(&session->kernel_stub))
+	if (kernel_stub_target(TRAP_FENTRY, &session->kernel_stubs[TRAP_FENTRY]))
 		return -1;
-	struct probed *probed = probed_new(session, &session->kernel_stub);
+	struct probed *probed = probed_new(session, &session->kernel_stubs[TRAP_FENTRY]);
 
 	probed->internal = true;
-	probed_plan_fentry(session, probed, &session->kernel_stub);
+	probed_plan_fentry(session, probed, &session->kernel_stubs[TRAP_FENTRY]);
 	return 0;
 }
 
@@ -53,13 +54,14 @@ static int attach_kernel_stub(struct session *session, enum trap trap)
 {
 	struct probed *probed = session->probed; /* planned first, if there is any fentry */
 
-	if (!session->kernel_stub.name && kernel_calibration_target(&session->kernel_stub))
-		return -1;
-	if (trap == TRAP_KPROBE)
-		probed = probed_new(session, &session->kernel_stub);
+	if (trap != TRAP_FENTRY) {
+		if (kernel_stub_target(trap, &session->kernel_stubs[trap]))
+			return -1;
+		probed = probed_new(session, &session->kernel_stubs[trap]);
+	}
 	probed->internal = true;
 	session->stubs[trap][trap] = probed;
-	attach_targets(session, probed, &session->kernel_stub, 1, &session->links);
+	attach_targets(session, probed, &session->kernel_stubs[trap], 1, &session->links);
 	return check_attached(probed);
 }
 
@@ -163,7 +165,8 @@ void calibration_close(struct session *session)
 		close(session->stub_file.fd);
 	}
 	free(session->stub_file.code.at);
-	target_free(&session->kernel_stub);
+	for (int trap = 0; trap < TRAPS; trap++)
+		target_free(&session->kernel_stubs[trap]);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -172,11 +175,18 @@ static int compare_numbers(const void *left, const void *right)
 }
 
 /* What the stub's own instructions add to an event. */
-static int64_t own_count(const struct session *session, uint32_t v)
+static int64_t own_count(const struct session *session, uint32_t v, int trap)
 {
+	bool instructions = session->settings->instructions >> v & 1;
+
+	if (trap >= TRAP_FENTRY)
+		return trap == TRAP_KERNEL_SITE && instructions &&
+				       !session->options.events->at[v].attr.exclude_kernel
+			       ? 2
+			       : 0;
 	if (session->settings->branches >> v & 1)
 		return 1;
-	return session->settings->instructions >> v & 1 ? STUB_INSTRUCTIONS : 0;
+	return instructions ? STUB_INSTRUCTIONS : 0;
 }
 
 /* The medians that the copies of a stub read, and how far their calls are apart. */
@@ -185,15 +195,14 @@ struct floor {
 	bool known;
 };
 
-static void measure_copy(struct session *session, void (*call)(void), int calls,
-			 struct floor *floors)
+static void measure_copy(struct session *session, struct call call, int calls, struct floor *floors)
 {
 	int64_t readings[MAX_VALUES][CALLS];
 	size_t counts[MAX_VALUES] = {};
 
 	for (int i = -calls / WARM_UP_SHARE; i < calls; i++) {
 		session->status->calibration_valid = 0;
-		call();
+		call.function(call.argument);
 		for (uint32_t v = 0; i >= 0 && v < session->settings->values; v++)
 			if (session->status->calibration_valid >> v & 1)
 				readings[v][counts[v]++] = (int64_t)session->status->calibration[v];
@@ -214,14 +223,16 @@ static void measure_copy(struct session *session, void (*call)(void), int calls,
 	}
 }
 
-static bool measure_floors(struct session *session, void (*call)(void), int entry, int exit)
+static bool measure_floors(struct session *session, struct call call, int entry, int exit)
 {
 	int copies = entry < TRAP_URETPROBE ? stub_copies(session) : 1;
 	struct floor floors[MAX_VALUES] = {};
 
 	for (int copy = 0; copy < copies; copy++)
-		measure_copy(session, (void (*)(void))((char *)call + copy * stub_size()),
-			     CALLS / copies, floors);
+		measure_copy(
+			session,
+			(struct call){ (void *)call.function + copy * stub_size(), call.argument },
+			CALLS / copies, floors);
 	for (uint32_t v = 0; v < session->settings->values; v++) {
 		/* Most targets lie less deep than the middle of the copies. */
 		int64_t floor = floors[v].lowest + (floors[v].highest - floors[v].lowest) / 4,
@@ -236,7 +247,7 @@ static bool measure_floors(struct session *session, void (*call)(void), int entr
 		session->noise[entry][exit][v] =
 			exact ? 0 : noise + (session->options.raw ? floor : 0);
 		session->control->costs[entry][exit][v].floor =
-			floor - (entry < TRAP_FENTRY ? own_count(session, v) : 0);
+			floor - own_count(session, v, entry);
 	}
 	return floors[0].known;
 }
@@ -251,7 +262,7 @@ static void read_counters(const struct session *session, int cpu, int64_t *value
 }
 
 /* The median of each value over a batch of calls, as seen from outside them. */
-static void measure_batches(const struct session *session, void (*call)(void), int cpu,
+static void measure_batches(const struct session *session, struct call call, int cpu,
 			    int64_t *medians)
 {
 	int64_t spent[MAX_VALUES][BATCHES];
@@ -262,7 +273,7 @@ static void measure_batches(const struct session *session, void (*call)(void), i
 		read_counters(session, cpu, before);
 		before[0] = (int64_t)now_ns();
 		for (int i = 0; i < BATCH; i++)
-			call();
+			call.function(call.argument);
 		after[0] = (int64_t)now_ns();
 		read_counters(session, cpu, after);
 		for (int v = 0; v < MAX_VALUES; v++)
@@ -276,12 +287,13 @@ static void measure_batches(const struct session *session, void (*call)(void), i
 
 static int calibrate_pair(struct session *session, int cpu, int entry, int exit)
 {
-	void (*stub)(void) = call_kernel_stub, (*twin)(void) = call_kernel_twin;
+	struct call stub = { call_kernel_stub, kernel_stub_call(entry) };
+	struct call twin = { call_kernel_stub, kernel_stub_call(TRAPS) };
 	int64_t probed[MAX_VALUES], plain[MAX_VALUES];
 
 	if (entry < TRAP_URETPROBE) {
-		stub = session->stub_code + calibration_stubs[entry][exit].entry;
-		twin = session->stub_code + calibration_stubs[entry][exit].twin;
+		stub.function = session->stub_code + calibration_stubs[entry][exit].entry;
+		twin.function = session->stub_code + calibration_stubs[entry][exit].twin;
 	}
 	if (!measure_floors(session, stub, entry, exit))
 		return fail("cannot calibrate: the probes on an empty function do not fire");

@@ -83,7 +83,7 @@ void count_misses(struct session *session, struct probed *probed, struct row *ro
 
 	if (probed->fentry_slot < 0 || session_reached_limit(session))
 		return;
-	for (int i = 0; i < (int)probed->sites / 2; i++)
+	for (int i = 0; i < (int)probed->kernel_pairs; i++)
 		misses += recursion_misses(
 			trampoline_program(session, probed->fentry_slot + i, false));
 	/* It does not say whose calls they were. */

@@ -10,7 +10,7 @@
 #include "probe/links.h"
 #include "support/array.h"
 #include "support/diag.h"
-#include "target/kernel.h"
+#include "target/kernel_stubs.h"
 
 #define RETURN_ZERO                                                                                \
 	{ .code = BPF_ALU64 | BPF_MOV | BPF_K },                                                   \
@@ -105,7 +105,7 @@ bool fentry_accepts(const char *function)
 /* Some kernels load such a program and only then cannot attach it. */
 static bool try_fentry(void)
 {
-	int program = load_fexit(KERNEL_CALIBRATION_FUNCTION);
+	int program = load_fexit(kernel_stub_name(TRAP_FENTRY));
 	bool attached = program >= 0 && opened(bpf_raw_tracepoint_open(NULL, program));
 
 	return opened(program) && attached;

@@ -18,6 +18,7 @@ enum {
 	SPARE_TARGETS = 256, /* for session_add() */
 	SPARE_SITES = 1 << 14,
 	MAX_SAMPLE_KEYS = 1 << 15,
+	MAX_DESTINATIONS = 1 << 16,
 };
 
 typedef ARRAY(int) fds_t;
@@ -26,6 +27,7 @@ typedef ARRAY(int) fds_t;
 struct probed {
 	struct subject subject;
 	uint32_t first_site, sites;
+	uint32_t kernel_pairs;	  /* of entry and exit, which come first among the sites */
 	bool pairs[TRAPS][TRAPS]; /* the costs that its calls need, by entry and exit */
 	int fentry_slot;	  /* its first, or -1 */
 	uint64_t misses;	  /* already counted */
@@ -48,6 +50,8 @@ struct session {
 	struct tally *tallies;
 	struct totals *totals;
 	struct chunk *chunks;
+	struct branch_site *branch_sites;
+	volatile struct window *windows;
 
 	struct probed *probed; /* never moves, as rows point to the subjects */
 	uint32_t targets, most_targets, site_count, most_sites, fentry_slots;
@@ -55,7 +59,7 @@ struct session {
 	fds_t links;
 	int *counters; /* by value and CPU, or -1 */
 
-	struct target kernel_stub;
+	struct target kernel_stubs[TRAPS];
 	struct object stub_file;
 	void *stub_code;
 	struct probed *stubs[TRAPS][TRAPS];

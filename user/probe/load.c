@@ -20,6 +20,7 @@ enum {
 	MAX_PARKED = 1 << 12,
 	MAX_MEMBERS = 1 << 15,
 	MAX_KEYED_ROWS = 1 << 14,
+	MAX_BRANCHING_THREADS = 1 << 12,
 	MAX_SHARDS = 16,
 	MAX_SHARDED_ROWS = 2048,
 	FEWEST_CHUNKS = 1 << 15,
@@ -52,7 +53,8 @@ static void lay_out_rows(const struct session *session, struct settings *setting
 	     session->most_targets * settings->shards * 2 <= MAX_SHARDED_ROWS;)
 		settings->shards *= 2;
 	settings->first_keyed_row = session->most_targets * settings->shards;
-	settings->rows = settings->first_keyed_row + (settings->split ? MAX_KEYED_ROWS : 0);
+	settings->rows = settings->first_keyed_row +
+			 (settings->split || settings->tree ? MAX_KEYED_ROWS : 0);
 
 	/* Few histograms can have every octave. Many have 8 each, to share as they need. */
 	uint64_t histograms = (uint64_t)settings->rows * settings->banks * settings->values;
@@ -96,7 +98,10 @@ static void configure(struct session *session)
 		settings->every = options->period;
 	EACH (target, *options->targets) {
 		settings->go |= target->object && target->object->go;
-		settings->spans |= target->span;
+		EACH (site, target->sites) {
+			settings->spans |= !!(site->site.flags & SITE_SPAN);
+			settings->probes_branches |= !!(site->site.flags & SITE_BRANCH);
+		}
 	}
 }
 
@@ -112,8 +117,8 @@ static void size_maps(const struct session *session)
 	} sizes[] = {
 		{ maps->sites, session->most_sites },
 		{ maps->cpus, settings->cpus },
-		{ maps->labels, settings->split ? MAX_KEYED_ROWS : 1 },
-		{ maps->keyed_rows, settings->split ? MAX_KEYED_ROWS : 1 },
+		{ maps->labels, MAX(settings->rows - settings->first_keyed_row, 1) },
+		{ maps->keyed_rows, MAX(settings->rows - settings->first_keyed_row, 1) },
 		{ maps->tallies, slots },
 		{ maps->totals, slots * settings->values },
 		{ maps->chunks, settings->chunks },
@@ -121,7 +126,11 @@ static void size_maps(const struct session *session)
 		{ maps->threads, MAX_THREADS },
 		{ maps->goroutines, settings->go ? MAX_GOROUTINES : 1 },
 		{ maps->frames, MAX_FRAMES },
-		{ maps->spans, settings->spans ? MAX_FRAMES : 1 },
+		{ maps->spans, settings->spans || settings->probes_branches ? MAX_FRAMES : 1 },
+		{ maps->branch_sites, settings->probes_branches ? session->most_sites : 1 },
+		{ maps->destinations, settings->probes_branches ? MAX_DESTINATIONS : 1 },
+		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
+		{ maps->windows, settings->budget ? session->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
 		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
 		{ maps->counters, settings->values * settings->cpus },
@@ -141,10 +150,15 @@ static void choose_programs(struct session *session)
 	const struct session_options *options = &session->options;
 	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
 	bool sampling = options->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
+	bool inside_kernel = false;
 	struct bpf_program *program;
 
-	EACH (target, *options->targets)
-		*(target->object ? &user : &kernel) = true;
+	EACH (target, *options->targets) {
+		user |= target->object != NULL;
+		kernel |= target_kernel_pairs(target);
+		inside_kernel |=
+			!target->object && target->sites.count > target_kernel_pairs(target) * 2;
+	}
 	session->uprobe_multi = user && has_feature(FEATURE_UPROBE_MULTI);
 	session->kprobe_multi = kernel && has_feature(FEATURE_KPROBES) &&
 				has_feature(FEATURE_KPROBE_MULTI) && !kernel_hides_addresses();
@@ -152,6 +166,10 @@ static void choose_programs(struct session *session)
 		program, bpf_program__type(program) != BPF_PROG_TYPE_TRACING);
 	bpf_program__set_autoload(programs->on_uprobe, user);
 	bpf_program__set_autoload(programs->on_kprobe, kernel && has_feature(FEATURE_KPROBES));
+	bpf_program__set_autoload(programs->on_kernel_site,
+				  inside_kernel && has_feature(FEATURE_KPROBES));
+	bpf_program__set_autoload(programs->on_branch_stack,
+				  options->stream == STREAM_BRANCH_STACKS);
 	bpf_program__set_autoload(programs->on_switch, session->settings->values > 1);
 	bpf_program__set_autoload(programs->on_switched_in, session->settings->values > 1);
 	bpf_program__set_autoload(programs->on_fork, options->command);
@@ -190,9 +208,14 @@ static bool share_arrays(struct session *session, bool share)
 		const struct bpf_map *map;
 		void *pointer;
 	} arrays[] = {
-		{ maps->sites, &session->sites },   { maps->cpus, &session->cpus },
-		{ maps->labels, &session->labels }, { maps->tallies, &session->tallies },
-		{ maps->totals, &session->totals }, { maps->chunks, &session->chunks },
+		{ maps->sites, &session->sites },
+		{ maps->cpus, &session->cpus },
+		{ maps->labels, &session->labels },
+		{ maps->tallies, &session->tallies },
+		{ maps->totals, &session->totals },
+		{ maps->chunks, &session->chunks },
+		{ maps->branch_sites, &session->branch_sites },
+		{ maps->windows, &session->windows },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(arrays); i++) {

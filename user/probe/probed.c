@@ -31,6 +31,7 @@ struct probed *probed_new(struct session *session, const struct target *target)
 	EACH (alias, target->aliases)
 		APPEND(probed->subject.aliases, xstrdup(*alias));
 	session->site_count += probed->sites;
+	probed->kernel_pairs = target_kernel_pairs(target);
 	return probed;
 }
 
@@ -44,14 +45,14 @@ struct bpf_program *trampoline_program(const struct session *session, int slot, 
 /* The function's sites are pairs of entry and exit, one for each clone. */
 void probed_plan_fentry(struct session *session, struct probed *probed, const struct target *target)
 {
-	if (target->object || target->module ||
-	    session->fentry_slots + probed->sites / 2 > FENTRY_SLOTS)
+	if (!probed->kernel_pairs || target->module ||
+	    session->fentry_slots + probed->kernel_pairs > FENTRY_SLOTS)
 		return;
-	for (size_t i = 0; i < probed->sites; i += 2)
+	for (size_t i = 0; i < probed->kernel_pairs * 2; i += 2)
 		if (!target->sites.at[i].symbol || !fentry_accepts(target->sites.at[i].symbol))
 			return;
 	probed->fentry_slot = (int)session->fentry_slots;
-	for (uint32_t i = 0; i < probed->sites; i++) {
+	for (uint32_t i = 0; i < probed->kernel_pairs * 2; i++) {
 		struct bpf_program *program =
 			trampoline_program(session, probed->fentry_slot + (int)i / 2, i % 2);
 
@@ -73,9 +74,10 @@ static void note_pairs(struct probed *probed, const struct site *sites, bool spa
 		enters[site->trap] |= !!(site->flags & SITE_ENTER);
 		leaves[site->trap] |= !!(site->flags & (SITE_LEAVE | SITE_CLOSE));
 		/* A hit that is no half of a pair costs half of a pair of its own kind. */
-		probed->pairs[site->trap][site->trap] |= (spans && site->trap != TRAP_URETPROBE) ||
-							 both || site->guard.kind ||
-							 site->flags & SITE_AGAIN;
+		probed->pairs[site->trap][site->trap] |=
+			(spans && site->trap != TRAP_URETPROBE) || both || site->guard.kind ||
+			site->flags & (SITE_AGAIN | SITE_BRANCH |
+				       (site->trap == TRAP_URETPROBE ? 0 : SITE_CALLEE));
 	}
 	for (int entry = 0; entry < TRAPS; entry++)
 		for (int exit = 0; exit < TRAPS; exit++)
@@ -91,13 +93,14 @@ void probed_write_sites(struct session *session, struct probed *probed, const st
 		sites[i] = target->sites.at[i].site;
 		sites[i].target = probed->subject.order;
 		sites[i].flags |= probed->internal ? SITE_CALIBRATION : 0;
-		if (sites[i].flags & SITE_KERNEL)
+		sites[i].flags |= target->callee ? SITE_CALLEE : 0;
+		if (i < probed->kernel_pairs * 2)
 			sites[i].trap = fentry ? TRAP_FENTRY : TRAP_KPROBE;
 	}
 	memset(probed->pairs, 0, sizeof(probed->pairs));
 	note_pairs(probed, sites, session->settings->spans);
 	if (target->span)
-		probed->subject.probe = "uprobes";
+		probed->subject.probe = target->object ? "uprobes" : "kprobes";
 	else if (target->object)
 		probed->subject.probe = target->uretprobe ? "uprobe+uretprobe" : "uprobe+sites";
 	else

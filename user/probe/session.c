@@ -17,7 +17,7 @@ static int check_kernel_probes(const struct session *session, bool *by_fentry)
 	size_t entries = 1;
 
 	EACH (target, *session->options.targets)
-		entries += target->object ? 0 : target->sites.count / 2;
+		entries += target_kernel_pairs(target);
 	/* Many are much quicker to attach as kprobes, and only those see the return address. */
 	*by_fentry = entries > 1 &&
 		     (!has_feature(FEATURE_KPROBES) ||

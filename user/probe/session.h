@@ -17,6 +17,8 @@ enum stream {
 	STREAM_CALLS,
 	STREAM_OCCURRENCES,
 	STREAM_SAMPLES,
+	STREAM_BRANCH_STACKS,
+	STREAM_BRANCH_TRACE,
 };
 
 struct session_options {

@@ -8,6 +8,7 @@ const struct reason_text reason_texts[REASONS] = {
 	[REASON_NO_ROOM] = { "no_room", "came when a map was full" },
 	[REASON_MISSED] = { "missed", "had a probe skipped, or interrupted funcstat" },
 	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
+	[REASON_CUT_OFF] = { "cut_off", "still running when its window of --max-overhead closed" },
 };
 
 const char *const split_names[SPLITS] = { NULL, "thread", "process", "cpu", "cgroup", "caller" };

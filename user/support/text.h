@@ -5,12 +5,7 @@
 #include <stddef.h>
 
 #include "support/array.h"
-
-/* Reads UTF-8 whatever the locale. Returns its length, or 0 if it is not valid. */
-size_t text_decode(const char *text, unsigned *character);
-
-/* C0, C1, and the ones that break or reorder a line. */
-bool text_is_control(unsigned c);
+#include "support/utf8.h"
 
 /* Writes control characters and invalid UTF-8 as \xNN. */
 char *text_for_terminal(const char *text);

@@ -102,7 +102,14 @@ const struct insn *entry_choose(const struct outline *outline, const struct piec
 	const struct body *body = &piece->body;
 	const struct insn *insn = body_at(body, body->range.start);
 
-	if (!insn || !outline->decoded)
+	/* Past the place that ftrace patches. Only spans ask, and any early instruction serves
+	 * them. */
+	for (int i = 0; outline->object->kernel && insn && i < MOST_PASSED; i++) {
+		if (i > 1 && insn->probeable)
+			return insn;
+		insn = insn->flow == FLOW_NEXT ? body_at(body, insn_end(insn)) : NULL;
+	}
+	if (!insn || !outline->decoded || outline->object->kernel)
 		return insn && insn->probeable ? insn : NULL;
 	const struct insn *emulated = first_emulated(outline, body);
 

@@ -51,6 +51,7 @@ static void add_place(struct search *search, Dwarf_Die *die, const char *symbol,
 			  inlined - search->found.at);
 	if (!dwarf_getsrcfiles(&search->unit, &files, NULL))
 		file = dwarf_filesrc(files, number(die, DW_AT_call_file), NULL, NULL);
+	APPEND(inlined->copies, *die);
 	APPEND(inlined->places, formatted("%s (%s:%" PRIu64 ")", outer, lbasename(file ?: "?"),
 					  number(die, DW_AT_call_line)));
 }
@@ -97,6 +98,7 @@ void inlined_free(inlined_list_t *list)
 {
 	EACH (inlined, *list) {
 		free(inlined->name);
+		free(inlined->copies.at);
 		strings_free(&inlined->places);
 	}
 	free(list->at);

@@ -5,6 +5,7 @@
 
 struct inlined {
 	char *name;
+	ARRAY(Dwarf_Die) copies;
 	struct strings places; /* "caller (file.c:12)" */
 };
 

@@ -177,15 +177,23 @@ static bool is_freed(const struct symbol *symbol)
 	return symbol->address >= start->address && symbol->address < end->address;
 }
 
-const char *kernel_place(struct target *target, const struct function *function)
+const char *kernel_refusal(const struct symbol *symbol)
 {
 	static const char *const generated[] = { "bpf", "__builtin__*", NULL };
+	SCOPED char *name = xstrndup(symbol->name, name_split(symbol->name).length);
+
+	if (is_listed(name, machinery) || is_listed(symbol->file ?: "", generated))
+		return "the probes themselves depend on it";
+	return is_freed(symbol) ? "it runs only during boot" : NULL;
+}
+
+const char *kernel_place(struct target *target, const struct function *function)
+{
+	const char *problem = kernel_refusal(function->symbol);
 
 	target->module = function->symbol->file;
-	if (is_listed(function->name, machinery) || is_listed(target->module ?: "", generated))
-		return "the probes themselves depend on it";
-	if (is_freed(function->symbol))
-		return "it runs only during boot";
+	if (problem)
+		return problem;
 	EACH (piece, function->pieces) {
 		const struct symbol *symbol = *piece;
 		struct name_parts parts = name_split(symbol->name);
@@ -203,16 +211,4 @@ const char *kernel_place(struct target *target, const struct function *function)
 		APPEND(target->sites, site);
 	}
 	return target->sites.count ? NULL : "the kernel was built not to trace it";
-}
-
-int kernel_calibration_target(struct target *target)
-{
-	const char *name = KERNEL_CALIBRATION_FUNCTION;
-	const struct symbol *symbol = symbols_named(kernel_symbols(), name);
-	struct function function = { (char *)name, symbol, { &symbol, 1, 1 }, {} };
-
-	*target = (struct target){ .name = xstrdup(name), .symbol = name, .named = true };
-	if (!symbol || kernel_place(target, &function))
-		return fail("cannot calibrate: the kernel has no %s", name);
-	return 0;
 }

@@ -10,12 +10,5 @@ bool kernel_hides_addresses(void);
 
 /* Fills in the target's sites. Returns NULL, or why the function cannot be probed. */
 const char *kernel_place(struct target *target, const struct function *function);
-
-/* A function that does next to nothing, and that a system call runs. */
-#ifdef __x86_64__
-#define KERNEL_CALIBRATION_FUNCTION "__x64_sys_sched_get_priority_min"
-#else
-#define KERNEL_CALIBRATION_FUNCTION "__arm64_sys_sched_get_priority_min"
-#endif
-
-int kernel_calibration_target(struct target *target);
+/* Why there must be no probe anywhere in the function, or NULL. */
+const char *kernel_refusal(const struct symbol *symbol);

@@ -1,6 +1,7 @@
 #include "target/lines.h"
 
 #include <dwarf.h>
+#include <limits.h>
 #include <string.h>
 
 #include "support/text.h"
@@ -78,6 +79,7 @@ struct search {
 	statements_t statements; /* all of the unit's */
 	ARRAY(Dwarf_Die) copies; /* of the function that has the lines */
 	int declared_at;
+	bool whole; /* all of a copy is wanted, whatever its lines */
 };
 
 static const char *file_of(Dwarf_Die *die, int name)
@@ -102,6 +104,14 @@ static bool has_code_at(struct search *search, uint64_t address)
 
 	return row && !dwarf_lineno(row, &line) &&
 	       is_among(search->lines, dwarf_linesrc(row, NULL, NULL), line);
+}
+
+static int line_at(struct search *search, uint64_t address)
+{
+	int line = 0;
+
+	dwarf_lineno(dwarf_getsrc_die(&search->unit, address), &line);
+	return line;
 }
 
 static uint64_t start_of(Dwarf_Die *die)
@@ -196,9 +206,12 @@ static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *co
 		}
 	}
 	EACH (node, graph->nodes) {
-		node->wanted = has_code_at(search, node->insn->address) &&
+		node->wanted = (search->whole || has_code_at(search, node->insn->address)) &&
 			       dwarf_haspc(copy, node->insn->address) > 0;
 		begun |= node->begins;
+		/* clang does not always mark the test of a loop as a statement. */
+		node->foreign |= !node->wanted && node->insn->flow == FLOW_BRANCH &&
+				 line_at(search, node->insn->address);
 	}
 	/* Two copies in a row can share one entry of the line table. */
 	EACH (node, graph->order)
@@ -211,7 +224,7 @@ static const char *place_copy(struct search *search, Dwarf_Die *copy)
 {
 	struct passage *passage = search->passage;
 	struct outline outline = { .object = passage->target->object };
-	const char *problem = "its function's code does not decode";
+	const char *problem;
 	struct graph graph;
 
 	outline_add(&outline, function_range(outline.object, start_of(copy)), true, false);
@@ -223,6 +236,8 @@ static const char *place_copy(struct search *search, Dwarf_Die *copy)
 		problem = passage_place(passage, &graph);
 		passage->outline = NULL;
 		graph_free(&graph);
+	} else {
+		problem = outline_problem(&outline);
 	}
 	outline_free(&outline);
 	/* Stack frames are at least 16 bytes apart. */
@@ -251,5 +266,37 @@ const char *lines_place(struct passage *passage, const struct lines *lines)
 	}
 	free(search.statements.at);
 	free(search.copies.at);
+	return problem;
+}
+
+/* DWARF does not say where a function ends, but it is before any that it was inlined into. */
+static struct lines lines_of(Dwarf_Die *copy)
+{
+	struct lines lines = { file_of(copy, DW_AT_decl_file) ?: "", 0, INT_MAX };
+	SCOPED Dwarf_Die *scopes = NULL;
+	int count = dwarf_getscopes_die(copy, &scopes);
+
+	dwarf_decl_line(copy, &lines.first);
+	for (int i = 1, line; i < count; i++)
+		if (!dwarf_decl_line(&scopes[i], &line) && line > lines.first &&
+		    is_among(&lines, file_of(&scopes[i], DW_AT_decl_file), line))
+			lines.last = line - 1;
+	return lines;
+}
+
+const char *lines_place_inlined(struct passage *passage, Dwarf_Die *copy)
+{
+	struct lines lines = lines_of(copy);
+	struct search search = { passage, &lines, .whole = true };
+
+	/* The linker may have dropped its function, or the compiler all of its code. */
+	if (!object_offset(passage->target->object, start_of(copy)))
+		return NULL;
+	dwarf_diecu(copy, &search.unit, NULL, NULL);
+	add_statements(passage->target->object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
+		       &search.statements);
+	const char *problem = place_copy(&search, copy);
+
+	free(search.statements.at);
 	return problem;
 }

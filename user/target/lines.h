@@ -21,3 +21,5 @@ statements_t lines_statements(struct object *object, const char *file, struct ra
 
 /* Adds the sites of every copy of the lines to the passage's target. */
 const char *lines_place(struct passage *passage, const struct lines *lines);
+/* The same for all of one inlined call. */
+const char *lines_place_inlined(struct passage *passage, Dwarf_Die *copy);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "support/text.h"
+#include "target/kernel_code.h"
 
 #ifdef __x86_64__
 enum {
@@ -247,6 +248,10 @@ uint64_t object_address(const struct object *object, uint64_t offset)
 const uint8_t *object_code(const struct object *object, struct range range)
 {
 	const uint8_t *file = (const uint8_t *)elf_rawfile(object->elf, NULL);
+
+	if (object->kernel)
+		return kernel_code(
+			(struct range){ range.start + object->shift, range.end + object->shift });
 
 	EACH (segment, object->code)
 		if (range.start < range.end && fits(range.start - segment->p_vaddr,

@@ -29,6 +29,8 @@ struct object {
 	struct strings needed, imports;
 	char *search_path; /* DT_RUNPATH or DT_RPATH */
 	bool go;
+	bool kernel;	/* its code is read from memory, */
+	uint64_t shift; /* this far from where it was linked */
 
 	/* Read at first use. */
 	struct symbols symbols;

@@ -1,6 +1,7 @@
 #include "target/outline.h"
 
 #include "target/frames.h"
+#include "target/kernel_code.h"
 #include "target/names.h"
 
 enum {
@@ -14,6 +15,9 @@ void outline_add(struct outline *outline, struct range range, bool entry, bool p
 	if (outline->pieces.count == 1)
 		outline->decoded = true;
 	outline->decoded &= body_read(&piece->body, outline->object, range);
+	if (outline->object->kernel)
+		EACH (insn, piece->body.insns)
+			kernel_reread(outline->object, insn);
 }
 
 const struct piece *outline_piece_at(const struct outline *outline, uint64_t address)
@@ -80,4 +84,12 @@ void outline_free(struct outline *outline)
 	EACH (piece, outline->pieces)
 		body_free(&piece->body);
 	free(outline->pieces.at);
+}
+
+const char *outline_problem(const struct outline *outline)
+{
+	if (outline->object->kernel && !outline->pieces.at[0].body.insns.count)
+		return "the kernel's code cannot be read. That takes /proc/kcore, and "
+		       "kernel.kptr_restrict below 2";
+	return "its function's code does not decode";
 }

@@ -21,3 +21,5 @@ void outline_complete(struct outline *outline);
 void outline_free(struct outline *outline);
 
 const struct piece *outline_piece_at(const struct outline *outline, uint64_t address);
+/* Why it is not decoded. */
+const char *outline_problem(const struct outline *outline);

@@ -10,10 +10,6 @@
 #include "target/safety.h"
 #include "target/sites.h"
 
-enum {
-	MOST_LISTED = 4
-};
-
 static bool uretprobe_is_safe(const struct resolver *resolver, const struct outline *outline)
 {
 	/* On arm64 the kernel emulates a return, so a probe on it costs no more. */
@@ -120,46 +116,12 @@ const char *resolver_place_at(struct resolver *resolver, struct object *object, 
 	return problem;
 }
 
-static void note_inlined(struct resolver *resolver, const struct found *found)
-{
-	SCOPED_STRINGS names = {};
-
-	EACH (inlined, found->inlined) {
-		SCOPED char *places = text_join(&inlined->places, MOST_LISTED);
-
-		APPEND(names, xstrdup(inlined->name));
-		if (found->inlined.count <= MOST_LISTED)
-			APPEND(resolver->notes,
-			       formatted("%s is inlined in %s. Those calls are not counted",
-					 inlined->name, places));
-	}
-	SCOPED char *list = text_join(&names, MOST_LISTED);
-
-	if (found->inlined.count > MOST_LISTED)
-		APPEND(resolver->notes, formatted("inlined calls of %s are not counted. funcstat "
-						  "list shows the places",
-						  list));
-	if (found->object && inlined_is_slow(found->object))
-		APPEND(resolver->notes,
-		       formatted("the debug information of %s is too large to search for inlined "
-				 "calls. Any that there are do not count",
-				 found->object->path));
-}
-
 static int add_found(struct resolver *resolver, const struct found *found, struct targets *targets,
 		     struct strings *left_out)
 {
 	const struct functions *functions = &found->functions;
+	size_t first = targets->count;
 
-	if (!functions->count) {
-		SCOPED char *places = text_join(&found->inlined.at[0].places, MOST_LISTED);
-
-		return fail(
-			"%s is inlined wherever it is called: in %s. Measure a caller, or build "
-			"it with __attribute__((noinline))",
-			found->inlined.at[0].name, places);
-	}
-	note_inlined(resolver, found);
 	EACH (function, *functions) {
 		struct target target;
 		const char *problem = resolver_place(resolver, found->object, function,
@@ -180,19 +142,18 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 					 function->name));
 		APPEND(*targets, target);
 	}
-	return 0;
+	return resolver_add_inlined(resolver, found, targets, first);
 }
 
-static int add_text(struct resolver *resolver, const char *text, struct targets *targets)
+static int add_text(struct resolver *resolver, const char *text, const found_list_t *list,
+		    struct targets *targets)
 {
 	SCOPED_STRINGS left_out = {};
-	found_list_t list = {};
 	size_t before = targets->count;
-	int error = resolver_find(resolver, text, &list);
+	int error = 0;
 
-	EACH (found, list)
+	EACH (found, *list)
 		error = error ?: add_found(resolver, found, targets, &left_out);
-	found_free(&list);
 	if (error || !left_out.count)
 		return error;
 	if (targets->count == before)
@@ -222,22 +183,38 @@ static int add_spans(struct resolver *resolver, const struct strings *texts,
 		if (error)
 			return -1;
 	}
-	/* A span takes out the cost of each trap inside it, and that of a uretprobe is not known
-	 * alone. */
-	if (targets->count && resolver->returns == RETURN_AUTO)
-		resolver->returns = RETURN_SITES;
 	return 0;
+}
+
+static int add_functions(struct resolver *resolver, const struct strings *texts,
+			 struct targets *targets)
+{
+	SCOPED found_list_t *lists = xcalloc(texts->count, sizeof(*lists));
+	bool spans = targets->count;
+	int error = 0;
+
+	for (size_t i = 0; !error && i < texts->count; i++) {
+		error = resolver_find(resolver, texts->at[i], &lists[i]);
+		EACH (found, lists[i])
+			spans |= found_wants_inlined(found);
+	}
+	/* A span takes out the cost of each trap in it, and a uretprobe's is not known alone. */
+	if (spans && resolver->returns == RETURN_AUTO)
+		resolver->returns = RETURN_SITES;
+	for (size_t i = 0; i < texts->count; i++) {
+		error = error ?: add_text(resolver, texts->at[i], &lists[i], targets);
+		found_free(&lists[i]);
+	}
+	return error;
 }
 
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets)
 {
 	SCOPED_STRINGS functions = {};
 
-	if (add_spans(resolver, texts, targets, &functions))
+	if (add_spans(resolver, texts, targets, &functions) ||
+	    add_functions(resolver, &functions, targets))
 		return -1;
-	EACH (text, functions)
-		if (add_text(resolver, *text, targets))
-			return -1;
 	targets_make_distinct(targets);
 	EACH (object, resolver->catalog.objects) {
 		EACH (target, *targets) {

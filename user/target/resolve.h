@@ -40,6 +40,11 @@ const char *resolver_place_at(struct resolver *resolver, struct object *object, 
 /* Adds the target of a spec that is not of SPEC_FUNCTIONS. */
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets);
 
+/* Whether inlined calls are to be measured: those of a name are, and not those of a wide glob. */
+bool found_wants_inlined(const struct found *found);
+/* Adds the inlined calls to the targets from `first` on, or gives them targets of their own. */
+int resolver_add_inlined(struct resolver *resolver, const struct found *found,
+			 struct targets *targets, size_t first);
 /* Adds a target for each function that the texts match. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
 void resolver_free(struct resolver *resolver);

@@ -2,10 +2,12 @@
 #include "target/resolve.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "support/diag.h"
 #include "target/frames.h"
+#include "target/kernel_code.h"
 #include "target/lines.h"
 #include "target/markers.h"
 #include "target/search.h"
@@ -53,11 +55,21 @@ static const char *place_offset(struct passage *passage, uint64_t offset, unsign
 {
 	const struct body *body = &passage->outline->pieces.at[0].body;
 	const struct insn *insn = body_at(body, body->range.start + offset);
+	static char problem[96];
 
 	if (offset >= body->range.end - body->range.start)
 		return "an offset is past the function's end";
-	return insn ? passage_add_site(passage, insn, flags, (struct guard){})
-		    : "an offset is inside an instruction. objdump -d shows where they begin";
+	if (insn && insn->probeable)
+		return passage_add_site(passage, insn, flags, (struct guard){});
+	int length = sprintf(problem, "+%#" PRIx64 " is %s", offset,
+			     insn ? "where no probe can go" : "inside an instruction");
+
+	EACH (next, body->insns)
+		if (next->address > body->range.start + offset && next->probeable &&
+		    !problem[length])
+			sprintf(problem + length, ". The next that will do is +%#" PRIx64,
+				next->address - body->range.start);
+	return problem;
 }
 
 static int place_offsets(const struct spec *spec, struct target *target)
@@ -71,7 +83,7 @@ static int place_offsets(const struct spec *spec, struct target *target)
 	if (found.count == 1) {
 		outline_add(&outline, function_range(target->object, found.at[0].symbol->address),
 			    true, false);
-		problem = !outline.decoded ? "its code does not decode" :
+		problem = !outline.decoded ? outline_problem(&outline) :
 			  place_offset(&passage, spec->first, SITE_ENTER) ?: place_offset(&passage, spec->last, SITE_CLOSE) ?: passage_guard_entries(&passage);
 	}
 	outline_free(&outline);
@@ -150,6 +162,10 @@ static int add_from(struct resolver *resolver, const struct spec *spec, struct o
 		found = fail(
 			"cannot probe %s: in a Go program only whole functions can be followed",
 			spec->text);
+	const char *problem = found > 0 && object->kernel ? kernel_adopt(&target) : NULL;
+
+	if (problem)
+		found = fail("cannot probe %s: %s", spec->text, problem);
 	if (found > 0)
 		APPEND(*targets, target);
 	else
@@ -174,6 +190,21 @@ static int explain_absence(const struct spec *spec, struct object *object)
 	return fail("%s has no code from a file named %s", object->path, spec->pattern);
 }
 
+static int add_from_kernel(struct resolver *resolver, const struct spec *spec,
+			   struct targets *targets)
+{
+	struct object *kernel = spec->kind == SPEC_LINES ? kernel_debug_object() : kernel_object();
+
+	if (!kernel)
+		return fail("%s needs the kernel's debug information: install linux-image-$(uname "
+			    "-r)-dbg. For a program's lines, give -p, a command, or PROGRAM: "
+			    "before them",
+			    spec->text);
+	int found = add_from(resolver, spec, kernel, targets);
+
+	return found ? -(found < 0) : explain_absence(spec, kernel);
+}
+
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets)
 {
 	const struct program *program =
@@ -181,15 +212,14 @@ int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct
 	struct object *first = program->objects.count ? program->objects.at[0] : NULL;
 	int found = 0;
 
-	if (spec->kernel)
-		return fail("cannot probe %s: in the kernel only whole functions can be",
-			    spec->text);
 	if (spec->object) {
 		first = search_object(&resolver->catalog, program, spec->object);
 		found = first ? add_from(resolver, spec, first, targets) : -1;
-	} else {
+	} else if (!spec->kernel) {
 		EACH (object, program->objects)
 			found = found ?: add_from(resolver, spec, *object, targets);
 	}
+	if (!found && !spec->object && spec->kind != SPEC_MARKERS && (spec->kernel || !first))
+		return add_from_kernel(resolver, spec, targets);
 	return found ? -(found < 0) : explain_absence(spec, first);
 }

@@ -61,12 +61,12 @@ static char *distinction(struct target *const *namesakes, size_t count, const st
 	for (size_t i = 0; i < count; i++) {
 		by_file &= namesakes[i] == target ||
 			   strcmp(namesakes[i]->file ?: "", target->file ?: "") != 0;
-		by_symbol &=
-			namesakes[i] == target || strcmp(namesakes[i]->symbol, target->symbol) != 0;
+		by_symbol &= namesakes[i] == target ||
+			     strcmp(namesakes[i]->symbol ?: "", target->symbol ?: "") != 0;
 	}
 	if (by_file)
 		return target->file ? formatted(" (%s)", target->file) : xstrdup("");
-	return by_symbol ? formatted(" (%s)", target->symbol)
+	return by_symbol ? formatted(" (%s)", target->symbol ?: "inlined")
 			 : formatted(" (%#" PRIx64 ")", target->address);
 }
 

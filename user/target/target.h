@@ -23,6 +23,7 @@ struct target {
 	bool optional;	 /* an old version of a function, not worth a row unless it is called */
 	bool span;	 /* not a whole function */
 	bool uretprobe;	 /* rather than probes on its exits */
+	bool callee;	 /* counts only inside another target */
 	bool tail_calls; /* it has exits that are jumps */
 };
 
@@ -40,6 +41,16 @@ enum return_mode {
 static inline const char *target_object(const struct target *target)
 {
 	return target->object ? target->object->path : target->module ?: "kernel";
+}
+
+/* How many pairs of entry and exit a kernel function has. They come first among its sites. */
+static inline size_t target_kernel_pairs(const struct target *target)
+{
+	size_t pairs = 0;
+
+	EACH (site, target->sites)
+		pairs += !target->object && site->site.flags & SITE_HIJACKED;
+	return pairs;
 }
 
 /* Leaves one target for each address, and one name for each target. */
