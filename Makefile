@@ -1,4 +1,5 @@
-# make          build build/funcstat
+# make          build build/funcstat and libfuncstat
+# make java     build the Java binding and agent
 # make deps     install what building and testing need (Debian 12 and 13)
 # make demo     show a histogram of a real program
 # tests/tests.mk has test, lint, bench and fuzz.
@@ -6,6 +7,7 @@
 VERSION := 0.1.0
 OUT ?= build
 CLANG ?= clang
+OBJCOPY ?= objcopy
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
 CFLAGS ?= -O2 -g
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -24,13 +26,13 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Ii
 LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
 	$(if $(filter x86,$(ARCH)),-lZydis)
 
-SOURCES := $(filter-out $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.c user/*/*.S))
+SOURCES := $(filter-out user/region/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.c user/*/*.S))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean
 .DELETE_ON_ERROR:
 
-all: $(OUT)/funcstat
+all: $(OUT)/funcstat library
 
 $(OUT)/funcstat: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -57,4 +59,5 @@ clean:
 	rm -rf $(OUT)
 
 -include $(OBJECTS:.o=.d)
+include user/region/region.mk user/package/package.mk
 -include tests/tests.mk

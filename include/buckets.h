@@ -15,6 +15,7 @@ static inline __u32 bucket_of(__u64 value)
 	__u32 shift = 0;
 	__u64 rest = value >> OCTAVE_BITS;
 
+#ifdef __bpf__
 	/* BPF cannot count leading zeros, and each branch here would double the verifier's work. */
 	for (__u32 step = 32; step; step /= 2) {
 		__u64 above = -(rest >> step);
@@ -24,6 +25,10 @@ static inline __u32 bucket_of(__u64 value)
 		rest >>= above;
 		shift += above;
 	}
+#else
+	if (rest)
+		shift = 63 - __builtin_clzll(rest);
+#endif
 	return shift * OCTAVE_BUCKETS + (value >> shift);
 }
 
@@ -40,4 +45,13 @@ static inline __u64 bucket_lowest(__u32 bucket)
 static inline __u64 bucket_highest(__u32 bucket)
 {
 	return bucket_lowest(bucket) + ((1ULL << bucket_shift(bucket)) - 1);
+}
+
+/* What stands for the bucket's values, given the extremes of all. */
+static inline __u64 bucket_middle(__u32 bucket, __u64 min, __u64 max)
+{
+	__u64 lowest = bucket_lowest(bucket) > min ? bucket_lowest(bucket) : min;
+	__u64 highest = bucket_highest(bucket) < max ? bucket_highest(bucket) : max;
+
+	return lowest + (highest - lowest) / 2;
 }

@@ -12,10 +12,11 @@ goals=" $* "
 if [[ $goals =~ \ (test|lint|bench|fuzz)\  ]]; then
 	packages+=(libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
-		g++-aarch64-linux-gnu libc6-dev-arm64-cross)
+		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf)
 fi
+[[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
-[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace jq time)
+[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace jq time libpapi-dev)
 [[ $goals != *" fuzz "* ]] || packages+=(libclang-rt-dev)
 
 missing=()

@@ -17,7 +17,7 @@ run_in() {
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
 	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$PATH" "WORKLOADS=$build/workloads" \
-		"$build/e2e" "$only" ;;
+		"SOURCE=$here/.." "STAGE=$build/stage" "$build/e2e" "$only" ;;
 	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only'" ;;
 	esac
 }

@@ -7,13 +7,12 @@ CACHE := .cache
 GUESTS := x86-6.1 arm64-6.1 x86-6.12
 PLACES ?= $(GUESTS) host unit
 FUZZ_SECONDS ?= 60
-OBJCOPY ?= objcopy
 RUSTC ?= /usr/bin/rustc
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_FLAGS := $(USER_FLAGS) -Itests
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-.PHONY: test lint bench fuzz e2e-programs arm64-programs guest-files
+.PHONY: stage test lint bench fuzz e2e-programs arm64-programs guest-files
 
 # Workloads
 
@@ -24,7 +23,7 @@ SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked libplugin.so shapes cxx panics goroutines goroutines-stripped)
+	names-linked regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
@@ -66,6 +65,9 @@ $(W)/lines.counts: $(FROM)/lines.c
 	rm -f $(OUT)/covered-*
 	gcc -D_GNU_SOURCE --coverage -o $(OUT)/covered $(FROM)/lines.c && $(OUT)/covered >/dev/null
 	gcov --stdout $(OUT)/covered-lines.gcda | grep -F '/* count */' >$@
+
+$(W)/regions: $(FROM)/regions.c $(OUT)/libfuncstat.a
+	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $(FROM)/regions.c $(OUT)/libfuncstat.a
 
 $(W)/cxx: $(FROM)/cxx.cc
 	$(CXX) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/cxx.cc
@@ -120,22 +122,27 @@ arm64-programs: guest-files
 		LDFLAGS='-L$(SYSROOT)/usr/lib/aarch64-linux-gnu --sysroot=$(SYSROOT) -Wl,-rpath-link=$(ARM64_LIBS)' \
 		RUSTFLAGS='--target aarch64-unknown-linux-gnu --sysroot $(SYSROOT)/usr -C linker=aarch64-linux-gnu-gcc'
 
-test: e2e-programs $(OUT)/unit guest-files $(ARM64)
+# The host's tests use funcstat as it is installed.
+stage: all java
+	rm -rf $(OUT)/stage
+	$(MAKE) install PREFIX=$(abspath $(OUT))/stage
+
+test: e2e-programs stage $(OUT)/unit guest-files $(ARM64)
 	@ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
 
 # Linters
 
-C_FILES := $(wildcard bpf/* include/* vmlinux/* user/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES := $(wildcard bpf/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.c tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/funcstat.skel.h
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),$(WARNINGS),$(TEST_FLAGS))) \
+	@clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),$(WARNINGS),$(TEST_FLAGS) $(JNI_FLAGS))) \
 		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 lint: $(TIDIED)
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(JAVA)/*.java $(FROM)/*.java)
 	shellcheck .ci/run tests/*.sh tests/*/*.sh
 	test -z "$$(gofmt -l $(FROM))"
 

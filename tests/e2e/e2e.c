@@ -148,6 +148,21 @@ void need_guest(void)
 	need(getenv("FUNCSTAT_GUEST"), "a guest");
 }
 
+void need_host(void)
+{
+	need(getenv("STAGE"), "the host's tools");
+}
+
+bool has_exact_pmu(void)
+{
+	return has("pmu") && getenv("FUNCSTAT_GUEST");
+}
+
+void need_exact_pmu(void)
+{
+	need(has_exact_pmu(), "an exact PMU");
+}
+
 void need_program(const char *name)
 {
 	need(!sh("command -v %s", name), name);

@@ -65,4 +65,9 @@ const char *string(json_object *object, const char *path);
 /* Whether `funcstat doctor` finds it. */
 bool has(const char *feature);
 void need_guest(void);
+/* Compilers and other tools, with $SOURCE and $STAGE, where funcstat is installed. */
+void need_host(void);
+/* QEMU's arm64 PMU counts exactly, with a cycle for each instruction. */
+bool has_exact_pmu(void);
+void need_exact_pmu(void);
 void need_program(const char *name);

@@ -1,12 +1,7 @@
-/* Hardware counters. QEMU's arm64 PMU counts exactly, with a cycle for each instruction. */
+/* Hardware counters. */
 #include "e2e/e2e.h"
 
 #define FUNCTIONS "two thousand forty_thousand caller sleeper -- ./shapes"
-
-static void need_exact_pmu(void)
-{
-	need(has("pmu") && getenv("FUNCSTAT_GUEST"), "an exact PMU");
-}
 
 static void check_exact(const char *way)
 {

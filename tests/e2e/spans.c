@@ -51,7 +51,7 @@ TEST(lines_have_their_own_faults_and_those_of_their_calls)
 
 TEST(lines_have_their_exact_instructions_also_where_they_meet)
 {
-	need(has("pmu") && getenv("FUNCSTAT_GUEST"), "an exact PMU");
+	need_exact_pmu();
 	char *thirty = lines("thirty", NULL), *seventy = lines("seventy", NULL),
 	     *both = lines("thirty", "seventy");
 
@@ -108,7 +108,7 @@ TEST(markers_pair_like_brackets_and_raise_their_semaphore)
 
 TEST(offsets_are_of_whole_instructions)
 {
-	bool exact = has("pmu") && getenv("FUNCSTAT_GUEST");
+	bool exact = has_exact_pmu();
 	json_object *run =
 		measure("-e %s thousand+0xc..thousand+0x258 caller+0..caller+16 -- ./shapes",
 			exact ? "instructions:u" : "time");
@@ -140,7 +140,7 @@ TEST(lines_that_cannot_be_measured_are_explained)
 
 TEST(inlined_functions_are_measured_at_all_their_places)
 {
-	bool exact = has("pmu") && getenv("FUNCSTAT_GUEST");
+	bool exact = has_exact_pmu();
 
 	EACH_BUILD (build) {
 		json_object *run = measure("-e faults%s inlined fill fifty -- ./%s",

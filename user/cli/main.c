@@ -66,6 +66,7 @@ static void print_usage(FILE *file)
 	      "  ./app:parse.c:120-134    source lines\n"
 	      "  parse+0x10..parse+0x4c   from one instruction to another\n"
 	      "  usdt:PROVIDER:BEGIN..END from one USDT marker to another\n"
+	      "  region:NAME              a block marked with funcstat.h, or from Java\n"
 	      "\nExamples:\n"
 	      "  sudo funcstat hist libc:malloc -- ls -R /usr/include\n"
 	      "  sudo funcstat stat -e cycles,cache-misses -p PID 'ngx_http_*' -d 10\n"

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "arena.h"
 #include "cli/values.h"
 #include "probe/features.h"
 #include "support/system.h"
@@ -15,6 +16,8 @@ enum {
 	ALL = MEASURING | LIST | DOCTOR,
 	SHORTEST_INTERVAL = 10 * MILLISECOND,
 };
+
+#define REGION "region:"
 
 enum long_only {
 	SKIP = CHAR_MAX + 1,
@@ -172,6 +175,8 @@ static int take(struct options *options, int key, const char *word)
 	const struct flag *flag = flag_of(key == ':' ? optopt : key);
 	const char *command = options->command->name;
 
+	if (key == 1 && starts_with(optarg, REGION) && options->command->id & MEASURING)
+		return APPEND(options->regions, xstrdup(optarg + strlen(REGION))) ? 0 : -1;
 	if (key == 1)
 		return APPEND(options->targets, xstrdup(optarg)) ? 0 : -1;
 	if (!flag && optopt && optopt <= CHAR_MAX && !starts_with(word, "--"))
@@ -193,6 +198,30 @@ static int take(struct options *options, int key, const char *word)
 	return 0;
 }
 
+/* The program counts them itself, and knows nothing of these. */
+static int check_regions(const struct options *options)
+{
+	size_t processes = options->pids.count + options->tids.count, length = 1;
+
+	EACH (name, options->regions) {
+		if (!**name)
+			return fail("region: needs a name, or a glob such as 'region:*'");
+		length += strlen(*name) + 1;
+	}
+	if (length > ARENA_PATTERNS || options->tids.count > ARENA_THREADS)
+		return fail("regions take at most 4,095 bytes of names, and 64 threads with -t");
+	if (!processes && !options->argv)
+		return fail("regions need a program: give -p or a command");
+	if (options->command->id == EVENTS || options->stacks || options->cgroup ||
+	    CPU_COUNT(&options->cpus) || options->split > SPLIT_PROCESS)
+		return fail("regions do not go with events, --stack, -C, -G, or --by other than "
+			    "thread and process");
+	if ((options->limit || options->skip) && (options->targets.count || processes > 1))
+		return fail(
+			"with -n or --skip, regions must be the only targets, and of one process");
+	return 0;
+}
+
 static int check(const struct options *options)
 {
 	const struct command *command = options->command;
@@ -201,7 +230,9 @@ static int check(const struct options *options)
 		return 0;
 	if (options->argv && !*options->argv)
 		return fail("no command follows --");
-	if (!options->targets.count && !options->list_events &&
+	if (options->regions.count && check_regions(options))
+		return -1;
+	if (!options->targets.count && !options->regions.count && !options->list_events &&
 	    command->id & (REPORTS | TRACE | LIST))
 		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
 			    "--help",
@@ -241,6 +272,7 @@ int options_parse(struct options *options, const struct command *command, int co
 void options_free(struct options *options)
 {
 	strings_free(&options->targets);
+	strings_free(&options->regions);
 	strings_free(&options->event_lists);
 	strings_free(&options->minimums);
 	free(options->pids.at);

@@ -30,7 +30,7 @@ struct command {
 
 struct options {
 	const struct command *command;
-	struct strings targets, event_lists, minimums;
+	struct strings targets, regions, event_lists, minimums;
 	pids_t pids, tids;
 	cpu_set_t cpus;
 	char **argv; /* after "--" */

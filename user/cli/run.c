@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "probe/regions.h"
 #include "support/system.h"
 
 enum {
@@ -208,6 +209,7 @@ void run_allow_interrupt(void)
 int run_finish(struct run *run, int status)
 {
 	run_allow_interrupt();
+	regions_free(run->plan.regions);
 	session_close(run->session);
 	if (run->child.pid > 0) {
 		int own = child_finish(&run->child, run->signal ?: SIGTERM);

@@ -7,6 +7,7 @@
 
 #include "cli/output.h"
 #include "probe/features.h"
+#include "probe/regions.h"
 #include "support/system.h"
 #include "target/safety.h"
 #include "target/search.h"
@@ -20,6 +21,9 @@ static int prepare_command(struct run *run)
 	if (!path || access(path, X_OK))
 		return fail("cannot run %s: %s", options->argv[0],
 			    path ? strerror(errno) : "no such command on PATH");
+	if (run->plan.regions && !run->resolver.programs.count &&
+	    regions_add_command(run->plan.regions, path))
+		return -1;
 	if (child_fork(&run->child, path, options->argv, !interactive))
 		return -1;
 	/* With -p or -t the command only sets how long the run lasts, as in perf. */
@@ -39,7 +43,7 @@ static void decide_on_children(struct run *run)
 {
 	const struct program *program = run->resolver.programs.at;
 	const struct object *shared = NULL;
-	bool user = run->options->command->id == TOP && !run->targets.count;
+	bool user = run->options->command->id == TOP && !run->targets.count && !run->plan.regions;
 
 	EACH (target, run->targets) {
 		user |= target->object != NULL;
@@ -73,6 +77,20 @@ static void note_unloaded(struct run *run)
 	}
 }
 
+static int prepare_regions(struct run *run)
+{
+	EACH (event, run->events)
+		if (event->kind == EVENT_OFF_CPU)
+			return fail("regions have no off-cpu. It is time less task-clock");
+	run->plan.regions = regions_new(&run->options->regions);
+	EACH (program, run->resolver.programs)
+		if (regions_add_process(run->plan.regions, program->pid,
+					program->objects.count ? program->objects.at[0]->path
+							       : "?"))
+			return -1;
+	return 0;
+}
+
 static int prepare_targets(struct run *run)
 {
 	const struct options *options = run->options;
@@ -83,6 +101,7 @@ static int prepare_targets(struct run *run)
 	if (options->cgroup && (run->plan.cgroup = open_cgroup(options->cgroup)) < 0)
 		return -1;
 	if (choose_processes(options, resolver, &run->plan.confined_to) ||
+	    (options->regions.count && prepare_regions(run)) ||
 	    (options->argv && prepare_command(run)))
 		return -1;
 	resolver->confined = run->plan.confined_to.count;
@@ -107,6 +126,7 @@ int run_prepare(struct run *run, const struct options *options)
 				       .targets = &run->targets,
 				       .pids = options->pids,
 				       .tids = options->tids,
+				       .no_children = options->no_inherit,
 				       .cgroup = -1,
 				       .skip = options->skip,
 				       .limit = options->limit,

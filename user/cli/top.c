@@ -120,7 +120,7 @@ int run_top(struct options *options)
 	struct top top = {};
 	struct run *run = &top.run;
 
-	if (options->format && !options->targets.count) {
+	if (options->format && !options->targets.count && !options->regions.count) {
 		note("top gives JSON and CSV only of targets. For samples, use funcstat events -e "
 		     "cpu-clock");
 		return EXIT_USAGE;
@@ -129,7 +129,7 @@ int run_top(struct options *options)
 
 	run->plan.intervals = run->plan.split_on_demand = true;
 	run->plan.split = SPLIT_THREAD;
-	if (!status && !run->targets.count) {
+	if (!status && !run->targets.count && !options->regions.count) {
 		events_add(&run->sampled, counter_works("cycles") ? "cycles" : "cpu-clock");
 		run->plan.stream = STREAM_SAMPLES;
 		run->plan.sampled = run->sampled.at;

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "probe/regions.h"
 #include "support/system.h"
 
 void await_writers(const struct session *session, uint32_t bank)
@@ -176,6 +177,7 @@ void session_collect(struct session *session, struct profile *profile)
 	}
 	collect_plain(session, bank, &found);
 	collect_keyed(session, bank, &found);
+	regions_collect(session->options.regions, &found);
 	profile_merge(profile, &found, true);
 	profile_free(&found);
 	if (session->options.stream == STREAM_SAMPLES)

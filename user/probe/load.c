@@ -150,6 +150,7 @@ static void choose_programs(struct session *session)
 	const struct session_options *options = &session->options;
 	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
 	bool sampling = options->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
+	bool counts = session->settings->values > 1 && (sampling || options->targets->count);
 	bool inside_kernel = false;
 	struct bpf_program *program;
 
@@ -170,8 +171,8 @@ static void choose_programs(struct session *session)
 				  inside_kernel && has_feature(FEATURE_KPROBES));
 	bpf_program__set_autoload(programs->on_branch_stack,
 				  options->stream == STREAM_BRANCH_STACKS);
-	bpf_program__set_autoload(programs->on_switch, session->settings->values > 1);
-	bpf_program__set_autoload(programs->on_switched_in, session->settings->values > 1);
+	bpf_program__set_autoload(programs->on_switch, counts);
+	bpf_program__set_autoload(programs->on_switched_in, counts);
 	bpf_program__set_autoload(programs->on_fork, options->command);
 	bpf_program__set_autoload(programs->on_page_fault, user && session->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, options->stream == STREAM_OCCURRENCES);

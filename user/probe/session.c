@@ -6,6 +6,7 @@
 
 #include "probe/features.h"
 #include "probe/links.h"
+#include "probe/regions.h"
 #include "support/diag.h"
 
 enum {
@@ -191,11 +192,13 @@ void session_start(struct session *session)
 	for (uint32_t i = 0; i < session->targets; i++)
 		count_misses(session, &session->probed[i], &discarded);
 	session->control->counting = true;
+	regions_start(session->options.regions, &session->options);
 }
 
 void session_stop(struct session *session)
 {
 	session->control->counting = false;
+	regions_stop(session->options.regions);
 	await_writers(session, 0);
 	await_writers(session, 1);
 	session->stopped = true;
@@ -203,7 +206,8 @@ void session_stop(struct session *session)
 
 bool session_reached_limit(const struct session *session)
 {
-	return session->settings->limit && session->status->ended >= session->settings->limit;
+	return (session->settings->limit && session->status->ended >= session->settings->limit) ||
+	       regions_reached_limit(session->options.regions);
 }
 
 uint64_t session_unfollowed(const struct session *session)

@@ -24,11 +24,12 @@ enum stream {
 struct session_options {
 	const struct events *events; /* time first */
 	const struct targets *targets;
+	struct regions *regions; /* or NULL */
 
 	/* Whose calls count. */
 	pids_t pids, tids;
-	pid_t command; /* waiting to exec */
-	bool inherit;
+	pid_t command;		   /* waiting to exec */
+	bool inherit, no_children; /* the second because the user said so */
 	const cpu_set_t *cpus;
 	int cgroup; /* a descriptor, or -1 */
 

@@ -6,6 +6,7 @@
 
 #include "counter/counter.h"
 #include "probe/links.h"
+#include "probe/regions.h"
 #include "support/system.h"
 #include "target/unwind.h"
 
@@ -109,12 +110,12 @@ int session_read_stream(struct session *session, const struct stream_reader *rea
 	if (session->options.symbolizer)
 		symbolizer_poll(session->options.symbolizer);
 	ring_buffer__consume(session->records);
-	return session->rows_read;
+	return session->rows_read + regions_read_stream(session->options.regions, reader);
 }
 
 uint64_t session_lost(const struct session *session)
 {
-	return session->status->lost;
+	return session->status->lost + regions_lost(session->options.regions);
 }
 
 static void count_throttle(void *context, const struct perf_event_header *header)

@@ -44,6 +44,18 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 	merge_buckets(into, from);
 }
 
+void histogram_confine(struct histogram *histogram)
+{
+	if (!histogram->buckets.count)
+		return;
+	uint32_t first = histogram->buckets.at[0].index,
+		 last = histogram->buckets.at[histogram->buckets.count - 1].index;
+
+	histogram->min = MIN(MAX(histogram->min, bucket_lowest(first)), bucket_highest(first));
+	histogram->max = MAX(MIN(MAX(histogram->max, bucket_lowest(last)), bucket_highest(last)),
+			     histogram->min);
+}
+
 void histogram_free(struct histogram *histogram)
 {
 	free(histogram->buckets.at);
@@ -64,11 +76,7 @@ static uint32_t bucket_at(const struct histogram *histogram, double percent)
 
 uint64_t histogram_percentile(const struct histogram *histogram, double percent)
 {
-	uint32_t index = bucket_at(histogram, percent);
-	uint64_t lowest = MAX(bucket_lowest(index), histogram->min);
-	uint64_t highest = MIN(bucket_highest(index), histogram->max);
-
-	return lowest + (highest - lowest) / 2;
+	return bucket_middle(bucket_at(histogram, percent), histogram->min, histogram->max);
 }
 
 double histogram_mean(const struct histogram *histogram)

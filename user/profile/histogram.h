@@ -22,6 +22,8 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t value);
 void histogram_merge(struct histogram *into, const struct histogram *from);
+/* Brings extremes that came from outside within the buckets, which the views rely on. */
+void histogram_confine(struct histogram *histogram);
 void histogram_free(struct histogram *histogram);
 
 /* These need a count above 0. */

@@ -116,10 +116,13 @@ void board_update(struct board *board, const struct profile *interval)
 	profile_merge(&board->threads, &threads, true);
 	free(threads.rows.at);
 
-	if (!board->sampled_event && !board->lines.count)
-		EACH (row, board->spans[LAST].rows)
-			add_line(board, row->subject->name, row->subject->object)->subject =
-				row->subject;
+	/* A region gets its row when it first runs, after all the others. */
+	for (size_t i = board->lines.count;
+	     !board->sampled_event && i < board->spans[LAST].rows.count; i++) {
+		const struct subject *subject = board->spans[LAST].rows.at[i].subject;
+
+		add_line(board, subject->name, subject->object)->subject = subject;
+	}
 	link_rows(board);
 	board->samples[LAST] = 0;
 	EACH (pointer, board->lines) {

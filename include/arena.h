@@ -1,0 +1,133 @@
+/*
+ * The memory that libfuncstat shares with funcstat. Programs keep the library that they were
+ * linked with, so this layout never changes: a new one takes a new ARENA_MAGIC beside it.
+ */
+#pragma once
+
+#include <linux/futex.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/mman.h>
+
+#include "buckets.h"
+
+#define ARENA_MAGIC 0x31746174736e7566ULL
+#define NAMELESS_NOTE "calls of regions have no row: too many names, or a signal came in mid-mark"
+/* "PID:FD" of an arena that funcstat made for its command. */
+#define ARENA_VARIABLE "FUNCSTAT_ARENA"
+
+enum {
+	ARENA_VALUES = 13,
+	ARENA_ROWS = 4096,
+	ARENA_CHUNKS = 1 << 15,
+	ARENA_RECORDS = 1 << 15,
+	ARENA_SHARDS = 8,
+	ARENA_NAME = 208,
+	ARENA_PATTERNS = 4096,
+	ARENA_THREADS = 64,
+	ARENA_ALONE = FUTEX_TID_MASK, /* as the owner: the program measures itself */
+};
+
+enum arena_loss {
+	ARENA_UNWOUND,
+	ARENA_TOO_DEEP,
+	ARENA_NO_ROOM,
+	ARENA_LOSSES
+};
+
+enum arena_split {
+	ARENA_WHOLE,
+	ARENA_BY_THREAD,
+	ARENA_BY_PROCESS
+};
+
+struct arena_event {
+	__u64 config, config1, config2;
+	__u32 type;
+	bool exclude_user, exclude_kernel;
+	bool off; /* is not to be opened */
+};
+
+/* What to measure. It is written only while the generation is even. */
+struct arena_plan {
+	struct arena_event events[ARENA_VALUES]; /* the first stands for time */
+	__u64 skip, limit, minimum[ARENA_VALUES];
+	__u32 values, split;
+	__u32 only_pid, only_tids[ARENA_THREADS];
+	bool raw, trace;
+	char patterns[ARENA_PATTERNS]; /* globs, each ended by a 0, and then another */
+};
+
+struct arena_row {
+	char name[ARENA_NAME], comm[16];
+	__u32 ready, pid, tid, key; /* the pid is 0 unless the row is one thread's or process's */
+	__u64 entered;
+	__u64 losses[2][ARENA_LOSSES];
+} __attribute__((aligned(64)));
+
+struct arena_totals {
+	__u64 sum, nested, floor, max, inverted_min;
+	__u32 chunks[OCTAVES]; /* 0 until the octave is first used */
+} __attribute__((aligned(64)));
+
+struct arena_record {
+	__u64 turn; /* its place in the stream plus 1, once it is whole */
+	__u64 start, end, values[ARENA_VALUES];
+	__u32 row, pid, tid, cpu, valid, loss;
+	char comm[16];
+};
+
+struct arena_progress {
+	__u64 users;		/* processes that took a command's arena */
+	__u64 begun, ended;	/* counted only for --skip and -n */
+	__u64 rows, chunks;	/* handed out */
+	__u64 head, tail, lost; /* records */
+	__u64 nameless;		/* calls that have no row */
+	__u64 noise[ARENA_VALUES];
+	__u32 errors[ARENA_VALUES]; /* from opening each event */
+	struct {
+		__u64 writers[2]; /* at work in each bank */
+	} __attribute__((aligned(64))) shards[ARENA_SHARDS];
+};
+
+struct arena {
+	__u64 magic;
+	__u32 owner;	  /* a robust futex, so the kernel switches regions off if funcstat dies */
+	__u32 generation; /* odd while measuring */
+	__u32 bank;	  /* the one that threads write to */
+	struct arena_plan plan;
+	struct arena_progress progress;
+	/* From here on pages are given back between runs. 64 KiB is the largest size of one. */
+	struct arena_row rows[ARENA_ROWS] __attribute__((aligned(1 << 16)));
+	struct arena_totals totals[ARENA_VALUES][ARENA_ROWS][2];
+	__u64 chunks[ARENA_CHUNKS][OCTAVE_BUCKETS];
+	struct arena_record records[ARENA_RECORDS];
+};
+
+_Static_assert(sizeof(struct arena) == 49348608, "the layout has changed");
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+#define FETCH_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
+#define SWAP_IF(place, expected, wanted) __sync_bool_compare_and_swap(&(place), expected, wanted)
+
+static inline bool arena_claim(struct arena *arena, __u32 owner)
+{
+	__u32 seen = LOAD(arena->owner);
+
+	return !(seen & FUTEX_TID_MASK) && SWAP_IF(arena->owner, seen, owner);
+}
+
+static inline void arena_switch(struct arena *arena, bool on)
+{
+	STORE(arena->generation, (LOAD(arena->generation) | 1) + 1 + on);
+}
+
+/* Forgets all results, and gives their memory back. */
+static inline void arena_clear(struct arena *arena)
+{
+	arena_switch(arena, false);
+	arena->progress = (struct arena_progress){};
+	arena->bank = 0;
+	madvise(arena->rows, sizeof(*arena) - offsetof(struct arena, rows), MADV_REMOVE);
+}

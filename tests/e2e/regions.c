@@ -1,0 +1,139 @@
+/* Blocks marked with libfuncstat. */
+#include "e2e/e2e.h"
+
+#define TOUCH "touch \"3\""
+
+static void check_nest(json_object *run, int rounds)
+{
+	assert_calls(row(run, "outer"), rounds, rounds);
+	assert_always(row(run, "outer"), "faults", 11);
+	assert_int_equal(number(row(run, "outer"), "events/faults/self"), 5 * rounds);
+	assert_calls(row(run, TOUCH), 2 * rounds, 2 * rounds);
+	assert_always(row(run, TOUCH), "faults", 3);
+}
+
+TEST(regions_of_a_command_have_exact_faults)
+{
+	check_nest(measure("-e task-clock,faults 'region:*' -- ./regions"), 20);
+	check_nest(measure("-e faults 'region:*' -- ./regions threads"), 240);
+	json_object *run = measure("-e faults region:outer region:absent -- sh -c ./regions");
+
+	assert_int_equal(row_count(run), 2);
+	assert_int_equal(number(row(run, "outer"), "events/faults/self"), 220);
+	assert_calls(row(run, "absent"), 0, 0);
+	measure("-e time region:outer -- ./plain");
+	assert_contains(err, "did not load libfuncstat");
+}
+
+TEST(regions_are_followed_across_fork)
+{
+	assert_calls(row(measure("-e faults region:outer -- ./regions fork"), "outer"), 61, 61);
+	assert_calls(row(measure("-i -e faults region:outer -- ./regions fork"), "outer"), 1, 1);
+	pid_t target = start_waiting("./regions fork");
+
+	check_nest(measure("-e faults 'region:*' -p %d --ready-file ready", target), 1);
+	assert_int_equal(finish(target), 0);
+}
+
+TEST(regions_that_do_not_end_are_counted)
+{
+	json_object *run = measure("-e time 'region:*' -- ./regions abandon");
+
+	assert_calls(row(run, "outer"), 1, 1);
+	assert_calls(row(run, "inner"), 1031, 1023);
+	assert_int_equal(number(row(run, "inner"), "unmeasured/unwound"), 2);
+	assert_int_equal(number(row(run, "inner"), "unmeasured/too_deep"), 6);
+}
+
+TEST(regions_are_switched_on_and_go_dormant_again)
+{
+	pid_t target = start("./regions forever");
+	char *counters = text("ls -l /proc/%d/fd | grep -q perf_event", target);
+
+	await("grep -q /dev/zero /proc/%d/maps", target);
+	for (int run = 0; run < 2; run++) {
+		json_object *outer =
+			row(measure("-e faults -n 30 region:outer -p %d", target), "outer");
+
+		assert_calls(outer, 30, 30);
+		assert_always(outer, "faults", 11);
+		await("! %s", counters);
+	}
+	pid_t funcstat = start("funcstat stat -e faults region:outer -p %d", target);
+
+	await("%s", counters);
+	refuses(1, "already, by another funcstat", text("stat region:outer -p %d", target));
+	kill(funcstat, SIGKILL);
+	await("! %s", counters);
+	assert_calls(row(measure("-e time -n 3 region:outer -p %d", target), "outer"), 3, 3);
+}
+
+TEST(regions_are_targets_like_any_other)
+{
+	must("funcstat trace --json -e faults --min faults=4 'region:*' -- ./regions");
+	json_object *rows = parse_lines(out);
+
+	assert_int_equal(json_object_array_length(rows), 20);
+	assert_int_equal(number(rows, "19/events/faults"), 11);
+	must("funcstat hist -e faults region:outer -- ./regions");
+	assert_contains(out, "faults: mean 11");
+	must("funcstat top --batch -e faults 'region:t*' -- ./regions");
+	assert_contains(out, TOUCH);
+	assert_int_equal(
+		row_count(measure("-e time --by thread region:outer -- ./regions threads")), 12);
+	json_object *run = measure("-e time region:outer known -- ./regions known");
+
+	assert_calls(row(run, "known"), 50, 50);
+	assert_calls(row(run, "outer"), 50, 50);
+	must("funcstat stat --json -I 10 -e faults region:outer -- ./regions threads 100");
+	json_object *runs = parse_lines(out);
+	int64_t faults = 0;
+
+	for (size_t i = 0; i < json_object_array_length(runs); i++)
+		if (number(runs, text("%zu/targets/0/measured", i)))
+			faults += number(runs, text("%zu/targets/0/events/faults/sum", i));
+	assert_int_equal(faults, 2 * 100 * 20 * 11);
+	refuses(2, "regions need a program", "stat region:outer");
+	refuses(1, "has not loaded libfuncstat", text("stat region:outer -p %d", getpid()));
+}
+
+TEST(regions_have_exact_instructions_by_register_and_by_read)
+{
+	need_exact_pmu();
+	for (int by_register = 0; by_register <= 1; by_register++) {
+		must("echo %d >/proc/sys/kernel/perf_user_access", by_register);
+		json_object *run = measure(
+			"-e instructions:u,cycles:u,instructions:k 'region:*' -- ./regions known");
+
+		assert_always(row(run, "inner"), "instructions:u", 1000);
+		assert_always(row(run, "inner"), "cycles:u", 1000);
+		assert_always(row(run, "outer"), "instructions:u", 1030);
+		/* Only a read enters the kernel. */
+		assert_int_equal(!number(row(run, "inner"), "events/instructions:k/floor"),
+				 by_register);
+	}
+}
+
+TEST(a_program_measures_itself_without_root)
+{
+	if (getenv("FUNCSTAT_GUEST"))
+		must("echo 2 >/proc/sys/kernel/perf_event_paranoid");
+	need(!sh("test $(cat /proc/sys/kernel/perf_event_paranoid) -le 2"), "counters for users");
+	must("chmod 777 . && ./regions alone time,faults:u");
+	assert_string_equal(out, "faults:u 11 1\n");
+	json_object *run = parse_report(read_file("own.json"));
+
+	assert_calls(row(run, "outer"), 20, 20);
+	assert_always(row(run, TOUCH), "faults:u", 3);
+	assert_int_equal(number(row(run, "outer"), "events/faults:u/self"), 100);
+	assert_int_equal(number(row(run, "inner"), "unmeasured/in_flight"), 1);
+	assert_int_equal(sh("./regions alone fualts"), 1);
+	assert_contains(out, "unknown event 'fualts'");
+}
+
+TEST(a_program_that_scribbles_on_its_regions_cannot_harm_funcstat)
+{
+	must("funcstat hist -I 20 -e time 'region:*' -- ./regions scribble >/dev/null");
+	must("funcstat trace --json -e time 'region:*' -- ./regions scribble");
+	assert_true(json_object_array_length(parse_lines(out)) > 0);
+}

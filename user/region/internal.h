@@ -1,0 +1,105 @@
+/* What the files of libfuncstat share. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "arena.h"
+#include "funcstat.h"
+
+enum {
+	REGION_DEPTH = 1024,
+	REGION_IDS = 1 << 16,
+	/* In place of a row's index plus 1. */
+	ROW_UNKNOWN = 0,
+	ROW_NONE = ARENA_ROWS + 1, /* there was no room for one */
+	ROW_CALIBRATION,
+	ROW_UNWANTED,
+};
+
+struct counters {
+	int count; /* that are open */
+	bool by_register;
+	struct {
+		int fd, value;
+		uint64_t id;
+		volatile struct perf_event_mmap_page *page;
+	} at[ARENA_VALUES];
+};
+
+struct reading {
+	uint64_t values[ARENA_VALUES];
+	uint64_t lag;	/* the time for which the counters have stood still */
+	uint32_t valid; /* a bit for each value */
+};
+
+struct open_region {
+	const struct funcstat_region *region;
+	struct reading before, start; /* the first only if it is nested */
+	int64_t nested[ARENA_VALUES], overhead[ARENA_VALUES];
+	uint32_t row;
+	bool counted;
+};
+
+/* A region that has ended. */
+struct pass {
+	uint64_t start, end, values[ARENA_VALUES];
+	uint32_t valid;
+};
+
+struct thread {
+	uint32_t generation, values, pid, tid;
+	uint32_t depth, excess; /* open regions, and those beyond REGION_DEPTH */
+	bool busy, wanted, subtract;
+	char comm[16];
+	struct counters counters;
+	int64_t floor[ARENA_VALUES];   /* what an empty region reads */
+	int64_t residue[ARENA_VALUES]; /* and what it adds to the one around it, beyond its readings
+					*/
+	struct pass last;
+	uint16_t rows[REGION_IDS];
+	struct open_region open[REGION_DEPTH];
+};
+
+/* process.c */
+extern struct arena *arena;
+
+/* thread.c */
+extern __thread struct thread *current __attribute__((tls_model("initial-exec")));
+/* Brings the thread's state in line with that generation. Returns it, or NULL when dormant. */
+struct thread *thread_renew(uint32_t generation);
+void thread_release(void);
+
+/* counters.c */
+int counter_open_own(const struct arena_event *event, int leader);
+void counters_open_own(struct counters *counters);
+void counters_read(const struct counters *counters, struct reading *reading);
+/* A child of fork() does not have their pages mapped. */
+void counters_release(struct counters *counters, bool mapped);
+
+/* results.c */
+uint32_t row_for(struct thread *thread, struct funcstat_region *region);
+/* Returns false for a region that is to be left out. */
+bool count_entry(uint32_t row);
+void count_pass(const struct thread *thread, const struct open_region *open);
+void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum arena_loss loss);
+
+/* alone.c */
+struct run {
+	char names[ARENA_VALUES][48];
+	uint64_t started_ns, stopped_ns;
+	time_t started_seconds;
+	uint32_t generation;
+};
+
+extern struct run own_run;
+__attribute__((format(printf, 1, 2))) int refuse(const char *format, ...);
+
+static inline uint64_t clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
