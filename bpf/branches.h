@@ -15,7 +15,6 @@ static __always_inline void read_branch(struct thread *thread, const struct pt_r
 	if (!branch)
 		return;
 	thread->hit.site = index;
-	thread->hit.ip = regs->ip;
 	thread->hit.way = branch->guard.kind >= GUARD_REGISTER
 				  ? destination_of(regs, &branch->guard)
 				  : is_taken(regs, &branch->guard);
@@ -40,8 +39,8 @@ static __always_inline bool count_change(struct branch_site *branch, __u8 way)
 
 static __always_inline bool count_destination(const struct thread *thread)
 {
-	struct destination key = { thread->hit.ip, thread->hit.way, thread->hit.site,
-				   (__s64)thread->hit.ip < 0 ? 0 : thread->pid };
+	struct destination key = { thread->hit.way, thread->hit.site,
+				   thread->hit.level >= LEVEL_KERNEL ? 0 : thread->pid };
 	__u64 *count = bpf_map_lookup_elem(&destinations, &key), none = 0;
 
 	if (!count) {
@@ -60,8 +59,8 @@ GLOBAL int send_step(const struct thread *thread, struct frame *frame)
 	if (!thread || !frame)
 		return 0;
 	frame->steps++;
-	step = (struct step_record){ bpf_ktime_get_ns(), thread->hit.ip, thread->hit.way,
-				     thread->hit.site,	 call_id(frame), thread->pid };
+	step = (struct step_record){ bpf_ktime_get_ns(), thread->hit.way, thread->hit.site,
+				     call_id(frame), thread->pid };
 	/* The call's own record tells the loader how many are missing. */
 	return bpf_ringbuf_output(&records, &step, sizeof(step), BPF_RB_NO_WAKEUP);
 }

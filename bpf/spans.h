@@ -69,7 +69,7 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 			return false;
 		forget_span(thread, site, position);
 	}
-	counted = takes_new_call();
+	counted = thread->own || takes_new_call();
 	bpf_map_update_elem(&spans, &key, &blank_thread, BPF_ANY);
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame) {

@@ -42,7 +42,7 @@ struct stack {
 /* Where the probe being handled was hit. */
 struct hit {
 	__u64 position, caller;
-	__u64 ip, way; /* of a branch: whether it is taken, or where it goes */
+	__u64 way; /* of a branch: whether it is taken, or where it goes */
 	__u32 level, site, window;
 	bool muted;
 };

@@ -136,7 +136,7 @@ struct window {
 } __attribute__((aligned(CACHE_LINE)));
 
 struct destination {
-	__u64 from, to;
+	__u64 to;
 	__u32 site, pid;
 };
 

@@ -44,7 +44,7 @@ struct event_record {
 
 /* One branch of a call's path. No other record has this size. */
 struct step_record {
-	__u64 time, from, to; /* `to` is 0 or 1 for a conditional branch */
+	__u64 time, to; /* `to` is 0 or 1 for a conditional branch */
 	__u32 site, call, pid, unused;
 };
 

@@ -12,7 +12,7 @@ goals=" $* "
 if [[ $goals =~ \ (test|lint|bench|fuzz)\  ]]; then
 	packages+=(libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
-		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf)
+		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev)
 fi
 [[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)

@@ -158,6 +158,16 @@ TEST(top_finds_and_probes_kernel_functions_of_everyone)
 	see("status 0");
 }
 
+TEST(top_shows_the_call_tree)
+{
+	open_terminal("funcstat top -I 200 -e time --callees from_left -- ./plain 0");
+	see("^ leaf +[1-9]");
+	press("/ f r o m Enter Enter");
+	see("^  call tree");
+	see("^    leaf +[1-9]");
+	see("^  plain [0-9]+ ");
+}
+
 TEST(top_prints_plain_tables_to_a_pipe)
 {
 	must("funcstat top -I 10 -e time nap -- ./faults nap");

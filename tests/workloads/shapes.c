@@ -4,7 +4,7 @@
 
 #include "workload.h"
 
-void two(void), thousand(void), forty_thousand(void), caller(void);
+void two(void), thousand(void), forty_thousand(void), caller(void), grandparent(void);
 void sleeper(const struct timespec *length);
 void only_returns(void), falls_through(void), with_data(void), loops_to_entry(long count);
 void tail_direct(char *page), tail_indirect(char *page, void (*to)(char *)), lands(char *page);
@@ -33,6 +33,8 @@ static void count_instructions(void)
 static void take_exits(void)
 {
 	for (int i = 0; i < 10; i++) {
+		grandparent();
+		thousand();
 		only_returns();
 		falls_through();
 		with_data();

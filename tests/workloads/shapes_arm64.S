@@ -108,6 +108,16 @@ BEGIN(caller)
 	ret
 END(caller)
 
+/* 6 of its own. */
+BEGIN(grandparent)
+	stp x29, x30, [sp, -16]!
+	bl caller
+	bl thousand
+	bl caller
+	ldp x29, x30, [sp], 16
+	ret
+END(grandparent)
+
 /* 1,002 in all. The nop is passed over by the entry probe. */
 BEGIN(sleeper)
 	nop

@@ -102,6 +102,16 @@ BEGIN(caller)
 	ret
 END(caller)
 
+/* 6 of its own. */
+BEGIN(grandparent)
+	push %rbp
+	call caller
+	call thousand
+	call caller
+	pop %rbp
+	ret
+END(grandparent)
+
 /* 1,002 in all. */
 BEGIN(sleeper)
 	.rept 998

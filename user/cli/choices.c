@@ -15,12 +15,16 @@ int choose_events(const struct options *options, struct events *events)
 	EACH (list, options->event_lists)
 		if (events_add(events, *list))
 			return -1;
-	return options->off_cpu ? events_add(events, "off-cpu") : 0;
+	return options->off_cpu || (options->callees && !options->event_lists.count &&
+				    !options->regions.count)
+		       ? events_add(events, "off-cpu")
+		       : 0;
 }
 
 void add_default_events(const struct options *options, struct events *events, struct strings *notes)
 {
-	if (options->event_lists.count)
+	/* With a probe on each branch, other events would mostly count the probes. */
+	if (options->event_lists.count || options->command->id == BRANCHES)
 		return;
 	if (counter_works("cycles")) {
 		events_add(events, "cycles,instructions");

@@ -58,7 +58,7 @@ static void add_probes(struct top *top, struct line *line)
 {
 	struct target target;
 	const char *problem =
-		resolver_place_at(&top->run.resolver, line->handle, line->address, &target);
+		resolver_place_at(&top->run.resolver, line->handle, line->address, true, &target);
 
 	if (problem) {
 		say(top, "Cannot probe %s: %s", line->name, problem);
@@ -97,15 +97,13 @@ static void toggle_probes(struct top *top, int key)
 
 static void save(struct top *top, int key)
 {
-	struct profile run = profile_like(&top->board.spans[true]);
+	struct profile run = board_view(&top->board, true);
 	time_t now = time(NULL);
 	struct output output;
 	char name[64];
 
 	(void)key;
 	strftime(name, sizeof(name), "funcstat-%Y%m%d-%H%M%S.json", localtime(&now));
-	profile_merge(&run, &top->board.spans[true], false);
-	profile_tidy(&run);
 	if (!run.rows.count) {
 		say(top, "Nothing to save: no function has had probes. Press p on one");
 	} else if (output_open(&output, name, false) ||

@@ -11,8 +11,10 @@
 #include "counter/vendor.h"
 #include "support/system.h"
 #include "target/frames.h"
+#include "target/kernel_code.h"
 #include "target/lines.h"
 #include "target/search.h"
+#include "target/source.h"
 
 static void print_safely(const char *text)
 {
@@ -72,7 +74,6 @@ static void list_function(struct resolver *resolver, const struct found *found,
 static void print_source_line(int number, bool has_code, char *text)
 {
 	printf("%5d %c ", number, has_code ? '*' : ' ');
-	text[strcspn(text, "\r\n")] = '\0';
 	for (char *piece; (piece = strsep(&text, "\t"));) {
 		SCOPED char *safe = text_for_terminal(piece);
 
@@ -84,29 +85,21 @@ static void print_source_line(int number, bool has_code, char *text)
 static void print_source(const statements_t *statements)
 {
 	const struct statement *first = statements->at;
-	bool relative = *first->file != '/' && first->folder;
-	SCOPED char *path =
-		concat(relative ? first->folder : "", relative ? "/" : "", first->file, NULL);
-	struct stat status;
-	SCOPED_FILE *file =
-		!stat(path, &status) && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-	SCOPED char *line = NULL;
+	SCOPED char *path = source_path(first->folder, first->file);
+	SCOPED_STRINGS lines = source_read(path);
 	int last = 0;
-	size_t size = 0;
 
 	print_safely(path);
 	EACH (statement, *statements)
 		last = MAX(last, strcmp(statement->file, first->file) ? 0 : statement->line);
-	for (int number = 1; number <= last; number++) {
-		bool has_text = file && getline(&line, &size, file) > 0, has_code = false;
-
-		if (number < first->line)
-			continue;
+	for (int number = first->line; number <= last; number++) {
+		bool has_text = (size_t)number <= lines.count, has_code = false;
 		EACH (statement, *statements)
 			has_code |=
 				statement->line == number && !strcmp(statement->file, first->file);
 		if (has_text || has_code)
-			print_source_line(number, has_code, has_text ? line : (char[]){ "" });
+			print_source_line(number, has_code,
+					  has_text ? lines.at[number - 1] : (char[]){ "" });
 	}
 }
 
@@ -114,13 +107,15 @@ static int list_lines(struct object *object, const struct function *function)
 {
 	statements_t statements = {};
 
+	object = object ?: kernel_debug_object();
 	if (object)
-		statements = lines_statements(object, NULL,
-					      function_range(object, function->symbol->address));
+		statements = lines_statements(
+			object, NULL,
+			function_range(object, function->symbol->address - object->shift));
 	if (!statements.count)
-		return fail("there are no lines for %s. It must be a user function, built with -g "
-			    "or with its debug symbols installed",
-			    function->name);
+		return fail(
+			"there are no lines for %s. Build it with -g, or install its debug symbols",
+			function->name);
 	print_source(&statements);
 	free(statements.at);
 	return 0;

@@ -42,6 +42,11 @@ static const struct command commands[] = {
 	  "  address   the memory that a page fault was for\n"
 	  "  inside    the innermost target that the thread was in",
 	  EVENTS, run_stream },
+	{ "branches", MEASURED_ARGUMENTS, "how each branch went, or the path of each call",
+	  "Prints each conditional branch with its source line, how often it was taken and\n"
+	  "not, and how often a thread changed direction at it; and where indirect jumps\n"
+	  "and calls went. Each branch is a probe, so it costs microseconds.",
+	  BRANCHES, run_branches },
 	{ "list", "[--lines] TARGET... [-p PID] | --events",
 	  "the functions or events that can be measured",
 	  "Prints the functions that match, and what stands in the way of probing any.", LIST,
@@ -57,7 +62,7 @@ static void print_usage(FILE *file)
 	      "Usage: funcstat COMMAND [TARGET...] [OPTIONS] [-- COMMAND ARGS]\n\nCommands:\n",
 	      file);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(file, "  %-8s%s\n", commands[i].name, commands[i].summary);
+		fprintf(file, "  %-10s%s\n", commands[i].name, commands[i].summary);
 	fputs("\nTargets:\n"
 	      "  vfs_read, 'tcp_*'        the program's, else its libraries', else the kernel's\n"
 	      "  k:vfs_read               the kernel's\n"

@@ -11,7 +11,7 @@
 
 enum {
 	REPORTS = STAT | HIST,
-	CALLS = REPORTS | TOP | TRACE,
+	CALLS = REPORTS | TOP | TRACE | BRANCHES,
 	MEASURING = CALLS | EVENTS,
 	ALL = MEASURING | LIST | DOCTOR,
 	SHORTEST_INTERVAL = 10 * MILLISECOND,
@@ -34,6 +34,11 @@ enum long_only {
 	JSON,
 	CSV,
 	CHROME,
+	FOLDED,
+	TREE,
+	CALLEES,
+	PATH,
+	HARDWARE_RECORDS,
 	READY_FILE,
 	WITHOUT,
 };
@@ -59,7 +64,14 @@ static const struct flag {
 	{ SKIP, "skip", "N", CALLS, "leave the first N calls out" },
 	{ 'I', "interval", "TIME", REPORTS | TOP, "print each interval as well; bare, ms" },
 	{ BY, "by", "KEY", REPORTS, "split by thread, process, cpu, cgroup or caller" },
-	{ MINIMUM, "min", "[EVENT=]N", TRACE, "only calls of at least 1ms, or cycles=50000" },
+	{ TREE, "tree", NULL, STAT | TOP, "split the rows by the measured calls that they are in" },
+	{ CALLEES, "callees", "[=DEPTH]", STAT | TOP,
+	  "add the functions that the targets call, as a tree" },
+	{ PATH, "path", NULL, BRANCHES, "print each call's branches in their order" },
+	{ HARDWARE_RECORDS, "hw", "[=lbr|bts]", BRANCHES,
+	  "take the CPU's own records, in place of probes" },
+	{ MINIMUM, "min", "[EVENT=]N", TRACE | BRANCHES,
+	  "only calls of at least 1ms, or cycles=50000" },
 	{ STACK, "stack", NULL, TRACE, "add each call's stack" },
 	{ RAW, "raw", NULL, CALLS, "do not subtract the probes' own cost" },
 	{ RETURN, "return", "HOW", MEASURING, "catch returns by auto, uretprobe or sites" },
@@ -69,12 +81,15 @@ static const struct flag {
 	{ JSON, "json", NULL, MEASURING, "print JSON" },
 	{ CSV, "csv", NULL, MEASURING, "print CSV" },
 	{ CHROME, "chrome", NULL, TRACE, "print Chrome's trace format, for Perfetto" },
+	{ FOLDED, "folded", NULL, STAT, "print the tree as folded stacks, for flame graphs" },
 	{ 'o', "output", "FILE", MEASURING, "write there, and not to standard output" },
 	{ READY_FILE, "ready-file", "FILE", MEASURING, "create it once every probe is live" },
 	{ WITHOUT, "without", "FEATURE", MEASURING | DOCTOR, "do without one that doctor lists" },
 	{ 'v', "verbose", NULL, ALL, "explain more, with libbpf's messages" },
 	{ 'h', "help", NULL, ALL, "print this" },
 };
+
+const char *const hardware_names[] = { "probes", "lbr", "bts" };
 
 static bool parse_ids(const char *text, pids_t *ids)
 {
@@ -131,6 +146,12 @@ static bool take_value(struct options *options, int key, const char *value)
 		return parse_number(value, &options->period) && options->period;
 	case SKIP:
 		return parse_number(value, &options->skip);
+	case CALLEES:
+		return parse_number(value ?: "1", &options->callees) && options->callees &&
+		       options->callees <= MAX_DEPTH;
+	case HARDWARE_RECORDS:
+		return (int)(options->hardware =
+				     choose(value ?: "lbr", hardware_names, HARDWARE_BTS + 1)) > 0;
 	case BY:
 		return (int)(options->split = choose(value, split_names, SPLITS)) >= 0;
 	case RETURN:
@@ -142,17 +163,19 @@ static bool take_value(struct options *options, int key, const char *value)
 
 static int take_switch(struct options *options, int key)
 {
-	if (key == JSON || key == CSV || key == CHROME) {
+	if (key >= JSON && key <= FOLDED) {
 		enum format format = FORMAT_JSON + (key - JSON);
 
 		if (options->format && options->format != format)
-			return fail("give only one of --json, --csv and --chrome");
+			return fail("give only one of --json, --csv and the other formats");
 		options->format = format;
 	}
 	options->off_cpu |= key == OFF_CPU;
 	options->no_inherit |= key == 'i';
 	options->inherit |= key == INHERIT;
 	options->stacks |= key == STACK;
+	options->tree |= key == TREE || key == FOLDED;
+	options->paths |= key == PATH;
 	options->raw |= key == RAW;
 	options->batch |= key == BATCH;
 	options->list_events |= key == LIST_EVENTS;
@@ -160,6 +183,11 @@ static int take_switch(struct options *options, int key)
 	options->help |= key == 'h';
 	diag_verbose |= key == 'v';
 	return 0;
+}
+
+static bool is_optional(const struct flag *flag)
+{
+	return flag->value && starts_with(flag->value, "[=");
 }
 
 static const struct flag *flag_of(int key)
@@ -212,9 +240,10 @@ static int check_regions(const struct options *options)
 		return fail("regions take at most 4,095 bytes of names, and 64 threads with -t");
 	if (!processes && !options->argv)
 		return fail("regions need a program: give -p or a command");
-	if (options->command->id == EVENTS || options->stacks || options->cgroup ||
+	if (options->command->id & (EVENTS | BRANCHES) || options->stacks || options->cgroup ||
 	    CPU_COUNT(&options->cpus) || options->split > SPLIT_PROCESS)
-		return fail("regions do not go with events, --stack, -C, -G, or --by other than "
+		return fail("regions do not go with events, branches, --stack, -C, -G, or --by "
+			    "other than "
 			    "thread and process");
 	if ((options->limit || options->skip) && (options->targets.count || processes > 1))
 		return fail(
@@ -233,7 +262,7 @@ static int check(const struct options *options)
 	if (options->regions.count && check_regions(options))
 		return -1;
 	if (!options->targets.count && !options->regions.count && !options->list_events &&
-	    command->id & (REPORTS | TRACE | LIST))
+	    command->id & (REPORTS | TRACE | BRANCHES | LIST))
 		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
 			    "--help",
 			    command->name, command->name);
@@ -241,6 +270,13 @@ static int check(const struct options *options)
 		return fail("doctor takes no arguments");
 	if (options->interval && options->interval < SHORTEST_INTERVAL)
 		return fail("the shortest interval is 10ms");
+	if ((options->tree || options->callees) && options->split)
+		return fail("give only one of --by and a tree");
+	if (command->id == BRANCHES && options->minimums.count &&
+	    (!options->paths || options->hardware))
+		return fail("--min chooses the calls of --path, and does not go with --hw");
+	if (options->paths && options->format == FORMAT_CSV)
+		return fail("--path prints text or JSON");
 	if (options->inherit && options->no_inherit)
 		return fail("give only one of --inherit and --no-inherit");
 	return 0;
@@ -255,7 +291,11 @@ int options_parse(struct options *options, const struct command *command, int co
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
 		const struct flag *flag = &flags[i];
 
-		longs[i] = (struct option){ flag->name, flag->value != NULL, NULL, flag->key };
+		longs[i] = (struct option){ flag->name,
+					    !flag->value	? no_argument
+					    : is_optional(flag) ? optional_argument
+								: required_argument,
+					    NULL, flag->key };
 		if (flag->key <= CHAR_MAX)
 			shorts = reconcat(shorts, shorts, (char[]){ (char)flag->key, 0 },
 					  flag->value ? ":" : "", NULL);
@@ -284,7 +324,8 @@ void options_print_help(const struct command *command)
 	printf("Usage: funcstat %s %s\n\n%s\n\nOptions:\n", command->name, command->arguments,
 	       command->details);
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
-		SCOPED char *spelling = formatted("--%s %s", flag->name, flag->value ?: "");
+		SCOPED char *spelling = formatted("--%s%s%s", flag->name,
+						  is_optional(flag) ? "" : " ", flag->value ?: "");
 
 		if (!(flag->commands & command->id))
 			continue;

@@ -18,6 +18,7 @@ enum command_id {
 	EVENTS = 1 << 4,
 	LIST = 1 << 5,
 	DOCTOR = 1 << 6,
+	BRANCHES = 1 << 7,
 };
 
 struct options;
@@ -36,10 +37,12 @@ struct options {
 	char **argv; /* after "--" */
 	const char *cgroup, *output, *ready_file;
 	uint64_t duration, delay, interval; /* in ns */
-	uint64_t limit, skip, period;
+	uint64_t limit, skip, period, callees;
+	enum hardware hardware;
 	enum split split;
 	enum return_mode returns;
 	enum format format;
+	bool tree, paths;
 	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
 };
 
@@ -47,3 +50,4 @@ struct options {
 int options_parse(struct options *options, const struct command *command, int count, char **words);
 void options_free(struct options *options);
 void options_print_help(const struct command *command);
+extern const char *const hardware_names[];

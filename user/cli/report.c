@@ -7,6 +7,8 @@
 #include "support/system.h"
 #include "view/report.h"
 
+#include <inttypes.h>
+
 void report_print(FILE *file, const struct options *options, struct profile *profile)
 {
 	struct style style = style_of(file);
@@ -16,6 +18,12 @@ void report_print(FILE *file, const struct options *options, struct profile *pro
 	profile_tidy(profile);
 	if (options->format == FORMAT_JSON)
 		print_json(file, profile);
+	else if (options->format == FORMAT_FOLDED)
+		print_folded(file, profile);
+	else if (profile->branches && options->format == FORMAT_CSV)
+		print_branches_csv(file, profile);
+	else if (profile->branches && !histograms)
+		print_branches(file, profile, &style);
 	else if (options->format == FORMAT_CSV)
 		print_csv(file, profile, profile->interval == in_series, histograms);
 	else
@@ -25,7 +33,7 @@ void report_print(FILE *file, const struct options *options, struct profile *pro
 /* Even without -I, callers are named every second, while their processes can still be read. */
 static void measure(struct run *run, FILE *intervals, struct profile *total)
 {
-	uint64_t period = run->options->interval ?: SECOND;
+	uint64_t period = run->options->interval ?: run->plan.hardware ? SECOND / 50 : SECOND;
 
 	for (unsigned count = 1; !run->stopped; count++) {
 		uint64_t until = run->plan.intervals ? run->start_at + count * period : UINT64_MAX;
@@ -34,7 +42,7 @@ static void measure(struct run *run, FILE *intervals, struct profile *total)
 			run_stop(run);
 		struct profile interval = run_collect(run);
 
-		profile_merge(total, &interval, true);
+		profile_merge(total, &interval, KEEP_ALL);
 		interval.interval = count;
 		if (intervals) {
 			report_print(intervals, run->options, &interval);
@@ -42,6 +50,8 @@ static void measure(struct run *run, FILE *intervals, struct profile *total)
 		}
 		profile_free(&interval);
 	}
+	if (run->plan.hardware && session_lost(run->session))
+		note("lost %" PRIu64 " of the CPU's records", session_lost(run->session));
 	total->started = run->blank.started;
 	total->started_ns = run->blank.started_ns;
 }
@@ -74,7 +84,13 @@ int run_report(struct options *options)
 	struct run run;
 	int status = run_prepare(&run, options);
 
-	run.plan.intervals = options->interval || options->split == SPLIT_CALLER;
+	run.plan.intervals = options->interval || options->split == SPLIT_CALLER ||
+			     options->command->id == BRANCHES;
 	status = status ?: run_attach(&run) ?: measure_and_print(&run);
 	return run_finish(&run, status);
+}
+
+int run_branches(struct options *options)
+{
+	return (options->paths ? run_stream : run_report)(options);
 }

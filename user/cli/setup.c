@@ -106,6 +106,9 @@ static int prepare_targets(struct run *run)
 		return -1;
 	resolver->confined = run->plan.confined_to.count;
 	resolver->counters = run->events.count > 1;
+	resolver->callees = options->callees;
+	if (options->command->id == BRANCHES)
+		resolver->branches = options->hardware ? BRANCHES_BY_HARDWARE : BRANCHES_PROBED;
 	/* A uretprobe would hide the caller in a stack. */
 	resolver->returns = options->returns ?: options->stacks ? RETURN_SITES : RETURN_AUTO;
 	if (resolver_add(resolver, &options->targets, &run->targets))
@@ -133,6 +136,9 @@ int run_prepare(struct run *run, const struct options *options)
 				       .split = options->split,
 				       .raw = options->raw,
 				       .stacks = options->stacks,
+				       .tree = options->tree || options->callees,
+				       .paths = options->paths,
+				       .hardware = options->hardware,
 				       .notes = &run->resolver.notes } };
 	if (choose_events(options, of_events ? &run->sampled : &run->events))
 		return EXIT_USAGE;
@@ -169,19 +175,23 @@ static void describe(struct run *run)
 	run->cpu =
 		read_field("model name", "/proc/cpuinfo")
 			?: read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
-	run->blank =
-		(struct profile){ .split = run->plan.split,
-				  .raw = run->plan.raw,
-				  .origin = { FUNCSTAT_VERSION, run->machine.nodename,
-					      run->machine.release, run->machine.machine, run->cpu,
-					      run->options->argv, &run->resolver.notes } };
+	run->blank = (struct profile){
+		.split = run->plan.split,
+		.raw = run->plan.raw,
+		.tree = run->plan.tree,
+		.branches = run->resolver.branches ? hardware_names[run->plan.hardware] : NULL,
+		.origin = { FUNCSTAT_VERSION, run->machine.nodename, run->machine.release,
+			    run->machine.machine, run->cpu, run->options->argv,
+			    &run->resolver.notes }
+	};
 	EACH (event, run->events)
 		APPEND(run->blank.measures, { event->name, event->unit });
 }
 
 int run_attach(struct run *run)
 {
-	if (run->plan.sampled || run->plan.stacks || run->plan.split == SPLIT_CALLER)
+	if (run->plan.sampled || run->plan.stacks || run->plan.split == SPLIT_CALLER ||
+	    run->resolver.branches)
 		start_symbolizer(run);
 	describe(run);
 	run->session = session_open(&run->plan);

@@ -144,7 +144,7 @@ int run_stream(struct options *options)
 	struct run run;
 	int status = run_prepare(&run, options);
 
-	run.plan.stream = options->command->id == TRACE ? STREAM_CALLS : STREAM_OCCURRENCES;
+	run.plan.stream = options->command->id == EVENTS ? STREAM_OCCURRENCES : STREAM_CALLS;
 	if (!status && run.plan.stream == STREAM_OCCURRENCES)
 		plan_occurrences(&run);
 	status = status ?: run_attach(&run) ?: stream(&run);

@@ -21,7 +21,7 @@ void top_refresh(struct top *top)
 
 	if (!top->pending.duration_ns)
 		top->pending.start_ns = interval.start_ns;
-	profile_merge(&top->pending, &interval, true);
+	profile_merge(&top->pending, &interval, KEEP_ALL);
 	profile_free(&interval);
 	board_add_samples(&top->board, session_hot_spots(top->run.session));
 	if (top->board.paused)
@@ -62,12 +62,12 @@ static void interact(struct top *top)
 static void print_span(struct top *top, FILE *file, unsigned interval)
 {
 	struct style style = style_of(file);
-	struct profile span = profile_like(&top->board.spans[!interval]);
+	struct profile span = {};
 
 	top->board.totals = !interval;
 	board_arrange(&top->board);
 	if (top->run.options->format) {
-		profile_merge(&span, &top->board.spans[!interval], false);
+		span = board_view(&top->board, !interval);
 		span.interval = interval;
 		report_print(file, top->run.options, &span);
 	} else {

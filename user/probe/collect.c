@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "probe/regions.h"
+#include "profile/tree.h"
 #include "support/system.h"
 
 void await_writers(const struct session *session, uint32_t bank)
@@ -145,8 +146,21 @@ static void collect_plain(struct session *session, uint32_t bank, struct profile
 		for (uint32_t shard = 0; shard < shards; shard++)
 			drain_row(session, target * shards + shard, bank, &row);
 		count_misses(session, probed, &row);
+		if (session->stopped)
+			branches_collect(session, probed, &row);
 		add_row(session, profile, &row);
 	}
+}
+
+/* A row is made after its caller's, so that one's path is known by now. */
+static const char *callers_of(struct session *session, uint32_t id)
+{
+	const struct row_key *key = &session->labels[id - session->settings->first_keyed_row].key;
+	const char *callers = key->parent == NO_ROW ? "" : session->paths[key->parent] ?: "others" PATH_MARK;
+
+	if (!session->paths[id])
+		session->paths[id] = tree_path(callers, session->probed[key->target].subject.name);
+	return callers;
 }
 
 static void collect_keyed(struct session *session, uint32_t bank, struct profile *profile)
@@ -157,11 +171,19 @@ static void collect_keyed(struct session *session, uint32_t bank, struct profile
 	for (uint32_t i = 0; i < count; i++) {
 		struct row row = {};
 
+		/* Its label may not be written yet. */
+		if (!session->tallies[(first + i) * session->settings->banks].entered)
+			continue;
 		drain_row(session, first + i, bank, &row);
-		if (!row_calls(&row) && !row.values[0].count)
+		/* In a tree, a caller that has not ended yet holds its callees. */
+		if (row_is_empty(&row) && !session->settings->tree)
 			continue;
 		row.subject = &session->probed[session->labels[i].key.target].subject;
-		row.key = describe_key(session, &session->labels[i]);
+		if (session->settings->split &&
+		    (!session->options.split_on_demand || session->labels[i].key.id))
+			row.key = describe_key(session, &session->labels[i]);
+		if (session->settings->tree)
+			row.key.callers = xstrdup(callers_of(session, first + i));
 		add_row(session, profile, &row);
 	}
 }
@@ -175,10 +197,15 @@ void session_collect(struct session *session, struct profile *profile)
 		session->control->bank = !bank;
 		await_writers(session, bank);
 	}
+	if (session->options.hardware && !session->options.paths)
+		while (session_read_stream(session, NULL) && session->stopped)
+			;
+	if (session->settings->probes_branches)
+		symbolizer_poll(session->options.symbolizer);
 	collect_plain(session, bank, &found);
 	collect_keyed(session, bank, &found);
 	regions_collect(session->options.regions, &found);
-	profile_merge(profile, &found, true);
+	profile_merge(profile, &found, KEEP_ALL);
 	profile_free(&found);
 	if (session->options.stream == STREAM_SAMPLES)
 		samples_collect(session, bank);

@@ -3,11 +3,13 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <libiberty/splay-tree.h>
 
 #include "counter/ring.h"
 #include "probe/session.h"
 #include "records.h"
 
+#include "counter/branch_records.h"
 #include "funcstat.skel.h"
 
 enum {
@@ -33,7 +35,15 @@ struct probed {
 	uint64_t misses;	  /* already counted */
 	int error;		  /* from attaching */
 	bool internal;
-	fds_t links; /* if it was attached by itself */
+	uint64_t address;
+	branches_t branches; /* with the counts that came from hardware */
+	fds_t links;	     /* if it was attached by itself */
+};
+
+/* One thread's ring of branch records, and where the last of them led. */
+struct trace {
+	struct ring ring;
+	struct jump last;
 };
 
 struct session {
@@ -65,7 +75,13 @@ struct session {
 	struct probed *stubs[TRAPS][TRAPS];
 	uint64_t noise[TRAPS][TRAPS][MAX_VALUES];
 
-	uint64_t *ended; /* calls collected, by row */
+	uint64_t *ended;	       /* calls collected, by row */
+	char **paths;		       /* by keyed row: what its callees have as their callers */
+	ARRAY(int64_t) branch_offsets; /* by a branch's number */
+	splay_tree steps;	       /* of the calls under way, by process and call */
+	size_t step_count;
+	ARRAY(struct trace) traces;
+	uint64_t lost_jumps;
 	struct ring_buffer *records;
 	const struct stream_reader *reader;
 	int rows_read;
@@ -108,6 +124,25 @@ void count_misses(struct session *session, struct probed *probed, struct row *ro
 /* stream.c */
 int stream_open(struct session *session);
 void stream_close(struct session *session);
+
+/* branches.c */
+int branches_write(struct session *session, struct probed *probed, const struct target *target);
+/* Gives the branch of a site that has one, and its function. */
+struct branch *branch_of_site(const struct session *session, uint32_t site,
+			      const struct probed **owner);
+/* The caller frees it. */
+char *goal_name(const struct session *session, pid_t pid, uint64_t address);
+void branches_collect(struct session *session, struct probed *probed, struct row *row);
+
+/* paths.c */
+void paths_add_step(struct session *session, const struct step_record *step);
+/* Passes the call on with its path, if it reaches the minimums. */
+void paths_end_call(struct session *session, struct traced_call *call);
+
+/* hardware.c */
+int hardware_open(struct session *session);
+void hardware_read_stack(struct session *session, const struct branch_stack_record *record);
+void hardware_read_traces(struct session *session);
 
 /* samples.c */
 void samples_collect(struct session *session, uint32_t bank);

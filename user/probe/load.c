@@ -81,7 +81,9 @@ static void configure(struct session *session)
 		.one_cgroup = options->cgroup >= 0,
 		.subtract = !options->raw,
 		.go = options->stream == STREAM_SAMPLES,
-		.trace = options->stream == STREAM_CALLS,
+		.trace = options->stream == STREAM_CALLS && !options->hardware,
+		.tree = options->tree,
+		.paths = options->paths && !options->hardware,
 		.stacks = options->stacks,
 		.inside_only = options->targets->count,
 		.has_read_value = has_feature(FEATURE_READ_VALUE),
@@ -91,7 +93,8 @@ static void configure(struct session *session)
 	};
 	describe_events(settings, options->events);
 	lay_out_rows(session, settings);
-	for (int v = 0; v < MAX_VALUES; v++)
+	/* The loader has to hear of each call that has a path, to let go of its steps. */
+	for (int v = 0; !options->paths && v < MAX_VALUES; v++)
 		settings->filter |= (settings->minimum[v] = options->minimum[v]) > 0;
 	if (options->stream == STREAM_OCCURRENCES &&
 	    options->sampled->attr.type == PERF_TYPE_SOFTWARE && !event_is_clock(options->sampled))
@@ -134,7 +137,8 @@ static void size_maps(const struct session *session)
 		{ maps->parked, MAX_PARKED },
 		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
 		{ maps->counters, settings->values * settings->cpus },
-		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES
+		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES ||
+						 session->options.hardware == HARDWARE_LBR
 					 ? RING_BYTES
 					 : settings->page_size },
 	};
@@ -169,8 +173,7 @@ static void choose_programs(struct session *session)
 	bpf_program__set_autoload(programs->on_kprobe, kernel && has_feature(FEATURE_KPROBES));
 	bpf_program__set_autoload(programs->on_kernel_site,
 				  inside_kernel && has_feature(FEATURE_KPROBES));
-	bpf_program__set_autoload(programs->on_branch_stack,
-				  options->stream == STREAM_BRANCH_STACKS);
+	bpf_program__set_autoload(programs->on_branch_stack, options->hardware == HARDWARE_LBR);
 	bpf_program__set_autoload(programs->on_switch, counts);
 	bpf_program__set_autoload(programs->on_switched_in, counts);
 	bpf_program__set_autoload(programs->on_fork, options->command);

@@ -27,6 +27,7 @@ struct probed *probed_new(struct session *session, const struct target *target)
 		.first_site = session->site_count,
 		.sites = target->sites.count,
 		.fentry_slot = -1,
+		.address = target->address,
 	};
 	EACH (alias, target->aliases)
 		APPEND(probed->subject.aliases, xstrdup(*alias));

@@ -48,6 +48,7 @@ static int plan(struct session *session, struct probed **first)
 	    (by_fentry && calibration_plan(session)))
 		return -1;
 	session->ended = xcalloc(session->settings->rows, sizeof(*session->ended));
+	session->paths = xcalloc(session->settings->rows, sizeof(*session->paths));
 	*first = &session->probed[session->targets];
 	EACH (target, *targets) {
 		struct probed *probed = probed_new(session, target);
@@ -156,6 +157,9 @@ static int report_failures(struct session *session, const struct probed *first,
 static int attach(struct session *session, struct probed *first, const struct target *targets,
 		  size_t count, fds_t *links)
 {
+	for (size_t i = 0; i < count; i++)
+		if (branches_write(session, &first[i], &targets[i]))
+			return -1;
 	attach_targets(session, first, targets, count, links);
 	if (report_failures(session, first, targets, count) || calibration_attach_user(session) ||
 	    calibration_attach_kernel(session))
@@ -202,6 +206,11 @@ void session_stop(struct session *session)
 	await_writers(session, 0);
 	await_writers(session, 1);
 	session->stopped = true;
+	if (session->status->lost_ways)
+		APPEND(*session->options.notes,
+		       formatted("%llu branches were counted without their destination or change "
+				 "of direction: a map was full",
+				 session->status->lost_ways));
 }
 
 bool session_reached_limit(const struct session *session)
@@ -258,7 +267,10 @@ void session_close(struct session *session)
 			APPEND(session->links, *link);
 		free(session->probed[i].links.at);
 		subject_free(&session->probed[i].subject);
+		branches_free(&session->probed[i].branches);
 	}
+	for (uint32_t i = 0; session->paths && i < session->settings->rows; i++)
+		free(session->paths[i]);
 	links_close(session->links.at, session->links.count);
 	stream_close(session);
 	samples_clear(session);
@@ -268,5 +280,7 @@ void session_close(struct session *session)
 	free(session->links.at);
 	free(session->probed);
 	free(session->ended);
+	free(session->paths);
+	free(session->branch_offsets.at);
 	free(session);
 }

@@ -17,8 +17,12 @@ enum stream {
 	STREAM_CALLS,
 	STREAM_OCCURRENCES,
 	STREAM_SAMPLES,
-	STREAM_BRANCH_STACKS,
-	STREAM_BRANCH_TRACE,
+};
+
+enum hardware {
+	HARDWARE_NONE,
+	HARDWARE_LBR,
+	HARDWARE_BTS
 };
 
 struct session_options {
@@ -40,11 +44,12 @@ struct session_options {
 	bool raw;
 	bool intervals; /* results are collected while it runs */
 
+	enum hardware hardware; /* that records branches */
 	enum stream stream;
 	const struct event *sampled; /* for occurrences and samples */
 	uint64_t period;
 	uint64_t minimum[MAX_VALUES];
-	bool stacks;
+	bool stacks, tree, paths;
 
 	struct symbolizer *symbolizer; /* for callers and streams */
 	struct strings *notes;

@@ -47,7 +47,10 @@ static void read_call(struct session *session, const struct call_record *record,
 
 	if (size == sizeof(struct stack_record))
 		call.stack = unwind(session->options.symbolizer, (const void *)record);
-	session->reader->call(session->reader->context, &call);
+	if (session->options.paths)
+		paths_end_call(session, &call);
+	else
+		session->reader->call(session->reader->context, &call);
 	strings_free(&call.stack);
 }
 
@@ -69,7 +72,11 @@ static int read_record(void *context, void *data, size_t size)
 {
 	struct session *session = context;
 
-	if (session->options.stream == STREAM_CALLS)
+	if (session->options.hardware)
+		hardware_read_stack(session, data);
+	else if (session->options.paths && size == sizeof(struct step_record))
+		paths_add_step(session, data);
+	else if (session->options.stream == STREAM_CALLS)
 		read_call(session, data, size);
 	else
 		read_occurrence(session, data);
@@ -88,7 +95,7 @@ int stream_open(struct session *session)
 	if (bpf_program__autoload(programs->on_page_fault) &&
 	    attach_sampler(session, programs->on_page_fault, &faults, 1))
 		return -1;
-	if (options->stream == STREAM_NONE)
+	if (options->stream == STREAM_NONE && !options->hardware)
 		return 0;
 	if (options->stream == STREAM_SAMPLES)
 		return attach_sampler(session, programs->on_sample, options->sampled, 0);
@@ -96,6 +103,8 @@ int stream_open(struct session *session)
 					    session, NULL);
 	if (!session->records)
 		return fail("cannot map the ring buffer: %s", strerror(errno));
+	if (options->hardware)
+		return hardware_open(session);
 	if (options->stream == STREAM_CALLS)
 		return 0;
 	/* Where it can, the program picks every Nth itself: the kernel would count everyone's. */
@@ -110,12 +119,13 @@ int session_read_stream(struct session *session, const struct stream_reader *rea
 	if (session->options.symbolizer)
 		symbolizer_poll(session->options.symbolizer);
 	ring_buffer__consume(session->records);
+	hardware_read_traces(session);
 	return session->rows_read + regions_read_stream(session->options.regions, reader);
 }
 
 uint64_t session_lost(const struct session *session)
 {
-	return session->status->lost + regions_lost(session->options.regions);
+	return session->status->lost + session->lost_jumps + regions_lost(session->options.regions);
 }
 
 static void count_throttle(void *context, const struct perf_event_header *header)
@@ -136,4 +146,9 @@ void stream_close(struct session *session)
 	EACH (ring, session->rings)
 		ring_close(ring);
 	free(session->rings.at);
+	EACH (trace, session->traces)
+		ring_close(&trace->ring);
+	free(session->traces.at);
+	if (session->steps)
+		splay_tree_delete(session->steps);
 }

@@ -4,10 +4,19 @@
 #include "profile/profile.h"
 #include "records.h"
 
+struct step {
+	uint64_t time;
+	const struct branch *branch;
+	bool taken;
+	const char *goal; /* of an indirect one */
+};
+
 struct traced_call {
 	const struct call_record *record;
 	const struct subject *subject;
 	struct strings stack;
+	ARRAY(struct step) path;
+	uint64_t lost_steps;
 };
 
 struct occurrence {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/tree.h"
+
 const struct reason_text reason_texts[REASONS] = {
 	[REASON_UNWOUND] = { "unwound", "never returned: exception, longjmp, exit or exec" },
 	[REASON_TOO_DEEP] = { "too_deep", "nested deeper than the probes can follow" },
@@ -28,10 +30,18 @@ void row_merge(struct row *into, const struct row *from)
 		into->unmeasured[reason] += from->unmeasured[reason];
 	for (int v = 0; v < MAX_VALUES; v++)
 		histogram_merge(&into->values[v], &from->values[v]);
+	branches_merge(&into->branches, &from->branches);
+}
+
+bool row_is_empty(const struct row *row)
+{
+	return !row_calls(row) && !row->values[0].count && !row->branches.count;
 }
 
 void row_free(struct row *row)
 {
+	branches_free(&row->branches);
+	free(row->key.callers);
 	free(row->key.label);
 	for (int v = 0; v < MAX_VALUES; v++)
 		histogram_free(&row->values[v]);
@@ -53,14 +63,14 @@ struct profile profile_like(const struct profile *profile)
 static int compare_keys(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	int order = COMPARE(a->subject->order, b->subject->order);
+	int order = COMPARE(a->subject->order, b->subject->order) ?: COMPARE(!a->key.callers, !b->key.callers) ?: strcmp(a->key.callers ?: "", b->key.callers ?: "");
 
 	if (order || !a->key.label || !b->key.label)
 		return order ?: COMPARE(!a->key.label, !b->key.label);
 	return COMPARE(a->key.id, b->key.id) ?: a->key.id ? 0 : strcmp(a->key.label, b->key.label);
 }
 
-void profile_merge(struct profile *into, const struct profile *from, bool keys)
+void profile_merge(struct profile *into, const struct profile *from, enum keep keep)
 {
 	size_t kept = 0;
 
@@ -72,12 +82,16 @@ void profile_merge(struct profile *into, const struct profile *from, bool keys)
 	} known = { NULL, into->rows.count };
 
 	EACH (row, from->rows) {
-		struct row key = { row->subject, keys ? row->key : (struct key){} }, *match;
+		struct row key = { row->subject, keep & KEEP_KEYS ? row->key : (struct key){} },
+			   *match;
+
+		key.key.callers = keep & KEEP_CALLERS ? row->key.callers : NULL;
 
 		known.at = into->rows.at;
 		match = SEARCH(known, &key, compare_keys);
 		if (!match) {
 			key.key.label = key.key.label ? xstrdup(key.key.label) : NULL;
+			key.key.callers = key.key.callers ? xstrdup(key.key.callers) : NULL;
 			match = APPEND(into->rows, key);
 		}
 		row_merge(match, row);
@@ -96,7 +110,7 @@ void profile_merge(struct profile *into, const struct profile *from, bool keys)
 	into->rows.count = kept;
 }
 
-static int compare_weights(const void *left, const void *right)
+int row_compare_weights(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
@@ -110,11 +124,14 @@ void profile_tidy(struct profile *profile)
 	const struct subject *last = NULL;
 	size_t kept = 0;
 
+	if (profile->tree) {
+		tree_order(profile);
+		return;
+	}
 	SORT(profile->rows, compare_keys);
 	EACH (row, profile->rows) {
-		bool empty = !row_calls(row) && !row->values[0].count;
-
-		if (empty && (row->key.label || row->subject == last || row->subject->optional)) {
+		if (row_is_empty(row) &&
+		    (row->key.label || row->subject == last || row->subject->optional)) {
 			row_free(row);
 			continue;
 		}
@@ -122,7 +139,18 @@ void profile_tidy(struct profile *profile)
 		profile->rows.at[kept++] = *row;
 	}
 	profile->rows.count = kept;
-	SORT(profile->rows, compare_weights);
+	SORT(profile->rows, row_compare_weights);
+}
+
+struct profile profile_view(const struct profile *profile, enum keep keep)
+{
+	struct profile view = profile_like(profile);
+
+	view.tree &= !!(keep & KEEP_CALLERS);
+	view.split = keep & KEEP_KEYS ? view.split : SPLIT_NONE;
+	profile_merge(&view, profile, keep);
+	profile_tidy(&view);
+	return view;
 }
 
 void profile_free(struct profile *profile)

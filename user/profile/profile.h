@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "layout.h"
+#include "profile/branches.h"
 #include "profile/histogram.h"
 
 /* What was measured. Rows share it, so it lives as long as they do. */
@@ -21,6 +22,16 @@ struct key {
 	char *label; /* NULL for all calls, or for those that found no room for their key */
 	uint64_t id;
 	uint32_t pid;
+	char *callers; /* in a tree, the names above it, each ended by PATH_MARK; otherwise NULL */
+};
+
+#define PATH_MARK "\x1f"
+
+enum keep {
+	KEEP_NONE,
+	KEEP_KEYS = 1 << 0,
+	KEEP_CALLERS = 1 << 1,
+	KEEP_ALL = KEEP_KEYS | KEEP_CALLERS
 };
 
 struct row {
@@ -29,6 +40,7 @@ struct row {
 	/* An interval's `unwound` goes down when a call comes back on another fiber. */
 	int64_t unmeasured[REASONS];
 	struct histogram values[MAX_VALUES];
+	branches_t branches;
 };
 
 struct measure {
@@ -50,7 +62,8 @@ struct profile {
 	ARRAY(struct row) rows;
 	enum split split;
 	unsigned interval; /* counted from 1; 0 for a whole run */
-	bool raw;
+	bool raw, tree;
+	const char *branches; /* where they come from: "probes", "lbr" or "bts"; or NULL */
 	struct provenance origin;
 };
 
@@ -63,16 +76,21 @@ extern const char *const split_names[SPLITS];
 
 int64_t row_calls(const struct row *row);
 void row_merge(struct row *into, const struct row *from);
+bool row_is_empty(const struct row *row);
+/* Most time first. */
+int row_compare_weights(const void *left, const void *right);
 void row_free(struct row *row);
 
 /* The same run with no rows. */
 struct profile profile_like(const struct profile *profile);
 
-/* Adds rows and duration. Without `keys`, all rows of a subject become one. */
-void profile_merge(struct profile *into, const struct profile *from, bool keys);
+/* Adds rows and duration. Rows that differ only in what is not kept become one. */
+void profile_merge(struct profile *into, const struct profile *from, enum keep keep);
 
 /* Drops the rows that say nothing, and puts those with the most time first. */
 void profile_tidy(struct profile *profile);
+/* A copy in that order, of what is kept. */
+struct profile profile_view(const struct profile *profile, enum keep keep);
 void profile_free(struct profile *profile);
 
 /* The index of an event, or -1. */

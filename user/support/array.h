@@ -3,6 +3,8 @@
 
 #include "support/memory.h"
 
+#include <string.h>
+
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
 		type *at;                                                                          \
@@ -51,6 +53,18 @@ static inline void strings_free(struct strings *strings)
 		free(*string);
 	free(strings->at);
 	*strings = (struct strings){};
+}
+
+/* Takes the text. */
+static inline void strings_add_once(struct strings *set, char *text)
+{
+	EACH (known, *set) {
+		if (!strcmp(*known, text)) {
+			free(text);
+			return;
+		}
+	}
+	APPEND(*set, text);
 }
 
 #define SCOPED_STRINGS __attribute__((cleanup(strings_free))) struct strings

@@ -58,18 +58,20 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 	struct target alone = { xstrdup(inlined->name), .object = found->object, .named = true,
 				.span = true };
 	struct target *target = &alone;
-	bool approximate;
+	bool approximate = false;
 
 	for (size_t i = first; i < targets->count; i++)
 		if (!strcmp(targets->at[i].name, inlined->name))
 			target = &targets->at[i];
-	const char *problem = add_copies(target, inlined, &approximate);
+	const char *problem = resolver->branches ? "their branches are those of their callers"
+						 : add_copies(target, inlined, &approximate);
 
 	if (target == &alone && !problem)
 		APPEND(*targets, alone);
 	else
 		target_free(&alone);
-	if (problem && !found->functions.count && found->inlined.count == 1)
+	if (problem && !found->functions.count && targets->count == first &&
+	    inlined == &found->inlined.at[found->inlined.count - 1])
 		return fail("%s is inlined wherever it is called, in %s, and cannot be probed: %s",
 			    inlined->name, places, problem);
 	if (problem)

@@ -300,3 +300,22 @@ const char *lines_place_inlined(struct passage *passage, Dwarf_Die *copy)
 	free(search.statements.at);
 	return problem;
 }
+
+struct statement lines_at(struct object *object, uint64_t address)
+{
+	struct statement found = { address };
+	Dwarf_Attribute attribute;
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL; !found.file && next_unit(object, &unit, &die);) {
+		Dwarf_Line *row =
+			dwarf_haspc(&die, address) > 0 ? dwarf_getsrc_die(&die, address) : NULL;
+
+		if (row && !dwarf_lineno(row, &found.line) && found.line) {
+			found.file = dwarf_linesrc(row, NULL, NULL);
+			found.folder =
+				dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
+		}
+	}
+	return found;
+}

@@ -23,3 +23,5 @@ statements_t lines_statements(struct object *object, const char *file, struct ra
 const char *lines_place(struct passage *passage, const struct lines *lines);
 /* The same for all of one inlined call. */
 const char *lines_place_inlined(struct passage *passage, Dwarf_Die *copy);
+/* The line that an instruction is of. Its file is NULL if that is not known. */
+struct statement lines_at(struct object *object, uint64_t address);

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "support/diag.h"
+#include "target/branch_sites.h"
 #include "target/frames.h"
 #include "target/ifunc.h"
 #include "target/kernel.h"
+#include "target/kernel_code.h"
 #include "target/names.h"
 #include "target/safety.h"
 #include "target/sites.h"
@@ -56,6 +58,43 @@ static const char *draw_outline(const struct resolver *resolver, const struct fu
 	return NULL;
 }
 
+static const char *look_inside(const struct resolver *resolver, const struct outline *outline,
+			       struct target *target)
+{
+	if (resolver->branches)
+		return outline->decoded ? branch_sites_place(target, outline,
+							     resolver->branches == BRANCHES_PROBED)
+					: outline_problem(outline);
+	if (!resolver->callees)
+		return NULL;
+	/* Where a function does not decode, its first instruction stands for all its calls. */
+	if (!outline->decoded)
+		APPEND(target->calls, { target->address, .flow = FLOW_STOP });
+	EACH (piece, outline->pieces)
+		EACH (insn, piece->body.insns)
+			if (outline->decoded &&
+			    (insn->flow == FLOW_INDIRECT_CALL ||
+			     (insn->to && !outline_piece_at(outline, insn->to))))
+				APPEND(target->calls, *insn);
+	return NULL;
+}
+
+static const char *place_kernel(const struct resolver *resolver, const struct function *function,
+				struct target *target)
+{
+	const char *problem = kernel_place(target, function);
+	struct outline outline = { .object = kernel_object() };
+
+	if (problem || (!resolver->branches && !resolver->callees))
+		return problem;
+	EACH (piece, function->pieces)
+		outline_add(&outline, function_range(outline.object, (*piece)->address), true,
+			    false);
+	problem = look_inside(resolver, &outline, target);
+	outline_free(&outline);
+	return problem;
+}
+
 static const char *place_user(const struct resolver *resolver, const struct function *function,
 			      struct target *target)
 {
@@ -70,7 +109,8 @@ static const char *place_user(const struct resolver *resolver, const struct func
 		uretprobe |=
 			resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &outline);
 		target->address = outline.pieces.at[0].body.range.start;
-		problem = sites_place(target, &outline, uretprobe);
+		problem = sites_place(target, &outline, uretprobe)
+				  ?: look_inside(resolver, &outline, target);
 	}
 	outline_free(&outline);
 	return problem;
@@ -89,11 +129,12 @@ const char *resolver_place(struct resolver *resolver, struct object *object,
 				   .named = named };
 	EACH (alias, function->aliases)
 		APPEND(target->aliases, xstrdup(*alias));
-	return object ? place_user(resolver, function, target) : kernel_place(target, function);
+	return object ? place_user(resolver, function, target)
+		      : place_kernel(resolver, function, target);
 }
 
 const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
-			      struct target *target)
+			      bool named, struct target *target)
 {
 	const struct symbols *symbols = object ? object_symbols(object) : kernel_symbols();
 	const struct symbol *symbol = symbols_at(symbols, address);
@@ -109,7 +150,7 @@ const char *resolver_place_at(struct resolver *resolver, struct object *object, 
 	EACH (function, functions)
 		EACH (piece, function->pieces)
 			if ((*piece)->address == address && !target->name)
-				problem = resolver_place(resolver, object, function, true, target);
+				problem = resolver_place(resolver, object, function, named, target);
 	functions_free(&functions);
 	if (!problem && resolver->counters && object && object->go)
 		sites_watch_scheduler(target);
@@ -177,6 +218,8 @@ static int add_spans(struct resolver *resolver, const struct strings *texts,
 
 		if (!error && spec.kind == SPEC_FUNCTIONS)
 			APPEND(*functions, xstrdup(*text));
+		else if (!error && resolver->branches)
+			error = fail("branches takes whole functions, and %s is none", *text);
 		else if (!error)
 			error = resolver_add_span(resolver, &spec, targets);
 		spec_free(&spec);
@@ -198,8 +241,9 @@ static int add_functions(struct resolver *resolver, const struct strings *texts,
 		EACH (found, lists[i])
 			spans |= found_wants_inlined(found);
 	}
-	/* A span takes out the cost of each trap in it, and a uretprobe's is not known alone. */
-	if (spans && resolver->returns == RETURN_AUTO)
+	/* Spans and idle callees take out the cost of single traps, and a uretprobe's is not known.
+	 */
+	if ((spans || resolver->callees) && resolver->returns == RETURN_AUTO)
 		resolver->returns = RETURN_SITES;
 	for (size_t i = 0; i < texts->count; i++) {
 		error = error ?: add_text(resolver, texts->at[i], &lists[i], targets);
@@ -215,6 +259,7 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 	if (add_spans(resolver, texts, targets, &functions) ||
 	    add_functions(resolver, &functions, targets))
 		return -1;
+	resolver_add_callees(resolver, targets);
 	targets_make_distinct(targets);
 	EACH (object, resolver->catalog.objects) {
 		EACH (target, *targets) {

@@ -11,8 +11,14 @@ struct resolver {
 	struct catalog catalog;
 	ARRAY(struct program) programs; /* of -p, -t or the command */
 	enum return_mode returns;
-	bool confined;	      /* probes will go into those programs only */
-	bool counters;	      /* more than time is measured */
+	bool confined; /* probes will go into those programs only */
+	bool counters; /* more than time is measured */
+	enum {
+		BRANCHES_IGNORED,
+		BRANCHES_PROBED,
+		BRANCHES_BY_HARDWARE
+	} branches;
+	unsigned callees;     /* how many levels of them to add */
 	struct strings notes; /* what a reader of the results should know */
 };
 
@@ -35,7 +41,7 @@ const char *resolver_place(struct resolver *resolver, struct object *object,
 
 /* The same, for the function whose symbol is at an address. */
 const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
-			      struct target *target);
+			      bool named, struct target *target);
 
 /* Adds the target of a spec that is not of SPEC_FUNCTIONS. */
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets);
@@ -47,4 +53,5 @@ int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 			 struct targets *targets, size_t first);
 /* Adds a target for each function that the texts match. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
+void resolver_add_callees(struct resolver *resolver, struct targets *targets);
 void resolver_free(struct resolver *resolver);

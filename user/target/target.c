@@ -95,6 +95,8 @@ void target_free(struct target *target)
 {
 	free(target->name);
 	free(target->sites.at);
+	free(target->branches.at);
+	free(target->calls.at);
 	strings_free(&target->aliases);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "site.h"
+#include "target/insn.h"
 #include "target/object.h"
 
 struct probe_site {
@@ -9,6 +10,15 @@ struct probe_site {
 	const char *symbol; /* of a kernel function, if the name is enough to find it */
 	struct site site;
 	uint64_t semaphore; /* of a USDT marker: its offset in the file */
+};
+
+/* A conditional branch, or an indirect jump or call. */
+struct branch_place {
+	struct insn insn;
+	int site; /* or -1 */
+	bool unseen;
+	const char *file, *folder;
+	int line;
 };
 
 struct target {
@@ -19,7 +29,9 @@ struct target {
 	const char *module;    /* NULL in the kernel proper */
 	uint64_t address;
 	ARRAY(struct probe_site) sites;
-	bool named;	 /* not by a glob, so it is an error if it cannot be probed */
+	ARRAY(struct branch_place) branches;
+	ARRAY(struct insn) calls; /* and jumps to other functions, if its callees are wanted */
+	bool named;		  /* not by a glob, so it is an error if it cannot be probed */
 	bool optional;	 /* an old version of a function, not worth a row unless it is called */
 	bool span;	 /* not a whole function */
 	bool uretprobe;	 /* rather than probes on its exits */

@@ -14,10 +14,12 @@ enum {
 void board_init(struct board *board, const struct profile *run, const char *sampled_event)
 {
 	*board = (struct board){ .spans = { profile_like(run), profile_like(run) },
+				 .trees = { profile_like(run), profile_like(run) },
 				 .threads = profile_like(run),
 				 .ratios = ratios_of(run),
 				 .sampled_event = sampled_event };
 	board->spans[LAST].split = board->spans[TOTAL].split = SPLIT_NONE;
+	board->spans[LAST].tree = board->spans[TOTAL].tree = board->threads.tree = false;
 	EACH (ratio, board->ratios)
 		if (!board->ipc && starts_with(ratio->name, "IPC"))
 			board->ipc = ratio;
@@ -39,6 +41,8 @@ void board_free(struct board *board)
 	profile_free(&board->spans[LAST]);
 	profile_free(&board->spans[TOTAL]);
 	profile_free(&board->threads);
+	profile_free(&board->trees[LAST]);
+	profile_free(&board->trees[TOTAL]);
 }
 
 static struct line *add_line(struct board *board, const char *name, const char *object)
@@ -108,12 +112,15 @@ void board_update(struct board *board, const struct profile *interval)
 
 	empty(&board->spans[LAST]);
 	board->spans[LAST].start_ns = interval->start_ns;
-	profile_merge(&board->spans[LAST], interval, false);
-	profile_merge(&board->spans[TOTAL], interval, false);
+	profile_merge(&board->spans[LAST], interval, KEEP_NONE);
+	profile_merge(&board->spans[TOTAL], interval, KEEP_NONE);
 	EACH (row, interval->rows)
 		if (row->key.label && board->selected && row->subject == board->selected->subject)
 			APPEND(threads.rows, *row);
-	profile_merge(&board->threads, &threads, true);
+	profile_merge(&board->threads, &threads, KEEP_KEYS);
+	empty(&board->trees[LAST]);
+	for (int span = LAST; board->trees->tree && span <= TOTAL; span++)
+		profile_merge(&board->trees[span], interval, KEEP_CALLERS);
 	free(threads.rows.at);
 
 	/* A region gets its row when it first runs, after all the others. */
@@ -142,10 +149,20 @@ void board_forget_threads(struct board *board)
 	empty(&board->threads);
 }
 
+struct profile board_view(const struct board *board, bool total)
+{
+	struct profile view = profile_view(
+		board->trees->tree ? &board->trees[total] : &board->spans[total], KEEP_CALLERS);
+
+	view.start_ns = board->spans[total].start_ns;
+	return view;
+}
+
 void board_reset(struct board *board)
 {
 	board->spans[TOTAL].start_ns += board->spans[TOTAL].duration_ns;
 	empty(&board->spans[TOTAL]);
+	empty(&board->trees[TOTAL]);
 	board_forget_threads(board);
 	board->samples[TOTAL] = 0;
 	EACH (line, board->lines)

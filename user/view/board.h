@@ -25,6 +25,7 @@ struct line {
 
 struct board {
 	struct profile spans[2]; /* the last interval and the total */
+	struct profile trees[2]; /* likewise, if the run has one */
 	struct profile threads;	 /* of the opened line, since it was opened */
 	uint64_t samples[2];
 	ARRAY(struct line *) lines, shown;
@@ -44,6 +45,8 @@ void board_free(struct board *board);
 /* Samples go in first. They belong to the interval that board_update() then ends. */
 void board_add_samples(struct board *board, const hot_spots_t *spots);
 void board_update(struct board *board, const struct profile *interval);
+/* The last interval or the total, as a report has it. The caller frees it. */
+struct profile board_view(const struct board *board, bool total);
 void board_reset(struct board *board);
 void board_forget_threads(struct board *board);
 void board_set_subject(struct board *board, struct line *line, const struct subject *subject);

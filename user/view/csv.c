@@ -42,8 +42,9 @@ static void print_statistics(FILE *file, const struct histogram *values)
 static void print_line(FILE *file, const struct profile *profile, const struct row *row, size_t v,
 		       const struct bucket *bucket, bool with_buckets)
 {
+	SCOPED char *stack = profile->tree ? row_stack(row) : NULL;
 	const char *texts[] = { row->subject->name,	      row->subject->object,
-				row->subject->probe,	      row->key.label ?: "",
+				row->subject->probe,	      stack ?: row->key.label ?: "",
 				profile->measures.at[v].name, profile->measures.at[v].unit };
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
@@ -52,7 +53,7 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 	}
 	fprintf(file, "%" PRId64 ",%" PRIu64, row_calls(row), row->values[0].count);
 	print_statistics(file, &row->values[v]);
-	for (int reason = 0; reason < REASONS; reason++)
+	for (int reason = 0; reason < REASON_CUT_OFF; reason++)
 		fprintf(file, ",%" PRId64, row->unmeasured[reason]);
 	fprintf(file, profile->interval ? ",%u" : ",total", profile->interval);
 	fprintf(file, ",%s,%" PRIu64, format_date(profile->started, profile->start_ns).text,
@@ -60,7 +61,8 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 	if (bucket)
 		fprintf(file, ",%llu,%llu,%" PRIu64, bucket_lowest(bucket->index),
 			bucket_highest(bucket->index), bucket->count);
-	fputs(with_buckets && !bucket ? ",,,\n" : "\n", file);
+	fprintf(file, "%s,%" PRId64 "\n", with_buckets && !bucket ? ",,," : "",
+		row->unmeasured[REASON_CUT_OFF]);
 }
 
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets)
@@ -70,9 +72,9 @@ void print_csv(FILE *file, const struct profile *profile, bool with_header, bool
 		      "min,"
 		      "p50,p90,p99,max,noise",
 		      file);
-		for (int reason = 0; reason < REASONS; reason++)
+		for (int reason = 0; reason < REASON_CUT_OFF; reason++)
 			fprintf(file, ",%s", reason_texts[reason].key);
-		fprintf(file, ",interval,start_time,duration_ns%s\n",
+		fprintf(file, ",interval,start_time,duration_ns%s,cut_off\n",
 			with_buckets ? ",lowest,highest,bucket_calls" : "");
 	}
 	EACH (row, profile->rows) {

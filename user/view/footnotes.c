@@ -20,7 +20,7 @@ bool has_several_objects(const struct profile *profile)
 
 bool is_worth_showing(const struct profile *profile, const struct row *row)
 {
-	return row_calls(row) || row->values[0].count || profile->rows.count <= MOST_UNCALLED;
+	return !row_is_empty(row) || row->key.callers || profile->rows.count <= MOST_UNCALLED;
 }
 
 size_t shown_event(const struct profile *profile, size_t position)
@@ -36,24 +36,13 @@ size_t shown_event(const struct profile *profile, size_t position)
 	return position ? position : cycles;
 }
 
-static void add_once(struct strings *set, char *text)
-{
-	EACH (known, *set) {
-		if (!strcmp(*known, text)) {
-			free(text);
-			return;
-		}
-	}
-	APPEND(*set, text);
-}
-
 void print_heading(FILE *file, const struct profile *profile, const struct style *style)
 {
 	struct figure duration = format_value((double)profile->duration_ns, "ns");
 	SCOPED_STRINGS objects = {};
 
 	EACH (row, profile->rows)
-		add_once(&objects, xstrdup(row->subject->object));
+		strings_add_once(&objects, xstrdup(row->subject->object));
 	SCOPED char *list = text_join(&objects, MOST_NAMED);
 
 	fprintf(file, "\n%s", paint(style, BOLD));
@@ -79,7 +68,7 @@ static void mention(struct mention *about, const struct row *row, int64_t calls)
 {
 	about->calls += calls;
 	if (calls)
-		add_once(&about->names, xstrdup(row->subject->name));
+		strings_add_once(&about->names, xstrdup(row->subject->name));
 }
 
 static void print_mention(FILE *file, const struct style *style, struct mention *about,
@@ -134,10 +123,11 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 			by_sites ? " (a tail call ends the call)" : " (tail calls are included)";
 
 		/* Those of a function are a pair. */
-		add_once(&kinds, concat(row->subject->probe,
+		strings_add_once(&kinds,
+				 concat(row->subject->probe,
 					strchr(row->subject->probe, '+') ? tails : "", NULL));
 		if (by_sites && row->subject->tail_calls && row->values[0].count)
-			add_once(&cut_short, xstrdup(row->subject->name));
+			strings_add_once(&cut_short, xstrdup(row->subject->name));
 		all.count += row->values[0].count;
 		all.floor += row->values[0].floor;
 	}
@@ -169,7 +159,7 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 		for (size_t v = 0; v < profile->measures.count; v++)
 			noise |= histogram_is_noise(&row->values[v]);
 	}
-	if (noise)
+	if (noise && !profile->branches)
 		fputs("~ The median is within the noise of the probes' own cost.\n", file);
 	if (hidden)
 		fprintf(file, "%s function%s not called.\n", format_count((int64_t)hidden).text,

@@ -9,11 +9,13 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "profile/tree.h"
 #include "support/system.h"
 #include "support/text.h"
 
 enum {
-	USUAL_WIDTH = 80
+	USUAL_WIDTH = 80,
+	DEEPEST_INDENT = 12
 };
 
 struct style style_of(FILE *file)
@@ -124,8 +126,14 @@ void print_wrapped(FILE *file, int width, int indent, const char *format, ...)
 
 char *row_title(const struct profile *profile, const struct row *row, bool with_object)
 {
-	const char *key = row->key.label ?: profile->split && row_calls(row) ? "others" : NULL;
-	char *title = concat(with_object ? lbasename(row->subject->object) : "",
+	bool unplaced = profile->split || (profile->tree && !row->key.callers &&
+					   strcmp(row->subject->probe, "libfuncstat") != 0);
+	const char *key = row->key.label ?: unplaced && row_calls(row) ? "others" : NULL;
+	size_t depth = tree_depth(row);
+	SCOPED char *indent =
+		formatted("%*s%.0zu%s", (int)MIN(depth, DEEPEST_INDENT) * 2, "",
+			  depth > DEEPEST_INDENT ? depth : 0, depth > DEEPEST_INDENT ? ": " : "");
+	char *title = concat(indent, with_object ? lbasename(row->subject->object) : "",
 			     with_object ? ":" : "", row->subject->name, NULL);
 
 	if (!key)

@@ -116,6 +116,51 @@ static void put_key(json_object *target, enum split split, const struct key *key
 		put_number(target, split == SPLIT_CPU ? "cpu" : "tid", key->id);
 }
 
+static void put_count(json_object *object, const char *key, uint64_t count, bool known)
+{
+	put(object, key, known ? json_object_new_uint64(count) : NULL);
+}
+
+static json_object *branch_of(const struct profile *profile, const struct branch *branch)
+{
+	json_object *object = json_object_new_object();
+	bool conditional = branch->kind == BRANCH_CONDITIONAL;
+
+	put(object, "offset", json_object_new_int64(branch->offset));
+	put_text(object, "kind", branch_kinds[branch->kind]);
+	put(object, "file", branch->file ? string(branch->file) : NULL);
+	put_count(object, "line", branch->line, branch->file);
+	put_text(object, "source", branch->source);
+	put_count(object, "taken", branch->taken, !branch->unseen);
+	put_count(object, "not_taken", branch->not_taken, !branch->unseen);
+	if (!strcmp(profile->branches, "lbr"))
+		put_count(object, "mispredicted", branch->mispredicted, !branch->unseen);
+	if (conditional) {
+		put(object, "to", json_object_new_int64(branch->to));
+		put_count(object, "changes", branch->changes,
+			  !branch->unseen && branches_are_exact(profile));
+		return object;
+	}
+	json_object *goals = put(object, "destinations", json_object_new_object());
+
+	EACH (goal, branch->goals) {
+		SCOPED char *name = text_as_utf8(goal->name);
+
+		put_number(goals, name, goal->count);
+	}
+	return object;
+}
+
+static json_object *path_of(const struct row *row)
+{
+	SCOPED char *callers = xstrdup(row->key.callers);
+	json_object *path = json_object_new_array();
+
+	for (char *rest = callers, *name; (name = strsep(&rest, PATH_MARK));)
+		json_object_array_add(path, string(rest ? name : row->subject->name));
+	return path;
+}
+
 static json_object *target_of(const struct profile *profile, const struct row *row)
 {
 	const struct subject *subject = row->subject;
@@ -132,6 +177,8 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	if (subject->tail_calls)
 		put_text(target, "tail_calls",
 			 strstr(subject->probe, "sites") ? "excluded" : "included");
+	if (profile->tree)
+		put(target, "path", row->key.callers ? path_of(row) : NULL);
 	if (profile->split)
 		put_key(target, profile->split, &row->key);
 	put(target, "calls", json_object_new_int64(row_calls(row)));
@@ -145,7 +192,19 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	for (size_t v = 0; v < profile->measures.count; v++)
 		put(part, profile->measures.at[v].name,
 		    event_of(&row->values[v], &profile->measures.at[v]));
+	part = profile->branches ? put(target, "branches", json_object_new_array()) : NULL;
+	EACH (branch, row->branches)
+		json_object_array_add(part, branch_of(profile, branch));
 	return target;
+}
+
+static json_object *targets_of(const struct profile *profile)
+{
+	json_object *targets = json_object_new_array();
+
+	EACH (row, profile->rows)
+		json_object_array_add(targets, target_of(profile, row));
+	return targets;
 }
 
 static void put_origin(json_object *run, const struct provenance *origin)
@@ -167,7 +226,7 @@ static void put_origin(json_object *run, const struct provenance *origin)
 
 void print_json(FILE *file, const struct profile *profile)
 {
-	json_object *run = json_object_new_object(), *targets = json_object_new_array();
+	json_object *run = json_object_new_object();
 
 	put_number(run, "schema", SCHEMA);
 	put_number(run, "duration_ns", profile->duration_ns);
@@ -178,9 +237,14 @@ void print_json(FILE *file, const struct profile *profile)
 	put_origin(run, &profile->origin);
 	put(run, "raw", json_object_new_boolean(profile->raw));
 	put_text(run, "by", split_names[profile->split]);
-	EACH (row, profile->rows)
-		json_object_array_add(targets, target_of(profile, row));
-	put(run, "targets", targets);
+	put_text(run, "branches_by", profile->branches);
+	if (profile->tree) {
+		struct profile flat = profile_view(profile, KEEP_KEYS);
+
+		put(run, "targets", targets_of(&flat));
+		profile_free(&flat);
+	}
+	put(run, profile->tree ? "tree" : "targets", targets_of(profile));
 	emit(file, run, JSON_C_TO_STRING_PLAIN);
 	fputc('\n', file);
 }

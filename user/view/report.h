@@ -1,12 +1,17 @@
 /* The forms in which a profile is printed. */
 #pragma once
 
+#include "profile/occurrence.h"
 #include "view/format.h"
 
 void print_table(FILE *file, const struct profile *profile, const struct style *style);
 void print_histograms(FILE *file, const struct profile *profile, const struct style *style);
 void print_json(FILE *file, const struct profile *profile);
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets);
+
+void print_folded(FILE *file, const struct profile *profile);
+void print_branches(FILE *file, const struct profile *profile, const struct style *style);
+void print_branches_csv(FILE *file, const struct profile *profile);
 
 /* Parts of those, which other views use too. */
 void print_heading(FILE *file, const struct profile *profile, const struct style *style);
@@ -17,6 +22,13 @@ void print_histogram(FILE *file, const struct histogram *histogram, const struct
 void print_json_string(FILE *file, const char *text);
 void print_csv_field(FILE *file, const char *text);
 
+void print_path(FILE *file, const struct traced_call *call);
+void print_path_json(FILE *file, const struct traced_call *call);
+/* "+0x1c" */
+struct figure format_offset(int64_t offset);
+bool branches_are_exact(const struct profile *profile);
+/* "caller;callee". The caller frees it. */
+char *row_stack(const struct row *row);
 bool has_several_objects(const struct profile *profile);
 
 /* Whether a text report shows the row. A glob can match thousands that are never called. */

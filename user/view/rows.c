@@ -129,6 +129,7 @@ static void print_call_text(const struct row_printer *printer, const struct trac
 
 		fprintf(printer->file, "\t%s\n", safe);
 	}
+	print_path(printer->file, call);
 }
 
 static void print_call_csv(const struct row_printer *printer, const struct traced_call *call,
@@ -162,6 +163,8 @@ static void print_call_json(const struct row_printer *printer, const struct trac
 		print_json_string(file, *frame);
 	}
 	fputs(call->stack.count ? "]" : "", file);
+	if (printer->run->branches)
+		print_path_json(file, call);
 	fputs(printer->format == FORMAT_CHROME ? "}}" : "}\n", file);
 }
 

@@ -10,6 +10,8 @@ enum format {
 	FORMAT_JSON,
 	FORMAT_CSV,
 	FORMAT_CHROME,
+	FORMAT_FOLDED,
+	FORMAT_HTML,
 };
 
 struct row_printer {

@@ -1,10 +1,12 @@
 #include "view/screen.h"
 
 #include <curses.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "profile/tree.h"
 #include "support/text.h"
 #include "view/report.h"
 
@@ -120,11 +122,42 @@ static void print_threads(FILE *file, const struct board *board, size_t most)
 		fprintf(file, "  and %zu more\n", count - most);
 }
 
+/* Each place that the function has in the tree, with what is under it. */
+static void print_callees(FILE *file, const struct board *board, const struct subject *subject,
+			  size_t most)
+{
+	struct profile tree = profile_view(&board->trees[board->totals], KEEP_CALLERS);
+	const char *unit = tree.measures.at[board->event].unit;
+	size_t root = SIZE_MAX, shown = 0;
+
+	fprintf(file, "\n  %-37s %12s %8s %8s\n", "call tree", "calls", "total", "self");
+	EACH (row, tree.rows) {
+		const struct histogram *values = &row->values[board->event];
+		SCOPED char *title = row_title(&tree, row, false);
+
+		if (tree_depth(row) <= root)
+			root = row->subject == subject ? tree_depth(row) : SIZE_MAX;
+		if (root == SIZE_MAX || shown++ >= most)
+			continue;
+		fputs("  ", file);
+		print_cell(file, title, 37);
+		fprintf(file, " %12s %8s %8s\n", format_count(row_calls(row)).text,
+			format_value(values->count ? (double)values->sum : NAN, unit).text,
+			format_value(values->count ? (double)histogram_self(values) : NAN, unit)
+				.text);
+	}
+	if (shown > most)
+		fprintf(file, "  and %zu more\n", shown - most);
+	profile_free(&tree);
+}
+
 static void print_detail(FILE *file, const struct board *board, const struct style *style)
 {
 	const struct line *line = board->selected;
 	const struct row *row = line ? line->rows[board->totals] : NULL;
 	size_t threads = MIN(MAX(board->threads.rows.count, 1), (size_t)MAX(LINES / 4, 1));
+
+	int callees = board->trees->tree ? MAX(LINES / 3, 1) : 0;
 
 	if (!line)
 		return;
@@ -141,7 +174,9 @@ static void print_detail(FILE *file, const struct board *board, const struct sty
 	fprintf(file, "%s calls, by %s\n", format_count(row_calls(row)).text, row->subject->probe);
 	print_losses(file, &alone, style);
 	print_histogram(file, &row->values[board->event], &alone.measures.at[board->event], style,
-			MAX(LINES - 9 - (int)threads, FEWEST_BINS));
+			MAX(LINES - 9 - (int)threads - (callees ? callees + 2 : 0), FEWEST_BINS));
+	if (callees)
+		print_callees(file, board, row->subject, callees);
 	print_threads(file, board, threads);
 }
 

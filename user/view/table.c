@@ -61,13 +61,13 @@ static double statistic_of(const struct histogram *histogram, enum statistic sta
 
 static void lay_out(struct table *table)
 {
-	static const enum statistic by_worth[] = { TOTAL,   MEAN, P50, P99,
-						   MAXIMUM, SELF, P90, MINIMUM };
+	static const enum statistic by_worth[] = { TOTAL, MEAN,	   SELF, P50,
+						   P99,	  MAXIMUM, P90,	 MINIMUM };
 	const struct profile *profile = table->profile;
 	int longest = NARROWEST_NAME;
 	bool nested = false;
 
-	table->with_object = has_several_objects(profile);
+	table->with_object = has_several_objects(profile) && !profile->tree;
 	table->calls_width = CELL;
 	EACH (measure, profile->measures)
 		longest = MAX(longest, text_width(measure->name));
@@ -84,10 +84,11 @@ static void lay_out(struct table *table)
 
 	for (size_t i = 0; i < ARRAY_SIZE(by_worth); i++) {
 		enum statistic statistic = by_worth[i];
-		bool extra = statistic == P90 || statistic == MINIMUM;
+		bool extra = statistic == P90 || statistic == MINIMUM ||
+			     (profile->tree && statistic > MEAN);
 
-		table->shown[statistic] =
-			extra ? room - CELL >= longest : statistic != SELF || nested;
+		table->shown[statistic] = extra ? room - CELL >= longest
+						: statistic != SELF || nested || profile->tree;
 		room -= table->shown[statistic] ? CELL : 0;
 	}
 	table->name_width = MIN(longest, room);

@@ -1,0 +1,93 @@
+/* Call trees and callees. */
+#include "e2e/e2e.h"
+
+/* The path is written as in folded stacks. */
+static json_object *node(json_object *run, const char *wanted)
+{
+	json_object *tree = at(run, "tree");
+
+	for (size_t i = 0; i < json_object_array_length(tree); i++) {
+		json_object *path = at(tree, text("%zu/path", i));
+		char *joined = "";
+
+		for (size_t j = 0; path && j < json_object_array_length(path); j++)
+			joined = text("%s%s%s", joined, j ? ";" : "", string(path, text("%zu", j)));
+		if (!strcmp(joined, wanted))
+			return json_object_array_get_idx(tree, i);
+	}
+	fail_msg("no node %s in %s", wanted, json_object_to_json_string(tree));
+	return NULL;
+}
+
+static void check_node(json_object *run, const char *path, const char *event, int calls, int each,
+		       int own)
+{
+	json_object *found = node(run, path);
+
+	assert_calls(found, calls, calls);
+	assert_int_equal(number(found, text("events/%s/min", event)), each);
+	assert_int_equal(number(found, text("events/%s/max", event)), each);
+	assert_int_equal(number(found, text("events/%s/self", event)), calls * own);
+}
+
+TEST(a_tree_splits_calls_by_their_path)
+{
+	json_object *run = measure("--tree -e faults branch_out touch -- ./ways");
+
+	check_node(run, "branch_out", "faults", 10, 3, 2);
+	check_node(run, "branch_out;touch", "faults", 10, 1, 1);
+	check_node(run, "touch", "faults", 100, 1, 1);
+	assert_calls(row(run, "touch"), 110, 110);
+	must("funcstat stat --folded -e faults nest -- ./faults nested");
+	assert_contains(out, "nest 10\nnest;nest 10\nnest;nest;nest 10\n");
+	must("funcstat stat --tree -e faults branch_out touch -- ./ways");
+	assert_contains(out, "\n  branch_out ");
+	assert_contains(out, "\n    touch ");
+}
+
+TEST(callees_count_only_under_their_root_also_through_the_plt)
+{
+	json_object *run = measure("--callees=2 -e faults branch_out -- ./ways");
+
+	check_node(run, "branch_out", "faults", 10, 3, 1);
+	check_node(run, "branch_out;touch", "faults", 10, 1, 1);
+	check_node(run, "branch_out;memset", "faults", 10, 1, 1);
+	assert_contains(string(node(run, "branch_out;memset"), "object"), "libc.so");
+	assert_calls(row(run, "touch"), 10, 10);
+	assert_calls(row(run, "turn"), 10, 10);
+	assert_contains(
+		err, "indirect calls are not followed, and stay in their caller's self: turn+0x");
+	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
+}
+
+TEST(each_node_of_a_tree_has_its_exact_instructions)
+{
+	need_exact_pmu();
+	json_object *run = measure("--callees=2 -e instructions:u grandparent -- ./shapes exits");
+	int64_t selves = 0;
+
+	check_node(run, "grandparent", "instructions:u", 10, 6 + 1002 + 2 * 41013, 6);
+	check_node(run, "grandparent;thousand", "instructions:u", 10, 1002, 1002);
+	check_node(run, "grandparent;caller", "instructions:u", 20, 41013, 6);
+	check_node(run, "grandparent;caller;two", "instructions:u", 20, 2, 2);
+	check_node(run, "grandparent;caller;thousand", "instructions:u", 20, 1002, 1002);
+	check_node(run, "grandparent;caller;forty_thousand", "instructions:u", 20, 40003, 40003);
+	for (size_t i = 0; i < json_object_array_length(at(run, "tree")); i++)
+		selves += number(run, text("tree/%zu/events/instructions:u/self", i));
+	assert_int_equal(selves, number(run, "tree/0/events/instructions:u/sum"));
+}
+
+/* Writes go through rw_verify_area() too, and those are not under the root. */
+TEST(a_kernel_function_has_its_callees)
+{
+	need_guest();
+	pid_t target = start_waiting("./syscalls 17");
+	json_object *run =
+		measure("--callees=2 -e faults k:ksys_read -p %d --ready-file ready", target);
+
+	check_node(run, "ksys_read", "faults", 17, 5, 0);
+	check_node(run, "ksys_read;vfs_read", "faults", 17, 5, 5);
+	check_node(run, "ksys_read;vfs_read;rw_verify_area", "faults", 17, 0, 0);
+	assert_calls(row(run, "rw_verify_area"), 17, 17);
+	assert_contains(err, "self: vfs_read+0x");
+}

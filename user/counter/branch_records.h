@@ -1,0 +1,23 @@
+/* The CPU's own records of taken branches: stacks of the last few (LBR), or a trace of all (BTS).
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "records.h"
+
+struct jump {
+	uint64_t from, to, time;
+	uint32_t pid, tid;
+	bool mispredicted;
+};
+
+struct perf_event_attr branch_stack_attr(bool kernel);
+/* Its samples are what branch_trace_decode() reads. */
+struct perf_event_attr branch_trace_attr(bool kernel);
+/* The branch that came `age` before the newest. */
+struct jump branch_stack_decode(const struct branch_stack_record *record, unsigned age);
+/* Returns false for a record that is no sample, and adds to `lost` if it tells of a gap. */
+bool branch_trace_decode(const struct perf_event_header *header, struct jump *jump, uint64_t *lost);
