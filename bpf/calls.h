@@ -110,6 +110,8 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 	frame->counted = counted;
 	frame->again = false;
 	frame->window = thread->hit.window;
+	if (counted)
+		count_open(frame, 1);
 	frame->steps = 0;
 	take_reading(thread, true);
 	frame->tick = ++thread->tick;

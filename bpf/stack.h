@@ -34,13 +34,25 @@ static __always_inline bool push(struct stack *stack)
 	return true;
 }
 
+static __always_inline void count_open(const struct frame *frame, __s64 change)
+{
+	struct window *window = settings.budget ? element(&windows, frame->target) : NULL;
+
+	if (window && window->number == frame->window)
+		ADD(window->open, change);
+}
+
 /* The caller inherits what the top's `nested` and `probes` hold. */
 GLOBAL int pop(struct stack *stack)
 {
 	struct frame *caller;
 	struct owner key;
 
-	if (!stack || !--stack->owner.index)
+	if (!stack)
+		return 0;
+	if (stack->top.counted)
+		count_open(&stack->top, -1);
+	if (!--stack->owner.index)
 		return 0;
 	key = stack->owner;
 	caller = bpf_map_lookup_elem(&frames, &key);

@@ -131,6 +131,7 @@ struct chunk {
 /* With a budget, a target's probes are on only in windows. */
 struct window {
 	__u64 hits;
+	__s64 open; /* calls that began in this one, and count */
 	__u32 number;
 	__u32 muted; /* no call begins, while the probes go on or come off */
 } __attribute__((aligned(CACHE_LINE)));

@@ -9,14 +9,15 @@ packages=(gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev libpfm4-de
 
 goals=" $* "
 [[ $goals != " deps " ]] || goals=" test lint bench fuzz "
-if [[ $goals =~ \ (test|lint|bench|fuzz)\  ]]; then
-	packages+=(libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
+if [[ $goals =~ \ (test|lint|bench|fuzz|soak)\  ]]; then
+	packages+=(jq libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
 		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev)
 fi
 [[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
-[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace jq time libpapi-dev)
+[[ ! $goals =~ \ (lint|bench)\  ]] || packages+=(libpapi-dev)
+[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-server)
 [[ $goals != *" fuzz "* ]] || packages+=(libclang-rt-dev)
 
 missing=()

@@ -8,12 +8,13 @@ build=$(realpath "$1")
 cache=$(realpath -m "$2")
 logs=$build/logs
 shift 2
-only=${ONLY:-*}
 
 run_in() {
-	local sudo=()
+	local sudo=() only=${ONLY:-*}
 
 	[[ $EUID == 0 ]] || sudo=(sudo)
+	# The host covers most of a new kernel, but not its kernel probes or its preemption.
+	[[ $1 != x86-7 || -n ${ONLY:-} ]] || only='*preempt*'
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
 	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$PATH" "WORKLOADS=$build/workloads" \

@@ -1,10 +1,11 @@
 # make test     all tests: here, and in the guests. ONLY=GLOB and PLACES=... pick some
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
+# make soak     100 million calls, for an exact count and flat memory
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
-GUESTS := x86-6.1 arm64-6.1 x86-6.12
+GUESTS := x86-6.1 arm64-6.1 x86-6.12 x86-7
 PLACES ?= $(GUESTS) host unit
 FUZZ_SECONDS ?= 60
 RUSTC ?= /usr/bin/rustc
@@ -12,14 +13,14 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_FLAGS := $(USER_FLAGS) -Itests
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-.PHONY: stage test lint bench fuzz e2e-programs arm64-programs guest-files
+.PHONY: soak stage test lint bench fuzz e2e-programs arm64-programs guest-files
 
 # Workloads
 
 W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
-SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways)
+SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd)
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
@@ -129,6 +130,9 @@ stage: all java
 
 test: e2e-programs stage $(OUT)/unit guest-files $(ARM64)
 	@ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
+
+soak: all $(W)/plain
+	$(SUDO) tests/soak.sh $(OUT)
 
 # Linters
 

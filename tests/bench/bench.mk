@@ -8,5 +8,10 @@ $(BENCH)/empty_probes: tests/bench/empty_probes.c $(filter %/links.c.o $(OUT)/us
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -o $@ $^ $(LIBS)
 
-bench: $(OUT)/funcstat $(BENCH)/subject $(BENCH)/empty_probes
-	@$(SUDO) env ROUNDS=$(ROUNDS) tests/bench/bench.sh $(OUT) $(ONLY)
+$(BENCH)/marks: tests/bench/marks.c $(OUT)/libfuncstat.a
+	@mkdir -p $(@D)
+	$(CC) -O2 $(WORKLOAD_FLAGS) -Itests -Iinclude -o $@ $^ -lpapi
+
+bench: $(OUT)/funcstat $(BENCH)/subject $(BENCH)/empty_probes $(BENCH)/marks e2e-programs
+	@tests/vm/fetch.sh $(CACHE) x86-6.12
+	@$(SUDO) env ROUNDS=$(ROUNDS) CACHE=$(abspath $(CACHE)) tests/bench/bench.sh $(OUT) $(ONLY)

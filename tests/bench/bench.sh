@@ -5,6 +5,7 @@ set -euo pipefail
 
 build=$(realpath "$1")
 shift
+here=$(dirname "$(realpath "$0")")
 subject=$build/bench/subject
 rounds=${ROUNDS:-7}
 calls=100000
@@ -150,7 +151,6 @@ part_start() {
 	for ((round = 0; round < rounds; round++)); do
 		timed ours funcstat stat -e time starts_with_push -- "$subject" starts_with_push 1
 		timed theirs bpftrace -e "$(latency_script starts_with_push)" -c "$subject starts_with_push 1"
-		timed glob funcstat stat -e "$two_counters" 'many_*' -- "$subject" starts_with_push 1
 	done
 	echo
 	for column in 1:seconds 2:'resident KiB'; do
@@ -158,7 +158,133 @@ part_start() {
 		cut -d' ' -f"${column%:*}" theirs >b
 		echo "start to exit, ${column#*:}: $(summary %g <a), / bpftrace $(ratio a b)"
 	done
-	echo "start to exit with 10,000 functions, seconds: $(cut -d' ' -f1 glob | summary)"
+}
+
+seconds_since() {
+	awk -v then="$1" -v now="$EPOCHREALTIME" 'BEGIN { print now - then }'
+}
+
+part_many() {
+	local round pid funcstat start
+
+	for ((round = 0; round < rounds; round++)); do
+		rm -f ready started
+		AWAIT=never "$subject" starts_with_push 1 &
+		pid=$!
+		await_file started
+		start=$EPOCHREALTIME
+		funcstat stat -e "$two_counters,cs" 'many_*' -p "$pid" --ready-file ready >/dev/null &
+		funcstat=$!
+		await_file ready
+		seconds_since "$start" >>attach
+		# Pages of the maps that funcstat has touched are in both.
+		cat "/proc/$funcstat"/{status,fdinfo/*} 2>/dev/null |
+			awk '/^VmRSS/ { kib += $2 } /^memlock/ { kib += $2 / 1024 } END { print kib / 1024 }' >>memory || true
+		start=$EPOCHREALTIME
+		kill "$funcstat" && wait "$funcstat"
+		seconds_since "$start" >>detach
+		kill "$pid"
+		wait "$pid" || true
+	done
+	echo
+	echo "10,000 functions, 3 events: attached in $(summary <attach) s, detached in $(summary <detach) s," \
+		"$(summary %.0f <memory) MiB with the maps"
+}
+
+part_names() {
+	local round library start
+
+	library=$(ldd "$(command -v clang)" | awk '/libLLVM/ { print $3 }')
+	for ((round = 0; round < rounds; round++)); do
+		start=$EPOCHREALTIME
+		funcstat list "$library:llvm::Module::getFunction" >/dev/null
+		seconds_since "$start" >>lookup
+		start=$EPOCHREALTIME
+		nm -DC "$library" >/dev/null
+		seconds_since "$start" >>nm
+	done
+	echo
+	echo "a name in libLLVM, seconds: $(summary %.3f <lookup), / nm -DC $(ratio lookup nm)"
+}
+
+part_regions() {
+	local round
+
+	rm -f funclatency
+	for ((round = 0; round < rounds; round++)); do
+		run_under funclatency starts_with_push 1
+		marks dormant >>dormant
+		funcstat stat -o /dev/null -e time region:empty -- marks on >>marked
+		funcstat stat -o /dev/null -e faults,cs region:empty -- marks on >>counted
+		marks reads >>reads
+		marks papi >>papi || true
+	done
+	echo
+	echo "a dormant region, ns:             $(summary <dormant)"
+	echo "with time, ns:                    $(summary %.0f <marked), funclatency / it $(ratio funclatency marked)"
+	echo "with two software counters, ns:   $(summary %.0f <counted), / two grouped reads $(ratio counted reads)"
+	[[ -s papi ]] || { echo "PAPI cannot count on this machine" && return; }
+	echo "two PAPI_reads of the same, ns:   $(summary %.0f <papi), / the region $(ratio papi counted)"
+}
+
+part_kernel() {
+	mkdir -p files/bin
+	cp "$subject" "$here/kernel.sh" "$(command -v empty_probes)" "$(command -v funclatency)" files/bin
+	echo
+	GUEST_FILES=files GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" x86-6.12 kernel.sh |
+		tr -d '\r' | awk '/has failed/; { n[$1] = $2 } END {
+			split("funclatency fentry kprobe", tools)
+			for (i = 1; i <= 3; i++)
+				printf "a kernel function, %-12s adds %5d instructions, / funclatency %.2f\n", tools[i],
+					n[tools[i]] - n["none"], (n[tools[i]] - n["none"]) / (n["funclatency"] - n["none"])
+			printf "a context switch: %d instructions, %d with an empty program, %d with funcstat: %.2f\n",
+				n["bare"] / 2, n["empty"] / 2, n["switch"] / 2, n["switch"] / n["empty"] }'
+}
+
+# Appends redis's CPU time for each request, and the requests a second, to files named after the way.
+load_redis() {
+	local way=$1 pid=$2 before funcstat
+
+	shift 2
+	rm -f ready
+	if (($#)); then
+		funcstat stat -e time --json -o "$way.json" malloc processCommand -p "$pid" --ready-file ready "$@" 2>/dev/null &
+		funcstat=$!
+		await_file ready
+	fi
+	before=$(cut -d' ' -f1 "/proc/$pid/schedstat")
+	redis-benchmark -h 127.0.0.1 -p "$port" -t get -P 16 -n "$requests" --csv | awk -F'"' 'NR == 2 { print $4 }' >>"$way"
+	awk -v before="$before" '{ print $1 - before }' "/proc/$pid/schedstat" >>"$way.cpu"
+	(($#)) || return 0
+	kill "$funcstat" && wait "$funcstat"
+	jq -c '.targets[] | [.name, .estimated_calls // .calls, .observed // 1, .events.time.p50, .events.time.p90]' "$way.json" >>"$way.rows"
+}
+
+part_budget() {
+	local round pid way name column port=$((20000 + RANDOM % 10000)) requests=1000000
+
+	redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log &
+	pid=$!
+	timeout 10 sh -c 'until grep -q "Ready to accept" redis.log; do sleep 0.05; done'
+	for ((round = 0; round < rounds; round++)); do
+		load_redis free "$pid"
+		load_redis budget "$pid" --max-overhead 2%
+		load_redis always "$pid" --return auto
+	done
+	kill "$pid"
+	wait "$pid" || true
+	echo
+	for way in budget always; do
+		echo "redis, $way: throughput / unmeasured $(ratio "$way" free), CPU time $(ratio "$way.cpu" free.cpu)"
+		for name in malloc processCommand; do
+			printf '  %s:' "$name"
+			for column in 1:calls:%.0f 2:observed:%.3f 3:p50:%.0f 4:p90:%.0f; do
+				IFS=: read -r round label format <<<"$column"
+				printf ' %s %s' "$label" "$(jq "select(.[0] == \"$name\")[$round]" "$way.rows" | summary "$format")"
+			done
+			echo
+		done
+	done
 }
 
 two_counters=tsc,page-faults
@@ -168,5 +294,5 @@ declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=b
 	[many]="  and 10,000 functions")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- cost accuracy trace top start
+(($#)) || set -- cost kernel accuracy trace top start many names regions budget
 for part in "$@"; do "part_$part"; done

@@ -1,4 +1,7 @@
-/* empty_probes FILE OFFSET PID: an entry and a return probe that do nothing, until a signal. */
+/*
+ * empty_probes FILE OFFSET PID: an entry and a return probe that do nothing, until a signal.
+ * With no arguments, such a program on sched_switch.
+ */
 #include <bpf/bpf.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,8 +13,11 @@ int main(int argc, char **argv)
 {
 	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					    { .code = BPF_JMP | BPF_EXIT } };
-	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, 2, NULL);
+	int program = bpf_prog_load(argc > 1 ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT,
+				    NULL, "GPL", nothing, 2, NULL);
 
+	if (argc == 1)
+		return bpf_raw_tracepoint_open("sched_switch", program) < 0 || pause();
 	if (argc != 4)
 		return 2;
 	uint64_t offset = strtoull(argv[2], NULL, 16);

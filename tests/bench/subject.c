@@ -1,21 +1,15 @@
 /* subject FUNCTION CALLS [THREADS]: prints the nanoseconds that a call takes. */
 
-#include <time.h>
+#include <sched.h>
+#include <sys/syscall.h>
 
+#include "bench/clock.h"
 #include "workloads/workload.h"
 
 void starts_with_push(void), starts_with_endbr(void), starts_with_test(void), many_1000(void);
 
 static void (*function)(void);
 static long calls;
-
-static long now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000000L + time.tv_nsec;
-}
 
 MEASURED void spin_50us(void)
 {
@@ -28,6 +22,21 @@ static void thousand_in_turn(void)
 {
 	for (int i = 0; i < 1000; i++)
 		((void (*)(void))((char *)many_1000 + 16L * i))();
+}
+
+static void system_call(void)
+{
+	syscall(SYS_getpgid, 0);
+}
+
+/* The call has ended by the time that the thread is switched out. */
+static void call_and_yield(void)
+{
+	static __thread int called;
+
+	if (!called++)
+		starts_with_push();
+	sched_yield();
 }
 
 static void *work(void *unused)
@@ -45,6 +54,8 @@ int main(int argc, char **argv)
 	} functions[] = { { "starts_with_push", starts_with_push },
 			  { "starts_with_endbr", starts_with_endbr },
 			  { "starts_with_test", starts_with_test },
+			  { "system_call", system_call },
+			  { "call_and_yield", call_and_yield },
 			  { "spin_50us", spin_50us },
 			  { "thousand_in_turn", thousand_in_turn } };
 

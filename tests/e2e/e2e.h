@@ -49,17 +49,19 @@ const char *string(json_object *object, const char *path);
 
 #define assert_calls(target, all, measured)                                                        \
 	do {                                                                                       \
-		assert_int_equal(number(target, "calls"), all);                                    \
-		assert_int_equal(number(target, "measured"), measured);                            \
+		json_object *checked = target;                                                     \
+		assert_int_equal(number(checked, "calls"), all);                                   \
+		assert_int_equal(number(checked, "measured"), measured);                           \
 	} while (0)
 
 /* Every call has this value. */
 #define assert_always(target, event, value)                                                        \
 	do {                                                                                       \
-		assert_int_equal(number(target, "events/" event "/count"),                         \
-				 number(target, "calls"));                                         \
-		assert_int_equal(number(target, "events/" event "/min"), value);                   \
-		assert_int_equal(number(target, "events/" event "/max"), value);                   \
+		json_object *checked = target;                                                     \
+		assert_int_equal(number(checked, "events/" event "/count"),                        \
+				 number(checked, "calls"));                                        \
+		assert_int_equal(number(checked, "events/" event "/min"), value);                  \
+		assert_int_equal(number(checked, "events/" event "/max"), value);                  \
 	} while (0)
 
 /* Whether `funcstat doctor` finds it. */

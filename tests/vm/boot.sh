@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: boot.sh BUILD CACHE GUEST COMMAND
 # Runs a shell command in a QEMU guest that has funcstat, the tests and the workloads.
-# GUEST_FILES names a folder to add to its root.
+# GUEST_FILES names a folder to add to its root. With GUEST_COUNTS, x86's clock counts instructions.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -16,6 +16,7 @@ if [[ $guest == arm64-* ]]; then
 else
 	system='' triplet=x86_64-linux-gnu console=ttyS0
 	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu max -smp 2)
+	[[ -z ${GUEST_COUNTS:-} ]] || qemu+=(-icount "shift=0,sleep=off" -smp 1)
 fi
 
 find_file() {
@@ -48,15 +49,16 @@ cp -r "$build"/{funcstat,e2e,workloads} "$root/build"
 cp -r /usr/lib/locale/C.utf8 "$root/usr/lib/locale"
 cp -rL /lib/terminfo "$root/usr/share" 2>/dev/null || cp -rL /usr/share/terminfo "$root/usr/share"
 find "$cache/$guest" -name '*.ko' -exec cp {} "$root" \;
-add_needed "$root"/bin/tmux "$root"/build/{funcstat,e2e,workloads/{cxx,panics}}
+add_needed "$root"/build/{funcstat,e2e,workloads/{cxx,panics}}
 ln -sr "$root/lib/$triplet"/ld-linux* "$root/lib"
 ln -sr "$root/lib/$triplet"/ld-linux* "$root/lib64"
 cp "$here/init.sh" "$root/init"
 [[ -z ${GUEST_FILES:-} ]] || cp -r "$GUEST_FILES"/. "$root"
+add_needed "$root"/bin/*
 echo "$4" >"$root/job"
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$root.cpio"
 
-timeout 30m "${qemu[@]}" -m 4G -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
+timeout 30m "${qemu[@]}" -m "${GUEST_MEMORY:-2G}" -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
 	-initrd "$root.cpio" -append "console=$console quiet panic=-1 preempt=full" </dev/null |
 	tee "$root.log"
 grep -q '^# guest status 0' "$root.log"

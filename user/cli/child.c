@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -24,29 +27,49 @@ int open_pidfd(pid_t pid)
 }
 
 /* If funcstat ends before it says go, the gate closes and the command never runs. */
-static void await_release(int gate, const char *path, char **argv, bool keep_input)
+static void await_release(int gate, const char *path, char **argv, bool keep_input, int error)
 {
 	char go;
 
 	if (!keep_input)
 		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	if (read(gate, &go, 1) == 1) {
-		execvp(path, argv);
+		if (!(errno = error))
+			execvp(path, argv);
 		send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_FAILURE);
 }
 
+/* Gives 0 or an errno. */
+static int become(const struct passwd *user)
+{
+	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))
+		return errno;
+	/* funcstat may have capabilities without being root, and a change of user keeps those. */
+	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+	setenv("HOME", user->pw_dir, true);
+	setenv("USER", user->pw_name, true);
+	setenv("LOGNAME", user->pw_name, true);
+	return 0;
+}
+
 int child_fork(struct child *child, const char *path, char **argv, bool keep_input)
 {
+	const struct passwd *user = child->user ? getpwnam(child->user) : NULL;
 	int gates[2];
+
+	if (child->user && !user)
+		return fail("there is no user named '%s'", child->user);
 
 	child->name = argv[0];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gates) || (child->pid = fork()) < 0)
 		return fail("cannot start %s: %s", argv[0], strerror(errno));
 	close(gates[!child->pid ? 0 : 1]);
-	if (!child->pid)
-		await_release(gates[1], path, argv, keep_input);
+	if (!child->pid) {
+		setrlimit(RLIMIT_NOFILE, &child->files);
+		await_release(gates[1], path, argv, keep_input, user ? become(user) : 0);
+	}
 	child->gate = gates[0];
 	return 0;
 }

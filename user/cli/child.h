@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 struct child {
@@ -9,6 +10,8 @@ struct child {
 	int gate; /* to let it go, and to hear if its exec failed */
 	const char *name;
 	bool running;
+	struct rlimit files; /* the limit that the user set */
+	const char *user;    /* to run it as, or NULL */
 };
 
 int child_fork(struct child *child, const char *path, char **argv, bool keep_input);

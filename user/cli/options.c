@@ -39,6 +39,7 @@ enum long_only {
 	CALLEES,
 	PATH,
 	HARDWARE_RECORDS,
+	BUDGET,
 	READY_FILE,
 	WITHOUT,
 };
@@ -73,6 +74,8 @@ static const struct flag {
 	{ MINIMUM, "min", "[EVENT=]N", TRACE | BRANCHES,
 	  "only calls of at least 1ms, or cycles=50000" },
 	{ STACK, "stack", NULL, TRACE, "add each call's stack" },
+	{ BUDGET, "max-overhead", "PERCENT", REPORTS,
+	  "probe in short windows, to cost at most that" },
 	{ RAW, "raw", NULL, CALLS, "do not subtract the probes' own cost" },
 	{ RETURN, "return", "HOW", MEASURING, "catch returns by auto, uretprobe or sites" },
 	{ BATCH, "batch", NULL, TOP, "print plain tables, as for a pipe" },
@@ -152,6 +155,9 @@ static bool take_value(struct options *options, int key, const char *value)
 	case HARDWARE_RECORDS:
 		return (int)(options->hardware =
 				     choose(value ?: "lbr", hardware_names, HARDWARE_BTS + 1)) > 0;
+	case BUDGET:
+		return parse_percent(value, &options->budget) && options->budget > 0 &&
+		       options->budget < 1;
 	case BY:
 		return (int)(options->split = choose(value, split_names, SPLITS)) >= 0;
 	case RETURN:
@@ -277,6 +283,9 @@ static int check(const struct options *options)
 		return fail("--min chooses the calls of --path, and does not go with --hw");
 	if (options->paths && options->format == FORMAT_CSV)
 		return fail("--path prints text or JSON");
+	if (options->budget > 0 &&
+	    (options->split || options->tree || options->callees || options->regions.count))
+		return fail("--max-overhead does not go with --by, a tree or regions");
 	if (options->inherit && options->no_inherit)
 		return fail("give only one of --inherit and --no-inherit");
 	return 0;

@@ -38,6 +38,7 @@ struct options {
 	const char *cgroup, *output, *ready_file;
 	uint64_t duration, delay, interval; /* in ns */
 	uint64_t limit, skip, period, callees;
+	double budget;
 	enum hardware hardware;
 	enum split split;
 	enum return_mode returns;

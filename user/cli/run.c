@@ -19,7 +19,8 @@ enum {
 	PROCESSES
 };
 enum {
-	CHECK_PERIOD = 10 * MILLISECOND
+	CHECK_PERIOD = 10 * MILLISECOND,
+	NEGLIGIBLE = 50 * MILLISECOND
 };
 
 static void show_notes(struct run *run)
@@ -43,12 +44,18 @@ static sigset_t ending_signals(void)
 	return set;
 }
 
+void run_hold_interrupt(void)
+{
+	sigset_t signals = ending_signals();
+
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
 static void watch(struct run *run)
 {
 	sigset_t signals = ending_signals();
 
 	signal(SIGPIPE, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
 	APPEND(run->watched, { -1, POLLIN });
 	APPEND(run->watched, { signalfd(-1, &signals, SFD_CLOEXEC), POLLIN });
 	if (run->child.pid)
@@ -66,6 +73,7 @@ static void start_counting(struct run *run)
 	run->blank.started_ns = run->collected_at = now_ns();
 	run->stop_at =
 		run->options->duration ? run->collected_at + run->options->duration : UINT64_MAX;
+	run->cpu_before = session_cpu_time(run->session);
 	run->counting = true;
 	session_start(run->session);
 }
@@ -164,6 +172,18 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 	}
 }
 
+static void warn_of_overhead(struct run *run)
+{
+	uint64_t spent = session_overhead(run->session), cpu = session_cpu_time(run->session);
+	uint64_t all = MAX(run->stop_at - run->blank.started_ns, cpu - MIN(cpu, run->cpu_before));
+
+	if (run->counting && run->plan.budget <= 0 && spent > MAX(all / 10, NEGLIGIBLE))
+		note("the probes took about %d%% of the target's time. Their cost is known and "
+		     "left out, but the program ran slower: measure a function that is called less "
+		     "often, or use --max-overhead",
+		     (int)MIN(100 * spent / all, 99));
+}
+
 struct profile run_collect(struct run *run)
 {
 	struct profile profile = profile_like(&run->blank);
@@ -175,6 +195,8 @@ struct profile run_collect(struct run *run)
 		profile.duration_ns = end - run->collected_at;
 	}
 	run->collected_at = end;
+	if (run->stopped)
+		warn_of_overhead(run);
 	return profile;
 }
 

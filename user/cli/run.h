@@ -21,6 +21,7 @@ struct run {
 	watched; /* input, signals, then the processes whose end ends the run */
 	size_t alive, notes_shown;
 	uint64_t start_at, stop_at, calibrate_at, collected_at;
+	uint64_t cpu_before;
 	int signal;
 	bool counting, stopped;
 
@@ -48,6 +49,8 @@ enum wake run_wait(struct run *run, uint64_t until, int input);
 struct profile run_collect(struct run *run);
 void run_stop(struct run *run);
 
+/* From here a signal waits to be seen. */
+void run_hold_interrupt(void);
 /* From here a signal ends funcstat at once, and the kernel detaches. */
 void run_allow_interrupt(void);
 

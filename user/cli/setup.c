@@ -12,6 +12,10 @@
 #include "target/safety.h"
 #include "target/search.h"
 
+enum {
+	FEWEST_FILES = 128
+};
+
 static int prepare_command(struct run *run)
 {
 	const struct options *options = run->options;
@@ -107,6 +111,9 @@ static int prepare_targets(struct run *run)
 	resolver->confined = run->plan.confined_to.count;
 	resolver->counters = run->events.count > 1;
 	resolver->callees = options->callees;
+	resolver->whole_only = options->budget > 0		  ? "--max-overhead"
+			       : options->command->id == BRANCHES ? "branches"
+								  : NULL;
 	if (options->command->id == BRANCHES)
 		resolver->branches = options->hardware ? BRANCHES_BY_HARDWARE : BRANCHES_PROBED;
 	/* A uretprobe would hide the caller in a stack. */
@@ -117,6 +124,18 @@ static int prepare_targets(struct run *run)
 		decide_on_children(run);
 	else if (resolver->programs.count)
 		note_unloaded(run);
+	return 0;
+}
+
+/* Each counter on each CPU, and on older kernels each probe, is a descriptor. */
+static int allow_files(struct child *child)
+{
+	getrlimit(RLIMIT_NOFILE, &child->files);
+	struct rlimit files = child->files;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	if (files.rlim_max < FEWEST_FILES)
+		return fail("funcstat needs at least %d open files. Raise ulimit -n", FEWEST_FILES);
 	return 0;
 }
 
@@ -138,6 +157,7 @@ int run_prepare(struct run *run, const struct options *options)
 				       .stacks = options->stacks,
 				       .tree = options->tree || options->callees,
 				       .paths = options->paths,
+				       .budget = options->budget,
 				       .hardware = options->hardware,
 				       .notes = &run->resolver.notes } };
 	if (choose_events(options, of_events ? &run->sampled : &run->events))
@@ -146,7 +166,7 @@ int run_prepare(struct run *run, const struct options *options)
 		note("events takes one perf event, such as -e page-faults");
 		return EXIT_USAGE;
 	}
-	if (features_require() || output_check(options->output) ||
+	if (allow_files(&run->child) || features_require() || output_check(options->output) ||
 	    output_check(options->ready_file))
 		return EXIT_FAILURE;
 	if (of_events)
@@ -179,6 +199,7 @@ static void describe(struct run *run)
 		.split = run->plan.split,
 		.raw = run->plan.raw,
 		.tree = run->plan.tree,
+		.budget = run->plan.budget,
 		.branches = run->resolver.branches ? hardware_names[run->plan.hardware] : NULL,
 		.origin = { FUNCSTAT_VERSION, run->machine.nodename, run->machine.release,
 			    run->machine.machine, run->cpu, run->options->argv,
@@ -194,6 +215,7 @@ int run_attach(struct run *run)
 	    run->resolver.branches)
 		start_symbolizer(run);
 	describe(run);
+	run_hold_interrupt();
 	run->session = session_open(&run->plan);
 	return run->session ? EXIT_SUCCESS : EXIT_FAILURE;
 }

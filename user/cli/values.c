@@ -41,3 +41,12 @@ bool parse_duration(const char *text, uint64_t bare_unit, uint64_t *ns)
 	}
 	return false;
 }
+
+bool parse_percent(const char *text, double *share)
+{
+	char *end;
+
+	*share = strtod(text, &end) / 100;
+	return end > text && end == text + strspn(text, "0123456789.") &&
+	       (!*end || !strcmp(end, "%"));
+}

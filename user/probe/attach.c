@@ -4,8 +4,11 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "probe/detach.h"
 #include "probe/features.h"
 #include "probe/links.h"
+#include "support/progress.h"
+#include "support/system.h"
 
 /* Sites that can share a link. */
 struct batch {
@@ -20,6 +23,8 @@ struct batch {
 	ARRAY(uint64_t) addresses, cookies, semaphores;
 	ARRAY(const char *) symbols;
 	fds_t *links;
+	int *error; /* if not its owners' */
+	struct progress progress;
 };
 
 static int link_spots(const struct batch *batch, size_t first, size_t count)
@@ -57,14 +62,17 @@ static void link_range(struct batch *batch, size_t first, size_t count)
 	bool multi = batch->object ? batch->session->uprobe_multi
 				   : batch->session->kprobe_multi && batch->kind != INSIDE_KERNEL;
 
-	if (!count || (count == 1 && owner_of(batch, first)->error))
+	if (!count || (count == 1 && owner_of(batch, first)->error) ||
+	    (!batch->error && is_interrupted()))
 		return;
+	if (!batch->error)
+		progress_show(&batch->progress, first, batch->cookies.count);
 	int link = multi || count == 1 ? link_spots(batch, first, count) : -1;
 
 	if (link >= 0) {
 		APPEND(*batch->links, link);
 	} else if (count == 1) {
-		owner_of(batch, first)->error = errno;
+		*(batch->error ?: &owner_of(batch, first)->error) = errno;
 	} else {
 		link_range(batch, first, count / 2);
 		link_range(batch, first + count / 2, count - count / 2);
@@ -109,13 +117,31 @@ static void attach_object(struct batch model, const struct probed *first,
 		struct batch batch = model;
 
 		batch.kind = kind;
+		batch.progress.what = kind == RETURNS ? "placing return probes" : "placing probes";
 		for (size_t i = 0; i < count; i++)
 			fill_batch(&batch, &first[i], &targets[i]);
 		link_range(&batch, 0, batch.cookies.count);
+		progress_end(&batch.progress);
 		free(batch.addresses.at);
 		free(batch.cookies.at);
 		free(batch.symbols.at);
 		free(batch.semaphores.at);
+	}
+}
+
+static void attach_in_processes(struct batch model, const struct probed *first,
+				const struct target *targets, size_t count)
+{
+	pids_t own = { &(pid_t){ getpid() }, 1, 1 }, everyone = { &(pid_t){ 0 }, 1, 1 };
+	pids_t pids = model.session->options.confined_to;
+
+	if (!model.object || !pids.count)
+		pids = everyone;
+	else if (first->internal)
+		pids = own;
+	EACH (pid, pids) {
+		model.pid = *pid;
+		attach_object(model, first, targets, count);
 	}
 }
 
@@ -152,14 +178,12 @@ static void prepare(struct session *session, struct probed *probed, const struct
 void attach_targets(struct session *session, struct probed *first, const struct target *targets,
 		    size_t count, fds_t *links)
 {
-	pids_t own = { &(pid_t){ getpid() }, 1, 1 }, everyone = { &(pid_t){ 0 }, 1, 1 };
 	ARRAY(struct object *) done = {};
 
 	for (size_t i = 0; i < count; i++)
 		prepare(session, &first[i], &targets[i], links);
 	for (size_t i = 0; i < count; i++) {
 		struct object *object = targets[i].object;
-		pids_t pids = session->options.confined_to;
 		bool seen = false;
 
 		EACH (known, done)
@@ -167,17 +191,24 @@ void attach_targets(struct session *session, struct probed *first, const struct 
 		if (seen)
 			continue;
 		APPEND(done, object);
-		if (!object || !pids.count)
-			pids = everyone;
-		else if (first->internal)
-			pids = own;
-		EACH (pid, pids)
-			attach_object((struct batch){ session, object, *pid, .links = links },
-				      first, targets, count);
+		attach_in_processes((struct batch){ session, object, .links = links }, first,
+				    targets, count);
 	}
 	free(done.at);
 	/* Half of a function's probes would give wrong results. */
 	for (struct probed *probed = first; probed < first + count; probed++)
 		for (uint32_t i = 0; probed->error && i < probed->sites; i++)
 			session->sites[probed->first_site + i].flags = 0;
+}
+
+bool attach_again(struct session *session, struct probed *probed, const struct target *target)
+{
+	int error = 0;
+
+	if (probed->fentry_slot >= 0)
+		return attach_trampolines(session, probed, &probed->links);
+	attach_in_processes(
+		(struct batch){ session, target->object, .links = &probed->links, .error = &error },
+		probed, target, 1);
+	return !error || error == ESRCH;
 }

@@ -117,7 +117,7 @@ static struct key describe_key(const struct session *session, const struct row_l
 	}
 }
 
-static void add_row(const struct session *session, struct profile *profile, struct row *row)
+static void add_row(struct session *session, struct profile *profile, struct row *row)
 {
 	const struct probed *probed = &session->probed[row->subject->order];
 
@@ -130,6 +130,7 @@ static void add_row(const struct session *session, struct profile *profile, stru
 					own = MAX(own, session->noise[entry][exit][v]);
 		row->values[v].noise = own ? own + row->values[v].noise : 0;
 	}
+	session->overhead += MAX(row_calls(row), 0) * probed_cost(session, probed);
 	APPEND(profile->rows, *row);
 }
 
@@ -146,6 +147,7 @@ static void collect_plain(struct session *session, uint32_t bank, struct profile
 		for (uint32_t shard = 0; shard < shards; shard++)
 			drain_row(session, target * shards + shard, bank, &row);
 		count_misses(session, probed, &row);
+		budget_collect(session, probed, &row);
 		if (session->stopped)
 			branches_collect(session, probed, &row);
 		add_row(session, profile, &row);

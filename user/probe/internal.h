@@ -30,6 +30,7 @@ struct probed {
 	struct subject subject;
 	uint32_t first_site, sites;
 	uint32_t kernel_pairs;	  /* of entry and exit, which come first among the sites */
+	bool calls[TRAPS][TRAPS]; /* the ways in which they can begin and end */
 	bool pairs[TRAPS][TRAPS]; /* the costs that its calls need, by entry and exit */
 	int fentry_slot;	  /* its first, or -1 */
 	uint64_t misses;	  /* already counted */
@@ -75,6 +76,8 @@ struct session {
 	struct probed *stubs[TRAPS][TRAPS];
 	uint64_t noise[TRAPS][TRAPS][MAX_VALUES];
 
+	uint64_t overhead;
+	struct budget *budget;
 	uint64_t *ended;	       /* calls collected, by row */
 	char **paths;		       /* by keyed row: what its callees have as their callers */
 	ARRAY(int64_t) branch_offsets; /* by a branch's number */
@@ -97,6 +100,8 @@ void programs_close(struct session *session);
 
 /* probed.c */
 struct probed *probed_new(struct session *session, const struct target *target);
+/* What the probes add to a call, in ns, if it ends in the dearest way. */
+uint64_t probed_cost(const struct session *session, const struct probed *probed);
 void probed_plan_fentry(struct session *session, struct probed *probed,
 			const struct target *target);
 void probed_write_sites(struct session *session, struct probed *probed,
@@ -106,6 +111,16 @@ struct bpf_program *trampoline_program(const struct session *session, int slot, 
 /* attach.c: attaches targets that have consecutive ids. Failures are left in each one's `error`. */
 void attach_targets(struct session *session, struct probed *first, const struct target *targets,
 		    size_t count, fds_t *links);
+
+/* Puts back the links of a target that has had them. It is safe beside collecting. */
+bool attach_again(struct session *session, struct probed *probed, const struct target *target);
+
+/* budget.c */
+void budget_start(struct session *session);
+void budget_stop(struct session *session);
+/* Adds how much of the time since the last call its probes were on. */
+void budget_collect(struct session *session, const struct probed *probed, struct row *row);
+void budget_free(struct session *session);
 
 /* counters.c */
 int counters_open(struct session *session);

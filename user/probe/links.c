@@ -2,8 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,8 +11,7 @@
 #include "support/system.h"
 
 enum {
-	RETURN_PROBE = 1,
-	CLOSERS = 16
+	RETURN_PROBE = 1
 };
 
 unsigned probe_pmu(const char *name)
@@ -95,33 +92,4 @@ int link_kprobes(int program, const struct spots *spots)
 	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 
 	return link < 0 ? -1 : link;
-}
-
-struct closing {
-	const int *links;
-	size_t count;
-	atomic_size_t next;
-};
-
-static void *close_some(void *pointer)
-{
-	struct closing *closing = pointer;
-
-	for (size_t i; (i = closing->next++) < closing->count;)
-		close(closing->links[i]);
-	return NULL;
-}
-
-void links_close(const int *links, size_t count)
-{
-	struct closing closing = { links, count, 0 };
-	pthread_t threads[CLOSERS];
-	size_t started = 0;
-
-	while (started < CLOSERS && started + 1 < count &&
-	       !pthread_create(&threads[started], NULL, close_some, &closing))
-		started++;
-	close_some(&closing);
-	while (started)
-		pthread_join(threads[--started], NULL);
 }

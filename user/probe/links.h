@@ -32,6 +32,3 @@ int link_kprobes(int program, const struct spots *spots);
 
 /* Leaves the event's descriptor open. */
 int link_event(int program, int event, uint64_t cookie);
-
-/* Closes many at once, as each close waits for the kernel's readers. */
-void links_close(const int *links, size_t count);

@@ -83,6 +83,7 @@ static void configure(struct session *session)
 		.go = options->stream == STREAM_SAMPLES,
 		.trace = options->stream == STREAM_CALLS && !options->hardware,
 		.tree = options->tree,
+		.budget = options->budget > 0,
 		.paths = options->paths && !options->hardware,
 		.stacks = options->stacks,
 		.inside_only = options->targets->count,

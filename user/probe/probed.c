@@ -3,6 +3,8 @@
 
 #include "probe/features.h"
 
+#include <sys/param.h>
+
 static char *copy(const char *text)
 {
 	return text ? xstrdup(text) : NULL;
@@ -82,7 +84,8 @@ static void note_pairs(struct probed *probed, const struct site *sites, bool spa
 	}
 	for (int entry = 0; entry < TRAPS; entry++)
 		for (int exit = 0; exit < TRAPS; exit++)
-			probed->pairs[entry][exit] |= enters[entry] && leaves[exit];
+			probed->pairs[entry][exit] |= probed->calls[entry][exit] =
+				enters[entry] && leaves[exit];
 }
 
 void probed_write_sites(struct session *session, struct probed *probed, const struct target *target)
@@ -106,4 +109,15 @@ void probed_write_sites(struct session *session, struct probed *probed, const st
 		probed->subject.probe = target->uretprobe ? "uprobe+uretprobe" : "uprobe+sites";
 	else
 		probed->subject.probe = fentry ? "fentry+fexit" : "kprobe+kretprobe";
+}
+
+uint64_t probed_cost(const struct session *session, const struct probed *probed)
+{
+	int64_t cost = 0;
+
+	for (int entry = 0; entry < TRAPS; entry++)
+		for (int exit = 0; exit < TRAPS; exit++)
+			if (probed->calls[entry][exit])
+				cost = MAX(cost, session->control->costs[entry][exit][0].whole);
+	return cost;
 }

@@ -2,15 +2,17 @@
 #include "probe/internal.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
+#include "probe/detach.h"
 #include "probe/features.h"
 #include "probe/links.h"
 #include "probe/regions.h"
 #include "support/diag.h"
+#include "support/system.h"
 
 enum {
-	MAX_TARGETS = 1 << 16
+	MAX_TARGETS = 1 << 16,
+	MAX_BUDGETED = 1 << 10
 };
 
 static int check_kernel_probes(const struct session *session, bool *by_fentry)
@@ -39,6 +41,9 @@ static int plan(struct session *session, struct probed **first)
 	if (targets->count > MAX_TARGETS)
 		return fail("%zu functions match, and the most is %d. Narrow the glob",
 			    targets->count, MAX_TARGETS);
+	if (session->options.budget > 0 && targets->count > MAX_BUDGETED)
+		return fail("--max-overhead takes at most %d functions, and %zu match",
+			    MAX_BUDGETED, targets->count);
 	session->most_targets = CALIBRATION_TARGETS + targets->count + (spare ? SPARE_TARGETS : 0);
 	session->most_sites = CALIBRATION_SITES + (spare ? SPARE_SITES : 0);
 	EACH (target, *targets)
@@ -160,7 +165,13 @@ static int attach(struct session *session, struct probed *first, const struct ta
 	for (size_t i = 0; i < count; i++)
 		if (branches_write(session, &first[i], &targets[i]))
 			return -1;
-	attach_targets(session, first, targets, count, links);
+	/* With a budget, each has links of its own, to come off alone. */
+	for (size_t i = 0; session->settings->budget && i < count; i++)
+		attach_targets(session, &first[i], &targets[i], 1, &first[i].links);
+	if (!session->settings->budget)
+		attach_targets(session, first, targets, count, links);
+	if (is_interrupted())
+		return fail("interrupted while placing probes");
 	if (report_failures(session, first, targets, count) || calibration_attach_user(session) ||
 	    calibration_attach_kernel(session))
 		return -1;
@@ -171,12 +182,6 @@ struct session *session_open(const struct session_options *options)
 {
 	struct session *session = xcalloc(1, sizeof(*session));
 	struct probed *first = NULL;
-	struct rlimit files;
-
-	/* Each counter on each CPU, and on older kernels each probe, is a descriptor. */
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
 
 	session->options = *options;
 	if (plan(session, &first) || programs_load(session) || counters_open(session) ||
@@ -196,12 +201,14 @@ void session_start(struct session *session)
 	for (uint32_t i = 0; i < session->targets; i++)
 		count_misses(session, &session->probed[i], &discarded);
 	session->control->counting = true;
+	budget_start(session);
 	regions_start(session->options.regions, &session->options);
 }
 
 void session_stop(struct session *session)
 {
 	session->control->counting = false;
+	budget_stop(session);
 	regions_stop(session->options.regions);
 	await_writers(session, 0);
 	await_writers(session, 1);
@@ -217,6 +224,11 @@ bool session_reached_limit(const struct session *session)
 {
 	return (session->settings->limit && session->status->ended >= session->settings->limit) ||
 	       regions_reached_limit(session->options.regions);
+}
+
+uint64_t session_overhead(const struct session *session)
+{
+	return session->overhead;
 }
 
 uint64_t session_unfollowed(const struct session *session)
@@ -262,6 +274,7 @@ void session_close(struct session *session)
 {
 	if (!session)
 		return;
+	budget_free(session);
 	for (uint32_t i = 0; i < session->targets; i++) {
 		EACH (link, session->probed[i].links)
 			APPEND(session->links, *link);
@@ -271,7 +284,7 @@ void session_close(struct session *session)
 	}
 	for (uint32_t i = 0; session->paths && i < session->settings->rows; i++)
 		free(session->paths[i]);
-	links_close(session->links.at, session->links.count);
+	links_close_all(session->links.at, session->links.count);
 	stream_close(session);
 	samples_clear(session);
 	counters_close(session);

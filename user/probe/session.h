@@ -41,6 +41,7 @@ struct session_options {
 	uint64_t skip, limit;
 	enum split split;
 	bool split_on_demand; /* only the target given to session_split() */
+	double budget;	      /* the share of the time that probes may take, or 0 for any */
 	bool raw;
 	bool intervals; /* results are collected while it runs */
 
@@ -64,6 +65,10 @@ void session_close(struct session *session);
 /* The floor drifts, so this is to be called about every second. */
 int session_calibrate(struct session *session);
 bool session_reached_limit(const struct session *session);
+/* What the probes of the calls collected so far have cost, in ns. */
+uint64_t session_overhead(const struct session *session);
+/* The CPU time of the processes that the probes are confined to, or 0. */
+uint64_t session_cpu_time(struct session *session);
 uint64_t session_unfollowed(const struct session *session);
 
 /* Adds the calls that have ended since the last time and, once stopped, those that have not. */

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "profile/tree.h"
@@ -31,6 +32,26 @@ void row_merge(struct row *into, const struct row *from)
 	for (int v = 0; v < MAX_VALUES; v++)
 		histogram_merge(&into->values[v], &from->values[v]);
 	branches_merge(&into->branches, &from->branches);
+	into->seen.ns += from->seen.ns;
+	into->seen.work += from->seen.work;
+	into->seen.all_work += from->seen.all_work;
+}
+
+double row_observed(const struct profile *profile, const struct row *row)
+{
+	if (profile->budget <= 0 || (row->seen.ns && row->seen.work == row->seen.all_work))
+		return 1;
+	return fmin((double)row->seen.ns / fmax((double)profile->duration_ns, 1), 1);
+}
+
+double row_estimate(const struct profile *profile, const struct row *row)
+{
+	double share = row_observed(profile, row);
+
+	/* What is left of the work after the probes' cost can be lost in the error of that. */
+	if (share < 1 && row->seen.work > 0 && row->seen.all_work > row->seen.work)
+		share = row->seen.work / row->seen.all_work;
+	return share > 0 ? round((double)row_calls(row) / share) : NAN;
 }
 
 bool row_is_empty(const struct row *row)

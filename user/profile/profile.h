@@ -34,6 +34,12 @@ enum keep {
 	KEEP_ALL = KEEP_KEYS | KEEP_CALLERS
 };
 
+/* With --max-overhead, how much of the run a function's probes were on for. */
+struct observation {
+	uint64_t ns;
+	double work, all_work; /* the program's, meanwhile and in all */
+};
+
 struct row {
 	const struct subject *subject;
 	struct key key;
@@ -41,6 +47,7 @@ struct row {
 	int64_t unmeasured[REASONS];
 	struct histogram values[MAX_VALUES];
 	branches_t branches;
+	struct observation seen;
 };
 
 struct measure {
@@ -63,6 +70,7 @@ struct profile {
 	enum split split;
 	unsigned interval; /* counted from 1; 0 for a whole run */
 	bool raw, tree;
+	double budget;	      /* the share that --max-overhead gave, or 0 */
 	const char *branches; /* where they come from: "probes", "lbr" or "bts"; or NULL */
 	struct provenance origin;
 };
@@ -76,6 +84,10 @@ extern const char *const split_names[SPLITS];
 
 int64_t row_calls(const struct row *row);
 void row_merge(struct row *into, const struct row *from);
+/* The calls that there would have been with the probes on all the time, or NAN. */
+double row_estimate(const struct profile *profile, const struct row *row);
+/* The share of the time for which they were on. */
+double row_observed(const struct profile *profile, const struct row *row);
 bool row_is_empty(const struct row *row);
 /* Most time first. */
 int row_compare_weights(const void *left, const void *right);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fts.h>
 #include <mntent.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -115,4 +116,13 @@ char *cgroup_path(uint64_t id)
 			path = xstrdup(entry->fts_level ? entry->fts_path + strlen(mount) : "/");
 	fts_close(tree);
 	return path;
+}
+
+bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+		sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT));
 }

@@ -27,6 +27,8 @@ PRINTF(1) char *read_line(const char *path_format, ...);
 /* What follows "KEY:" in a file such as /proc/PID/status, or NULL. */
 PRINTF(2) char *read_field(const char *key, const char *path_format, ...);
 
+/* Whether a blocked signal is waiting. */
+bool is_interrupted(void);
 /* Parses "0,2-3". */
 bool parse_cpus(const char *list, cpu_set_t *cpus);
 void online_cpus(cpu_set_t *cpus);

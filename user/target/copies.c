@@ -63,8 +63,9 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 	for (size_t i = first; i < targets->count; i++)
 		if (!strcmp(targets->at[i].name, inlined->name))
 			target = &targets->at[i];
-	const char *problem = resolver->branches ? "their branches are those of their callers"
-						 : add_copies(target, inlined, &approximate);
+	SCOPED char *unfit = formatted("%s takes whole functions", resolver->whole_only ?: "");
+	const char *problem =
+		resolver->whole_only ? unfit : add_copies(target, inlined, &approximate);
 
 	if (target == &alone && !problem)
 		APPEND(*targets, alone);

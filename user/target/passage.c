@@ -96,10 +96,17 @@ static void settle_beginnings(struct graph *graph)
 		EACH (edge, node->edges)
 			if (edge->back)
 				follow_rotation(edge->to);
-	EACH (node, graph->nodes)
-		if (node->begins && !node->insn->probeable && node->insn->flow == FLOW_NEXT &&
-		    next_of(node))
+	EACH (node, graph->nodes) {
+		if (!node->begins || node->insn->probeable || node->insn->flow != FLOW_NEXT ||
+		    !next_of(node))
+			continue;
+		/* The nop of a closing brace is not worth taking in another line's instruction. */
+		if (!next_of(node)->wanted && node->sources.count == 1 &&
+		    node->sources.at[0]->wanted)
+			node->begins = node->restarts = false;
+		else
 			move_beginning(node, next_of(node));
+	}
 }
 
 static void find_inside(struct graph *graph)

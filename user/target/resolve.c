@@ -218,8 +218,9 @@ static int add_spans(struct resolver *resolver, const struct strings *texts,
 
 		if (!error && spec.kind == SPEC_FUNCTIONS)
 			APPEND(*functions, xstrdup(*text));
-		else if (!error && resolver->branches)
-			error = fail("branches takes whole functions, and %s is none", *text);
+		else if (!error && resolver->whole_only)
+			error = fail("%s takes whole functions, and %s is none",
+				     resolver->whole_only, *text);
 		else if (!error)
 			error = resolver_add_span(resolver, &spec, targets);
 		spec_free(&spec);
@@ -239,7 +240,7 @@ static int add_functions(struct resolver *resolver, const struct strings *texts,
 	for (size_t i = 0; !error && i < texts->count; i++) {
 		error = resolver_find(resolver, texts->at[i], &lists[i]);
 		EACH (found, lists[i])
-			spans |= found_wants_inlined(found);
+			spans |= !resolver->whole_only && found_wants_inlined(found);
 	}
 	/* Spans and idle callees take out the cost of single traps, and a uretprobe's is not known.
 	 */

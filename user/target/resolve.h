@@ -18,8 +18,9 @@ struct resolver {
 		BRANCHES_PROBED,
 		BRANCHES_BY_HARDWARE
 	} branches;
-	unsigned callees;     /* how many levels of them to add */
-	struct strings notes; /* what a reader of the results should know */
+	const char *whole_only; /* what is asked for that takes no spans, or NULL */
+	unsigned callees;	/* how many levels of them to add */
+	struct strings notes;	/* what a reader of the results should know */
 };
 
 /* What a target matches in one object, or in the kernel. */

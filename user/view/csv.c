@@ -2,6 +2,7 @@
 #include "view/report.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "support/text.h"
@@ -61,8 +62,10 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 	if (bucket)
 		fprintf(file, ",%llu,%llu,%" PRIu64, bucket_lowest(bucket->index),
 			bucket_highest(bucket->index), bucket->count);
-	fprintf(file, "%s,%" PRId64 "\n", with_buckets && !bucket ? ",,," : "",
-		row->unmeasured[REASON_CUT_OFF]);
+	fprintf(file, "%s,%" PRId64 ",%.6g", with_buckets && !bucket ? ",,," : "",
+		row->unmeasured[REASON_CUT_OFF], row_observed(profile, row));
+	fprintf(file, isnan(row_estimate(profile, row)) ? ",\n" : ",%.0f\n",
+		row_estimate(profile, row));
 }
 
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets)
@@ -74,7 +77,8 @@ void print_csv(FILE *file, const struct profile *profile, bool with_header, bool
 		      file);
 		for (int reason = 0; reason < REASON_CUT_OFF; reason++)
 			fprintf(file, ",%s", reason_texts[reason].key);
-		fprintf(file, ",interval,start_time,duration_ns%s,cut_off\n",
+		fprintf(file,
+			",interval,start_time,duration_ns%s,cut_off,observed,estimated_calls\n",
 			with_buckets ? ",lowest,highest,bucket_calls" : "");
 	}
 	EACH (row, profile->rows) {

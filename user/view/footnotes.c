@@ -111,6 +111,22 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 	}
 }
 
+static void print_estimates(FILE *file, const struct profile *profile, const struct style *style)
+{
+	EACH (row, profile->rows) {
+		if (row_observed(profile, row) >= 1)
+			continue;
+		fputs(paint(style, YELLOW), file);
+		print_wrapped(file, style->width, 2,
+			      "! %s was observed for %s of the time, and the figures are of that. "
+			      "Estimate for all of it: %s calls.",
+			      row->subject->name,
+			      format_ratio(100 * row_observed(profile, row), true).text,
+			      format_value(row_estimate(profile, row), "").text);
+		fputs(paint(style, PLAIN), file);
+	}
+}
+
 static void print_probes(FILE *file, const struct profile *profile, const struct style *style)
 {
 	SCOPED_STRINGS kinds = {};
@@ -151,6 +167,7 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 
 	fputs(profile->interval ? "" : "\n", file);
 	print_losses(file, profile, style);
+	print_estimates(file, profile, style);
 	if (profile->interval)
 		return;
 	fputs(paint(style, DIM), file);

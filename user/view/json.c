@@ -2,6 +2,7 @@
 #include "view/report.h"
 
 #include <json-c/json.h>
+#include <math.h>
 #include <string.h>
 
 #include "support/text.h"
@@ -182,6 +183,13 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	if (profile->split)
 		put_key(target, profile->split, &row->key);
 	put(target, "calls", json_object_new_int64(row_calls(row)));
+	if (profile->budget > 0) {
+		double estimate = row_estimate(profile, row);
+
+		put(target, "observed", json_object_new_double(row_observed(profile, row)));
+		put_count(target, "estimated_calls", isnan(estimate) ? 0 : (uint64_t)estimate,
+			  !isnan(estimate));
+	}
 	put_number(target, "measured", row->values[0].count);
 	part = put(target, "unmeasured", json_object_new_object());
 	for (int reason = 0; reason < REASONS; reason++)
@@ -237,6 +245,8 @@ void print_json(FILE *file, const struct profile *profile)
 	put_origin(run, &profile->origin);
 	put(run, "raw", json_object_new_boolean(profile->raw));
 	put_text(run, "by", split_names[profile->split]);
+	if (profile->budget > 0)
+		put(run, "max_overhead", json_object_new_double(profile->budget));
 	put_text(run, "branches_by", profile->branches);
 	if (profile->tree) {
 		struct profile flat = profile_view(profile, KEEP_KEYS);

@@ -1,0 +1,199 @@
+/*
+ * Keeps the probes' cost within a share of the time. Each function earns credit as time passes and
+ * pays for its hits. In debt its probes come off, until it has saved up for another window.
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "probe/detach.h"
+#include "probe/internal.h"
+#include "support/system.h"
+
+enum {
+	TICK_US = 500,
+	WINDOW = 3 * MILLISECOND, /* of cost */
+	SWITCH = 50000,		  /* ns that the target waits while the kernel patches a site */
+	LONGEST_DRAIN = 50 * MILLISECOND,
+};
+
+/* Calibration runs warm, and does not see the caches that a trap spoils for the program. */
+#define MARGIN 1.5
+
+struct duty {
+	struct probed *probed;
+	const struct target *target;
+	enum {
+		OPENING,
+		OPEN,
+		DRAINING,
+		CLOSED,
+		BROKEN
+	} state;
+	double credit;
+	uint64_t hits, drain_until;
+	struct observation seen;
+};
+
+struct budget {
+	ARRAY(struct duty) duties;
+	pthread_t thread;
+	pthread_mutex_t lock; /* for each duty's `seen` */
+	atomic_bool stopping;
+	uint64_t time, cpu;
+};
+
+uint64_t session_cpu_time(struct session *session)
+{
+	uint64_t sum = 0;
+
+	EACH (pid, session->options.confined_to) {
+		struct timespec spent;
+		clockid_t clock;
+
+		if (!clock_getcpuclockid(*pid, &clock) && !clock_gettime(clock, &spent))
+			sum += spent.tv_sec * SECOND + spent.tv_nsec;
+	}
+	return sum;
+}
+
+static void open_window(struct session *session, struct duty *duty)
+{
+	duty->credit -= 2.0 * SWITCH * duty->probed->sites;
+	duty->state = attach_again(session, duty->probed, duty->target) ? OPENING : BROKEN;
+}
+
+/* No call begins while it drains, and those under way get a while to end. */
+static void steer(struct session *session, struct duty *duty, uint64_t now)
+{
+	volatile struct window *window = &session->windows[duty->probed->subject.order];
+	fds_t *links = &duty->probed->links;
+
+	/* A tick after the kernel has patched the program, which holds it up. */
+	if (duty->state == OPENING) {
+		window->muted = false;
+		duty->state = OPEN;
+	} else if (duty->state == OPEN && duty->credit < 0) {
+		window->muted = true;
+		duty->state = DRAINING;
+		duty->drain_until = now + LONGEST_DRAIN;
+	}
+	if (duty->state == DRAINING &&
+	    (window->open <= 0 || now >= duty->drain_until || duty->credit < -WINDOW)) {
+		window->number++;
+		window->open = 0;
+		links_close_later(links->at, links->count);
+		links->count = 0;
+		duty->state = CLOSED;
+	} else if (duty->state == CLOSED && duty->credit >= WINDOW) {
+		open_window(session, duty);
+	}
+}
+
+/* Gives what the hits since the last time have cost. */
+static double charge(struct session *session, struct duty *duty)
+{
+	uint64_t hits = session->windows[duty->probed->subject.order].hits;
+	double cost = (double)(hits - duty->hits) * (double)probed_cost(session, duty->probed) / 2;
+
+	duty->hits = hits;
+	duty->credit -= cost * MARGIN;
+	return cost;
+}
+
+/* Probes slow a busy program down, so a window's share is that of the program's own work. */
+static void account(struct session *session, struct budget *budget)
+{
+	uint64_t now = now_ns(), cpu = session_cpu_time(session), passed = now - budget->time;
+	double cost = 0;
+	size_t wanting = 0;
+
+	EACH (duty, budget->duties) {
+		cost += charge(session, duty);
+		wanting += duty->credit < WINDOW;
+	}
+	double work = !session->options.confined_to.count ? (double)passed
+		      : cpu < budget->cpu		  ? 0
+							  : (double)(cpu - budget->cpu) - cost;
+
+	pthread_mutex_lock(&budget->lock);
+	EACH (duty, budget->duties) {
+		if (duty->credit < WINDOW)
+			duty->credit += (double)passed * session->options.budget / (double)wanting;
+		duty->seen.ns += duty->state == OPEN ? passed : 0;
+		duty->seen.work += duty->state == OPEN ? work : 0;
+		duty->seen.all_work += work;
+	}
+	pthread_mutex_unlock(&budget->lock);
+	budget->time = now;
+	budget->cpu = cpu;
+}
+
+static void *govern(void *context)
+{
+	struct session *session = context;
+	struct budget *budget = session->budget;
+
+	while (!budget->stopping) {
+		bool quiet = true;
+
+		account(session, budget);
+		EACH (duty, budget->duties) {
+			steer(session, duty, budget->time);
+			quiet &= duty->state == CLOSED || (duty->state == OPEN && !duty->hits);
+		}
+		usleep(quiet ? TICK_US * 4 : TICK_US);
+	}
+	account(session, budget);
+	return NULL;
+}
+
+void budget_start(struct session *session)
+{
+	const struct targets *targets = session->options.targets;
+	const struct target *target = targets->at;
+
+	if (!session->settings->budget)
+		return;
+	struct budget *budget = session->budget = xcalloc(1, sizeof(*budget));
+
+	/* Ids are in the order of the targets. */
+	for (struct probed *probed = session->probed; probed < session->probed + session->targets;
+	     probed++)
+		if (!probed->internal)
+			APPEND(budget->duties, { probed, target++, probed->error ? BROKEN : OPEN,
+						 (double)WINDOW / (double)MIN(targets->count, 8) });
+	pthread_mutex_init(&budget->lock, NULL);
+	budget->time = now_ns();
+	budget->cpu = session_cpu_time(session);
+	budget->stopping = pthread_create(&budget->thread, NULL, govern, session);
+}
+
+void budget_stop(struct session *session)
+{
+	if (session->budget && !atomic_exchange(&session->budget->stopping, true))
+		pthread_join(session->budget->thread, NULL);
+}
+
+void budget_collect(struct session *session, const struct probed *probed, struct row *row)
+{
+	if (!session->budget)
+		return;
+	pthread_mutex_lock(&session->budget->lock);
+	EACH (duty, session->budget->duties) {
+		if (duty->probed == probed) {
+			row->seen = duty->seen;
+			duty->seen = (struct observation){};
+		}
+	}
+	pthread_mutex_unlock(&session->budget->lock);
+}
+
+void budget_free(struct session *session)
+{
+	budget_stop(session);
+	if (session->budget)
+		free(session->budget->duties.at);
+	free(session->budget);
+}
