@@ -41,6 +41,8 @@ $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
+$(OUT)/user/view/page.S.o: user/view/page.html
+
 $(OUT)/funcstat.bpf.o: $(wildcard bpf/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@.unlinked bpf/funcstat.bpf.c

@@ -1,4 +1,4 @@
-/* The maps and globals. All are allocated before the run, so a probe never calls an allocator. */
+/* The maps and globals. They are allocated before the run, so a kprobe never calls an allocator. */
 #pragma once
 
 #include "kernel.h"

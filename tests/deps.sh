@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev libpfm4-dev libiberty-dev
-	libjson-c-dev libncurses-dev)
+	libjson-c-dev libncurses-dev libmicrohttpd-dev)
 [[ $(uname -m) != x86_64 ]] || packages+=(libzydis-dev)
 
 goals=" $* "

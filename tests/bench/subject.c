@@ -1,7 +1,6 @@
 /* subject FUNCTION CALLS [THREADS]: prints the nanoseconds that a call takes. */
 
 #include <sched.h>
-#include <sys/syscall.h>
 
 #include "bench/clock.h"
 #include "workloads/workload.h"
@@ -26,7 +25,7 @@ static void thousand_in_turn(void)
 
 static void system_call(void)
 {
-	syscall(SYS_getpgid, 0);
+	getpgid(0);
 }
 
 /* The call has ended by the time that the thread is switched out. */

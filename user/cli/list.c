@@ -121,14 +121,16 @@ static int list_lines(struct object *object, const struct function *function)
 	return 0;
 }
 
-static int list_target(struct resolver *resolver, const char *text, bool lines)
+static int list_target(struct resolver *resolver, const char *text, const struct options *options)
 {
 	found_list_t list = {};
 	int error = resolver_find(resolver, text, &list);
 
 	EACH (found, list) {
 		EACH (function, found->functions) {
-			if (lines)
+			if (options->list_names)
+				print_safely(function->name);
+			else if (options->list_lines)
 				error = error ?: list_lines(found->object, function);
 			else
 				list_function(resolver, found, function);
@@ -138,7 +140,7 @@ static int list_target(struct resolver *resolver, const char *text, bool lines)
 			SCOPED char *line = formatted("%s:%s  inlined in %s", found->object->path,
 						      inlined->name, places);
 
-			print_safely(line);
+			print_safely(options->list_names ? inlined->name : line);
 		}
 	}
 	found_free(&list);
@@ -158,7 +160,7 @@ int run_list(struct options *options)
 	if (command)
 		program_of_command(APPEND(resolver.programs, {}), &resolver.catalog, command);
 	EACH (text, options->targets)
-		error = error ?: list_target(&resolver, *text, options->list_lines);
+		error = error ?: list_target(&resolver, *text, options);
 	resolver_free(&resolver);
 	free(processes.at);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -4,93 +4,12 @@
 #include <limits.h>
 #include <string.h>
 
-#include "arena.h"
+#include "cli/flags.h"
 #include "cli/values.h"
 #include "probe/features.h"
 #include "support/system.h"
 
-enum {
-	REPORTS = STAT | HIST,
-	CALLS = REPORTS | TOP | TRACE | BRANCHES,
-	MEASURING = CALLS | EVENTS,
-	ALL = MEASURING | LIST | DOCTOR,
-	SHORTEST_INTERVAL = 10 * MILLISECOND,
-};
-
 #define REGION "region:"
-
-enum long_only {
-	SKIP = CHAR_MAX + 1,
-	BY,
-	RAW,
-	RETURN,
-	OFF_CPU,
-	INHERIT,
-	MINIMUM,
-	STACK,
-	BATCH,
-	LIST_EVENTS,
-	LIST_LINES,
-	JSON,
-	CSV,
-	CHROME,
-	FOLDED,
-	TREE,
-	CALLEES,
-	PATH,
-	HARDWARE_RECORDS,
-	BUDGET,
-	READY_FILE,
-	WITHOUT,
-};
-
-static const struct flag {
-	int key;
-	const char *name, *value;
-	unsigned commands;
-	const char *help;
-} flags[] = {
-	{ 'e', "event", "LIST", MEASURING, "events, as perf spells them; repeatable" },
-	{ OFF_CPU, "off-cpu", NULL, CALLS, "also measure the time spent off the CPU" },
-	{ 'c', "count", "N", EVENTS, "print every Nth occurrence" },
-	{ 'p', "pid", "PID,...", MEASURING | LIST, "only these processes" },
-	{ 't', "tid", "TID,...", MEASURING, "only these threads" },
-	{ 'C', "cpu", "CPUS", MEASURING, "only calls that begin on these CPUs, such as 0,2-3" },
-	{ 'G', "cgroup", "CGROUP", MEASURING, "only this cgroup (v2) and those below it" },
-	{ 'i', "no-inherit", NULL, MEASURING, "leave the command's child processes out" },
-	{ INHERIT, "inherit", NULL, MEASURING, "follow them even if it seems to start none" },
-	{ 'd', "duration", "TIME", MEASURING, "stop after this long: 10s, 500ms; bare, seconds" },
-	{ 'n', "calls", "N", MEASURING, "stop after this many" },
-	{ 'D', "delay", "TIME", MEASURING, "start counting this much later; bare, ms" },
-	{ SKIP, "skip", "N", CALLS, "leave the first N calls out" },
-	{ 'I', "interval", "TIME", REPORTS | TOP, "print each interval as well; bare, ms" },
-	{ BY, "by", "KEY", REPORTS, "split by thread, process, cpu, cgroup or caller" },
-	{ TREE, "tree", NULL, STAT | TOP, "split the rows by the measured calls that they are in" },
-	{ CALLEES, "callees", "[=DEPTH]", STAT | TOP,
-	  "add the functions that the targets call, as a tree" },
-	{ PATH, "path", NULL, BRANCHES, "print each call's branches in their order" },
-	{ HARDWARE_RECORDS, "hw", "[=lbr|bts]", BRANCHES,
-	  "take the CPU's own records, in place of probes" },
-	{ MINIMUM, "min", "[EVENT=]N", TRACE | BRANCHES,
-	  "only calls of at least 1ms, or cycles=50000" },
-	{ STACK, "stack", NULL, TRACE, "add each call's stack" },
-	{ BUDGET, "max-overhead", "PERCENT", REPORTS,
-	  "probe in short windows, to cost at most that" },
-	{ RAW, "raw", NULL, CALLS, "do not subtract the probes' own cost" },
-	{ RETURN, "return", "HOW", MEASURING, "catch returns by auto, uretprobe or sites" },
-	{ BATCH, "batch", NULL, TOP, "print plain tables, as for a pipe" },
-	{ LIST_EVENTS, "events", NULL, LIST, "list the events that this machine can count" },
-	{ LIST_LINES, "lines", NULL, LIST, "show the source, with the lines that can be measured" },
-	{ JSON, "json", NULL, MEASURING, "print JSON" },
-	{ CSV, "csv", NULL, MEASURING, "print CSV" },
-	{ CHROME, "chrome", NULL, TRACE, "print Chrome's trace format, for Perfetto" },
-	{ FOLDED, "folded", NULL, STAT, "print the tree as folded stacks, for flame graphs" },
-	{ 'o', "output", "FILE", MEASURING, "write there, and not to standard output" },
-	{ READY_FILE, "ready-file", "FILE", MEASURING, "create it once every probe is live" },
-	{ WITHOUT, "without", "FEATURE", MEASURING | DOCTOR, "do without one that doctor lists" },
-	{ 'v', "verbose", NULL, ALL, "explain more, with libbpf's messages" },
-	{ 'h', "help", NULL, ALL, "print this" },
-};
 
 const char *const hardware_names[] = { "probes", "lbr", "bts" };
 
@@ -123,7 +42,7 @@ static bool take_value(struct options *options, int key, const char *value)
 	switch (key) {
 	case 'e':
 		return APPEND(options->event_lists, xstrdup(value));
-	case MINIMUM:
+	case AT_LEAST:
 		return APPEND(options->minimums, xstrdup(value));
 	case 'p':
 		return parse_ids(value, &options->pids);
@@ -158,6 +77,14 @@ static bool take_value(struct options *options, int key, const char *value)
 	case BUDGET:
 		return parse_percent(value, &options->budget) && options->budget > 0 &&
 		       options->budget < 1;
+	case FAIL_ABOVE:
+		return options->gated = parse_percent(value, &options->allowed);
+	case BASE:
+		return *(options->base = value);
+	case LISTEN:
+		return *(options->listen = value);
+	case USER:
+		return *(options->user = value);
 	case BY:
 		return (int)(options->split = choose(value, split_names, SPLITS)) >= 0;
 	case RETURN:
@@ -169,7 +96,7 @@ static bool take_value(struct options *options, int key, const char *value)
 
 static int take_switch(struct options *options, int key)
 {
-	if (key >= JSON && key <= FOLDED) {
+	if (key >= JSON && key <= HTML) {
 		enum format format = FORMAT_JSON + (key - JSON);
 
 		if (options->format && options->format != format)
@@ -182,6 +109,9 @@ static int take_switch(struct options *options, int key)
 	options->stacks |= key == STACK;
 	options->tree |= key == TREE || key == FOLDED;
 	options->paths |= key == PATH;
+	options->histograms |= key == HISTOGRAMS;
+	options->each_interval |= key == INTERVALS;
+	options->list_names |= key == LIST_NAMES;
 	options->raw |= key == RAW;
 	options->batch |= key == BATCH;
 	options->list_events |= key == LIST_EVENTS;
@@ -198,7 +128,7 @@ static bool is_optional(const struct flag *flag)
 
 static const struct flag *flag_of(int key)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+	for (size_t i = 0; i < flag_count; i++)
 		if (flags[i].key == key)
 			return &flags[i];
 	return NULL;
@@ -232,72 +162,13 @@ static int take(struct options *options, int key, const char *word)
 	return 0;
 }
 
-/* The program counts them itself, and knows nothing of these. */
-static int check_regions(const struct options *options)
-{
-	size_t processes = options->pids.count + options->tids.count, length = 1;
-
-	EACH (name, options->regions) {
-		if (!**name)
-			return fail("region: needs a name, or a glob such as 'region:*'");
-		length += strlen(*name) + 1;
-	}
-	if (length > ARENA_PATTERNS || options->tids.count > ARENA_THREADS)
-		return fail("regions take at most 4,095 bytes of names, and 64 threads with -t");
-	if (!processes && !options->argv)
-		return fail("regions need a program: give -p or a command");
-	if (options->command->id & (EVENTS | BRANCHES) || options->stacks || options->cgroup ||
-	    CPU_COUNT(&options->cpus) || options->split > SPLIT_PROCESS)
-		return fail("regions do not go with events, branches, --stack, -C, -G, or --by "
-			    "other than "
-			    "thread and process");
-	if ((options->limit || options->skip) && (options->targets.count || processes > 1))
-		return fail(
-			"with -n or --skip, regions must be the only targets, and of one process");
-	return 0;
-}
-
-static int check(const struct options *options)
-{
-	const struct command *command = options->command;
-
-	if (options->help)
-		return 0;
-	if (options->argv && !*options->argv)
-		return fail("no command follows --");
-	if (options->regions.count && check_regions(options))
-		return -1;
-	if (!options->targets.count && !options->regions.count && !options->list_events &&
-	    command->id & (REPORTS | TRACE | BRANCHES | LIST))
-		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
-			    "--help",
-			    command->name, command->name);
-	if (command->id == DOCTOR && (options->targets.count || options->argv))
-		return fail("doctor takes no arguments");
-	if (options->interval && options->interval < SHORTEST_INTERVAL)
-		return fail("the shortest interval is 10ms");
-	if ((options->tree || options->callees) && options->split)
-		return fail("give only one of --by and a tree");
-	if (command->id == BRANCHES && options->minimums.count &&
-	    (!options->paths || options->hardware))
-		return fail("--min chooses the calls of --path, and does not go with --hw");
-	if (options->paths && options->format == FORMAT_CSV)
-		return fail("--path prints text or JSON");
-	if (options->budget > 0 &&
-	    (options->split || options->tree || options->callees || options->regions.count))
-		return fail("--max-overhead does not go with --by, a tree or regions");
-	if (options->inherit && options->no_inherit)
-		return fail("give only one of --inherit and --no-inherit");
-	return 0;
-}
-
 int options_parse(struct options *options, const struct command *command, int count, char **words)
 {
-	struct option longs[ARRAY_SIZE(flags) + 1] = {};
+	struct option longs[MOST_FLAGS + 1] = {};
 	SCOPED char *shorts = xstrdup("-:");
 
 	*options = (struct options){ .command = command };
-	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+	for (size_t i = 0; i < flag_count; i++) {
 		const struct flag *flag = &flags[i];
 
 		longs[i] = (struct option){ flag->name,
@@ -315,7 +186,7 @@ int options_parse(struct options *options, const struct command *command, int co
 			return -1;
 	if (!strcmp(words[optind - 1], "--"))
 		options->argv = words + optind;
-	return check(options);
+	return options_check(options);
 }
 
 void options_free(struct options *options)
@@ -332,13 +203,13 @@ void options_print_help(const struct command *command)
 {
 	printf("Usage: funcstat %s %s\n\n%s\n\nOptions:\n", command->name, command->arguments,
 	       command->details);
-	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
+	for (const struct flag *flag = flags; flag < flags + flag_count; flag++) {
 		SCOPED char *spelling = formatted("--%s%s%s", flag->name,
 						  is_optional(flag) ? "" : " ", flag->value ?: "");
 
 		if (!(flag->commands & command->id))
 			continue;
 		printf(flag->key <= CHAR_MAX ? "  -%c, " : "      ", flag->key);
-		printf("%-19s %s\n", spelling, flag->help);
+		printf("%-22s %s\n", spelling, flag->help);
 	}
 }

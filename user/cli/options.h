@@ -10,6 +10,8 @@ enum {
 	EXIT_USAGE = 2
 };
 
+#define DEFAULT_ADDRESS "127.0.0.1:9469"
+
 enum command_id {
 	STAT = 1 << 0,
 	HIST = 1 << 1,
@@ -19,6 +21,9 @@ enum command_id {
 	LIST = 1 << 5,
 	DOCTOR = 1 << 6,
 	BRANCHES = 1 << 7,
+	REPORT = 1 << 8,
+	DIFF = 1 << 9,
+	SERVE = 1 << 10,
 };
 
 struct options;
@@ -35,15 +40,15 @@ struct options {
 	pids_t pids, tids;
 	cpu_set_t cpus;
 	char **argv; /* after "--" */
-	const char *cgroup, *output, *ready_file;
+	const char *cgroup, *output, *ready_file, *user, *listen, *base;
 	uint64_t duration, delay, interval; /* in ns */
 	uint64_t limit, skip, period, callees;
-	double budget;
+	double budget, allowed;
 	enum hardware hardware;
 	enum split split;
 	enum return_mode returns;
 	enum format format;
-	bool tree, paths;
+	bool tree, paths, histograms, each_interval, gated, list_names;
 	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
 };
 

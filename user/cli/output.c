@@ -61,7 +61,8 @@ int output_open(struct output *output, const char *name, bool growing)
 
 int output_close(struct output *output)
 {
-	bool failed = fflush(output->file) || ferror(output->file);
+	bool failed = fflush(output->file) || ferror(output->file) ||
+		      (output->temporary && fsync(fileno(output->file)));
 	int error = errno;
 
 	if (output->name && fclose(output->file) && !failed)

@@ -13,7 +13,7 @@ void report_print(FILE *file, const struct options *options, struct profile *pro
 {
 	struct style style = style_of(file);
 	bool in_series = options->interval || options->command->id == TOP;
-	bool histograms = options->command->id == HIST;
+	bool histograms = options->command->id == HIST || options->histograms;
 
 	profile_tidy(profile);
 	if (options->format == FORMAT_JSON)

@@ -95,7 +95,7 @@ int run_start(struct run *run)
 		return EXIT_FAILURE;
 	}
 	if (!run->child.pid && !run->options->duration && isatty(STDERR_FILENO) &&
-	    run->options->command->id != TOP)
+	    !(run->options->command->id & (TOP | SERVE)))
 		note("measuring. Ctrl-C ends it");
 	return run->child.pid && child_release(&run->child) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -28,6 +28,7 @@ static int prepare_command(struct run *run)
 	if (run->plan.regions && !run->resolver.programs.count &&
 	    regions_add_command(run->plan.regions, path))
 		return -1;
+	run->child.user = options->user;
 	if (child_fork(&run->child, path, options->argv, !interactive))
 		return -1;
 	/* With -p or -t the command only sets how long the run lasts, as in perf. */

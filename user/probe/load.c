@@ -181,6 +181,10 @@ static void choose_programs(struct session *session)
 	bpf_program__set_autoload(programs->on_page_fault, user && session->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, options->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, sampling);
+	/* The largest map. Kernels that new allocate safely in BPF, and no probe is in their way.
+	 */
+	if (session->uprobe_multi && !kernel && !inside_kernel)
+		bpf_map__set_map_flags(session->bpf->maps.threads, BPF_F_NO_PREALLOC);
 	if (session->uprobe_multi)
 		bpf_program__set_expected_attach_type(programs->on_uprobe,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);

@@ -99,14 +99,29 @@ bool histogram_is_noise(const struct histogram *histogram)
 	return histogram->count && histogram_percentile(histogram, 50) < histogram->noise;
 }
 
-static void add_bin(bins_t *bins, const struct histogram *histogram, uint32_t first, uint32_t last)
+uint64_t histogram_between(const struct histogram *histogram, uint64_t lowest, uint64_t highest)
 {
-	struct bin bin = { MAX(bucket_lowest(first), histogram->min),
-			   MIN(bucket_highest(last), histogram->max), 0 };
+	uint32_t first = bucket_of(lowest), last = bucket_of(highest);
+	uint64_t count = 0;
 
 	EACH (bucket, histogram->buckets)
-		bin.count += bucket->index >= first && bucket->index <= last ? bucket->count : 0;
-	APPEND(*bins, bin);
+		count += bucket->index >= first && bucket->index <= last ? bucket->count : 0;
+	return count;
+}
+
+static struct bin bin_of(const struct histogram *histogram, uint32_t first, uint32_t last)
+{
+	return (struct bin){ MAX(bucket_lowest(first), histogram->min),
+			     MIN(bucket_highest(last), histogram->max),
+			     histogram_between(histogram, bucket_lowest(first),
+					       bucket_lowest(last)) };
+}
+
+struct bin histogram_bounds(const struct histogram *histogram, double percent)
+{
+	uint32_t index = bucket_at(histogram, percent);
+
+	return bin_of(histogram, index, index);
 }
 
 bins_t histogram_bins(const struct histogram *histogram, unsigned most)
@@ -124,10 +139,32 @@ bins_t histogram_bins(const struct histogram *histogram, unsigned most)
 		step *= 2;
 	low -= low % step;
 	if (min < low)
-		add_bin(&bins, histogram, min, low - 1);
+		APPEND(bins, bin_of(histogram, min, low - 1));
 	for (; low <= high; low += step)
-		add_bin(&bins, histogram, low, MIN(low + step - 1, max));
+		APPEND(bins, bin_of(histogram, low, MIN(low + step - 1, max)));
 	if (low <= max)
-		add_bin(&bins, histogram, low, max);
+		APPEND(bins, bin_of(histogram, low, max));
 	return bins;
+}
+
+double histogram_statistic(const struct histogram *histogram, enum statistic statistic)
+{
+	static const double percents[] = { [P50] = 50, [P90] = 90, [P99] = 99 };
+
+	if (!histogram->count)
+		return NAN;
+	switch (statistic) {
+	case SUM:
+		return (double)histogram->sum;
+	case SELF:
+		return (double)histogram_self(histogram);
+	case MEAN:
+		return histogram_mean(histogram);
+	case MINIMUM:
+		return (double)histogram->min;
+	case MAXIMUM:
+		return (double)histogram->max;
+	default:
+		return (double)histogram_percentile(histogram, percents[statistic]);
+	}
 }

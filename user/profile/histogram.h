@@ -34,6 +34,20 @@ int64_t histogram_floor(const struct histogram *histogram);
 
 bool histogram_is_noise(const struct histogram *histogram);
 
+enum statistic {
+	SUM,
+	SELF,
+	MEAN,
+	MINIMUM,
+	P50,
+	P90,
+	P99,
+	MAXIMUM,
+	STATISTICS
+};
+/* NAN with a count of 0. */
+double histogram_statistic(const struct histogram *histogram, enum statistic statistic);
+
 /* Buckets joined for display. */
 struct bin {
 	uint64_t lowest, highest, count;
@@ -41,5 +55,9 @@ struct bin {
 
 typedef ARRAY(struct bin) bins_t;
 
+/* Between which values that percentile lies. */
+struct bin histogram_bounds(const struct histogram *histogram, double percent);
+/* The calls with a value from `lowest` to `highest`, which are ends of buckets. */
+uint64_t histogram_between(const struct histogram *histogram, uint64_t lowest, uint64_t highest);
 /* At most `most` bins, fine where the calls are and with one bin for each end's outliers. */
 bins_t histogram_bins(const struct histogram *histogram, unsigned most);

@@ -7,6 +7,10 @@
 #include "profile/branches.h"
 #include "profile/histogram.h"
 
+enum {
+	SCHEMA = 1 /* of the JSON */
+};
+
 /* What was measured. Rows share it, so it lives as long as they do. */
 struct subject {
 	char *name, *object, *symbol, *file, *build_id;

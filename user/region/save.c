@@ -166,7 +166,9 @@ static void put_run(FILE *file)
 		arena->progress.nameless ? ",\"notes\":[\"%llu " NAMELESS_NOTE "\"]"
 					 : ",\"notes\":[]",
 		arena->progress.nameless);
-	fputs(",\"raw\":false,\"targets\":[", file);
+	for (uint32_t v = 0; v < arena->plan.values; v++)
+		put_text(file, v ? "," : ",\"events\":[", own_run.names[v]);
+	fputs("],\"raw\":false,\"targets\":[", file);
 	for (size_t row = 0; row < rows; row++) {
 		size_t first = 0;
 

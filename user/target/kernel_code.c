@@ -112,8 +112,7 @@ static void see_through_thunk(const char *name, struct insn *insn)
 	if (insn->flow == FLOW_BRANCH || !starts_with(name, "__x86_indirect_"))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
-		if (strcmp(strrchr(name, '_') + 1, registers[i]) != 0 &&
-		    (strcmp(registers[i], "rax") != 0 || !strstr(name, "_array")))
+		if (strcmp(strrchr(name, '_') + 1, registers[i]) != 0)
 			continue;
 		insn->flow = insn->flow == FLOW_CALL ? FLOW_INDIRECT_CALL : FLOW_INDIRECT_JUMP;
 		insn->guard = (struct guard){ .kind = GUARD_REGISTER, .base = i };
@@ -123,10 +122,15 @@ static void see_through_thunk(const char *name, struct insn *insn)
 
 void kernel_reread(struct object *kernel, struct insn *insn)
 {
-	const struct symbol *to = insn->to ? symbols_at(object_symbols(kernel), insn->to) : NULL;
+	const struct symbols *symbols = object_symbols(kernel);
+	const struct symbol *to = insn->to ? symbols_at(symbols, insn->to) : NULL;
 
-	if (to)
-		see_through_thunk(to->name, insn);
+	/* The first thunk shares its address with the ends of sections. */
+	for (const struct symbol *alias = to;
+	     insn->to && alias && alias < symbols->all.at + symbols->all.count &&
+	     alias->address == to->address;
+	     alias++)
+		see_through_thunk(alias->name, insn);
 #ifdef __x86_64__
 	/* A nop may be the place of ftrace or of a static key. */
 	insn->probeable = insn->flow != FLOW_STOP && !insn->padding &&

@@ -99,8 +99,8 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 	}
 	for (size_t v = 1; v < profile->measures.count; v++) {
 		SCOPED char *what =
-			formatted("without %s: the counter stopped, a switch went unseen, or the "
-				  "thread ran another goroutine or fiber",
+			formatted("without %s: the counter was not there or stopped, a switch went "
+				  "unseen, or the thread ran another goroutine or fiber",
 				  profile->measures.at[v].name);
 		struct mention about = {};
 

@@ -7,10 +7,6 @@
 
 #include "support/text.h"
 
-enum {
-	SCHEMA = 1
-};
-
 static json_object *string(const char *text)
 {
 	SCOPED char *valid = text_as_utf8(text);
@@ -244,6 +240,10 @@ void print_json(FILE *file, const struct profile *profile)
 		put_number(run, "interval", profile->interval);
 	put_origin(run, &profile->origin);
 	put(run, "raw", json_object_new_boolean(profile->raw));
+	json_object *events = put(run, "events", json_object_new_array());
+
+	EACH (measure, profile->measures)
+		json_object_array_add(events, string(measure->name));
 	put_text(run, "by", split_names[profile->split]);
 	if (profile->budget > 0)
 		put(run, "max_overhead", json_object_new_double(profile->budget));

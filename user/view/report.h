@@ -9,6 +9,7 @@ void print_histograms(FILE *file, const struct profile *profile, const struct st
 void print_json(FILE *file, const struct profile *profile);
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets);
 
+void print_metrics(FILE *file, const struct profile *profile);
 void print_folded(FILE *file, const struct profile *profile);
 void print_branches(FILE *file, const struct profile *profile, const struct style *style);
 void print_branches_csv(FILE *file, const struct profile *profile);

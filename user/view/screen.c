@@ -142,9 +142,8 @@ static void print_callees(FILE *file, const struct board *board, const struct su
 		fputs("  ", file);
 		print_cell(file, title, 37);
 		fprintf(file, " %12s %8s %8s\n", format_count(row_calls(row)).text,
-			format_value(values->count ? (double)values->sum : NAN, unit).text,
-			format_value(values->count ? (double)histogram_self(values) : NAN, unit)
-				.text);
+			format_value(histogram_statistic(values, SUM), unit).text,
+			format_value(histogram_statistic(values, SELF), unit).text);
 	}
 	if (shown > most)
 		fprintf(file, "  and %zu more\n", shown - most);

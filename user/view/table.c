@@ -7,17 +7,6 @@
 #include "profile/ratios.h"
 #include "support/text.h"
 
-enum statistic {
-	TOTAL,
-	SELF,
-	MEAN,
-	MINIMUM,
-	P50,
-	P90,
-	P99,
-	MAXIMUM,
-	STATISTICS
-};
 enum {
 	CELL = 8,
 	INDENT = 2,
@@ -37,32 +26,11 @@ struct table {
 	int name_width, calls_width;
 };
 
-static double statistic_of(const struct histogram *histogram, enum statistic statistic)
-{
-	static const double percents[] = { [P50] = 50, [P90] = 90, [P99] = 99 };
-
-	if (!histogram->count)
-		return NAN;
-	switch (statistic) {
-	case TOTAL:
-		return (double)histogram->sum;
-	case SELF:
-		return (double)histogram_self(histogram);
-	case MEAN:
-		return histogram_mean(histogram);
-	case MINIMUM:
-		return (double)histogram->min;
-	case MAXIMUM:
-		return (double)histogram->max;
-	default:
-		return (double)histogram_percentile(histogram, percents[statistic]);
-	}
-}
-
 static void lay_out(struct table *table)
 {
-	static const enum statistic by_worth[] = { TOTAL, MEAN,	   SELF, P50,
-						   P99,	  MAXIMUM, P90,	 MINIMUM };
+	static const enum statistic by_worth[] = {
+		SUM, MEAN, SELF, P50, P99, MAXIMUM, P90, MINIMUM
+	};
 	const struct profile *profile = table->profile;
 	int longest = NARROWEST_NAME;
 	bool nested = false;
@@ -136,7 +104,8 @@ static void print_event(const struct table *table, size_t v)
 		for (int i = 0; i < STATISTICS; i++) {
 			SCOPED char *cell = concat(
 				i == P50 && histogram_is_noise(histogram) ? "~" : "",
-				format_value(statistic_of(histogram, i), measure->unit).text, NULL);
+				format_value(histogram_statistic(histogram, i), measure->unit).text,
+				NULL);
 
 			if (table->shown[i])
 				fprintf(file, "%*s", CELL, cell);

@@ -1,0 +1,85 @@
+/* What a command line must have, and what does not go together. */
+#include "arena.h"
+#include "cli/flags.h"
+#include "support/system.h"
+
+enum {
+	SHORTEST_INTERVAL = 10 * MILLISECOND
+};
+
+/* The program counts them itself, and knows nothing of these. */
+static int check_regions(const struct options *options)
+{
+	size_t processes = options->pids.count + options->tids.count, length = 1;
+
+	EACH (name, options->regions) {
+		if (!**name)
+			return fail("region: needs a name, or a glob such as 'region:*'");
+		length += strlen(*name) + 1;
+	}
+	if (length > ARENA_PATTERNS || options->tids.count > ARENA_THREADS)
+		return fail("regions take at most 4,095 bytes of names, and 64 threads with -t");
+	if (!processes && !options->argv)
+		return fail("regions need a program: give -p or a command");
+	if (options->command->id & (EVENTS | BRANCHES) || options->stacks || options->cgroup ||
+	    CPU_COUNT(&options->cpus) || options->split > SPLIT_PROCESS)
+		return fail("regions do not go with events, branches, --stack, -C, -G, or --by "
+			    "other than "
+			    "thread and process");
+	if ((options->limit || options->skip) && (options->targets.count || processes > 1))
+		return fail(
+			"with -n or --skip, regions must be the only targets, and of one process");
+	return 0;
+}
+
+static int check_saved(const struct options *options)
+{
+	if (options->argv)
+		return fail("%s runs no command. It takes files that --json -o has saved",
+			    options->command->name);
+	if (options->command->id == DIFF && options->targets.count != 2)
+		return fail("diff takes two saved runs: OLD NEW");
+	if (!options->targets.count)
+		return fail("report needs a file that --json -o has saved");
+	return options->base && options->format != FORMAT_HTML
+		       ? fail("--base is for --html. For text, use funcstat diff")
+		       : 0;
+}
+
+int options_check(const struct options *options)
+{
+	const struct command *command = options->command;
+
+	if (options->help)
+		return 0;
+	if (command->id & SAVED)
+		return check_saved(options);
+	if (options->user && !options->argv)
+		return fail("--user is for a command. Give one after --");
+	if (options->argv && !*options->argv)
+		return fail("no command follows --");
+	if (options->regions.count && check_regions(options))
+		return -1;
+	if (!options->targets.count && !options->regions.count && !options->list_events &&
+	    command->id & (REPORTS | TRACE | BRANCHES | SERVE | LIST))
+		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
+			    "--help",
+			    command->name, command->name);
+	if (command->id == DOCTOR && (options->targets.count || options->argv))
+		return fail("doctor takes no arguments");
+	if (options->interval && options->interval < SHORTEST_INTERVAL)
+		return fail("the shortest interval is 10ms");
+	if ((options->tree || options->callees) && options->split)
+		return fail("give only one of --by and a tree");
+	if (command->id == BRANCHES && options->minimums.count &&
+	    (!options->paths || options->hardware))
+		return fail("--min chooses the calls of --path, and does not go with --hw");
+	if (options->paths && options->format == FORMAT_CSV)
+		return fail("--path prints text or JSON");
+	if (options->budget > 0 &&
+	    (options->split || options->tree || options->callees || options->regions.count))
+		return fail("--max-overhead does not go with --by, a tree or regions");
+	if (options->inherit && options->no_inherit)
+		return fail("give only one of --inherit and --no-inherit");
+	return 0;
+}

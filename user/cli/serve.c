@@ -1,0 +1,52 @@
+/* serve. */
+#include "cli/commands.h"
+#include "cli/http.h"
+#include "cli/run.h"
+#include "support/system.h"
+#include "view/report.h"
+
+struct server {
+	struct run run;
+	struct profile total;
+};
+
+/* The maps hold everything between scrapes, so nothing depends on there being any. */
+static void print_page(void *context, FILE *page)
+{
+	struct server *server = context;
+	struct profile interval = run_collect(&server->run);
+
+	profile_merge(&server->total, &interval, KEEP_NONE);
+	profile_free(&interval);
+	print_metrics(page, &server->total);
+}
+
+static int serve(struct server *server, struct http *http)
+{
+	struct run *run = &server->run;
+
+	note("serving %s", http_url(http));
+	if (run_start(run))
+		return EXIT_FAILURE;
+	server->total = profile_like(&run->blank);
+	for (bool more = false;
+	     run_wait(run, more ? 0 : now_ns() + SECOND, http_descriptor(http)) != WAKE_END;)
+		more = http_work(http);
+	run_stop(run);
+	profile_free(&server->total);
+	return EXIT_SUCCESS;
+}
+
+int run_serve(struct options *options)
+{
+	struct server server = {};
+	int status = run_prepare(&server.run, options);
+	struct http *http =
+		status ? NULL : http_open(options->listen ?: DEFAULT_ADDRESS, print_page, &server);
+
+	server.run.plan.intervals = true;
+	status = status ?: !http ? EXIT_FAILURE : run_attach(&server.run) ?: serve(&server, http);
+	if (http)
+		http_close(http);
+	return run_finish(&server.run, status);
+}

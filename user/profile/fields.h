@@ -1,0 +1,24 @@
+/* Reads the parts of one saved row. The first thing that is wrong is kept, and reading goes on. */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "profile/profile.h"
+
+struct reading {
+	char *problem;
+};
+
+__attribute__((format(printf, 2, 3))) void reading_fail(struct reading *reading, const char *format,
+							...);
+/* These give NULL or 0 for a field that is absent or null. */
+json_object *field(struct reading *reading, json_object *object, const char *key, json_type type);
+const char *field_text(struct reading *reading, json_object *object, const char *key);
+uint64_t field_count(struct reading *reading, json_object *object, const char *key);
+double field_real(struct reading *reading, json_object *object, const char *key);
+size_t length_of(json_object *array);
+
+void read_histogram(struct reading *reading, json_object *event, struct histogram *histogram);
+void read_counts(struct reading *reading, json_object *target, struct row *row);
+void read_branches(struct reading *reading, json_object *target, struct row *row);
+struct key read_key(struct reading *reading, json_object *target, enum split split);

@@ -1,0 +1,128 @@
+/* Two runs side by side. */
+#include "view/diff.h"
+
+#include <math.h>
+
+#include "support/text.h"
+#include "view/report.h"
+
+enum {
+	NAME = 22,
+	CELL = 8,
+	CHANGE = 9
+};
+
+struct figure format_change(const struct change *change)
+{
+	struct figure figure = { "-" };
+	double percent = 100 * change_share(change);
+
+	if (isinf(percent))
+		snprintf(figure.text, sizeof(figure.text), "from 0");
+	else if (!isnan(percent))
+		snprintf(figure.text, sizeof(figure.text), percent ? "%+.*f%%" : "%.*f%%",
+			 fabs(percent) < 99.95 && percent, percent);
+	return figure;
+}
+
+static void print_change(FILE *file, const struct change *change, const struct style *style)
+{
+	const char *colour = !change->beyond_noise	 ? DIM
+			     : change->new > change->old ? YELLOW
+							 : CYAN;
+
+	fprintf(file, "%s%*s%c%s", paint(style, colour), CHANGE - 1, format_change(change).text,
+		change->beyond_noise ? '!' : ' ', paint(style, PLAIN));
+}
+
+void print_diff(FILE *file, const comparisons_t *comparisons, const struct style *style)
+{
+	int width = NAME + (style->width - 80) / 2;
+
+	EACH (one, *comparisons) {
+		const char *unit = one->measure->unit;
+
+		if (one == comparisons->at || one[-1].measure != one->measure) {
+			fprintf(file, "\n%s", paint(style, CYAN));
+			print_cell(file, one->measure->name, width);
+			fprintf(file, "%*s%*s%*s%*s%*s%*s%s\n", CELL + 6, "calls", CELL + 1,
+				"old p50", CELL, "new p50", CELL, "p50", CHANGE, "p90", CHANGE,
+				"p99", paint(style, PLAIN));
+		}
+		fputs("  ", file);
+		print_cell(file, one->subject->name, width - 2);
+		fprintf(file, "%*s%*s", CELL - 1, format_value(one->calls.new, "").text, CELL - 1,
+			isnan(one->calls.old)	? "new"
+			: isnan(one->calls.new) ? "gone"
+						: format_change(&one->calls).text);
+		fprintf(file, "%*s%*s", CELL + 1, format_value(one->at[0].old, unit).text, CELL,
+			format_value(one->at[0].new, unit).text);
+		for (int i = 0; i < PERCENTILES; i++)
+			print_change(file, &one->at[i], style);
+		fputc('\n', file);
+	}
+	fputs("\n! marks a change that is beyond noise.\n", file);
+}
+
+static void print_number(FILE *file, const char *before, double number, const char *unknown)
+{
+	fputs(before, file);
+	if (isfinite(number))
+		fprintf(file, "%.15g", number);
+	else
+		fputs(unknown, file);
+}
+
+static void print_change_json(FILE *file, const struct change *change)
+{
+	print_number(file, "{\"old\":", change->old, "null");
+	print_number(file, ",\"new\":", change->new, "null");
+	print_number(file, ",\"change\":", change_share(change), "null");
+}
+
+void print_diff_json(FILE *file, const comparisons_t *comparisons)
+{
+	fputs("{\"changes\":[", file);
+	EACH (one, *comparisons) {
+		fputs(one == comparisons->at ? "{\"name\":" : ",{\"name\":", file);
+		print_json_string(file, one->subject->name);
+		fputs(",\"object\":", file);
+		print_json_string(file, one->subject->object);
+		fputs(",\"event\":", file);
+		print_json_string(file, one->measure->name);
+		fputs(",\"calls\":", file);
+		print_change_json(file, &one->calls);
+		for (int i = 0; i < PERCENTILES; i++) {
+			fprintf(file, "},\"p%d\":", compared_percents[i]);
+			print_change_json(file, &one->at[i]);
+			fprintf(file, ",\"beyond_noise\":%s",
+				one->at[i].beyond_noise ? "true" : "false");
+		}
+		fputs("}}", file);
+	}
+	fputs("]}\n", file);
+}
+
+void print_diff_csv(FILE *file, const comparisons_t *comparisons)
+{
+	fputs("name,object,event,old_calls,new_calls", file);
+	for (int i = 0; i < PERCENTILES; i++)
+		fprintf(file, ",old_p%1$d,new_p%1$d,p%1$d_beyond_noise", compared_percents[i]);
+	EACH (one, *comparisons) {
+		const char *texts[] = { one->subject->name, one->subject->object,
+					one->measure->name };
+
+		for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+			fputc(i ? ',' : '\n', file);
+			print_csv_field(file, texts[i]);
+		}
+		print_number(file, ",", one->calls.old, "");
+		print_number(file, ",", one->calls.new, "");
+		for (int i = 0; i < PERCENTILES; i++) {
+			print_number(file, ",", one->at[i].old, "");
+			print_number(file, ",", one->at[i].new, "");
+			fprintf(file, ",%d", one->at[i].beyond_noise);
+		}
+	}
+	fputc('\n', file);
+}

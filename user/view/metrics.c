@@ -1,0 +1,118 @@
+/* Prometheus's text format. */
+#include <inttypes.h>
+
+#include "support/text.h"
+#include "view/report.h"
+
+/* The same bounds in every run: just below each power of two, and halfway between. */
+enum {
+	FIRST_TIME_OCTAVE = 6,
+	LAST_OCTAVE = 36
+};
+
+static const struct family {
+	const char *name, *help;
+} families[] = {
+	{ "funcstat_call_duration_seconds", "Wall time of each measured call." },
+	{ "funcstat_call_event_seconds",
+	  "An event that is a time, for each call in which it was read." },
+	{ "funcstat_call_events", "An event's count, for each call in which it was read." },
+};
+
+static void print_label(FILE *file, const char *before, const char *value)
+{
+	SCOPED char *safe = text_for_terminal(value);
+
+	fprintf(file, "%s=\"", before);
+	for (const char *c = safe; *c; c++)
+		fprintf(file, strchr("\\\"", *c) ? "\\%c" : "%c", *c);
+	fputc('"', file);
+}
+
+/* Leaves the labels open. */
+static void begin_sample(FILE *file, const char *name, const char *suffix, const struct row *row,
+			 const char *event)
+{
+	fprintf(file, "%s%s", name, suffix);
+	print_label(file, "{function", row->subject->name);
+	print_label(file, ",object", row->subject->object);
+	if (event)
+		print_label(file, ",event", event);
+}
+
+static void begin_family(FILE *file, const char *name, const char *type, const char *help)
+{
+	fprintf(file, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void print_buckets(FILE *file, const struct family *family, const struct row *row,
+			  const char *event, const struct histogram *values)
+{
+	bool time = family < &families[2];
+	double unit = time ? 1e9 : 1;
+
+	for (int half = time ? 2 * FIRST_TIME_OCTAVE : 0; half <= 2 * LAST_OCTAVE; half++) {
+		uint64_t bound = ((2ULL + half % 2) << half / 2) / 2 - 1;
+
+		if (half == 1)
+			continue;
+		begin_sample(file, family->name, "_bucket", row, event);
+		fprintf(file, ",le=\"%.12g\"} %" PRIu64 "\n", (double)bound / unit,
+			histogram_between(values, 0, bound));
+	}
+	begin_sample(file, family->name, "_bucket", row, event);
+	fprintf(file, ",le=\"+Inf\"} %" PRIu64 "\n", values->count);
+	begin_sample(file, family->name, "_sum", row, event);
+	fprintf(file, "} %.17g\n", (double)values->sum / unit);
+	begin_sample(file, family->name, "_count", row, event);
+	fprintf(file, "} %" PRIu64 "\n", values->count);
+}
+
+static void print_family(FILE *file, const struct profile *profile, const struct family *family)
+{
+	bool begun = false;
+
+	for (size_t v = 0; v < profile->measures.count; v++) {
+		const struct measure *measure = &profile->measures.at[v];
+
+		if (family != &families[!v ? 0 : strcmp(measure->unit, "ns") ? 2 : 1])
+			continue;
+		if (!begun)
+			begin_family(file, family->name, "histogram", family->help);
+		begun = true;
+		EACH (row, profile->rows)
+			if (is_worth_showing(profile, row))
+				print_buckets(file, family, row, v ? measure->name : NULL,
+					      &row->values[v]);
+	}
+}
+
+void print_metrics(FILE *file, const struct profile *profile)
+{
+	begin_family(file, "funcstat_calls_total", "counter",
+		     "Calls that have ended, measured or not.");
+	EACH (row, profile->rows) {
+		begin_sample(file, "funcstat_calls_total", "", row, NULL);
+		fprintf(file, "} %" PRId64 "\n", row_calls(row));
+	}
+	begin_family(file, "funcstat_unmeasured_calls_total", "counter",
+		     "Calls that have no values, by reason.");
+	EACH (row, profile->rows) {
+		for (int reason = 0; reason < REASONS && is_worth_showing(profile, row); reason++) {
+			if (reason == REASON_IN_FLIGHT)
+				continue;
+			begin_sample(file, "funcstat_unmeasured_calls_total", "", row, NULL);
+			fprintf(file, ",reason=\"%s\"} %" PRId64 "\n", reason_texts[reason].key,
+				row->unmeasured[reason]);
+		}
+	}
+	begin_family(file, "funcstat_observed_seconds_total", "counter",
+		     "Time for which the probes have been on.");
+	EACH (row, profile->rows) {
+		begin_sample(file, "funcstat_observed_seconds_total", "", row, NULL);
+		fprintf(file, "} %.9f\n",
+			(double)(profile->budget > 0 ? row->seen.ns : profile->duration_ns) / 1e9);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		print_family(file, profile, &families[i]);
+}
