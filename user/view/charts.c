@@ -1,10 +1,12 @@
 /* The pictures of the HTML report. */
-#include <libiberty/hashtab.h>
 #include <math.h>
 #include <sys/param.h>
 
 #include "profile/tree.h"
 #include "view/html.h"
+
+/* It needs size_t. */
+#include <libiberty/hashtab.h>
 
 enum {
 	WIDTH = 520,
