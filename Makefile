@@ -1,8 +1,9 @@
 # make          build build/funcstat and libfuncstat
 # make java     build the Java binding and agent
 # make deps     install what building and testing need (Debian 12 and 13)
+# make install  with PREFIX and DESTDIR; also uninstall, and deb
 # make demo     show a histogram of a real program
-# tests/tests.mk has test, lint, bench and fuzz.
+# tests/tests.mk has test, lint, bench, soak and fuzz.
 
 VERSION := 0.1.0
 OUT ?= build

@@ -6,20 +6,23 @@
 
 static __always_inline __u32 kernel_level(__u64 position)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = bpf_get_current_task_btf();
 
-	return position - (__u64)BPF_CORE_READ(task, stack) < settings.kernel_stack_size
-		       ? LEVEL_KERNEL
-		       : LEVEL_INTERRUPT;
+	return position - (__u64)task->stack < settings.kernel_stack_size ? LEVEL_KERNEL
+									  : LEVEL_INTERRUPT;
 }
 
 /* funcstat's own calls do not count, but an interrupt that lands on it is not its own. */
-static __always_inline int pass_over(const struct site *site, __u64 position)
+static __always_inline int pass_over(const struct site *site, void *on_stack)
 {
+	__u64 position;
+
 	if (settings.members_only ||
 	    (site->flags & (SITE_ENTER | SITE_CALIBRATION | SITE_CALLEE)) != SITE_ENTER ||
 	    bpf_get_current_pid_tgid() >> 32 != self.tgid)
 		return 0;
+	/* The verifier allows no arithmetic on a pointer until it has been through a helper. */
+	bpf_probe_read_kernel(&position, sizeof(position), &on_stack);
 	if (kernel_level(position) == LEVEL_INTERRUPT && counts_here())
 		refuse_call(site->target, REASON_MISSED);
 	return 0;
@@ -47,7 +50,7 @@ int on_kprobe(struct pt_regs *regs)
 		return 0;
 	thread = claim_thread(site);
 	if (!thread)
-		return pass_over(site, regs->sp);
+		return pass_over(site, (void *)regs->sp);
 	thread->hit.position = regs->sp;
 	if (site->flags & SITE_LEAVE) {
 		/* Kernels differ in the stack pointer that a return probe sees. */
@@ -76,7 +79,7 @@ int on_kernel_site(struct pt_regs *regs)
 		return 0;
 	thread = claim_thread(site);
 	if (!thread)
-		return pass_over(site, regs->sp);
+		return pass_over(site, (void *)regs->sp);
 	thread->hit.level = kernel_level(regs->sp);
 	/* Frames are not known here, so only interrupts and idle tasks are told apart. */
 	thread->hit.position =
@@ -99,17 +102,15 @@ static __always_inline int handle_trampoline(void *ctx, __u32 index)
 {
 	const struct site *site = element(&sites, index);
 	struct thread *thread;
-	__u64 position;
-	void *pointer = ctx;
 
-	/* The verifier allows no arithmetic on it until it has been through a helper. */
-	bpf_probe_read_kernel(&position, sizeof(position), &pointer);
 	if (!site || !site->flags)
 		return 0;
 	thread = claim_thread(site);
 	if (!thread)
-		return pass_over(site, position);
-	thread->hit.position = position;
+		return pass_over(site, ctx);
+	/* Read back from a map, it is a number to the verifier. */
+	ONCE(thread->hit.position) = (__u64)ctx;
+	asm volatile("" ::: "memory");
 	return release_thread(ctx, thread, act_in_kernel(thread, site));
 }
 

@@ -12,12 +12,13 @@ goals=" $* "
 if [[ $goals =~ \ (test|lint|bench|fuzz|soak)\  ]]; then
 	packages+=(jq libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
-		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev)
+		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev chromium curl zsh man-db)
 fi
 [[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
 [[ ! $goals =~ \ (lint|bench)\  ]] || packages+=(libpapi-dev)
-[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-server)
+[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools)
+[[ ! $goals =~ \ (deb|test)\  ]] || packages+=(dpkg-dev)
 [[ $goals != *" fuzz "* ]] || packages+=(libclang-rt-dev)
 
 missing=()

@@ -20,7 +20,7 @@ AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
-SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd)
+SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities)
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
@@ -114,7 +114,8 @@ ARM64_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-
 ARM64 := $(if $(filter arm64%,$(PLACES)),arm64-programs)
 
 guest-files: | $(AFTER_DEPS)
-	@tests/vm/fetch.sh $(CACHE) $(filter-out unit host,$(PLACES)) $(if $(ARM64),arm64-sysroot)
+	@tests/vm/fetch.sh $(CACHE) $(filter-out unit host,$(PLACES)) $(if $(ARM64),arm64-sysroot) \
+		$(if $(filter host,$(PLACES)),prometheus)
 
 arm64-programs: guest-files
 	$(MAKE) e2e-programs OUT=$(OUT)/arm64 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
@@ -147,7 +148,7 @@ $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/func
 
 lint: $(TIDIED)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(JAVA)/*.java $(FROM)/*.java)
-	shellcheck .ci/run tests/*.sh tests/*/*.sh
+	shellcheck .ci/run tests/*.sh tests/*/*.sh $(PACKAGE)/*.bash
 	test -z "$$(gofmt -l $(FROM))"
 
 # Fuzzing

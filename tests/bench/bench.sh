@@ -103,7 +103,7 @@ part_accuracy() {
 
 	for ((round = 0; round < rounds; round++)); do
 		for function in starts_with_push spin_50us; do
-			funcstat stat --json -o run -e time "$function" -- "$subject" "$function" 10000 >/dev/null
+			funcstat stat --json -o run -e time "$function" -- "$subject" "$function" 10000 >/dev/null 2>&1
 			jq -r '.targets[0].events.time | "\(.p50 / .floor) \(.p50 / 1000) \(.noise)"' run >>"$function"
 		done
 	done
@@ -253,17 +253,18 @@ load_redis() {
 		await_file ready
 	fi
 	before=$(cut -d' ' -f1 "/proc/$pid/schedstat")
-	redis-benchmark -h 127.0.0.1 -p "$port" -t get -P 16 -n "$requests" --csv | awk -F'"' 'NR == 2 { print $4 }' >>"$way"
+	redis-benchmark -h 127.0.0.1 -p "$port" -t get -n "$requests" --csv | awk -F'"' 'NR == 2 { print $4 }' >>"$way"
 	awk -v before="$before" '{ print $1 - before }' "/proc/$pid/schedstat" >>"$way.cpu"
 	(($#)) || return 0
 	kill "$funcstat" && wait "$funcstat"
-	jq -c '.targets[] | [.name, .estimated_calls // .calls, .observed // 1, .events.time.p50, .events.time.p90]' "$way.json" >>"$way.rows"
+	jq -c '.targets[] | select(.calls > 0) | [.name, .estimated_calls // .calls, .observed // 1, .events.time.p50, .events.time.p90]' "$way.json" >>"$way.rows"
 }
 
 part_budget() {
-	local round pid way name column port=$((20000 + RANDOM % 10000)) requests=1000000
+	local round pid way name column port=$((20000 + RANDOM % 10000)) requests=200000
 
-	redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log &
+	# The server is in redis-tools. Its own package would start one for the whole machine.
+	(exec -a redis-server redis-check-rdb --bind 127.0.0.1 --port "$port" --save '') >redis.log &
 	pid=$!
 	timeout 10 sh -c 'until grep -q "Ready to accept" redis.log; do sleep 0.05; done'
 	for ((round = 0; round < rounds; round++)); do
@@ -275,7 +276,7 @@ part_budget() {
 	wait "$pid" || true
 	echo
 	for way in budget always; do
-		echo "redis, $way: throughput / unmeasured $(ratio "$way" free), CPU time $(ratio "$way.cpu" free.cpu)"
+		echo "redis, $requests requests, $way: throughput / unmeasured $(ratio "$way" free), CPU time $(ratio "$way.cpu" free.cpu)"
 		for name in malloc processCommand; do
 			printf '  %s:' "$name"
 			for column in 1:calls:%.0f 2:observed:%.3f 3:p50:%.0f 4:p90:%.0f; do

@@ -81,6 +81,15 @@ TEST(two_funcstats_share_a_function)
 	assert_calls(row(parse_report(read_file("other.json")), "leaf"), 500, 500);
 }
 
+/* Its probes go into every mapping of the file, also one that is there to be read. */
+TEST(the_breakpoints_of_another_funcstat_are_not_taken_for_code)
+{
+	must("cp plain own");
+	start("funcstat stat -e time --ready-file live ./own:leaf -- sh -c 'sleep 600' >/dev/null");
+	await("test -e live");
+	assert_calls(row(measure("-e time leaf -- ./own"), "leaf"), 100, 100);
+}
+
 TEST(a_low_limit_on_open_files_is_named_and_the_command_does_not_run)
 {
 	need_host();

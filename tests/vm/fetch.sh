@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: fetch.sh CACHE NAME...
-# Unpacks guest kernels and the arm64 libraries into CACHE/NAME. Nothing is installed, and the
-# machine's own apt state is left alone.
+# Unpacks guest kernels, arm64 libraries and Prometheus into CACHE/NAME. Nothing is installed, and
+# the machine's own apt state is left alone.
 set -euo pipefail
 
 cache=$(realpath -m "$1")
@@ -59,13 +59,22 @@ sysroot() {
 	use_archive arm64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
 	apt-get "${apt_options[@]}" install --download-only --no-install-recommends \
 		busybox-static libbpf-dev libdw-dev libiberty-dev libjson-c-dev libncurses-dev \
-		libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
+		libmicrohttpd-dev libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
 	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
 	[[ -d $work/lib ]] || ln -s usr/lib "$work/lib"
 	# Absolute links would lead to this machine's files.
 	find "$work" -type l -lname '/*' | while read -r link; do
 		ln -srfn "$work$(readlink "$link")" "$link"
 	done
+}
+
+# Installed, it would start a server for the whole machine.
+prometheus() {
+	# shellcheck source=/dev/null
+	use_archive amd64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
+	(cd "$work" && apt-cache "${apt_options[@]}" pkgnames prom | grep -Ex 'prometheus|promtool' |
+		xargs apt-get "${apt_options[@]}" download)
+	find "$work" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
 }
 
 for name in "$@"; do
@@ -82,6 +91,7 @@ for name in "$@"; do
 	x86-7) kernel amd64 trixie-backports 'linux-binary-7\.[0-9.]+\+deb13-cloud-amd64' ;;
 	arm64-6.1) kernel arm64 bookworm 'linux-image-6\.1\.0-[0-9]+-arm64' ;;
 	arm64-sysroot) sysroot ;;
+	prometheus) prometheus ;;
 	*) echo "fetch.sh: no such guest: $name" >&2 && exit 2 ;;
 	esac
 	mv "$work" "$cache/$name"

@@ -116,6 +116,8 @@ int main(int argc, char **argv)
 	}
 	for (long count = 1; !strcmp(mode, "ramp") && count <= 200; count++)
 		touch_some(fresh_pages(count), count);
+	for (int i = 0; !strcmp(mode, "some") && i < 20; i++)
+		touch_some(fresh_pages(number(argc, argv, 2, 1)), number(argc, argv, 2, 1));
 	for (int i = 0; !strcmp(mode, "nap") && i < 3; i++)
 		nap();
 }

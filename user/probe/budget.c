@@ -31,7 +31,7 @@ struct duty {
 		CLOSED,
 		BROKEN
 	} state;
-	double credit;
+	double credit, cost; /* the second is that of all probes while these were on */
 	uint64_t hits, drain_until;
 	struct observation seen;
 };
@@ -123,6 +123,7 @@ static void account(struct session *session, struct budget *budget)
 			duty->credit += (double)passed * session->options.budget / (double)wanting;
 		duty->seen.ns += duty->state == OPEN ? passed : 0;
 		duty->seen.work += duty->state == OPEN ? work : 0;
+		duty->cost += duty->state == OPEN ? cost : 0;
 		duty->seen.all_work += work;
 	}
 	pthread_mutex_unlock(&budget->lock);
@@ -184,7 +185,15 @@ void budget_collect(struct session *session, const struct probed *probed, struct
 	EACH (duty, session->budget->duties) {
 		if (duty->probed == probed) {
 			row->seen = duty->seen;
+			/* Under half of the time, the work would be lost in the error of the cost.
+			 */
+			row->seen.low = duty->cost > duty->seen.work ||
+					(!session->options.confined_to.count &&
+					 duty->cost > duty->seen.work / 10);
+			if (row->seen.low && session->options.confined_to.count)
+				row->seen.work = (duty->seen.work + duty->cost) / 2;
 			duty->seen = (struct observation){};
+			duty->cost = 0;
 		}
 	}
 	pthread_mutex_unlock(&session->budget->lock);

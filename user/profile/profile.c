@@ -33,6 +33,7 @@ void row_merge(struct row *into, const struct row *from)
 		histogram_merge(&into->values[v], &from->values[v]);
 	branches_merge(&into->branches, &from->branches);
 	into->seen.ns += from->seen.ns;
+	into->seen.low |= from->seen.low;
 	into->seen.work += from->seen.work;
 	into->seen.all_work += from->seen.all_work;
 }
@@ -48,7 +49,6 @@ double row_estimate(const struct profile *profile, const struct row *row)
 {
 	double share = row_observed(profile, row);
 
-	/* What is left of the work after the probes' cost can be lost in the error of that. */
 	if (share < 1 && row->seen.work > 0 && row->seen.all_work > row->seen.work)
 		share = row->seen.work / row->seen.all_work;
 	return share > 0 ? round((double)row_calls(row) / share) : NAN;

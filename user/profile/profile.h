@@ -42,6 +42,7 @@ enum keep {
 struct observation {
 	uint64_t ns;
 	double work, all_work; /* the program's, meanwhile and in all */
+	bool low; /* they slowed it too much to tell, so an estimate is a lower bound */
 };
 
 struct row {

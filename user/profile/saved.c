@@ -144,7 +144,9 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 	row->seen = (struct observation){
 		(uint64_t)fmin(fmax(observed, 0) * (double)run->duration_ns, 0x1p63),
 		(double)row_calls(row),
-		field_real(reading, target, "estimated_calls") ?: (double)row_calls(row)
+		field_real(reading, target, "estimated_calls") ?: (double)row_calls(row),
+		json_object_get_boolean(
+			field(reading, target, "estimate_is_low", json_type_boolean))
 	};
 }
 

@@ -12,8 +12,8 @@ enum {
 /* A bit for each byte of the file that something which looks like a long jump goes to. */
 static void map_long_jumps(struct object *object)
 {
-	size_t size;
-	const uint8_t *file = (const uint8_t *)elf_rawfile(object->elf, &size);
+	const uint8_t *file = object->bytes;
+	size_t size = object->size;
 
 	object->jump_targets = xcalloc(size / 8 + 1, 1);
 	EACH (segment, object->code) {

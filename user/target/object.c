@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -85,13 +86,11 @@ static const char *read_segments(struct object *object)
 {
 	GElf_Phdr segment;
 	GElf_Shdr text;
-	size_t size;
 
-	elf_rawfile(object->elf, &size);
 	for (int i = 0; gelf_getphdr(object->elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD || !segment.p_filesz)
 			continue;
-		if (!fits(segment.p_offset, segment.p_filesz, size))
+		if (!fits(segment.p_offset, segment.p_filesz, object->size))
 			return "is truncated or corrupt";
 		if (segment.p_flags & PF_X)
 			APPEND(object->code, segment);
@@ -173,6 +172,12 @@ static const char *load(struct object *object, int path_fd)
 		return errno == EACCES ? "is not readable. Try sudo" : "cannot be opened";
 	if (!status.st_size)
 		return "is empty";
+	/* Shared, as the kernel writes anyone's breakpoints into a private mapping such as
+	 * libelf's. */
+	object->bytes = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, object->fd, 0);
+	if (object->bytes == MAP_FAILED)
+		return "cannot be mapped";
+	object->size = status.st_size;
 	elf_version(EV_CURRENT);
 	object->elf = elf_begin(object->fd, ELF_C_READ_MMAP, NULL);
 	problem = check_header(object->elf) ?: read_segments(object);
@@ -203,6 +208,8 @@ void object_close(struct object *object)
 	dwarf_cfi_end(object->cfi);
 	dwfl_end(object->dwfl);
 	elf_end(object->elf);
+	if (object->size)
+		munmap((void *)object->bytes, object->size);
 
 	if (object->fd >= 0)
 		close(object->fd);
@@ -247,8 +254,6 @@ uint64_t object_address(const struct object *object, uint64_t offset)
 
 const uint8_t *object_code(const struct object *object, struct range range)
 {
-	const uint8_t *file = (const uint8_t *)elf_rawfile(object->elf, NULL);
-
 	if (object->kernel)
 		return kernel_code(
 			(struct range){ range.start + object->shift, range.end + object->shift });
@@ -256,6 +261,6 @@ const uint8_t *object_code(const struct object *object, struct range range)
 	EACH (segment, object->code)
 		if (range.start < range.end && fits(range.start - segment->p_vaddr,
 						    range.end - range.start, segment->p_filesz))
-			return file + segment->p_offset + (range.start - segment->p_vaddr);
+			return object->bytes + segment->p_offset + (range.start - segment->p_vaddr);
 	return NULL;
 }

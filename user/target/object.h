@@ -24,6 +24,8 @@ struct object {
 	dev_t device;
 	ino_t inode;
 	Elf *elf;
+	const uint8_t *bytes; /* of the file, as it is on disk */
+	size_t size;
 	ARRAY(GElf_Phdr) code; /* segments */
 	ARRAY(struct range) stubs;
 	struct strings needed, imports;

@@ -119,10 +119,14 @@ static void print_estimates(FILE *file, const struct profile *profile, const str
 		fputs(paint(style, YELLOW), file);
 		print_wrapped(file, style->width, 2,
 			      "! %s was observed for %s of the time, and the figures are of that. "
-			      "Estimate for all of it: %s calls.",
+			      "Estimate for all of it: %s%s calls%s.",
 			      row->subject->name,
 			      format_ratio(100 * row_observed(profile, row), true).text,
-			      format_value(row_estimate(profile, row), "").text);
+			      row->seen.low ? "at least " : "",
+			      format_value(row_estimate(profile, row), "").text,
+			      row->seen.low
+				      ? ", as the probes slowed the program while they were on"
+				      : "");
 		fputs(paint(style, PLAIN), file);
 	}
 }

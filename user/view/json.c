@@ -185,6 +185,8 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 		put(target, "observed", json_object_new_double(row_observed(profile, row)));
 		put_count(target, "estimated_calls", isnan(estimate) ? 0 : (uint64_t)estimate,
 			  !isnan(estimate));
+		put(target, "estimate_is_low",
+		    json_object_new_boolean(row->seen.low && row_observed(profile, row) < 1));
 	}
 	put_number(target, "measured", row->values[0].count);
 	part = put(target, "unmeasured", json_object_new_object());

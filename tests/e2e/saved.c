@@ -1,0 +1,161 @@
+/* report and diff. */
+#include "e2e/e2e.h"
+
+#define OLD "$SOURCE/tests/e2e/schema-1.json"
+
+static void save(const char *file, const char *arguments)
+{
+	must("funcstat stat --json -o %s %s", file, arguments);
+}
+
+TEST(a_saved_run_is_shown_as_it_was_and_without_root)
+{
+	need_host();
+	const char *runs[] = { "stat -e faults,cs outer touch_some nest -- ./faults nested",
+			       "stat -e faults --by thread leaf -- ./plain 10 3",
+			       "stat -e faults --callees=2 branch_out -- ./ways",
+			       "stat -e time --by cpu leaf -- ./plain",
+			       "branches turn -- ./ways 10" };
+
+	must("cp $STAGE/bin/funcstat . && chmod 755 .");
+	for (size_t i = 0; i < sizeof(runs) / sizeof(*runs); i++) {
+		must("funcstat %1$.*2$s --json -o run.json %3$s", runs[i],
+		     (int)strcspn(runs[i], " "), strchr(runs[i], ' '));
+		must("chmod 644 run.json; ./with_capabilities '' ./funcstat report --json "
+		     "run.json");
+		assert_string_equal(out, read_file("run.json"));
+	}
+	must("funcstat report run.json");
+	assert_contains(out, " 7 to right");
+	save("run.json", "-I 10 -e faults --tree nest -- ./faults nested");
+	must("funcstat report --json --intervals run.json | cmp - run.json");
+	must("funcstat report --hist run.json && funcstat report --folded run.json && funcstat "
+	     "report --csv run.json");
+	assert_contains(out, "faults: mean 20");
+	assert_contains(out, "\nnest;nest 10\n");
+	assert_contains(out, ",\"nest;nest\",faults,count,10,");
+}
+
+TEST(runs_merge_bucket_by_bucket_and_other_events_stay_apart)
+{
+	save("a.json", "-e faults touch_some -- ./faults ramp");
+	save("b.json", "-e cs,faults touch_some -- ./faults nested");
+	must("funcstat report --json a.json b.json a.json");
+	json_object *run = parse_report(out), *both = row(run, "touch_some");
+
+	/* 1 to 200 twice, and 3 twenty times. */
+	assert_calls(both, 420, 420);
+	assert_int_equal(number(both, "events/faults/sum"), 2 * 20100 + 60);
+	assert_int_equal(number(both, "events/faults/buckets/2/2"), 22);
+	assert_int_equal(number(both, "events/faults/max"), 200);
+	assert_int_equal(number(both, "events/cs/count"), 20);
+	must("sed 's/faults\"/r8\"/g' a.json >c.json; sed 's/\"cpu\":\"[^\"]*/\"cpu\":\"other/' "
+	     "c.json >d.json");
+	must("funcstat report --json c.json d.json c.json");
+	assert_int_equal(number(parse_report(out), "targets/0/events/r8/count"), 400);
+	assert_int_equal(number(parse_report(out), "targets/0/events/r8 (other)/count"), 200);
+	must("sed 's/\"raw\":false/\"raw\":true/' a.json >raw.json");
+	refuses(1, "only some of the runs were made with --raw", "report a.json raw.json");
+}
+
+TEST(a_run_of_schema_1_opens_however_it_was_saved_again)
+{
+	const char *ways[] = { "jq -S .",
+			       "jq --tab '. + { later: [1] } | .targets[0].more = {}'",
+			       "jq . | sed 's/$/\\r/'",
+			       "sed '1s/^/\\xef\\xbb\\xbf/'",
+			       "iconv -t UTF-16",
+			       "iconv -t UTF-16BE",
+			       "jq -a . | head -c -1" };
+
+	need_host();
+	must("funcstat report --json " OLD);
+	char *clean = out;
+	json_object *run = parse_report(clean);
+
+	assert_calls(row(run, "touch"), 10, 10);
+	assert_always(row(run, "branch_out"), "faults", 3);
+	assert_int_equal(json_object_array_length(at(run, "tree")), 4);
+	for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {
+		must("cat " OLD " | %s >again.json && funcstat report --json again.json", ways[i]);
+		assert_string_equal(out, clean);
+	}
+	must("head -n -1 " OLD " | funcstat report --json -");
+	assert_calls(row(parse_report(out), "touch"), 10, 10);
+	assert_contains(out, "has no total");
+}
+
+TEST(a_file_that_is_no_run_is_explained)
+{
+	const char *cases[][2] = {
+		{ "head -c 300 run.json", "is truncated" },
+		{ "true", "is empty" },
+		{ "echo name,calls", "is not JSON" },
+		{ "echo '{\"name\": 1}'", "no saved run" },
+		{ "echo '[1]'", "no saved run" },
+		{ "echo '{\"ts_ns\": 1}'", "a stream of rows" },
+		{ "sed 's/\"schema\":1/\"schema\":2/' run.json", "has schema 2" },
+		{ "sed 's/\"calls\":100/\"calls\":101/' run.json", "not the sum" },
+		{ "sed 's/\"count\":100/\"count\":\"x\"/' run.json", "\"count\" is no number" },
+	};
+
+	save("run.json", "-e time leaf -- ./plain");
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		must("%s >bad.json; echo kept >old", cases[i][0]);
+		refuses(1, cases[i][1], "report -o old run.json bad.json");
+		assert_string_equal(read_file("old"), "kept\n");
+	}
+	refuses(1, "cannot read absent.json: No such file", "report absent.json");
+	refuses(1, "cannot read .: Is a directory", "report .");
+	refuses(1, "has no tree", "report --folded run.json");
+	refuses(2, "two saved runs", "diff run.json");
+}
+
+TEST(diff_passes_the_same_program_and_fails_a_fifth_more)
+{
+	save("old.json", "-e faults touch_some -- ./faults some 50");
+	save("same.json", "-e faults,cs touch_some -- ./faults some 50");
+	save("more.json", "-e faults touch_some -- ./faults some 60");
+	must("funcstat diff -e faults --fail-above 5%% old.json same.json");
+	refuses(1, "median faults of touch_some went from 50 to 60 (+20.0%)",
+		"diff -e faults --fail-above 5% old.json more.json");
+	assert_contains(out, "+20.0%!");
+	must("funcstat diff -e faults --fail-above 25 old.json more.json");
+	must("funcstat diff -e faults --fail-above 5 --json more.json old.json");
+	assert_int_equal(number(parse_lines(out), "0/changes/0/p50/new"), 50);
+	must("funcstat diff --csv old.json same.json");
+	assert_contains(out, ",faults,20,20,50,50,0,");
+	assert_contains(err, "only the new run has cs");
+	must("sed s/touch_some/renamed/g old.json >other.json");
+	refuses(1, "no function was measured in both", "diff --fail-above 5 old.json other.json");
+}
+
+/* A script of the test's own clicks on a heading twice, and says what the page then holds. */
+TEST(the_html_page_works_in_a_browser_and_names_stay_text)
+{
+	const char *probe =
+		"<script>const all = s => [...document.querySelectorAll(s)], table = "
+		"all(\"table\").pop();"
+		"const sorted = () => (table.querySelector(\"button\").click(), "
+		"[...table.tBodies[0].rows].map(r => r.cells[0].textContent.split(\":\").pop()));"
+		"document.body.textContent = encodeURIComponent([sorted(), sorted(), all(\".flames "
+		"div\").length, all(\".heat rect\").length > 0,"
+		"all(\".histogram\").length, all(\"h2\")[0].textContent, all(\"img\").length, "
+		"performance.getEntriesByType(\"resource\").length].join(\"|\"))</script>";
+
+	need_host();
+	must("sed 's,\"touch\",\"</script><img>\",g; s,\"turn\",\"operator<\",g' " OLD
+	     " >run.json");
+	must("funcstat report --html --base " OLD " -o page.html run.json");
+	assert_lacks(read_file("page.html"), "://");
+	must("echo '%s' >>page.html", probe);
+	must("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
+	     "--disable-background-networking --disable-component-update --disable-sync "
+	     "--user-data-dir=$PWD/browser --dump-dom file://$PWD/page.html | sed -n "
+	     "'s/.*<body>\\([^<]*\\).*/\\1/p' | sed 's/%%2C/,/g; s/%%7C/|/g; s/%%3C/</g; "
+	     "s/%%3E/>/g; s,%%2F,/,g'",
+	     geteuid() ? "" : "--no-sandbox");
+	assert_contains(out, "memset,</script><img>,branch_out,operator<|operator<,branch_out,</"
+			     "script><img>,memset|");
+	assert_contains(out, "|true|8|Changes|0|0\n");
+}

@@ -1,0 +1,95 @@
+/* The Prometheus endpoint, on loopback. */
+#include <arpa/inet.h>
+
+#include "e2e/e2e.h"
+
+/* Gives its port. */
+static long serve(const char *name, const char *arguments)
+{
+	start("funcstat serve --listen 0 --ready-file %1$s.ready %2$s 2>%1$s.said", name,
+	      arguments);
+	await("test -e %s.ready", name);
+	const char *url = strstr(read_file(text("%s.said", name)), "http://127.0.0.1:");
+
+	assert_non_null(url);
+	return strtol(url + strlen("http://127.0.0.1:"), NULL, 10);
+}
+
+/* The command outlives its calls, as the endpoint ends with it. */
+static long serve_calls(const char *name, const char *mode)
+{
+	long port = serve(name, text("-e faults,task-clock ./faults:touch_some 'region:t*' -- sh "
+				     "-c './faults %s; ./regions; touch %s.done; sleep 600'",
+				     mode, name));
+
+	await("test -e %s.done", name);
+	return port;
+}
+
+static double ask(long port, const char *query)
+{
+	must("promtool query instant -o json http://127.0.0.1:%ld '%s'", port, query);
+	return json_object_get_double(at(parse_lines(out), "0/0/value/1"));
+}
+
+TEST(prometheus_adds_up_two_instances)
+{
+	need_host();
+	long first = serve_calls("a", "ramp"), second = serve_calls("b", "some 40");
+
+	must("curl -sf --noproxy '*' http://127.0.0.1:%ld/metrics >page && promtool check metrics "
+	     "<page",
+	     first);
+	assert_contains(read_file("page"), "funcstat_calls_total{function=\"touch \\\"3\\\"\",");
+	must("echo '{ scrape_configs: [{ job_name: f, scrape_interval: 1s, static_configs: [{ "
+	     "targets: [\"127.0.0.1:%ld\", \"127.0.0.1:%ld\"] }] }] }' >config",
+	     first, second);
+	start("prometheus --config.file=config --storage.tsdb.path=data "
+	      "--web.listen-address=127.0.0.1:0 2>log");
+	await("grep -o 'Listening on.*127.0.0.1:[0-9]*' log");
+	long port = strtol(strrchr(out, ':') + 1, NULL, 10);
+
+	await("promtool query instant http://127.0.0.1:%ld 'sum(up) == 2' | grep '=> 2'", port);
+	assert_true(ask(port, "sum(funcstat_calls_total{function=\"touch_some\"})") == 220);
+	assert_true(ask(port,
+			"sum(funcstat_call_duration_seconds_count{function=~\"touch .*\"})") == 80);
+	assert_int_equal(ask(port, "sum(funcstat_call_events_sum{function=\"touch_some\"})"),
+			 20100 + 800);
+	/* Of 1 to 200 and twenty of 40, the 110th is 90. */
+	double median = ask(port, "histogram_quantile(0.5, sum by (le) "
+				  "(funcstat_call_events_bucket{function=\"touch_some\"}))");
+
+	assert_true(median > 89.99 && median < 90.01);
+}
+
+TEST(a_stalled_client_holds_nothing_up_and_nothing_can_be_written)
+{
+	need_host();
+	long port = serve(
+		"a", "-e time ./plain:leaf -- sh -c 'AWAIT=go ./plain 300; touch done; sleep 600'");
+	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+	const char *requests[] = { "GET /metr", "GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n" };
+	char *curl = text("curl -s --noproxy '*' -w %%{http_code} http://127.0.0.1:%ld", port);
+	int clients[2];
+
+	/* One never ends its request, and the other never reads its many answers. */
+	for (int i = 0; i < 2; i++) {
+		clients[i] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+		assert_int_equal(connect(clients[i], (struct sockaddr *)&address, sizeof(address)),
+				 0);
+		for (int n = 0; n < 1 + i * 1000; n++)
+			send(clients[i], requests[i], strlen(requests[i]),
+			     MSG_DONTWAIT | MSG_NOSIGNAL);
+	}
+	must("touch go");
+	await("test -e done");
+	must("%s/metrics | grep ^funcstat_calls_total", curl);
+	assert_contains(out, "} 300\n");
+	must("%1$s/metrics -X POST -d x; %1$s/other", curl);
+	assert_contains(out, "\n405");
+	assert_contains(out, "\n404");
+	refuses(1, "Address already in use", text("serve --listen %ld leaf -- ./plain", port));
+	refuses(1, "takes PORT or HOST:PORT", "serve --listen 99999 leaf -- ./plain");
+	close(clients[0]);
+	close(clients[1]);
+}
