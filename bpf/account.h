@@ -130,7 +130,7 @@ GLOBAL int add_values(const struct thread *thread, const struct frame *frame, __
 		__u64 value = thread->ended.values[v];
 
 		if ((ONCE(thread->ended.valid) >> v & 1) &&
-		    !add_value(slot * settings.values + v, value, value - frame->values[v].nested,
+		    !add_value(slot * settings.values + v, value, frame->values[v].nested,
 			       costs[v].floor * subtracted, frame->values[v].probes) &&
 		    v == 0)
 			return add_reason(slot, REASON_NO_ROOM, 1);

@@ -63,10 +63,8 @@ static __always_inline bool is_new_call(const struct thread *thread, const struc
 
 static __always_inline bool is_too_deep(const struct stack *stack, const struct site *site)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	if ((site->flags & (SITE_HIJACKED | SITE_KERNEL)) == SITE_HIJACKED &&
-	    task->utask->depth >= MAX_URETPROBE_DEPTH)
+	    ((struct task_struct *)bpf_get_current_task_btf())->utask->depth >= MAX_URETPROBE_DEPTH)
 		return true;
 	return depth_of(stack) >= MAX_DEPTH;
 }

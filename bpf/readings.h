@@ -61,14 +61,10 @@ GLOBAL int read_events(struct thread *thread)
 }
 
 /* Time is read nearest to the function: last on the way in, first on the way out. */
-GLOBAL int take_reading(struct thread *thread, int entering)
+GLOBAL int read_all(struct thread *thread, int entering)
 {
 	if (!thread)
 		return 0;
-	if (settings.values == 1) {
-		thread->values[0].now = bpf_ktime_get_ns();
-		return 0;
-	}
 	for (int i = 0; i < READ_ATTEMPTS; i++) {
 		__u64 seen = ONCE(thread->switches), switches = switch_count();
 
@@ -87,6 +83,14 @@ GLOBAL int take_reading(struct thread *thread, int entering)
 	}
 	thread->tick++;
 	return break_events(thread);
+}
+
+static __always_inline void take_reading(struct thread *thread, int entering)
+{
+	if (settings.values == 1)
+		thread->values[0].now = bpf_ktime_get_ns();
+	else
+		read_all(thread, entering);
 }
 
 static __always_inline void pause_thread(struct thread *thread)

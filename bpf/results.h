@@ -80,7 +80,7 @@ static __always_inline void count_entry(__u32 row)
 		ADD(tally->entered, 1);
 }
 
-GLOBAL int close_bank(__u32 bank)
+static __always_inline int close_bank(__u32 bank)
 {
 	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
 
@@ -120,7 +120,7 @@ GLOBAL int new_chunk(__u32 *place)
 }
 
 /* Returns false if there is no room for the value's bucket. */
-GLOBAL int add_value(__u32 index, __u64 value, __s64 own, __s64 floor, __s64 probes)
+GLOBAL int add_value(__u32 index, __u64 value, __s64 nested, __s64 floor, __s64 probes)
 {
 	struct totals *sums = element(&totals, index);
 	__u32 bucket = bucket_of(value), id;
@@ -137,9 +137,12 @@ GLOBAL int add_value(__u32 index, __u64 value, __s64 own, __s64 floor, __s64 pro
 	if (!id || !chunk)
 		return false;
 	ADD(chunk->counts[bucket % OCTAVE_BUCKETS], 1);
-	ADD(sums->sum, value);
-	ADD(sums->self, own);
-	ADD(sums->floor, floor);
+	if (value)
+		ADD(sums->sum, value);
+	if (nested)
+		ADD(sums->nested, nested);
+	if (floor)
+		ADD(sums->floor, floor);
 	if (probes)
 		ADD(sums->probes, probes);
 	if (value > sums->max)

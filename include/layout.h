@@ -119,7 +119,7 @@ struct tally {
 /* One for each tally and value. */
 struct totals {
 	__u64 sum;
-	__s64 self, floor, probes; /* the last two were subtracted */
+	__s64 nested, floor, probes; /* the last two were subtracted */
 	__u64 max, inverted_min;
 	__u32 chunks[OCTAVES]; /* 0 until the octave is first used */
 } __attribute__((aligned(CACHE_LINE)));

@@ -137,3 +137,9 @@ TEST(a_program_that_scribbles_on_its_regions_cannot_harm_funcstat)
 	must("funcstat trace --json -e time 'region:*' -- ./regions scribble");
 	assert_true(json_object_array_length(parse_lines(out)) > 0);
 }
+
+TEST(switching_regions_under_threads_and_signals_does_no_harm)
+{
+	need_host();
+	assert_int_equal(sh("./regions churn"), 0);
+}

@@ -1,4 +1,5 @@
 /* regions MODE: marked blocks with known page faults and instructions. */
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "arena.h"
@@ -87,6 +88,38 @@ static void alone(const char *events)
 		puts(funcstat_error());
 }
 
+static void mark_in_handler(int unused)
+{
+	FUNCSTAT_SCOPE("handler");
+
+	(void)unused;
+}
+
+static void *switch_often(void *index)
+{
+	static volatile int done;
+
+	for (int i = 0; !index && i < 300; i++) {
+		if (funcstat_start(i % 2 ? "faults:u" : ""))
+			abort();
+		usleep(i % 7 * 30);
+		if (i % 3)
+			funcstat_stop();
+	}
+	done |= !index;
+	while (!done)
+		nest();
+	return NULL;
+}
+
+/* Runs begin and end while threads and their signal handlers are in the middle of marks. */
+static void churn(void)
+{
+	signal(SIGALRM, mark_in_handler);
+	ualarm(1000, 1000);
+	run_threads(4, switch_often);
+}
+
 /* Writes over all that it shares with funcstat. */
 static void scribble(void)
 {
@@ -135,6 +168,8 @@ int main(int argc, char **argv)
 		in_children();
 	if (!strcmp(mode, "alone"))
 		alone(argv[2]);
+	if (!strcmp(mode, "churn"))
+		churn();
 	if (!strcmp(mode, "scribble"))
 		scribble();
 }

@@ -24,7 +24,7 @@ static void drain_totals(struct session *session, struct totals *totals, struct 
 	struct histogram found = { .sum = totals->sum,
 				   .min = ~totals->inverted_min,
 				   .max = totals->max,
-				   .self = totals->self,
+				   .self = (int64_t)totals->sum - totals->nested,
 				   .floor = totals->floor };
 
 	for (uint32_t octave = 0; octave < OCTAVES; octave++) {

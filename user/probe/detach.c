@@ -87,7 +87,7 @@ static void close_as_helper(struct closing *closing, int parent)
 }
 
 /* A process that is killed closes its files one by one, and its shell would wait for that. */
-void links_close_all(const int *links, size_t count)
+void links_close_all(const int *links, size_t count, bool spent)
 {
 	struct closing *closing = mmap(NULL, sizeof(*closing), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -95,7 +95,7 @@ void links_close_all(const int *links, size_t count)
 	pid_t helper = -1;
 	int ends[2];
 
-	if (count > MANY_LINKS && closing != MAP_FAILED &&
+	if ((count > MANY_LINKS || spent) && closing != MAP_FAILED &&
 	    !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
 		*closing = (struct closing){ links, count };
 		helper = fork();
@@ -106,11 +106,11 @@ void links_close_all(const int *links, size_t count)
 	links_close(links, count);
 	if (helper > 0) {
 		shutdown(ends[1], SHUT_WR);
-		while (!poll(&(struct pollfd){ ends[1], POLLIN }, 1, LOOK_MS))
+		while (!spent && !poll(&(struct pollfd){ ends[1], POLLIN }, 1, LOOK_MS))
 			progress_show(&progress, closing->done, count);
 		progress_end(&progress);
 		close(ends[1]);
-		waitpid(helper, NULL, 0);
+		waitpid(helper, NULL, spent ? WNOHANG : 0);
 	}
 	munmap(closing, sizeof(*closing));
 }

@@ -270,6 +270,22 @@ void session_split(struct session *session, const struct subject *subject)
 	session->control->split_target = subject ? subject->order : NO_TARGET;
 }
 
+static bool probes_are_spent(const struct session *session)
+{
+	bool spent =
+		session->options.confined_to.count && session->options.stream != STREAM_SAMPLES;
+
+	EACH (target, *session->options.targets)
+		spent &= target->object != NULL;
+	EACH (pid, session->options.confined_to) {
+		SCOPED char *state = read_field("State", "/proc/%d/status", *pid),
+			    *threads = read_field("Threads", "/proc/%d/status", *pid);
+
+		spent &= !state || (*state == 'Z' && threads && !strcmp(threads, "1"));
+	}
+	return spent;
+}
+
 void session_close(struct session *session)
 {
 	if (!session)
@@ -284,7 +300,7 @@ void session_close(struct session *session)
 	}
 	for (uint32_t i = 0; session->paths && i < session->settings->rows; i++)
 		free(session->paths[i]);
-	links_close_all(session->links.at, session->links.count);
+	links_close_all(session->links.at, session->links.count, probes_are_spent(session));
 	stream_close(session);
 	samples_clear(session);
 	counters_close(session);

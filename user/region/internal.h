@@ -51,7 +51,7 @@ struct pass {
 struct thread {
 	uint32_t generation, values, pid, tid;
 	uint32_t depth, excess; /* open regions, and those beyond REGION_DEPTH */
-	bool busy, wanted, subtract;
+	bool calibrating, wanted, subtract;
 	char comm[16];
 	struct counters counters;
 	int64_t floor[ARENA_VALUES];   /* what an empty region reads */
@@ -67,6 +67,16 @@ extern struct arena *arena;
 
 /* thread.c */
 extern __thread struct thread *current __attribute__((tls_model("initial-exec")));
+/* Keeps a signal handler's marks away from `current`. */
+extern __thread bool busy __attribute__((tls_model("initial-exec")));
+
+static inline void set_busy(bool now)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	busy = now;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
 /* Brings the thread's state in line with that generation. Returns it, or NULL when dormant. */
 struct thread *thread_renew(uint32_t generation);
 void thread_release(void);

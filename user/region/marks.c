@@ -21,22 +21,9 @@ static inline void read_outward(const struct thread *thread, struct reading *rea
 	reading->values[0] = clock_ns();
 }
 
-static inline bool is_dormant(void)
-{
-	return !((__atomic_load_n(&arena->owner, __ATOMIC_RELAXED) & FUTEX_TID_MASK) |
-		 (uintptr_t)current);
-}
-
 static inline uint32_t generation_now(void)
 {
 	return LOAD(arena->owner) & FUTEX_TID_MASK ? LOAD(arena->generation) : 0;
-}
-
-static inline void set_busy(struct thread *thread, bool busy)
-{
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	thread->busy = busy;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 static inline uint32_t known_row(const struct thread *thread, const struct funcstat_region *region)
@@ -73,7 +60,7 @@ static inline void open_region(struct thread *thread, const struct funcstat_regi
 	read_inward(thread, &open->start);
 }
 
-static __attribute__((noinline)) void begin(struct funcstat_region *region)
+static inline void begin(struct funcstat_region *region)
 {
 	static const int64_t nothing[ARENA_VALUES];
 	uint32_t generation = generation_now();
@@ -84,11 +71,6 @@ static __attribute__((noinline)) void begin(struct funcstat_region *region)
 		thread = thread_renew(generation);
 	if (!thread || !thread->wanted || known_row(thread, region) == ROW_UNWANTED)
 		return;
-	if (thread->busy) {
-		FETCH_ADD(arena->progress.nameless, 1);
-		return;
-	}
-	set_busy(thread, true);
 	if (thread->depth)
 		read_outward(thread, &before);
 	uint32_t row = known_row(thread, region) ?: row_for(thread, region);
@@ -101,7 +83,18 @@ static __attribute__((noinline)) void begin(struct funcstat_region *region)
 			count_loss(thread, row, before.values[0], ARENA_TOO_DEEP);
 		discount(thread, &before, nothing);
 	}
-	set_busy(thread, false);
+}
+
+void(funcstat_begin)(struct funcstat_region *region)
+{
+	if (busy) {
+		if (generation_now() & 1)
+			FETCH_ADD(arena->progress.nameless, 1);
+		return;
+	}
+	set_busy(true);
+	begin(region);
+	set_busy(false);
 }
 
 static inline void settle(struct thread *thread, const struct open_region *open,
@@ -141,14 +134,12 @@ static inline void close_region(struct thread *thread, uint32_t depth, const str
 	discount(thread, &open->before, (const int64_t *)thread->last.values);
 }
 
-static __attribute__((noinline)) void end(struct funcstat_region *region)
+static inline void end(struct thread *thread, struct funcstat_region *region)
 {
-	struct thread *thread = current;
 	struct reading now;
 
-	if (!thread || !thread->depth || thread->busy || known_row(thread, region) == ROW_UNWANTED)
+	if (!thread->depth || known_row(thread, region) == ROW_UNWANTED)
 		return;
-	set_busy(thread, true);
 	read_outward(thread, &now);
 	uint32_t depth = thread->depth;
 
@@ -158,26 +149,38 @@ static __attribute__((noinline)) void end(struct funcstat_region *region)
 		thread->excess--;
 	else if (depth) /* or else it began while regions were dormant */
 		close_region(thread, depth - 1, &now);
-	set_busy(thread, false);
 }
 
-void funcstat_begin(struct funcstat_region *region)
+static __attribute__((noinline)) void end_guarded(struct funcstat_region *region)
 {
-	if (__builtin_expect(!is_dormant(), 0))
-		begin(region);
+	if (busy)
+		return;
+	set_busy(true);
+	if (current) {
+		end(current, region);
+		/* While regions are dormant only ends come here, so this is when counters are
+		 * closed. */
+		if (current->generation != generation_now())
+			thread_renew(0);
+	}
+	set_busy(false);
 }
 
 void funcstat_end(struct funcstat_region *region)
 {
 	if (__builtin_expect(!!current, 0))
-		end(region);
+		end_guarded(region);
 }
 
 uint64_t funcstat_value(int event)
 {
-	const struct thread *thread = current;
+	uint64_t value = FUNCSTAT_UNKNOWN;
 
-	if (!thread || event < 0 || event >= ARENA_VALUES || !(thread->last.valid >> event & 1))
-		return FUNCSTAT_UNKNOWN;
-	return thread->last.values[event];
+	if (busy || event < 0 || event >= ARENA_VALUES)
+		return value;
+	set_busy(true);
+	if (current && current->last.valid >> event & 1)
+		value = current->last.values[event];
+	set_busy(false);
+	return value;
 }

@@ -12,7 +12,14 @@
 /* Stands in before the constructor, and for good if there is no memory. Only its owner is read. */
 static const uint32_t nobody[4] __attribute__((aligned(1 << 6)));
 struct arena *arena = (struct arena *)nobody;
+const volatile uint32_t *funcstat_switch = nobody;
 static bool inherited;
+
+static void use(struct arena *chosen)
+{
+	arena = chosen;
+	funcstat_switch = &chosen->owner;
+}
 
 static struct arena *map(int fd)
 {
@@ -66,7 +73,7 @@ static void make_own(void)
 
 	if (fresh)
 		fresh->magic = ARENA_MAGIC;
-	arena = fresh ?: (struct arena *)nobody;
+	use(fresh ?: (struct arena *)nobody);
 }
 
 /* The counters are the parent's, and so are the regions that were open. */
@@ -95,7 +102,7 @@ __attribute__((constructor(101))) static void start_process(void)
 
 	inherited = found;
 	if (found)
-		arena = found;
+		use(found);
 	else
 		make_own();
 	pthread_atfork(NULL, NULL, start_child);

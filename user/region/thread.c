@@ -13,6 +13,7 @@ enum {
 };
 
 __thread struct thread *current;
+__thread bool busy;
 static pthread_key_t exit_key;
 
 void thread_release(void)
@@ -29,6 +30,7 @@ void thread_release(void)
 static void end_thread(void *unused)
 {
 	(void)unused;
+	set_busy(true);
 	for (struct thread *thread = current; thread && thread->depth;) {
 		const struct open_region *open = &thread->open[--thread->depth];
 
@@ -36,6 +38,7 @@ static void end_thread(void *unused)
 			count_loss(thread, open->row, open->start.values[0], ARENA_UNWOUND);
 	}
 	thread_release();
+	set_busy(false);
 }
 
 static void make_exit_key(void)
@@ -109,22 +112,23 @@ static struct thread *start_thread(uint32_t generation)
 	thread->values = MIN(arena->plan.values, ARENA_VALUES);
 	thread->pid = getpid();
 	thread->tid = gettid();
-	thread->busy = true;
 	current = thread;
 	pthread_once(&once, make_exit_key);
 	pthread_setspecific(exit_key, thread);
 	thread->wanted = is_wanted(thread);
-	if (thread->wanted) {
-		prctl(PR_GET_NAME, thread->comm);
-		counters_open_own(&thread->counters);
-	}
-	thread->busy = false;
 	if (!thread->wanted)
 		return thread;
+	prctl(PR_GET_NAME, thread->comm);
+	counters_open_own(&thread->counters);
+	thread->calibrating = true;
+	set_busy(false);
 	measure(thread, pass_empty, thread->floor);
 	thread->subtract = !arena->plan.raw;
 	if (thread->subtract)
 		measure(thread, pass_nested, thread->residue);
+	set_busy(true);
+	thread->calibrating = false;
+	thread->depth = 0;
 	return thread;
 }
 
@@ -132,8 +136,8 @@ struct thread *thread_renew(uint32_t generation)
 {
 	int error = errno;
 
-	/* A signal handler has come in the middle of a begin or an end. */
-	if (current && current->busy)
+	/* The run has changed under the marks of a calibration, which still needs the state. */
+	if (current && current->calibrating)
 		return NULL;
 	thread_release();
 	struct thread *thread = generation & 1 ? start_thread(generation) : NULL;
