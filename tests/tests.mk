@@ -159,6 +159,7 @@ $(OUT)/fuzz: tests/fuzz/parsers.c $(UNIT_SOURCES) | $(AFTER_DEPS)
 
 fuzz: $(OUT)/fuzz $(W)/plain
 	@mkdir -p $(OUT)/corpus && { printf '\0' && cat $(W)/plain; } >$(OUT)/corpus/elf
+	@{ printf '\2' && tail -2 tests/e2e/schema-1.json; } >$(OUT)/corpus/run
 	$(OUT)/fuzz -max_total_time=$(FUZZ_SECONDS) -dict=tests/fuzz/words.dict \
 		-artifact_prefix=$(OUT)/ $(OUT)/corpus
 

@@ -122,6 +122,18 @@ part_trace() {
 		"$(grep -c ts_ns rows) rows, $(grep -h lost rows || echo none lost)"
 }
 
+part_branches() {
+	local round
+
+	for ((round = 0; round < rounds; round++)); do
+		funcstat branches -o /dev/null thousand_in_turn -- "$subject" thousand_in_turn 200 >>counts 2>/dev/null
+		funcstat branches -o /dev/null --path thousand_in_turn -- "$subject" thousand_in_turn 200 >>paths 2>/dev/null
+	done
+	echo
+	echo "a conditional branch and a call, us: $(awk '{ print $1 / 1e6 }' counts | summary)," \
+		"with --path $(awk '{ print $1 / 1e6 }' paths | summary)"
+}
+
 part_top() {
 	local pid top before
 
@@ -295,5 +307,5 @@ declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=b
 	[many]="  and 10,000 functions")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- cost kernel accuracy trace top start many names regions budget
+(($#)) || set -- cost kernel accuracy trace branches top start many names regions budget
 for part in "$@"; do "part_$part"; done

@@ -78,6 +78,18 @@ TEST(the_path_of_each_call_is_in_order)
 	assert_lacks(out, "->");
 }
 
+/* One call with more branches than can wait for its end. */
+TEST(branches_that_a_path_loses_are_counted)
+{
+	need_host();
+	must("funcstat branches --path --json spin -- ./ways -1100000 | jq '.lost_branches, (.path "
+	     "| length) + .lost_branches' | xargs");
+	char *rest;
+
+	assert_true(strtol(out, &rest, 10) > 0);
+	assert_int_equal(strtol(rest, NULL, 10), 1100000);
+}
+
 TEST(branches_of_a_kernel_function)
 {
 	need_guest();

@@ -129,7 +129,7 @@ TEST(capabilities_stand_in_for_root)
 	     *more = text("%d,%d,%d", CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH);
 
 	need_guest();
-	must("chmod 755 . /");
+	must("chmod 755 .");
 	assert_int_equal(run_with(admin, "leaf k:vfs_write -- ./plain"), 0);
 	assert_calls(row(parse_report(out), "leaf"), 100, 100);
 	pid_t target = start("./plain 0 >/dev/null");

@@ -112,13 +112,13 @@ TEST(a_full_disk_keeps_the_old_file_and_the_report)
 	must("mkdir small && mount -t tmpfs -o size=8k none small && echo old >small/run && head "
 	     "-c 4096 /dev/zero >small/rest");
 	int status = sh("funcstat stat -e time --json -o small/run leaf -- ./plain; s=$?; cat "
-			"small/run >kept; ls small >names; umount small; exit $s");
+			"small/run >kept; ls small >listed; umount small; exit $s");
 
 	assert_int_equal(status, 1);
 	assert_contains(err, "No space left");
 	assert_calls(row(parse_report(out), "leaf"), 100, 100);
 	assert_string_equal(read_file("kept"), "old\n");
-	assert_string_equal(read_file("names"), "rest\nrun\n");
+	assert_string_equal(read_file("listed"), "rest\nrun\n");
 }
 
 TEST(a_cpu_is_offline_from_the_start)
@@ -151,7 +151,9 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	assert_true(json_object_get_double(at(row(run, "meet"), "observed")) == 1);
 	must("funcstat stat --max-overhead 1 -d 1 -e time touch -p %d", target);
 	assert_contains(out, "! touch was observed for ");
-	must("funcstat stat -d 1 -e time touch -p %d", target);
+	kill(target, SIGKILL);
+	must("funcstat stat -d 1 -e time leaf -p %d --ready-file ready",
+	     start_waiting("./plain 9999999999"));
 	assert_contains(err, "% of the target's time");
 	refuses(2, "bad value '0%' for --max-overhead", "stat --max-overhead 0% touch");
 }

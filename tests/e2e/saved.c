@@ -65,7 +65,7 @@ TEST(a_run_of_schema_1_opens_however_it_was_saved_again)
 			       "jq . | sed 's/$/\\r/'",
 			       "sed '1s/^/\\xef\\xbb\\xbf/'",
 			       "iconv -t UTF-16",
-			       "iconv -t UTF-16BE",
+			       "sed '1s/^/\\xef\\xbb\\xbf/' | iconv -f UTF-8 -t UTF-16BE",
 			       "jq -a . | head -c -1" };
 
 	need_host();

@@ -11,6 +11,8 @@
 #include "target/names.h"
 #include "target/resolve.h"
 #include "target/spec.h"
+#include "view/html.h"
+#include "view/report.h"
 
 static void fuzz_object(const uint8_t *data, size_t size)
 {
@@ -23,6 +25,24 @@ static void fuzz_object(const uint8_t *data, size_t size)
 		resolver_add(&resolver, &(struct strings){ &text, 1, 1 }, &targets);
 	targets_free(&targets);
 	resolver_free(&resolver);
+	close(fd);
+}
+
+static void fuzz_run(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("fuzzed", 0);
+	SCOPED char *path = formatted("/proc/self/fd/%d", fd);
+	SCOPED_FILE *nowhere = fopen("/dev/null", "we");
+	struct saved saved = {};
+
+	if (write(fd, data, size) == (ssize_t)size &&
+	    !saved_read(&saved, &(struct strings){ &path, 1, 1 })) {
+		print_table(nowhere, &saved.total, &(struct style){ 80 });
+		print_histograms(nowhere, &saved.total, &(struct style){ 80 });
+		print_json(nowhere, &saved.total);
+		print_html(nowhere, &saved, NULL);
+	}
+	saved_free(&saved);
 	close(fd);
 }
 
@@ -70,6 +90,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	pmu_folder = "tests/unit/pmus";
 	if (data[0] == 0)
 		fuzz_object(data + 1, size - 1);
+	else if (data[0] == 2)
+		fuzz_run(data + 1, size - 1);
 	else if (data[0] % 2)
 		fuzz_code(data + 1, size - 1);
 	else if (size < 256)

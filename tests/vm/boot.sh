@@ -9,13 +9,14 @@ build=$1 cache=$2 guest=$3
 root=$(mktemp -d)
 trap 'rm -rf "$root" "$root".*' EXIT
 
-# Multi-threaded emulation sometimes dies early. With -icount, the arm64 PMU is exact.
+# Multi-threaded emulation sometimes dies early, and ERMS has it copy byte by byte.
+# With -icount, the arm64 PMU is exact.
 if [[ $guest == arm64-* ]]; then
 	build=$build/arm64 system=$cache/arm64-sysroot triplet=aarch64-linux-gnu console=ttyAMA0
 	qemu=(qemu-system-aarch64 -M virt -cpu "cortex-a57,pmu=on" -icount "shift=0,sleep=off" -smp 1)
 else
 	system='' triplet=x86_64-linux-gnu console=ttyS0
-	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu max -smp 2)
+	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu "max,-erms,-fsrm" -smp 2)
 	[[ -z ${GUEST_COUNTS:-} ]] || qemu+=(-icount "shift=0,sleep=off" -smp 1)
 fi
 
@@ -43,6 +44,7 @@ add_needed() {
 	done
 }
 
+chmod 755 "$root"
 mkdir -p "$root"/{bin,build,dev,proc,sys,tmp,lib64,"lib/$triplet",usr/lib/{debug,locale},usr/share}
 cp -L "$(find_file busybox)" "$(find_file tmux)" "$root/bin"
 cp -r "$build"/{funcstat,e2e,workloads} "$root/build"

@@ -115,7 +115,9 @@ static void *switch_often(void *index)
 /* Runs begin and end while threads and their signal handlers are in the middle of marks. */
 static void churn(void)
 {
-	signal(SIGALRM, mark_in_handler);
+	sigaction(SIGALRM,
+		  &(struct sigaction){ .sa_handler = mark_in_handler, .sa_flags = SA_RESTART },
+		  NULL);
 	ualarm(1000, 1000);
 	run_threads(4, switch_often);
 }

@@ -38,12 +38,21 @@ MEASURED void branch_out(char *pages, size_t size)
 	sink++;
 }
 
+MEASURED void spin(long rounds)
+{
+	do
+		sink++;
+	while (--rounds);
+}
+
 int main(int argc, char **argv)
 {
 	long calls = number(argc, argv, 1, 100);
 
 	memset(fresh_pages(1), 1, 64 + argc);
 	await_probes();
+	if (calls < 0)
+		spin(-calls);
 	for (long i = 0; i < calls; i++) {
 		turn(i);
 		touch(fresh_pages(1));

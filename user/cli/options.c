@@ -210,6 +210,6 @@ void options_print_help(const struct command *command)
 		if (!(flag->commands & command->id))
 			continue;
 		printf(flag->key <= CHAR_MAX ? "  -%c, " : "      ", flag->key);
-		printf("%-22s %s\n", spelling, flag->help);
+		printf("%-19s %s\n", spelling, flag->help);
 	}
 }

@@ -181,7 +181,7 @@ static void warn_of_overhead(struct run *run)
 		note("the probes took about %d%% of the target's time. Their cost is known and "
 		     "left out, but the program ran slower: measure a function that is called less "
 		     "often, or use --max-overhead",
-		     (int)MIN(100 * spent / all, 99));
+		     (int)MIN(100 * spent / MAX(all, 1), 99));
 }
 
 struct profile run_collect(struct run *run)

@@ -145,6 +145,10 @@ int run_stream(struct options *options)
 	int status = run_prepare(&run, options);
 
 	run.plan.stream = options->command->id == EVENTS ? STREAM_OCCURRENCES : STREAM_CALLS;
+	if (options->paths && !options->hardware)
+		APPEND(run.resolver.notes,
+		       xstrdup("each branch is a probe that takes a microsecond or more. The times "
+			       "of a path include that, and the time of its call does not"));
 	if (!status && run.plan.stream == STREAM_OCCURRENCES)
 		plan_occurrences(&run);
 	status = status ?: run_attach(&run) ?: stream(&run);

@@ -1,6 +1,7 @@
 /* Tells the BPF programs of a target's branches, and reads back how they went. */
 #include <bpf/bpf.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "probe/internal.h"
 #include "support/diag.h"
@@ -102,6 +103,7 @@ void branches_collect(struct session *session, struct probed *probed, struct row
 		return;
 	for (uint32_t i = probed->first_site; i < probed->first_site + probed->sites; i++) {
 		const struct probed *owner;
+		int trap = session->sites[i].trap;
 
 		if (!(session->sites[i].flags & SITE_BRANCH))
 			continue;
@@ -110,6 +112,10 @@ void branches_collect(struct session *session, struct probed *probed, struct row
 		branch->not_taken = session->branch_sites[i].ways[false];
 		branch->taken = session->branch_sites[i].ways[true];
 		branch->changes = session->branch_sites[i].changes;
+		if (!(session->sites[i].flags & (SITE_ENTER | SITE_LEAVE)))
+			session->overhead += (branch->taken + branch->not_taken) *
+					     MAX(session->control->costs[trap][trap][0].whole, 0) /
+					     2;
 	}
 	collect_goals(session, probed);
 	branches_merge(&row->branches, &probed->branches);

@@ -22,15 +22,12 @@ static char *read_all(FILE *file, size_t *size)
 	return text;
 }
 
-/* PowerShell and Notepad write UTF-16. JSON begins with ASCII, so that shows without a BOM too. */
+/* PowerShell writes UTF-16, with a BOM. */
 static char *as_utf8(char *text, size_t *size)
 {
-	bool little = *size > 1 && (starts_with(text, "\xff\xfe") || (text[0] && !text[1]));
-	bool big = *size > 1 && (starts_with(text, "\xfe\xff") || (!text[0] && text[1]));
-
-	if (!little && !big)
+	if (!starts_with(text, "\xff\xfe") && !starts_with(text, "\xfe\xff"))
 		return text;
-	iconv_t converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	size_t room = *size * 2;
 	char *converted = xcalloc(room + 1, 1), *from = text, *to = converted;
 

@@ -78,7 +78,7 @@ int funcstat_start(const char *events)
 {
 	struct arena_plan plan = { .values = 1, .patterns = "*" };
 	struct run run = { .names = { "time" } };
-	int fds[ARENA_VALUES], failed = 0;
+	int fds[ARENA_VALUES] = {}, failed = 0;
 
 	for (const char *name = events ?: ""; !failed && *(name += strspn(name, ", "));
 	     name += strcspn(name, ", "))

@@ -57,6 +57,7 @@ struct thread {
 	int64_t floor[ARENA_VALUES];   /* what an empty region reads */
 	int64_t residue[ARENA_VALUES]; /* and what it adds to the one around it, beyond its readings
 					*/
+	struct reading first, after;   /* of the mark under way */
 	struct pass last;
 	uint16_t rows[REGION_IDS];
 	struct open_region open[REGION_DEPTH];

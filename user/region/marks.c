@@ -36,13 +36,12 @@ static inline void discount(struct thread *thread, const struct reading *before,
 			    const int64_t *kept)
 {
 	struct open_region *outer = &thread->open[thread->depth - 1];
-	struct reading after;
 
-	read_inward(thread, &after);
-	outer->start.valid &= before->valid & after.valid;
+	read_inward(thread, &thread->after);
+	outer->start.valid &= before->valid & thread->after.valid;
 	for (uint32_t v = 0; v < thread->values; v++)
-		outer->overhead[v] += (int64_t)(after.values[v] - before->values[v]) - kept[v] +
-				      thread->residue[v];
+		outer->overhead[v] += (int64_t)(thread->after.values[v] - before->values[v]) -
+				      kept[v] + thread->residue[v];
 }
 
 static inline void open_region(struct thread *thread, const struct funcstat_region *region,
@@ -65,23 +64,22 @@ static inline void begin(struct funcstat_region *region)
 	static const int64_t nothing[ARENA_VALUES];
 	uint32_t generation = generation_now();
 	struct thread *thread = current;
-	struct reading before;
 
 	if (!thread || thread->generation != generation)
 		thread = thread_renew(generation);
 	if (!thread || !thread->wanted || known_row(thread, region) == ROW_UNWANTED)
 		return;
 	if (thread->depth)
-		read_outward(thread, &before);
+		read_outward(thread, &thread->first);
 	uint32_t row = known_row(thread, region) ?: row_for(thread, region);
 
 	if (row != ROW_UNWANTED && thread->depth < REGION_DEPTH) {
-		open_region(thread, region, row, &before);
+		open_region(thread, region, row, &thread->first);
 	} else if (thread->depth) {
 		thread->excess += row != ROW_UNWANTED;
 		if (row != ROW_UNWANTED && count_entry(row))
-			count_loss(thread, row, before.values[0], ARENA_TOO_DEEP);
-		discount(thread, &before, nothing);
+			count_loss(thread, row, thread->first.values[0], ARENA_TOO_DEEP);
+		discount(thread, &thread->first, nothing);
 	}
 }
 
@@ -136,11 +134,9 @@ static inline void close_region(struct thread *thread, uint32_t depth, const str
 
 static inline void end(struct thread *thread, struct funcstat_region *region)
 {
-	struct reading now;
-
 	if (!thread->depth || known_row(thread, region) == ROW_UNWANTED)
 		return;
-	read_outward(thread, &now);
+	read_outward(thread, &thread->first);
 	uint32_t depth = thread->depth;
 
 	while (depth && thread->open[depth - 1].region != region)
@@ -148,7 +144,7 @@ static inline void end(struct thread *thread, struct funcstat_region *region)
 	if (thread->excess)
 		thread->excess--;
 	else if (depth) /* or else it began while regions were dormant */
-		close_region(thread, depth - 1, &now);
+		close_region(thread, depth - 1, &thread->first);
 }
 
 static __attribute__((noinline)) void end_guarded(struct funcstat_region *region)
