@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run.sh BUILD CACHE PLACE...
-# Runs the tests in each place (unit, host, or a guest), two at a time, and adds up the results.
+# Runs the tests in each place (unit, host, or a guest), three at a time, and adds up the results.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -35,7 +35,7 @@ rm -rf "$logs"
 mkdir -p "$logs"
 [[ $EUID == 0 || " $* " != *" host "* ]] || sudo -v
 for place in "$@"; do
-	while (($(jobs -rp | wc -l) >= 2)); do wait -n; done
+	while (($(jobs -rp | wc -l) >= 3)); do wait -n; done
 	run_logged "$place" &
 done
 wait

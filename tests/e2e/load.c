@@ -139,7 +139,8 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	pid_t target = start("./crowd forever");
 
 	await("grep -q crowd /proc/%d/comm", target);
-	json_object *run = measure("--max-overhead 2%% -d 2 -e faults touch meet -p %d", target);
+	json_object *run =
+		measure("--max-overhead 2%% -d 400ms -e faults touch meet -p %d", target);
 	json_object *hot = row(run, "touch");
 
 	assert_true(number(hot, "measured") > 0);
@@ -149,10 +150,10 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	assert_true(json_object_get_double(at(hot, "observed")) < 1);
 	assert_true(number(hot, "estimated_calls") > number(hot, "calls"));
 	assert_true(json_object_get_double(at(row(run, "meet"), "observed")) == 1);
-	must("funcstat stat --max-overhead 1 -d 1 -e time touch -p %d", target);
+	must("funcstat stat --max-overhead 1 -d 200ms -e time touch -p %d", target);
 	assert_contains(out, "! touch was observed for ");
 	kill(target, SIGKILL);
-	must("funcstat stat -d 1 -e time leaf -p %d --ready-file ready",
+	must("funcstat stat -d 300ms -e time leaf -p %d --ready-file ready",
 	     start_waiting("./plain 9999999999"));
 	assert_contains(err, "% of the target's time");
 	refuses(2, "bad value '0%' for --max-overhead", "stat --max-overhead 0% touch");
@@ -160,7 +161,8 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 
 TEST(slow_attaching_shows_progress_and_can_be_interrupted)
 {
-	need_guest();
+	/* There a second is a known amount of work. */
+	need_exact_pmu();
 	pid_t funcstat = start("funcstat stat -e time --without kprobe-multi --without "
 			       "uprobe-multi 'libc:*' -i -- touch ran 2>said");
 

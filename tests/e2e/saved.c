@@ -38,6 +38,7 @@ TEST(a_saved_run_is_shown_as_it_was_and_without_root)
 
 TEST(runs_merge_bucket_by_bucket_and_other_events_stay_apart)
 {
+	need_host();
 	save("a.json", "-e faults touch_some -- ./faults ramp");
 	save("b.json", "-e cs,faults touch_some -- ./faults nested");
 	must("funcstat report --json a.json b.json a.json");
@@ -87,6 +88,7 @@ TEST(a_run_of_schema_1_opens_however_it_was_saved_again)
 
 TEST(a_file_that_is_no_run_is_explained)
 {
+	need_host();
 	const char *cases[][2] = {
 		{ "head -c 300 run.json", "is truncated" },
 		{ "true", "is empty" },
@@ -113,6 +115,7 @@ TEST(a_file_that_is_no_run_is_explained)
 
 TEST(diff_passes_the_same_program_and_fails_a_fifth_more)
 {
+	need_host();
 	save("old.json", "-e faults touch_some -- ./faults some 50");
 	save("same.json", "-e faults,cs touch_some -- ./faults some 50");
 	save("more.json", "-e faults touch_some -- ./faults some 60");

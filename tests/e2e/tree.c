@@ -60,6 +60,21 @@ TEST(callees_count_only_under_their_root_also_through_the_plt)
 	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
 }
 
+/* libc calls its own strlen through a slot that the resolver fills. */
+TEST(a_callee_that_is_an_ifunc_is_its_implementation)
+{
+	need_host();
+	json_object *run = measure("-i --callees -e time libc:strdup -- ./ways 0 text");
+	json_object *tree = at(run, "tree");
+	int64_t calls = 0;
+
+	for (size_t i = 0; i < json_object_array_length(tree); i++)
+		if (strstr(string(tree, text("%zu/name", i)), "strlen"))
+			calls += number(tree, text("%zu/calls", i));
+	assert_calls(node(run, "strdup"), 5, 5);
+	assert_int_equal(calls, 5);
+}
+
 TEST(each_node_of_a_tree_has_its_exact_instructions)
 {
 	need_exact_pmu();

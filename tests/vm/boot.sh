@@ -9,14 +9,14 @@ build=$1 cache=$2 guest=$3
 root=$(mktemp -d)
 trap 'rm -rf "$root" "$root".*' EXIT
 
-# Multi-threaded emulation sometimes dies early, and ERMS has it copy byte by byte.
+# Multi-threaded emulation sometimes dies early, and a CPU with more features is a third slower.
 # With -icount, the arm64 PMU is exact.
 if [[ $guest == arm64-* ]]; then
 	build=$build/arm64 system=$cache/arm64-sysroot triplet=aarch64-linux-gnu console=ttyAMA0
 	qemu=(qemu-system-aarch64 -M virt -cpu "cortex-a57,pmu=on" -icount "shift=0,sleep=off" -smp 1)
 else
 	system='' triplet=x86_64-linux-gnu console=ttyS0
-	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu "max,-erms,-fsrm" -smp 2)
+	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu qemu64 -smp 2)
 	[[ -z ${GUEST_COUNTS:-} ]] || qemu+=(-icount "shift=0,sleep=off" -smp 1)
 fi
 

@@ -38,6 +38,8 @@ MEASURED void branch_out(char *pages, size_t size)
 	sink++;
 }
 
+static char *(*volatile const copy)(const char *) = strdup;
+
 MEASURED void spin(long rounds)
 {
 	do
@@ -53,6 +55,8 @@ int main(int argc, char **argv)
 	await_probes();
 	if (calls < 0)
 		spin(-calls);
+	for (int i = 0; argc > 2 && i < 5; i++)
+		free(copy(argv[2]));
 	for (long i = 0; i < calls; i++) {
 		turn(i);
 		touch(fresh_pages(1));

@@ -252,7 +252,8 @@ static int check_kind(const char *path, json_object *document)
 	if (json_object_get_double(schema) == SCHEMA &&
 	    json_object_object_get_ex(document, "targets", NULL))
 		return 0;
-	if (json_object_object_get_ex(document, "ts_ns", NULL))
+	if (json_object_object_get(document, "ts_ns") &&
+	    !json_object_object_get(document, "targets"))
 		return fail("%s is a stream of rows, and no saved run. Save one with stat --json",
 			    path);
 	return fail("%s is JSON, but no saved run: it lacks \"schema\": 1 or \"targets\"", path);

@@ -79,6 +79,26 @@ static void add_import(struct search *search, struct object *caller, const char 
 	strings_add_once(&search->refused, formatted("%s (no library has it)", name));
 }
 
+/* Debug symbols give its resolver a second name, as a plain function. */
+static const struct symbol *ifunc_at(struct object *object, uint64_t address)
+{
+	EACH (symbol, object_symbols(object)->all)
+		if (symbol->address == address && symbol->kind == SYMBOL_IFUNC)
+			return symbol;
+	return NULL;
+}
+
+static void add_own_ifunc(struct search *search, struct object *object, const struct symbol *symbol,
+			  const char *name)
+{
+	struct function function = { (char *)name, symbol, { &symbol, 1, 1 } };
+	struct target callee = {};
+
+	adopt(search, &callee, name,
+	      symbol ? resolver_place(search->resolver, object, &function, false, &callee)
+		     : "it has no symbol");
+}
+
 static void follow(struct search *search, const struct target *caller, const struct insn *call)
 {
 	static const char *const tracing[] = { "__fentry__", "ftrace_*", NULL };
@@ -86,7 +106,8 @@ static void follow(struct search *search, const struct target *caller, const str
 	struct linkage link = object ? linkage_of(object, call) : (struct linkage){};
 	uint64_t to = link.resolver ?: call->to;
 	const struct symbol *symbol =
-		symbols_at(object ? object_symbols(object) : kernel_symbols(), to);
+		link.resolver ? ifunc_at(object, to)
+			      : symbols_at(object ? object_symbols(object) : kernel_symbols(), to);
 	int64_t offset = (int64_t)(call->address - caller->address);
 	SCOPED char *place =
 		formatted("%s%c%#" PRIx64, caller->name, offset < 0 ? '-' : '+', labs(offset));
@@ -102,6 +123,8 @@ static void follow(struct search *search, const struct target *caller, const str
 		strings_add_once(&search->tails, formatted("%s to %s", caller->name, name));
 	else if (link.name)
 		add_import(search, object, link.name);
+	else if (link.resolver)
+		add_own_ifunc(search, object, symbol, name);
 	else if (object || !is_listed(name, tracing))
 		adopt(search, &callee, name,
 		      resolver_place_at(search->resolver, object, symbol ? symbol->address : to,

@@ -88,8 +88,9 @@ void print_branches(FILE *file, const struct profile *profile, const struct styl
 		const struct branch *last = NULL;
 
 		fprintf(file, "\n%s", paint(style, BOLD));
-		print_wrapped(file, style->width, 2, "%s: %s calls, %zu branches", title,
-			      format_count(row_calls(row)).text, row->branches.count);
+		print_wrapped(file, style->width, 2, "%s: %s call%s, %zu branch%s", title,
+			      format_count(row_calls(row)).text, row_calls(row) == 1 ? "" : "s",
+			      row->branches.count, row->branches.count == 1 ? "" : "es");
 		if (row->branches.count)
 			fprintf(file, "%s%*s %-*s%*s%*s%*s%*s\n", paint(style, CYAN), OFFSET + 1,
 				"at", OFFSET + 1, "to", CELL, "taken", CELL, "not taken", OFFSET,
