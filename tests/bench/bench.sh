@@ -250,7 +250,8 @@ part_kernel() {
 				printf "a kernel function, %-12s adds %5d instructions, / funclatency %.2f\n", tools[i],
 					n[tools[i]] - n["none"], (n[tools[i]] - n["none"]) / (n["funclatency"] - n["none"])
 			printf "a context switch: %d instructions, %d with an empty program, %d with funcstat: %.2f\n",
-				n["bare"] / 2, n["empty"] / 2, n["switch"] / 2, n["switch"] / n["empty"] }'
+				n["bare"] / 2, n["empty"] / 2, n["switch"] / 2, n["switch"] / n["empty"]
+			printf "a busy program with --max-overhead 2%%, funcstat on its CPU: %.3f\n", n["budget"] / n["free"] }'
 }
 
 # Appends redis's CPU time for each request, and the requests a second, to files named after the way.
@@ -260,7 +261,7 @@ load_redis() {
 	shift 2
 	rm -f ready
 	if (($#)); then
-		funcstat stat -e time --json -o "$way.json" malloc processCommand -p "$pid" --ready-file ready "$@" 2>/dev/null &
+		funcstat stat -e time --json -o "$way.json" malloc processCommand writeToClient -p "$pid" --ready-file ready "$@" 2>/dev/null &
 		funcstat=$!
 		await_file ready
 	fi
@@ -289,7 +290,7 @@ part_budget() {
 	echo
 	for way in budget always; do
 		echo "redis, $requests requests, $way: throughput / unmeasured $(ratio "$way" free), CPU time $(ratio "$way.cpu" free.cpu)"
-		for name in malloc processCommand; do
+		for name in malloc processCommand writeToClient; do
 			printf '  %s:' "$name"
 			for column in 1:calls:%.0f 2:observed:%.3f 3:p50:%.0f 4:p90:%.0f; do
 				IFS=: read -r round label format <<<"$column"
