@@ -1,6 +1,7 @@
 /* Page faults are exact on any machine, which makes them the known values. */
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "workload.h"
 
@@ -67,6 +68,14 @@ MEASURED void nap(void)
 	usleep(30000);
 }
 
+static long switches(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
 /* Keeps the first use of the stack, and of libc's code, out of the measured calls. */
 MEASURED void warm_up(void)
 {
@@ -74,7 +83,10 @@ MEASURED void warm_up(void)
 
 	for (size_t i = 0; i < sizeof(stack); i += PAGE / 2)
 		stack[i] = 0;
-	interlude();
+	/* The kernel writes to the thread's rseq area after a switch, and a short sleep may be
+	 * none. */
+	for (long before = switches(); switches() == before;)
+		interlude();
 }
 
 static void *touch_often(void *unused)
