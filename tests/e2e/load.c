@@ -159,6 +159,20 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	refuses(2, "bad value '0%' for --max-overhead", "stat --max-overhead 0% touch");
 }
 
+TEST(a_budget_takes_kernel_probes_off_and_puts_them_back)
+{
+	need_guest();
+	need(has("fentry"), "fentry");
+	pid_t target = start("dd if=/dev/zero of=/dev/null bs=1 2>/dev/null");
+	json_object *write = row(
+		measure("--max-overhead 5 -d 3 -e faults k:vfs_write -p %d", target), "vfs_write");
+
+	assert_true(number(write, "measured") > 0);
+	assert_int_equal(number(write, "events/faults/max"), 0);
+	assert_null(json_object_object_get(at(write, "unmeasured"), "missed"));
+	assert_true(json_object_get_double(at(write, "observed")) < 1);
+}
+
 TEST(slow_attaching_shows_progress_and_can_be_interrupted)
 {
 	/* There a second is a known amount of work. */

@@ -34,6 +34,7 @@ struct duty {
 	double credit, cost; /* the second is that of all probes while these were on */
 	uint64_t hits, drain_until;
 	struct observation seen;
+	atomic_bool closing; /* a second set of links beside those would see each call twice */
 };
 
 struct budget {
@@ -83,10 +84,10 @@ static void steer(struct session *session, struct duty *duty, uint64_t now)
 	    (window->open <= 0 || now >= duty->drain_until || duty->credit < -WINDOW)) {
 		window->number++;
 		window->open = 0;
-		links_close_later(links->at, links->count);
+		links_close_later(links->at, links->count, &duty->closing);
 		links->count = 0;
 		duty->state = CLOSED;
-	} else if (duty->state == CLOSED && duty->credit >= WINDOW) {
+	} else if (duty->state == CLOSED && duty->credit >= WINDOW && !duty->closing) {
 		open_window(session, duty);
 	}
 }
@@ -202,7 +203,11 @@ void budget_collect(struct session *session, const struct probed *probed, struct
 void budget_free(struct session *session)
 {
 	budget_stop(session);
-	if (session->budget)
-		free(session->budget->duties.at);
+	if (!session->budget)
+		return;
+	EACH (duty, session->budget->duties)
+		while (duty->closing)
+			usleep(TICK_US);
+	free(session->budget->duties.at);
 	free(session->budget);
 }

@@ -21,6 +21,7 @@ struct closing {
 	const int *links;
 	size_t count;
 	atomic_size_t next, done;
+	atomic_bool *busy;
 };
 
 static void *close_some(void *pointer)
@@ -55,18 +56,21 @@ static void *close_and_free(void *pointer)
 	struct closing *closing = pointer;
 
 	close_together(closing);
+	*closing->busy = false;
 	free((void *)closing->links);
 	free(closing);
 	return NULL;
 }
 
-void links_close_later(const int *links, size_t count)
+void links_close_later(const int *links, size_t count, atomic_bool *busy)
 {
 	size_t size = count * sizeof(*links);
 	struct closing *closing = xmalloc(sizeof(*closing));
 	pthread_t thread;
 
-	*closing = (struct closing){ count ? xmemdup(links, size, size) : NULL, count };
+	*closing =
+		(struct closing){ count ? xmemdup(links, size, size) : NULL, count, .busy = busy };
+	*busy = true;
 	if (pthread_create(&thread, NULL, close_and_free, closing))
 		close_and_free(closing);
 	else
