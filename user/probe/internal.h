@@ -126,7 +126,8 @@ void budget_free(struct session *session);
 int counters_open(struct session *session);
 void counters_close(struct session *session);
 
-/* calibrate.c */
+/* stubs_attach.c */
+int stub_copies(const struct session *session);
 int calibration_plan(struct session *session);
 int calibration_attach_user(struct session *session);
 int calibration_attach_kernel(struct session *session);

@@ -1,6 +1,7 @@
 /* Empty functions for calibration, one for each way of entering and leaving. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* From a stub's first instruction to its exit, both included. */
@@ -18,3 +19,8 @@ extern const char stub_code[], stub_code_end[];
 
 /* By entry (emulated, stepped) and exit (emulated, stepped, uretprobe). */
 extern const struct stub calibration_stubs[2][3];
+
+static inline size_t stub_size(void)
+{
+	return stub_code_end - stub_code;
+}
