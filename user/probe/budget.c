@@ -164,8 +164,10 @@ void budget_start(struct session *session)
 	for (struct probed *probed = session->probed; probed < session->probed + session->targets;
 	     probed++)
 		if (!probed->internal)
-			APPEND(budget->duties, { probed, target++, probed->error ? BROKEN : OPEN,
-						 (double)WINDOW / (double)MIN(targets->count, 8) });
+			APPEND(budget->duties,
+			       { probed, target++, probed->error ? BROKEN : OPEN,
+				 (double)WINDOW / (double)MIN(targets->count, 8),
+				 .hits = session->windows[probed->subject.order].hits });
 	pthread_mutex_init(&budget->lock, NULL);
 	budget->time = now_ns();
 	budget->cpu = session_cpu_time(session);
