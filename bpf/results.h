@@ -84,6 +84,8 @@ static __always_inline int close_bank(__u32 bank)
 {
 	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
 
+	/* Or clang would drop the mask that the verifier needs. */
+	asm volatile("" : "+r"(bank));
 	if (cpu)
 		add_in_order(&cpu->writers[bank & 1], -1);
 	return 0;
