@@ -274,7 +274,7 @@ load_redis() {
 }
 
 part_budget() {
-	local round pid way name column port=$((20000 + RANDOM % 10000)) requests=200000
+	local round pid way name column port=$((20000 + RANDOM % 10000)) requests=100000
 
 	# The server is in redis-tools. Its own package would start one for the whole machine.
 	(exec -a redis-server redis-check-rdb --bind 127.0.0.1 --port "$port" --save '') >redis.log &
