@@ -176,7 +176,6 @@ TEST(offsets_in_a_kernel_function)
 	assert_always(row(run, "ksys_read"), "faults", 5);
 	assert_string_equal(string(row(run, span), "probe"), "kprobes");
 	refuses(1, "the probes themselves depend on it",
-		text("stat k:bpf_check+%1$ld..bpf_check+%1$ld",
-		     offset_in("bpf_check", 9)));
+		text("stat k:bpf_check+%1$ld..bpf_check+%1$ld", offset_in("bpf_check", 9)));
 	refuses(1, "needs the kernel's debug information", "stat k:read_write.c:450");
 }
