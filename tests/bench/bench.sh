@@ -213,10 +213,10 @@ part_names() {
 		seconds_since "$start" >>lookup
 		start=$EPOCHREALTIME
 		nm -DC "$library" >/dev/null
-		seconds_since "$start" >>nm
+		seconds_since "$start" >>listing
 	done
 	echo
-	echo "a name in libLLVM, seconds: $(summary %.3f <lookup), / nm -DC $(ratio lookup nm)"
+	echo "a name in libLLVM, seconds: $(summary %.3f <lookup), / nm -DC $(ratio lookup listing)"
 }
 
 part_regions() {
@@ -225,18 +225,18 @@ part_regions() {
 	rm -f funclatency
 	for ((round = 0; round < rounds; round++)); do
 		run_under funclatency starts_with_push 1
-		marks dormant >>dormant
+		marks dormant >>asleep
 		funcstat stat -o /dev/null -e time region:empty -- marks on >>marked
 		funcstat stat -o /dev/null -e faults,cs region:empty -- marks on >>counted
-		marks reads >>reads
-		marks papi >>papi || true
+		marks reads >>grouped
+		marks papi >>peer || true
 	done
 	echo
-	echo "a dormant region, ns:             $(summary <dormant)"
+	echo "a dormant region, ns:             $(summary <asleep)"
 	echo "with time, ns:                    $(summary %.0f <marked), funclatency / it $(ratio funclatency marked)"
-	echo "with two software counters, ns:   $(summary %.0f <counted), / two grouped reads $(ratio counted reads)"
-	[[ -s papi ]] || { echo "PAPI cannot count on this machine" && return; }
-	echo "two PAPI_reads of the same, ns:   $(summary %.0f <papi), / the region $(ratio papi counted)"
+	echo "with two software counters, ns:   $(summary %.0f <counted), / two grouped reads $(ratio counted grouped)"
+	[[ -s peer ]] || { echo "PAPI cannot count on this machine" && return; }
+	echo "two PAPI_reads of the same, ns:   $(summary %.0f <peer), / the region $(ratio peer counted)"
 }
 
 part_kernel() {

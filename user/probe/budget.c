@@ -16,6 +16,7 @@ enum {
 	WINDOW = 3 * MILLISECOND, /* of cost */
 	SWITCH = 50000,		  /* ns that the target waits while the kernel patches a site */
 	LONGEST_DRAIN = 50 * MILLISECOND,
+	FEWEST_HITS = 8, /* of a window, so that it holds a whole call */
 };
 
 /* Calibration runs warm, and does not see the caches that a trap spoils for the program. */
@@ -32,7 +33,7 @@ struct duty {
 		BROKEN
 	} state;
 	double credit, cost; /* the second is that of all probes while these were on */
-	uint64_t hits, drain_until;
+	uint64_t hits, window_hits, drain_until;
 	struct observation seen;
 	atomic_bool closing; /* a second set of links beside those would see each call twice */
 };
@@ -75,7 +76,8 @@ static void steer(struct session *session, struct duty *duty, uint64_t now)
 	if (duty->state == OPENING) {
 		window->muted = false;
 		duty->state = OPEN;
-	} else if (duty->state == OPEN && duty->credit < 0) {
+		duty->window_hits = 0;
+	} else if (duty->state == OPEN && duty->credit < 0 && duty->window_hits >= FEWEST_HITS) {
 		window->muted = true;
 		duty->state = DRAINING;
 		duty->drain_until = now + LONGEST_DRAIN;
@@ -98,6 +100,7 @@ static double charge(struct session *session, struct duty *duty)
 	uint64_t hits = session->windows[duty->probed->subject.order].hits;
 	double cost = (double)(hits - duty->hits) * (double)probed_cost(session, duty->probed) / 2;
 
+	duty->window_hits += hits - duty->hits;
 	duty->hits = hits;
 	duty->credit -= cost * MARGIN;
 	return cost;
