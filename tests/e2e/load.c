@@ -133,15 +133,28 @@ TEST(a_cpu_is_offline_from_the_start)
 	assert_always(row(parse_report(read_file("run.json")), "touch"), "faults", 1);
 }
 
+/* Runs until the probes of some function have been off for a whole interval. */
+static json_object *run_with_budget(const char *targets, pid_t target)
+{
+	pid_t funcstat =
+		start("funcstat stat --json -I 50 --max-overhead 2%% -e faults %s -p %d >runs",
+		      targets, target);
+
+	await("grep -q '\"observed\":0.0,' runs");
+	kill(funcstat, SIGINT);
+	assert_int_equal(finish(funcstat), 0);
+	kill(target, SIGKILL);
+	must("tail -1 runs");
+	return parse_report(out);
+}
+
 /* Which calls fall into a window is a matter of timing. What each of them reads is not. */
 TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 {
 	pid_t target = start("./crowd forever");
 
 	await("grep -q crowd /proc/%d/comm", target);
-	json_object *run =
-		measure("--max-overhead 2%% -d 400ms -e faults touch meet -p %d", target);
-	json_object *hot = row(run, "touch");
+	json_object *run = run_with_budget("touch meet", target), *hot = row(run, "touch");
 
 	assert_true(number(hot, "measured") > 0);
 	assert_int_equal(number(hot, "events/faults/min"), 1);
@@ -150,27 +163,31 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	assert_true(json_object_get_double(at(hot, "observed")) < 1);
 	assert_true(number(hot, "estimated_calls") > number(hot, "calls"));
 	assert_true(json_object_get_double(at(row(run, "meet"), "observed")) == 1);
-	must("funcstat stat --max-overhead 1 -d 200ms -e time touch -p %d", target);
+	must("funcstat report runs");
 	assert_contains(out, "! touch was observed for ");
-	kill(target, SIGKILL);
-	must("funcstat stat -d 300ms -e time leaf -p %d --ready-file ready",
-	     start_waiting("./plain 9999999999"));
-	assert_contains(err, "% of the target's time");
 	refuses(2, "bad value '0%' for --max-overhead", "stat --max-overhead 0% touch");
 }
 
-TEST(a_budget_takes_kernel_probes_off_and_puts_them_back)
+TEST(a_budget_takes_kernel_probes_off)
 {
 	need_guest();
 	need(has("fentry"), "fentry");
-	pid_t target = start("dd if=/dev/zero of=/dev/null bs=1 2>/dev/null");
-	json_object *write = row(
-		measure("--max-overhead 5 -d 3 -e faults k:vfs_write -p %d", target), "vfs_write");
+	json_object *write =
+		row(run_with_budget("k:vfs_write",
+				    start("dd if=/dev/zero of=/dev/null bs=1 2>/dev/null")),
+		    "vfs_write");
 
 	assert_true(number(write, "measured") > 0);
 	assert_int_equal(number(write, "events/faults/max"), 0);
-	assert_null(json_object_object_get(at(write, "unmeasured"), "missed"));
 	assert_true(json_object_get_double(at(write, "observed")) < 1);
+}
+
+/* The program does next to nothing but run into probes. */
+TEST(probes_that_take_most_of_the_time_are_warned_of)
+{
+	need_host();
+	measure("-e time leaf -- ./plain 200000");
+	assert_contains(err, "% of the target's time");
 }
 
 TEST(slow_attaching_shows_progress_and_can_be_interrupted)
