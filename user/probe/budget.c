@@ -41,7 +41,7 @@ struct duty {
 struct budget {
 	ARRAY(struct duty) duties;
 	pthread_t thread;
-	pthread_mutex_t lock; /* for each duty's `seen` */
+	pthread_mutex_t lock; /* for the duties */
 	atomic_bool stopping;
 	uint64_t time, cpu;
 };
@@ -121,7 +121,6 @@ static void account(struct session *session, struct budget *budget)
 		      : cpu < budget->cpu		  ? 0
 							  : (double)(cpu - budget->cpu) - cost;
 
-	pthread_mutex_lock(&budget->lock);
 	EACH (duty, budget->duties) {
 		if (duty->credit < WINDOW)
 			duty->credit += (double)passed * session->options.budget / (double)wanting;
@@ -130,7 +129,6 @@ static void account(struct session *session, struct budget *budget)
 		duty->cost += duty->state == OPEN ? cost : 0;
 		duty->seen.all_work += work;
 	}
-	pthread_mutex_unlock(&budget->lock);
 	budget->time = now;
 	budget->cpu = cpu;
 }
@@ -143,11 +141,13 @@ static void *govern(void *context)
 	while (!budget->stopping) {
 		bool quiet = true;
 
+		pthread_mutex_lock(&budget->lock);
 		account(session, budget);
 		EACH (duty, budget->duties) {
 			steer(session, duty, budget->time);
 			quiet &= duty->state == CLOSED || (duty->state == OPEN && !duty->hits);
 		}
+		pthread_mutex_unlock(&budget->lock);
 		usleep(quiet ? TICK_US * 4 : TICK_US);
 	}
 	account(session, budget);
@@ -188,6 +188,9 @@ void budget_collect(struct session *session, const struct probed *probed, struct
 	if (!session->budget)
 		return;
 	pthread_mutex_lock(&session->budget->lock);
+	/* The governor may not have run since the last time. */
+	if (probed == session->budget->duties.at[0].probed && !session->budget->stopping)
+		account(session, session->budget);
 	EACH (duty, session->budget->duties) {
 		if (duty->probed == probed) {
 			row->seen = duty->seen;
@@ -196,7 +199,8 @@ void budget_collect(struct session *session, const struct probed *probed, struct
 			row->seen.low = duty->cost > duty->seen.work ||
 					(!session->options.confined_to.count &&
 					 duty->cost > duty->seen.work / 10);
-			if (row->seen.low && session->options.confined_to.count)
+			if (row->seen.low && session->options.confined_to.count &&
+			    row->seen.work != row->seen.all_work)
 				row->seen.work = (duty->seen.work + duty->cost) / 2;
 			duty->seen = (struct observation){};
 			duty->cost = 0;
