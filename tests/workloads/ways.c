@@ -42,6 +42,7 @@ static char *(*volatile const copy)(const char *) = strdup;
 
 MEASURED void spin(long rounds)
 {
+	sink = 0;
 	do
 		sink++;
 	while (--rounds);
