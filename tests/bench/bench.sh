@@ -250,8 +250,7 @@ part_kernel() {
 				printf "a kernel function, %-12s adds %5d instructions, / funclatency %.2f\n", tools[i],
 					n[tools[i]] - n["none"], (n[tools[i]] - n["none"]) / (n["funclatency"] - n["none"])
 			printf "a context switch: %d instructions, %d with an empty program, %d with funcstat: %.2f\n",
-				n["bare"] / 2, n["empty"] / 2, n["switch"] / 2, n["switch"] / n["empty"]
-			printf "a busy program with --max-overhead 2%%, funcstat on its CPU: %.3f\n", n["budget"] / n["free"] }'
+				n["bare"] / 2, n["empty"] / 2, n["switch"] / 2, n["switch"] / n["empty"] }'
 }
 
 # Appends redis's CPU time for each request, and the requests a second, to files named after the way.

@@ -21,5 +21,3 @@ under kprobe system_call 1 funcstat stat -e time --without fentry "$function"
 under bare call_and_yield 2 sleep 1000
 under empty call_and_yield 2 empty_probes
 under switch call_and_yield 2 funcstat stat -e faults /bin/subject:starts_with_push
-echo "free $(subject thousand_in_turn 200000)"
-echo "budget $(funcstat stat -e time -o /dev/null --max-overhead 2% many_1000 -- subject thousand_in_turn 200000)"
