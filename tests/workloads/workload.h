@@ -35,12 +35,14 @@ static inline void await_probes(void)
 		usleep(2000);
 }
 
+/* Were they writable at once, a huge page of a new thread's stack could reach into them. */
 static inline char *fresh_pages(size_t count)
 {
-	char *pages = (char *)mmap(NULL, count * PAGE, PROT_READ | PROT_WRITE,
-				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *pages =
+		(char *)mmap(NULL, count * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	madvise(pages, count * PAGE, MADV_NOHUGEPAGE);
+	mprotect(pages, count * PAGE, PROT_READ | PROT_WRITE);
 	return pages;
 }
 
