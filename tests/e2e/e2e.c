@@ -1,5 +1,8 @@
 #include "e2e/e2e.h"
 
+#include <ftw.h>
+#include <glob.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 enum {
@@ -7,6 +10,8 @@ enum {
 	POLL_US = 50000,
 	SIGNALLED = 128
 };
+
+#define SECOND 1000000000L
 
 char *out, *err;
 
@@ -27,6 +32,14 @@ static size_t started_count;
 char *text(const char *format, ...)
 {
 	return FORMATTED(format);
+}
+
+int64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 char *read_file(const char *path)
@@ -107,9 +120,12 @@ void await(const char *format, ...)
 {
 	char *command = FORMATTED(format);
 
-	for (time_t end = time(NULL) + PATIENCE_SECONDS / 4; time(NULL) < end; usleep(POLL_US))
+	for (int64_t end = now() + PATIENCE_SECONDS / 4 * SECOND, asked; (asked = now()) < end;) {
 		if (!sh("%s", command))
 			return;
+		/* In a guest, asking takes the CPU from what is awaited. */
+		usleep(MAX(POLL_US, MIN(3 * (now() - asked), SECOND / 2) / 1000));
+	}
 	fail_msg("waited in vain for: %s\n%s%s", command, out, err);
 }
 
@@ -180,7 +196,19 @@ int before_each(void **state)
 	strcpy(folder, "/tmp/funcstat-test-XXXXXX");
 	if (!mkdtemp(folder) || chdir(folder))
 		return -1;
-	return sh("ln -s \"$WORKLOADS\"/* .");
+	glob_t workloads;
+	int error = glob(text("%s/*", getenv("WORKLOADS")), 0, NULL, &workloads);
+
+	for (size_t i = 0; !error && i < workloads.gl_pathc; i++)
+		error = symlink(workloads.gl_pathv[i], basename(workloads.gl_pathv[i]));
+	globfree(&workloads);
+	return error;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status, (void)kind, (void)place;
+	return remove(path);
 }
 
 int after_each(void **state)
@@ -192,5 +220,5 @@ int after_each(void **state)
 		if (pid && !kill(-pid, SIGKILL))
 			finish(pid);
 	}
-	return chdir("/") || finish(spawn(text("rm -rf %s", folder)));
+	return chdir("/") || nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }

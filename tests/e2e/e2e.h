@@ -29,6 +29,8 @@ FORMAT pid_t start_waiting(const char *format, ...);
 /* Runs funcstat, which must fail with this status and message. */
 void refuses(int status, const char *message, const char *arguments);
 
+/* In ns, by CLOCK_MONOTONIC. */
+int64_t now(void);
 char *read_file(const char *path);
 FORMAT char *text(const char *format, ...);
 

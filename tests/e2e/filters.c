@@ -32,7 +32,7 @@ TEST(only_the_given_thread_counts)
 
 TEST(a_command_is_followed_into_its_threads_and_children)
 {
-	start("./plain 0 >/dev/null");
+	start("./plain slowly >/dev/null");
 	json_object *run =
 		measure("./plain:leaf -- sh -c './plain 10 2; (./plain 7 & wait); true'");
 
@@ -117,7 +117,7 @@ TEST(delay_and_duration)
 {
 	assert_calls(row(measure("-e time -D 1h leaf -- ./plain"), "leaf"), 0, 0);
 	assert_contains(err, "before the delay");
-	pid_t target = start("./plain 0 >/dev/null");
+	pid_t target = start("./plain slowly >/dev/null");
 
 	await("grep -q plain /proc/%d/comm", target);
 	json_object *run = measure("-e time -D 100 -d 0.3 leaf -p %d", target);
@@ -125,7 +125,7 @@ TEST(delay_and_duration)
 	assert_true(number(run, "duration_ns") >= 300000000);
 	assert_int_equal(kill(target, 0), 0);
 	/* The command is still running at the end of -d. */
-	assert_int_equal(sh("funcstat stat -e time -d 0.2 leaf -- ./plain 0"), 128 + SIGTERM);
+	assert_int_equal(sh("funcstat stat -e time -d 0.2 leaf -- ./plain slowly"), 128 + SIGTERM);
 	assert_contains(out, "leaf");
 }
 

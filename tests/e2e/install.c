@@ -132,7 +132,7 @@ TEST(capabilities_stand_in_for_root)
 	must("chmod 755 .");
 	assert_int_equal(run_with(admin, "leaf k:vfs_write -- ./plain"), 0);
 	assert_calls(row(parse_report(out), "leaf"), 100, 100);
-	pid_t target = start("./plain 0 >/dev/null");
+	pid_t target = start("./plain slowly >/dev/null");
 
 	await("grep -q plain /proc/%d/comm", target);
 	assert_int_equal(run_with(admin, "-n 5 ./plain:leaf"), 0);

@@ -64,14 +64,6 @@ TEST(intervals_in_text_and_csv)
 	assert_contains(out, "\nnap,3,total\n");
 }
 
-static int64_t now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000000L + time.tv_nsec;
-}
-
 TEST(trace_gives_each_call_in_order)
 {
 	int64_t earlier = now();

@@ -47,7 +47,7 @@ static void assert_restored(void)
 
 TEST(top_keys)
 {
-	open_terminal("funcstat top -I 200 -e faults burn leaf 'from_*' -- ./plain 0 2");
+	open_terminal("funcstat top -I 200 -e faults burn leaf 'from_*' -- ./plain slowly 2");
 	see_line(3, "^ burn .*%");
 	press("'<' '<'");
 	see_line(2, "function\\+");
@@ -104,7 +104,7 @@ TEST(top_keys)
 
 TEST(top_works_in_ascii_and_leaves_the_total_when_the_target_ends)
 {
-	open_terminal("LC_ALL=C NO_COLOR=1 funcstat top -I 50 -e time leaf -- ./plain 0");
+	open_terminal("LC_ALL=C NO_COLOR=1 funcstat top -I 50 -e time leaf -- ./plain slowly");
 	see("^ leaf .*#");
 	must(TMUX "capture-pane -pe");
 	assert_lacks(out, "[36m");
@@ -117,7 +117,7 @@ TEST(top_works_in_ascii_and_leaves_the_total_when_the_target_ends)
 
 TEST(top_restores_the_terminal_at_a_signal)
 {
-	pid_t target = start("./plain 0 >/dev/null");
+	pid_t target = start("./plain slowly >/dev/null");
 
 	await("grep -q plain /proc/%d/comm", target);
 	open_terminal(text("trap : INT; funcstat top leaf -p %d", target));
@@ -129,7 +129,7 @@ TEST(top_restores_the_terminal_at_a_signal)
 
 TEST(top_finds_a_hot_function_and_probes_it)
 {
-	pid_t target = start("./plain 0 >/dev/null");
+	pid_t target = start("./plain slowly >/dev/null");
 
 	await("grep -q plain /proc/%d/comm", target);
 	open_terminal(text("funcstat top -I 300 -p %d", target));
@@ -160,7 +160,7 @@ TEST(top_finds_and_probes_kernel_functions_of_everyone)
 
 TEST(top_shows_the_call_tree)
 {
-	open_terminal("funcstat top -I 200 -e time --callees from_left -- ./plain 0");
+	open_terminal("funcstat top -I 200 -e time --callees from_left -- ./plain slowly");
 	see("^ leaf +[1-9]");
 	press("/ f r o m Enter Enter");
 	see("^  call tree");

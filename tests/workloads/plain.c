@@ -1,10 +1,12 @@
 /*
  * plain CALLS [THREADS]: thread i calls leaf() (i + 1) * CALLS times. With 0 calls it goes on
- * until the file "stop" exists. It imports nothing that could unwind or start a process.
+ * until the file "stop" exists, and with "slowly" it also leaves a guest's CPU to the others.
+ * It imports nothing that could unwind or start a process.
  */
 #include "workload.h"
 
 static long calls;
+static int slowly;
 static __thread volatile long sink;
 
 MEASURED long leaf(long n)
@@ -43,6 +45,8 @@ static void *work(void *index)
 	for (; !calls && access("stop", F_OK); done++) {
 		burn();
 		from_left();
+		if (slowly)
+			usleep(10000);
 	}
 	if (!calls)
 		printf("%ld\n", done);
@@ -52,6 +56,7 @@ static void *work(void *index)
 int main(int argc, char **argv)
 {
 	calls = number(argc, argv, 1, 100);
+	slowly = argc > 1 && !strcmp(argv[1], "slowly");
 	if (argc > 2)
 		run_threads(number(argc, argv, 2, 1), work);
 	else

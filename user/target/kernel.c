@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "support/system.h"
+#include "support/text.h"
 #include "target/names.h"
 
 /* A probe on one of these would run inside the probes' own machinery, or where RCU sleeps. */
@@ -87,14 +88,14 @@ static char *read_all(FILE *file)
 /* "ffffffffc0002010 t name\t[module]" */
 static void add_symbol(char *line, htab_t seen)
 {
-	static const char *const padding[] = { "__pfx_*", "__cfi_*", "$*", NULL };
 	uint64_t address = strtoull(line, &line, 16);
 
 	if (strlen(line) < 4 || !strchr("tTwW", line[1]))
 		return;
 	char *module = line + 3, *name = strsep(&module, "\t");
 
-	if (is_listed(name, padding))
+	/* Padding, and arm64's marks of code and data. */
+	if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_") || *name == '$')
 		return;
 	if (module)
 		module[strlen(module) - 1] = '\0';
