@@ -116,29 +116,55 @@ TEST(the_command_runs_as_another_user)
 	refuses(1, "no user named 'no-one'", "stat --user no-one leaf -- ./plain");
 }
 
-static int run_with(const char *capabilities, const char *arguments)
+#define BIT(capability) (1UL << CAP_##capability)
+
+static int run_with(unsigned long capabilities, const char *arguments)
 {
-	return sh("./with_capabilities %s funcstat stat --json -e faults %s", capabilities,
+	return sh("./with_capabilities %lx funcstat stat --json -e faults %s", capabilities,
 		  arguments);
 }
 
-/* These are the sets that the manual and the systemd unit give. */
-TEST(capabilities_stand_in_for_root)
+static pid_t start_target_at_paranoia(int level)
 {
-	char *admin = text("%d", CAP_SYS_ADMIN),
-	     *more = text("%d,%d,%d", CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH);
-
 	need_guest();
-	must("chmod 755 .");
-	assert_int_equal(run_with(admin, "leaf k:vfs_write -- ./plain"), 0);
-	assert_calls(row(parse_report(out), "leaf"), 100, 100);
+	must("chmod 755 .; echo %d >/proc/sys/kernel/perf_event_paranoid", level);
 	pid_t target = start("./plain slowly >/dev/null");
 
 	await("grep -q plain /proc/%d/comm", target);
-	assert_int_equal(run_with(admin, "-n 5 ./plain:leaf"), 0);
+	return target;
+}
+
+/* As Debian sets it up. This is the systemd unit's set. */
+TEST(one_capability_stands_in_for_root_and_no_other_does)
+{
+	char *by_pid = text("-n 5 leaf -p %d", start_target_at_paranoia(3));
+
+	assert_int_equal(run_with(BIT(SYS_ADMIN), "leaf k:vfs_write -- ./plain"), 0);
+	assert_calls(row(parse_report(out), "leaf"), 100, 100);
+	assert_int_equal(run_with(BIT(SYS_ADMIN), "-n 5 ./plain:leaf"), 0);
 	assert_calls(row(parse_report(out), "leaf"), 5, 5);
-	assert_int_equal(run_with(admin, text("-n 5 leaf -p %d", target)), 1);
+	assert_int_equal(run_with(BIT(SYS_ADMIN), by_pid), 1);
 	assert_contains(err, "no permission");
-	assert_int_equal(run_with(more, text("-n 5 leaf -p %d", target)), 0);
+	assert_int_equal(run_with(BIT(SYS_ADMIN) | BIT(SYS_PTRACE), by_pid), 0);
+	assert_calls(row(parse_report(out), "leaf"), 5, 5);
+	assert_int_equal(run_with(BIT(CHECKPOINT_RESTORE) * 2 - 1 - BIT(SYS_ADMIN), by_pid), 1);
+	assert_contains(err, "kernel.perf_event_paranoid");
+}
+
+TEST(narrower_capabilities_do_where_the_kernel_allows)
+{
+	char *by_pid = text("-n 5 leaf -p %d", start_target_at_paranoia(2));
+	unsigned long narrow = BIT(BPF) | BIT(PERFMON);
+
+	assert_int_equal(run_with(narrow, "k:vfs_write -- ./syscalls 9"), 0);
+	assert_calls(row(parse_report(out), "vfs_write"), 9, 9);
+	assert_int_equal(run_with(BIT(BPF), "k:vfs_write -d 1"), 1);
+	assert_int_equal(run_with(BIT(PERFMON), "k:vfs_write -d 1"), 1);
+	if (!has("uprobe-multi")) {
+		assert_int_equal(run_with(narrow | BIT(SYS_PTRACE), by_pid), 1);
+		assert_contains(err, "no permission");
+		return;
+	}
+	assert_int_equal(run_with(narrow | BIT(SYS_PTRACE), by_pid), 0);
 	assert_calls(row(parse_report(out), "leaf"), 5, 5);
 }

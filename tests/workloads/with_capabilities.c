@@ -1,4 +1,4 @@
-/* with_capabilities NUMBER,... COMMAND: runs it as nobody, with just those, as systemd would. */
+/* with_capabilities HEX_MASK COMMAND: runs it as nobody, with just those, as systemd would. */
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -9,10 +9,8 @@ int main(int argc, char **argv)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct data[2];
-	unsigned long kept = 0;
+	unsigned long kept = argc > 2 ? strtoul(argv[1], NULL, 16) : 0;
 
-	for (char *rest = argv[1]; argc > 2 && *rest; rest += *rest == ',')
-		kept |= 1UL << strtol(rest, &rest, 10);
 	for (int half = 0; half < 2; half++)
 		data[half].effective = data[half].permitted = data[half].inheritable =
 			kept >> 32 * half;

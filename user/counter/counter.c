@@ -124,7 +124,9 @@ int counter_explain(const struct event *event, int error)
 		      attr->type == PERF_TYPE_RAW;
 
 	if (error == EACCES || error == EPERM)
-		return fail("no permission to count %s. Try sudo", event->name);
+		return fail("no permission to count %s. Try sudo. CAP_PERFMON is enough only with "
+			    "kernel.perf_event_paranoid at 2 or less",
+			    event->name);
 	if (error == ENOSPC)
 		return fail("no hardware counter is free for %s. Ask for fewer events, stop other "
 			    "profilers, or free one with sysctl kernel.nmi_watchdog=0",
