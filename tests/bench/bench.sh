@@ -253,51 +253,51 @@ part_kernel() {
 				n["bare"] / 2, n["empty"] / 2, n["switch"] / 2, n["switch"] / n["empty"] }'
 }
 
-# Appends redis's CPU time for each request, and the requests a second, to files named after the way.
-load_redis() {
-	local way=$1 pid=$2 before funcstat
-
-	shift 2
-	rm -f ready
-	if (($#)); then
-		funcstat stat -e time --json -o "$way.json" malloc processCommand writeToClient -p "$pid" --ready-file ready "$@" 2>/dev/null &
-		funcstat=$!
-		await_file ready
-	fi
-	before=$(cut -d' ' -f1 "/proc/$pid/schedstat")
-	redis-benchmark -h 127.0.0.1 -p "$port" -t get -n "$requests" --csv | awk -F'"' 'NR == 2 { print $4 }' >>"$way"
-	awk -v before="$before" '{ print $1 - before }' "/proc/$pid/schedstat" >>"$way.cpu"
-	(($#)) || return 0
-	kill "$funcstat" && wait "$funcstat"
-	jq -c '.targets[] | select(.calls > 0) | [.name, .estimated_calls // .calls, .observed // 1, .events.time.p50, .events.time.p90]' "$way.json" >>"$way.rows"
+# Reads a number a line, and gives the median with the range that holds it 19 times in 20.
+median_within() {
+	sort -g | awk '{ v[NR] = $1 } END { low = NR < 6 ? 1 : int(NR / 2 - 0.98 * sqrt(NR) + 0.5)
+		printf "%.3f (%.3f to %.3f)", v[int((NR + 1) / 2)], v[low], v[NR + 1 - low] }'
 }
 
-part_budget() {
-	local round pid way name column port=$((20000 + RANDOM % 10000)) requests=100000
+# Reads the lines of redis.sh. A rate is compared with the last that had no probes.
+report_redis() {
+	local way name field
 
-	# The server is in redis-tools. Its own package would start one for the whole machine.
-	(exec -a redis-server redis-check-rdb --bind 127.0.0.1 --port "$port" --save '') >redis.log &
-	pid=$!
-	timeout 10 sh -c 'until grep -q "Ready to accept" redis.log; do sleep 0.05; done'
-	for ((round = 0; round < rounds; round++)); do
-		load_redis free "$pid"
-		load_redis budget "$pid" --max-overhead 2%
-		load_redis always "$pid" --return auto
-	done
-	kill "$pid"
-	wait "$pid" || true
-	echo
-	for way in budget always; do
-		echo "redis, $requests requests, $way: throughput / unmeasured $(ratio "$way" free), CPU time $(ratio "$way.cpu" free.cpu)"
+	tr -d '\r' >lines
+	for way in budget always path; do
+		echo "  $way: throughput / unmeasured $(awk -v way="$way" \
+			'$1 == "free" { free = $2 } $1 == way { print $2 / free }' lines | median_within)"
 		for name in malloc processCommand writeToClient; do
-			printf '  %s:' "$name"
-			for column in 1:calls:%.0f 2:observed:%.3f 3:p50:%.0f 4:p90:%.0f; do
-				IFS=: read -r round label format <<<"$column"
-				printf ' %s %s' "$label" "$(jq "select(.[0] == \"$name\")[$round]" "$way.rows" | summary "$format")"
+			sed -n "s/^$way [^ ]* //p" lines |
+				jq -c ".targets[] | select(.name == \"$name\" and .calls > 0) | .events.time as {\$p50, \$p90} |
+					{calls: (.estimated_calls // .calls), percent: (100 * (.observed // 1)), \$p50, \$p90}" >rows
+			[[ -s rows ]] || continue
+			printf '    %s:' "$name"
+			for field in calls percent p50 p90; do
+				printf ' %s %s' "$field" "$(jq ".$field" rows | summary %.0f)"
 			done
 			echo
 		done
 	done
+}
+
+# The server, its client and funcstat share one CPU, so that all of funcstat's work shows.
+part_budget() {
+	local round ways=()
+
+	# The server is in redis-tools. Its own package would start one for the whole machine.
+	mkdir -p redis/bin
+	cp "$(command -v redis-check-rdb)" redis/bin/redis-server
+	cp "$(command -v redis-benchmark)" "$here/redis.sh" redis/bin
+	for ((round = 0; round < rounds * 12; round++)); do
+		ways+=(free budget)
+		((round % 12)) || ways+=(always path)
+	done
+	printf '\nredis, 30,000 requests at a time:\n'
+	PATH=$PWD/redis/bin:$PATH taskset -c 0 redis.sh $((20000 + RANDOM % 10000)) 30000 "${ways[@]}" | report_redis
+	echo "the same, in a guest whose clock counts instructions:"
+	GUEST_FILES=redis GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" x86-6.12 \
+		'ifconfig lo up && redis.sh 6379 30000 free budget always path' | report_redis
 }
 
 two_counters=tsc,page-faults

@@ -13,9 +13,11 @@
 
 enum {
 	TICK_US = 500,
+	QUIET_TICK_US = 10000,	  /* what a burst spends meanwhile is paid back later */
 	WINDOW = 3 * MILLISECOND, /* of cost */
 	SWITCH = 50000,		  /* ns that the target waits while the kernel patches a site */
 	LONGEST_DRAIN = 50 * MILLISECOND,
+	EDGE_TICKS = 8,
 	FEWEST_HITS = 8, /* of a window, so that it holds a whole call */
 };
 
@@ -32,9 +34,10 @@ struct duty {
 		CLOSED,
 		BROKEN
 	} state;
-	double credit, cost; /* the second is that of all probes while these were on */
-	uint64_t hits, window_hits, drain_until;
-	struct observation seen;
+	double credit;
+	uint64_t hits, window_hits, drain_until, closed_at;
+	int watched; /* ticks for which a window's edge is still followed closely */
+	struct observer observer;
 	atomic_bool closing; /* a second set of links beside those would see each call twice */
 };
 
@@ -44,6 +47,7 @@ struct budget {
 	pthread_mutex_t lock; /* for the duties */
 	atomic_bool stopping;
 	uint64_t time, cpu;
+	bool hurried; /* a window is near an edge, or spends faster than all of them earn */
 };
 
 uint64_t session_cpu_time(struct session *session)
@@ -60,9 +64,21 @@ uint64_t session_cpu_time(struct session *session)
 	return sum;
 }
 
-static void open_window(struct session *session, struct duty *duty)
+/* One at a time, or a function would be seen mostly with the probes of its callees on. */
+static void open_window(struct session *session, struct budget *budget)
 {
+	struct duty *duty = NULL;
+
+	EACH (ready, budget->duties)
+		if (ready->state == CLOSED && ready->credit >= WINDOW && !ready->closing &&
+		    (!duty || ready->closed_at < duty->closed_at))
+			duty = ready;
+	if (!duty)
+		return;
+	budget->hurried = true;
 	duty->credit -= 2.0 * SWITCH * duty->probed->sites;
+	duty->watched = EDGE_TICKS;
+
 	duty->state = attach_again(session, duty->probed, duty->target) ? OPENING : BROKEN;
 }
 
@@ -80,6 +96,7 @@ static void steer(struct session *session, struct duty *duty, uint64_t now)
 	} else if (duty->state == OPEN && duty->credit < 0 && duty->window_hits >= FEWEST_HITS) {
 		window->muted = true;
 		duty->state = DRAINING;
+		duty->watched = EDGE_TICKS;
 		duty->drain_until = now + LONGEST_DRAIN;
 	}
 	if (duty->state == DRAINING &&
@@ -89,8 +106,7 @@ static void steer(struct session *session, struct duty *duty, uint64_t now)
 		links_close_later(links->at, links->count, &duty->closing);
 		links->count = 0;
 		duty->state = CLOSED;
-	} else if (duty->state == CLOSED && duty->credit >= WINDOW && !duty->closing) {
-		open_window(session, duty);
+		duty->closed_at = now;
 	}
 }
 
@@ -106,28 +122,25 @@ static double charge(struct session *session, struct duty *duty)
 	return cost;
 }
 
-/* Probes slow a busy program down, so a window's share is that of the program's own work. */
 static void account(struct session *session, struct budget *budget)
 {
 	uint64_t now = now_ns(), cpu = session_cpu_time(session), passed = now - budget->time;
 	double cost = 0;
 	size_t wanting = 0;
 
+	budget->hurried = false;
 	EACH (duty, budget->duties) {
 		cost += charge(session, duty);
 		wanting += duty->credit < WINDOW;
+		budget->hurried |= duty->watched && duty->watched--;
 	}
-	double work = !session->options.confined_to.count ? (double)passed
-		      : cpu < budget->cpu		  ? 0
-							  : (double)(cpu - budget->cpu) - cost;
-
+	budget->hurried |= cost > 2 * (double)passed * session->options.budget;
 	EACH (duty, budget->duties) {
 		if (duty->credit < WINDOW)
 			duty->credit += (double)passed * session->options.budget / (double)wanting;
-		duty->seen.ns += duty->state == OPEN ? passed : 0;
-		duty->seen.work += duty->state == OPEN ? work : 0;
-		duty->cost += duty->state == OPEN ? cost : 0;
-		duty->seen.all_work += work;
+		observer_tick(&duty->observer, duty->state == OPEN,
+			      (struct stretch){ (double)passed, cost },
+			      (double)cpu - (double)budget->cpu);
 	}
 	budget->time = now;
 	budget->cpu = cpu;
@@ -139,16 +152,18 @@ static void *govern(void *context)
 	struct budget *budget = session->budget;
 
 	while (!budget->stopping) {
-		bool quiet = true;
-
 		pthread_mutex_lock(&budget->lock);
 		account(session, budget);
 		EACH (duty, budget->duties) {
 			steer(session, duty, budget->time);
-			quiet &= duty->state == CLOSED || (duty->state == OPEN && !duty->hits);
+			budget->hurried |= duty->state == DRAINING;
 		}
+		if (!budget->hurried)
+			open_window(session, budget);
+		bool quiet = !budget->hurried;
+
 		pthread_mutex_unlock(&budget->lock);
-		usleep(quiet ? TICK_US * 4 : TICK_US);
+		usleep(quiet ? QUIET_TICK_US : TICK_US);
 	}
 	account(session, budget);
 	return NULL;
@@ -170,7 +185,9 @@ void budget_start(struct session *session)
 			APPEND(budget->duties,
 			       { probed, target++, probed->error ? BROKEN : OPEN,
 				 (double)WINDOW / (double)MIN(targets->count, 8),
-				 .hits = session->windows[probed->subject.order].hits });
+				 .hits = session->windows[probed->subject.order].hits,
+				 .watched = EDGE_TICKS,
+				 .observer.by_cpu = session->options.confined_to.count });
 	pthread_mutex_init(&budget->lock, NULL);
 	budget->time = now_ns();
 	budget->cpu = session_cpu_time(session);
@@ -191,21 +208,9 @@ void budget_collect(struct session *session, const struct probed *probed, struct
 	/* The governor may not have run since the last time. */
 	if (probed == session->budget->duties.at[0].probed && !session->budget->stopping)
 		account(session, session->budget);
-	EACH (duty, session->budget->duties) {
-		if (duty->probed == probed) {
-			row->seen = duty->seen;
-			/* Under half of the time, the work would be lost in the error of the cost.
-			 */
-			row->seen.low = duty->cost > duty->seen.work ||
-					(!session->options.confined_to.count &&
-					 duty->cost > duty->seen.work / 10);
-			if (row->seen.low && session->options.confined_to.count &&
-			    row->seen.work != row->seen.all_work)
-				row->seen.work = (duty->seen.work + duty->cost) / 2;
-			duty->seen = (struct observation){};
-			duty->cost = 0;
-		}
-	}
+	EACH (duty, session->budget->duties)
+		if (duty->probed == probed)
+			row->seen = observer_take(&duty->observer);
 	pthread_mutex_unlock(&session->budget->lock);
 }
 

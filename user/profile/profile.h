@@ -6,6 +6,7 @@
 #include "layout.h"
 #include "profile/branches.h"
 #include "profile/histogram.h"
+#include "profile/observation.h"
 
 enum {
 	SCHEMA = 1 /* of the JSON */
@@ -36,13 +37,6 @@ enum keep {
 	KEEP_KEYS = 1 << 0,
 	KEEP_CALLERS = 1 << 1,
 	KEEP_ALL = KEEP_KEYS | KEEP_CALLERS
-};
-
-/* With --max-overhead, how much of the run a function's probes were on for. */
-struct observation {
-	uint64_t ns;
-	double work, all_work; /* the program's, meanwhile and in all */
-	bool low; /* they slowed it too much to tell, so an estimate is a lower bound */
 };
 
 struct row {
