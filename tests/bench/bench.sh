@@ -268,7 +268,7 @@ report_redis() {
 		echo "  $way: throughput / unmeasured $(awk -v way="$way" \
 			'$1 == "free" { free = $2 } $1 == way { print $2 / free }' lines | median_within)"
 		for name in malloc processCommand writeToClient; do
-			sed -n "s/^$way [^ ]* //p" lines |
+			sed -n "s/^$way [^ ]* *//p" lines |
 				jq -c ".targets[] | select(.name == \"$name\" and .calls > 0) | .events.time as {\$p50, \$p90} |
 					{calls: (.estimated_calls // .calls), percent: (100 * (.observed // 1)), \$p50, \$p90}" >rows
 			[[ -s rows ]] || continue
@@ -281,23 +281,24 @@ report_redis() {
 	done
 }
 
-# The server, its client and funcstat share one CPU, so that all of funcstat's work shows.
+# The server, its client and funcstat share one CPU, so that all of funcstat's work shows. As batch
+# tasks they do not preempt each other in the middle of a call.
 part_budget() {
 	local round ways=()
 
 	# The server is in redis-tools. Its own package would start one for the whole machine.
 	mkdir -p redis/bin
 	cp "$(command -v redis-check-rdb)" redis/bin/redis-server
-	cp "$(command -v redis-benchmark)" "$here/redis.sh" redis/bin
-	for ((round = 0; round < rounds * 12; round++)); do
+	cp "$(command -v redis-benchmark)" "$(command -v chrt)" "$(command -v nice)" "$here/redis.sh" redis/bin
+	for ((round = 0; round < rounds * 6; round++)); do
 		ways+=(free budget)
-		((round % 12)) || ways+=(always path)
+		((round % 6)) || ways+=(always path)
 	done
-	printf '\nredis, 30,000 requests at a time:\n'
-	PATH=$PWD/redis/bin:$PATH taskset -c 0 redis.sh $((20000 + RANDOM % 10000)) 30000 "${ways[@]}" | report_redis
+	printf '\nredis, 60,000 requests at a time:\n'
+	PATH=$PWD/redis/bin:$PATH chrt -b 0 taskset -c 0 redis.sh $((20000 + RANDOM % 10000)) 60000 "${ways[@]}" | report_redis
 	echo "the same, in a guest whose clock counts instructions:"
 	GUEST_FILES=redis GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" x86-6.12 \
-		'ifconfig lo up && redis.sh 6379 30000 free budget always path' | report_redis
+		'ifconfig lo up && chrt -b 0 redis.sh 6379 30000 free budget always path' | report_redis
 }
 
 two_counters=tsc,page-faults

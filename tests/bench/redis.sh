@@ -1,7 +1,10 @@
 #!/bin/sh
 # Usage: redis.sh PORT REQUESTS WAY...
 # Loads a redis-server under each way of measuring in turn, here or in a guest. Prints a line for
-# each: the way, the requests a second, and funcstat's report.
+# each: the way, the throughput, and funcstat's report. Run it on one CPU.
+#
+# A VM's speed drifts by far more than a budget. So a second server and client run in a tenth of
+# the same CPU, and throughput is given in their terms. A guest's clock is steady, and needs none.
 set -eu
 port=$1 requests=$2
 shift 2
@@ -10,26 +13,50 @@ await() {
 	timeout 60 sh -c "until $1; do sleep 0.01; done"
 }
 
-load() {
+serve() {
+	nice -n "$2" redis-server --bind 127.0.0.1 --port "$1" --save '' >"$1.log" &
+	started="${started:-} $!"
+	await "grep -q 'Ready to accept' $1.log"
+	redis-benchmark -h 127.0.0.1 -p "$1" -n 200 -q rpush list item >/dev/null
+}
+
+# Its replies, and the CPU time of its server and client.
+yardstick() {
+	awk '/^syscw/ { n = $2 } FILENAME ~ /schedstat/ { ns += $1 } END { printf "%.0f %.0f ", n, ns }' \
+		"/proc/$other/io" "/proc/$other/schedstat" "/proc/$client/schedstat"
+}
+
+rate() {
 	redis-benchmark -h 127.0.0.1 -p "$port" -n "$requests" --csv lrange list 0 99 |
-		awk -F'"' 'END { print $4 }'
+		awk -F'"' 'END { printf "%s ", $4 }'
+}
+
+load() {
+	[ -n "${other:-}" ] || { rate && return; }
+	{ yardstick && rate && yardstick; } |
+		awk -v n="$requests" '{ ns = $5 - $2; print n / (n / $3 * 1e9 - ns) / (($4 - $1) / ns) }'
 }
 
 measure() {
 	rm -f ready
 	funcstat stat -e time --json -o report -p "$server" --ready-file ready "$@" 2>/dev/null &
 	await 'test -e ready'
-	rate=$(load)
+	throughput=$(load)
 	kill $!
 	wait $!
-	echo "$way $rate $(cat report)"
+	echo "$way $throughput $(cat report)"
 }
 
-redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log &
+trap 'kill $started' EXIT
+serve "$port" 0
 server=$!
-trap 'kill $server' EXIT
-await 'grep -q "Ready to accept" redis.log'
-redis-benchmark -h 127.0.0.1 -p "$port" -n 200 -q rpush list item >/dev/null
+if [ -z "${FUNCSTAT_GUEST:-}" ]; then
+	serve $((port + 1)) 10
+	other=$!
+	nice -n 10 redis-benchmark -h 127.0.0.1 -p $((port + 1)) -n 2000000000 -q lrange list 0 99 >/dev/null 2>&1 &
+	client=$! started="$started $!"
+fi
+load >/dev/null
 for way in "$@"; do
 	case $way in
 	free) echo "$way $(load)" ;;

@@ -133,14 +133,14 @@ TEST(a_cpu_is_offline_from_the_start)
 	assert_always(row(parse_report(read_file("run.json")), "touch"), "faults", 1);
 }
 
-/* Runs until the probes of some function have been off for a whole interval. */
+/* Runs until the probes of some function have been off for a whole interval, and are back. */
 static json_object *run_with_budget(const char *targets, pid_t target)
 {
 	pid_t funcstat =
 		start("funcstat stat --json -I 50 --max-overhead 2%% -e faults %s -p %d >runs",
 		      targets, target);
 
-	await("grep -q '\"observed\":0.0,' runs");
+	await("sed -n '/\"observed\":0.0,/,$p' runs | grep -q '\"measured\":[1-9]'");
 	kill(funcstat, SIGINT);
 	assert_int_equal(finish(funcstat), 0);
 	kill(target, SIGKILL);
@@ -168,7 +168,7 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	refuses(2, "bad value '0%' for --max-overhead", "stat --max-overhead 0% touch");
 }
 
-TEST(a_budget_takes_kernel_probes_off)
+TEST(a_budget_takes_kernel_probes_off_and_puts_them_back)
 {
 	need_guest();
 	need(has("fentry"), "fentry");
@@ -202,4 +202,20 @@ TEST(slow_attaching_shows_progress_and_can_be_interrupted)
 	await("grep -q 'interrupted while placing' said");
 	assert_int_equal(finish(funcstat), 1);
 	assert_int_equal(access("ran", F_OK), -1);
+}
+
+TEST(slow_detaching_comes_after_the_report_and_can_be_interrupted)
+{
+	need_exact_pmu();
+	pid_t target = start_waiting("./plain");
+	pid_t funcstat = start(
+		"funcstat stat --json -e time 'libc:pthread_*' -p %d -d 0.1 >run 2>said", target);
+
+	await("grep -q 'removing probes.*: [0-9]* of' said");
+	assert_true(row_count(parse_report(read_file("run"))) > 100);
+	kill(funcstat, SIGINT);
+	assert_int_equal(finish(funcstat), 128 + SIGINT);
+	await("! ls -l /proc/[0-9]*/fd | grep -q bpf.link");
+	must("touch ready");
+	assert_int_equal(finish(target), 0);
 }

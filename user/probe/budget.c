@@ -46,20 +46,27 @@ struct budget {
 	pthread_t thread;
 	pthread_mutex_t lock; /* for the duties */
 	atomic_bool stopping;
-	uint64_t time, cpu;
+	uint64_t time, cpu, own_cpu;
+	double own_debt;
 	bool hurried; /* a window is near an edge, or spends faster than all of them earn */
 };
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec spent;
+
+	return clock_gettime(clock, &spent) ? 0 : spent.tv_sec * SECOND + spent.tv_nsec;
+}
 
 uint64_t session_cpu_time(struct session *session)
 {
 	uint64_t sum = 0;
 
 	EACH (pid, session->options.confined_to) {
-		struct timespec spent;
 		clockid_t clock;
 
-		if (!clock_getcpuclockid(*pid, &clock) && !clock_gettime(clock, &spent))
-			sum += spent.tv_sec * SECOND + spent.tv_nsec;
+		if (!clock_getcpuclockid(*pid, &clock))
+			sum += read_clock(clock);
 	}
 	return sum;
 }
@@ -78,7 +85,6 @@ static void open_window(struct session *session, struct budget *budget)
 	budget->hurried = true;
 	duty->credit -= 2.0 * SWITCH * duty->probed->sites;
 	duty->watched = EDGE_TICKS;
-
 	duty->state = attach_again(session, duty->probed, duty->target) ? OPENING : BROKEN;
 }
 
@@ -122,10 +128,23 @@ static double charge(struct session *session, struct duty *duty)
 	return cost;
 }
 
+/* On a busy machine funcstat's own CPU time is the target's loss too. It can take half. */
+static double earn(struct budget *budget, double allowance)
+{
+	uint64_t own_cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	double debt = MIN(budget->own_debt + (double)(own_cpu - budget->own_cpu), (double)WINDOW);
+	double paid = MIN(debt, allowance / 2);
+
+	budget->own_cpu = own_cpu;
+	budget->own_debt = debt - paid;
+	return allowance - paid;
+}
+
 static void account(struct session *session, struct budget *budget)
 {
 	uint64_t now = now_ns(), cpu = session_cpu_time(session), passed = now - budget->time;
-	double cost = 0;
+	double allowance = (double)passed * session->options.budget;
+	double earned = earn(budget, allowance), cost = 0;
 	size_t wanting = 0;
 
 	budget->hurried = false;
@@ -134,10 +153,10 @@ static void account(struct session *session, struct budget *budget)
 		wanting += duty->credit < WINDOW;
 		budget->hurried |= duty->watched && duty->watched--;
 	}
-	budget->hurried |= cost > 2 * (double)passed * session->options.budget;
+	budget->hurried |= cost > 2 * allowance;
 	EACH (duty, budget->duties) {
 		if (duty->credit < WINDOW)
-			duty->credit += (double)passed * session->options.budget / (double)wanting;
+			duty->credit += earned / (double)wanting;
 		observer_tick(&duty->observer, duty->state == OPEN,
 			      (struct stretch){ (double)passed, cost },
 			      (double)cpu - (double)budget->cpu);
@@ -191,6 +210,7 @@ void budget_start(struct session *session)
 	pthread_mutex_init(&budget->lock, NULL);
 	budget->time = now_ns();
 	budget->cpu = session_cpu_time(session);
+	budget->own_cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
 	budget->stopping = pthread_create(&budget->thread, NULL, govern, session);
 }
 

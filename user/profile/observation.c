@@ -20,12 +20,15 @@ static double without_probes(struct stretch stretch)
 void observer_tick(struct observer *observer, bool open, struct stretch tick, double cpu)
 {
 	extend(&observer->all, tick);
-	extend(&observer->owed, tick);
 	if (open) {
 		extend(&observer->open, tick);
-		extend(&observer->owed_open, tick);
 		observer->intensity += tick.cost * tick.cost / fmax(tick.ns, 1);
+		/* Most likely the program is idle. */
+		if (tick.cost <= 0 && cpu <= 0)
+			return;
+		extend(&observer->owed_open, tick);
 	}
+	extend(&observer->owed, tick);
 	/* A running thread's CPU time can stand still for longer than a window lasts. */
 	if (cpu <= 0)
 		return;
