@@ -21,7 +21,8 @@ TEST(regions_of_a_command_have_exact_faults)
 	assert_int_equal(row_count(run), 2);
 	assert_int_equal(number(row(run, "outer"), "events/faults/self"), 220);
 	assert_calls(row(run, "absent"), 0, 0);
-	measure("-e time region:outer -- ./plain");
+	must("funcstat stat -e time 'region:*' -- ./plain");
+	assert_contains(out, "\nMeasured for ");
 	assert_contains(err, "did not load libfuncstat");
 }
 

@@ -97,6 +97,20 @@ TEST(trace_filters_by_minimum)
 	assert_string_equal(out, "");
 }
 
+TEST(trace_says_what_its_rows_leave_out)
+{
+	must("funcstat trace -e time tail_direct with_data -- ./shapes exits");
+	assert_contains(err, "there are tail calls in tail_direct, and a tail call ends the call");
+	pid_t funcstat =
+		start("env AWAIT=never funcstat trace -e time work -- ./plain >rows 2>said");
+
+	await("test -e started");
+	kill(funcstat, SIGINT);
+	finish(funcstat);
+	assert_contains(read_file("said"),
+			"funcstat: no row for 1 call still running at the end\n");
+}
+
 TEST(trace_unwinds_stacks_without_frame_pointers)
 {
 	must("funcstat trace --json --stack -n 1 touch_some -- ./faults nested");

@@ -212,7 +212,8 @@ void run_stop(struct run *run)
 		       xstrdup("the run ended before the delay of -D had passed"));
 	if (unfollowed && !run->options->no_inherit)
 		APPEND(run->resolver.notes,
-		       formatted("%" PRIu64 " child processes were not measured%s", unfollowed,
+		       formatted("%" PRIu64 " child process%s not measured%s", unfollowed,
+				 unfollowed == 1 ? " was" : "es were",
 				 run->plan.inherit ? ": there were too many at once"
 						   : ". Add --inherit to follow them"));
 	show_notes(run);

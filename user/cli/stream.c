@@ -10,10 +10,12 @@
 #include "cli/output.h"
 #include "cli/run.h"
 #include "support/system.h"
+#include "support/text.h"
 
 enum {
 	IDLE_MS = 10,
 	FEW_ROWS = 1000,
+	MOST_NAMED = 3,
 	FREQUENT_PERIOD = 1000000
 };
 
@@ -76,7 +78,8 @@ static void report_gaps(struct run *run, uint64_t lost, uint64_t throttled)
 		in_flight += row->unmeasured[REASON_IN_FLIGHT];
 	profile_free(&profile);
 	if (in_flight && run->plan.stream == STREAM_CALLS)
-		note("%" PRId64 " calls were still running at the end, and have no row", in_flight);
+		note("no row for %" PRId64 " call%s still running at the end", in_flight,
+		     plural(in_flight));
 	if (lost)
 		note("lost %" PRIu64
 		     " rows, which came faster than they were read. Write to a file, "
@@ -139,6 +142,22 @@ static void plan_occurrences(struct run *run)
 				 event->name));
 }
 
+/* A table says so at its foot, and a stream has none. */
+static void note_tail_calls(struct run *run)
+{
+	SCOPED_STRINGS names = {};
+
+	EACH (target, run->targets)
+		if (target->tail_calls && !target->uretprobe)
+			strings_add_once(&names, xstrdup(target->name));
+	SCOPED char *list = text_join(&names, MOST_NAMED);
+
+	if (names.count)
+		APPEND(run->resolver.notes,
+		       formatted("there are tail calls in %s, and a tail call ends the call",
+				 list));
+}
+
 int run_stream(struct options *options)
 {
 	struct run run;
@@ -151,6 +170,8 @@ int run_stream(struct options *options)
 			       "of a path include that, and the time of its call does not"));
 	if (!status && run.plan.stream == STREAM_OCCURRENCES)
 		plan_occurrences(&run);
+	if (!status)
+		note_tail_calls(&run);
 	status = status ?: run_attach(&run) ?: stream(&run);
 	return run_finish(&run, status);
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "support/array.h"
 #include "support/utf8.h"
@@ -23,6 +24,12 @@ char *text_fit(const char *text, int width);
 
 /* "a, b, c and 4 more" */
 char *text_join(const struct strings *items, size_t most);
+
+/* The ending of a noun that is counted. */
+static inline const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
 
 bool starts_with(const char *text, const char *prefix);
 bool is_listed(const char *text, const char *const globs[]);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "profile/ratios.h"
+#include "support/text.h"
 
 enum {
 	MOST_BINS = 18,
@@ -75,8 +76,8 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 	SCOPED char *title = row_title(profile, row, with_object);
 	ratios_t ratios = ratios_of(profile);
 
-	title = reconcat(title, title, ": ", format_count(row_calls(row)).text,
-			 row_calls(row) == 1 ? " call" : " calls", NULL);
+	title = reconcat(title, title, ": ", format_count(row_calls(row)).text, " call",
+			 plural(row_calls(row)), NULL);
 	EACH (ratio, ratios)
 		title = reconcat(title, title, ", ", ratio->name, " ",
 				 format_ratio(ratio_value(ratio, row), ratio->percent).text, NULL);

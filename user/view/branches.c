@@ -89,7 +89,7 @@ void print_branches(FILE *file, const struct profile *profile, const struct styl
 
 		fprintf(file, "\n%s", paint(style, BOLD));
 		print_wrapped(file, style->width, 2, "%s: %s call%s, %zu branch%s", title,
-			      format_count(row_calls(row)).text, row_calls(row) == 1 ? "" : "s",
+			      format_count(row_calls(row)).text, plural(row_calls(row)),
 			      row->branches.count, row->branches.count == 1 ? "" : "es");
 		if (row->branches.count)
 			fprintf(file, "%s%*s %-*s%*s%*s%*s%*s\n", paint(style, CYAN), OFFSET + 1,

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "profile/tree.h"
+#include "support/text.h"
 #include "view/html.h"
 
 /* It needs size_t. */
@@ -33,9 +34,10 @@ static void print_label(FILE *file, double x, int y, const char *anchor, struct 
 
 static void end_cell(FILE *file, const struct bin *bin, const char *unit, uint64_t calls)
 {
-	fprintf(file, "><title>%s to %s: %s calls</title></rect>",
+	fprintf(file, "><title>%s to %s: %s call%s</title></rect>",
 		format_value((double)bin->lowest, unit).text,
-		format_value((double)bin->highest, unit).text, format_count((int64_t)calls).text);
+		format_value((double)bin->highest, unit).text, format_count((int64_t)calls).text,
+		plural((int64_t)calls));
 }
 
 void chart_histogram(FILE *file, const struct histogram *histogram, const struct measure *measure)
@@ -171,8 +173,8 @@ void chart_flames(FILE *file, const struct profile *tree, size_t v)
 			100 * left[depth + 1] / all, 100 * widths[i] / all, depth * FLAME,
 			10 + htab_hash_string(row->subject->name) % 40);
 		html_text(
-			file, "%s: %s calls, total %s, self %s", row->subject->name,
-			format_count(row_calls(row)).text,
+			file, "%s: %s call%s, total %s, self %s", row->subject->name,
+			format_count(row_calls(row)).text, plural(row_calls(row)),
 			format_value(histogram_statistic(&row->values[v], SUM), measure->unit).text,
 			format_value(histogram_statistic(&row->values[v], SELF), measure->unit)
 				.text);

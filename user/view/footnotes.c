@@ -54,7 +54,8 @@ void print_heading(FILE *file, const struct profile *profile, const struct style
 			(double)profile->start_ns / 1e9,
 			(double)(profile->start_ns + profile->duration_ns) / 1e9);
 	else
-		print_wrapped(file, style->width, 2, "%s, measured for %s", list, duration.text);
+		print_wrapped(file, style->width, 2, "%s%s for %s", list,
+			      *list ? ", measured" : "Measured", duration.text);
 	fputs(paint(style, PLAIN), file);
 }
 
@@ -79,8 +80,7 @@ static void print_mention(FILE *file, const struct style *style, struct mention 
 	if (about->calls) {
 		fputs(paint(style, YELLOW), file);
 		print_wrapped(file, style->width, 2, "! %s call%s of %s %s.",
-			      format_count(about->calls).text, about->calls == 1 ? "" : "s", names,
-			      what);
+			      format_count(about->calls).text, plural(about->calls), names, what);
 		fputs(paint(style, PLAIN), file);
 	}
 	strings_free(&about->names);

@@ -170,7 +170,8 @@ static void print_detail(FILE *file, const struct board *board, const struct sty
 	struct profile alone = board->spans[board->totals];
 
 	alone.rows = (typeof(alone.rows)){ (struct row *)row, 1, 1 };
-	fprintf(file, "%s calls, by %s\n", format_count(row_calls(row)).text, row->subject->probe);
+	fprintf(file, "%s call%s, by %s\n", format_count(row_calls(row)).text,
+		plural(row_calls(row)), row->subject->probe);
 	print_losses(file, &alone, style);
 	print_histogram(file, &row->values[board->event], &alone.measures.at[board->event], style,
 			MAX(LINES - 9 - (int)threads - (callees ? callees + 2 : 0), FEWEST_BINS));
