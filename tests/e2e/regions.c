@@ -36,6 +36,27 @@ TEST(regions_are_followed_across_fork)
 	assert_int_equal(finish(target), 0);
 }
 
+TEST(regions_keep_to_a_thread_and_skip_calls)
+{
+	const char *of_thread = "-e time region:outer -t %d --ready-file ready";
+
+	assert_calls(row(measure(of_thread, start_waiting("./regions")), "outer"), 20, 20);
+	assert_calls(row(measure(of_thread, start_waiting("./regions threads")), "outer"), 0, 0);
+	assert_calls(row(measure("-e time --skip 7 region:outer -- ./regions"), "outer"), 13, 13);
+}
+
+TEST(regions_under_seccomp_open_no_counter)
+{
+	pid_t target = start_waiting("./regions seccomp");
+	json_object *outer =
+		row(measure("-e faults region:outer -p %d --ready-file ready", target), "outer");
+
+	assert_contains(err, "its seccomp filter might kill it");
+	assert_int_equal(finish(target), 0);
+	assert_calls(outer, 20, 20);
+	assert_int_equal(number(outer, "events/faults/count"), 0);
+}
+
 TEST(regions_that_do_not_end_are_counted)
 {
 	json_object *run = measure("-e time 'region:*' -- ./regions abandon");

@@ -1,5 +1,9 @@
 /* regions MODE: marked blocks with known page faults and instructions. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "arena.h"
@@ -148,13 +152,30 @@ static void scribble(void)
 	}
 }
 
+static void die_at_any_counter(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		  &(struct sock_fprog){ sizeof(rules) / sizeof(*rules), rules }))
+		abort();
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
 
 	fill(fresh_pages(1), 1);
+	if (!strcmp(mode, "seccomp"))
+		die_at_any_counter();
 	await_probes();
-	if (!*mode)
+	if (!*mode || !strcmp(mode, "seccomp"))
 		repeat(NULL);
 	if (!strcmp(mode, "threads"))
 		run_threads(number(argc, argv, 2, 12), repeat);
