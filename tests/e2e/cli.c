@@ -34,11 +34,13 @@ TEST(failures_exit_1_and_do_not_run_the_command)
 /* A new user namespace has none of root's powers over the kernel. */
 TEST(without_privileges_it_says_sudo)
 {
-	assert_int_equal(sh("unshare -U funcstat stat leaf -- ./plain"), 1);
+	/* Without privileges, the build may be out of reach in its owner's home. */
+	must("mkdir own; cp \"$(which funcstat)\" plain own");
+	assert_int_equal(sh("unshare -U own/funcstat stat leaf -- own/plain"), 1);
 	assert_contains(err, "with sudo");
-	assert_int_equal(sh("unshare -U funcstat doctor"), 1);
+	assert_int_equal(sh("unshare -U own/funcstat doctor"), 1);
 	assert_contains(out, "privileges    missing");
-	must("unshare -U funcstat list ./plain:leaf");
+	must("unshare -U own/funcstat list own/plain:leaf");
 }
 
 TEST(the_exit_status_is_the_commands)
