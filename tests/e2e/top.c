@@ -52,7 +52,8 @@ TEST(top_keys)
 	press("'<' '<'");
 	see_line(2, "function\\+");
 	see_line(6, "^ leaf");
-	press("Down");
+	/* The selection has stayed with whichever row had the most time at the first key. */
+	press("Home Down");
 	see_selected("from_left");
 	press("i");
 	see_line(5, "^ from_left");

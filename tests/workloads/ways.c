@@ -51,8 +51,9 @@ MEASURED void spin(long rounds)
 int main(int argc, char **argv)
 {
 	long calls = number(argc, argv, 1, 100);
+	volatile size_t size = 65; /* a known size would inline the call that maps memset's code */
 
-	memset(fresh_pages(1), 1, 64 + argc);
+	memset(fresh_pages(1), 1, size);
 	await_probes();
 	if (calls < 0)
 		spin(-calls);
@@ -62,6 +63,6 @@ int main(int argc, char **argv)
 		turn(i);
 		touch(fresh_pages(1));
 		if (i % 10 == 0)
-			branch_out(fresh_pages(3), 64 + argc);
+			branch_out(fresh_pages(3), size);
 	}
 }
