@@ -108,8 +108,10 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	thread->ended.end = thread->values[0].now;
 	name_ended(thread, frame);
 	if (thread->own) {
-		EACH_VALUE (v)
+		EACH_VALUE (v) {
 			status.calibration[v] = thread->ended.values[v];
+			status.calibration_end[v] = thread->values[v].now;
+		}
 		status.calibration_valid = valid;
 	}
 	return 0;

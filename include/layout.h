@@ -84,12 +84,13 @@ struct control {
 
 /* Written by the programs. */
 struct status {
-	__u64 begun, ended, occurrences; /* counted only for --skip, -n and -c */
-	__u64 rows, chunks;		 /* handed out */
-	__u64 lost;			 /* records and samples */
-	__u64 lost_ways;		 /* destinations of branches, and their changes */
-	__u64 unfollowed;		 /* child processes */
-	__u64 calibration[MAX_VALUES];	 /* the last calibration call, uncorrected */
+	__u64 begun, ended, occurrences;   /* counted only for --skip, -n and -c */
+	__u64 rows, chunks;		   /* handed out */
+	__u64 lost;			   /* records and samples */
+	__u64 lost_ways;		   /* destinations of branches, and their changes */
+	__u64 unfollowed;		   /* child processes */
+	__u64 calibration[MAX_VALUES];	   /* the last calibration call, uncorrected */
+	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
 	__u64 calibration_valid, calibration_shift;
 };
 

@@ -33,6 +33,21 @@ TEST(a_sleeping_call_is_not_charged_for_its_neighbour)
 	}
 }
 
+/* What a nested probe costs is calibrated on a CPU that others use too. */
+TEST(a_neighbour_is_not_taken_for_the_cost_of_probes)
+{
+	need_host();
+	for (int pause_us = 20; pause_us <= 80; pause_us *= 2) {
+		pid_t neighbour = start_waiting("taskset 1 ./faults pester %d", pause_us);
+
+		must("touch ready; taskset 1 funcstat stat --json -e faults outer touch_some -- "
+		     "./faults nested");
+		assert_always(row(parse_report(out), "outer"), "faults", 11);
+		kill(neighbour, SIGKILL);
+		finish(neighbour);
+	}
+}
+
 TEST(threads_that_migrate_keep_their_own_counts)
 {
 	json_object *touch =

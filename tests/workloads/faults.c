@@ -1,6 +1,7 @@
 /* Page faults are exact on any machine, which makes them the known values. */
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "workload.h"
@@ -111,6 +112,22 @@ static void beside_a_neighbour(void)
 	kill(neighbour, SIGKILL);
 }
 
+/* Takes the CPU every few probe hits, and faults. It goes on until it is killed. */
+static void pester(long pause_us)
+{
+	char *pages = fresh_pages(PAGES);
+
+	/* Where this is refused, the scheduler still lets most of the wake-ups in. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+	prctl(PR_SET_TIMERSLACK, 1);
+	await_probes();
+	for (;;) {
+		usleep(pause_us);
+		touch_some(pages, PAGES);
+		madvise(pages, (long)PAGES * PAGE, MADV_DONTNEED);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "neighbour";
@@ -120,6 +137,8 @@ int main(int argc, char **argv)
 	warm_up();
 	if (hop)
 		run_threads(16, touch_often);
+	if (!strcmp(mode, "pester"))
+		pester(number(argc, argv, 2, 30));
 	if (!strcmp(mode, "neighbour"))
 		beside_a_neighbour();
 	for (int i = 0; !strcmp(mode, "nested") && i < 10; i++) {

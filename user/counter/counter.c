@@ -50,7 +50,7 @@ int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_fr
 	return perf_open(&attr, -1, cpu);
 }
 
-uint64_t counter_read(int fd)
+static uint64_t counter_read(int fd)
 {
 	uint64_t count;
 

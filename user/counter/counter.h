@@ -12,7 +12,6 @@ int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
 int counter_open(const struct event *event, int cpu);
 int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency);
 
-uint64_t counter_read(int fd);
 bool counter_works(const char *name);
 
 /* Whether each instruction of user code adds one, whatever the event is called. */

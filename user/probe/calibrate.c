@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "counter/counter.h"
 #include "probe/stubs.h"
 #include "support/system.h"
 #include "target/kernel_stubs.h"
@@ -13,8 +12,7 @@
 enum {
 	WARM_UP_SHARE = 6,
 	CALLS = 101,
-	BATCHES = 9,
-	BATCH = 8,
+	LAPS = 25,
 	STEADY_SHARE = 16
 };
 
@@ -112,44 +110,34 @@ static bool measure_floors(struct session *session, struct call call, int entry,
 	return floors[0].known;
 }
 
-static void read_counters(const struct session *session, int cpu, int64_t *values)
+/*
+ * The median of each value from one end of the stub to the next, with another call between. These
+ * are the thread's own readings: a CPU's counter would take in whoever preempts it.
+ */
+static __attribute__((noinline)) void measure_laps(const struct session *session, struct call stub,
+						   struct call between, int64_t *medians)
 {
-	for (uint32_t v = 1; v < session->settings->values; v++) {
-		int fd = session->counters[v * session->settings->cpus + cpu];
+	int64_t laps[MAX_VALUES][LAPS + 1], last[MAX_VALUES] = {};
 
-		values[v] = fd < 0 ? 0 : (int64_t)counter_read(fd);
+	for (int lap = 0; lap <= LAPS; lap++) {
+		between.function(between.argument);
+		stub.function(stub.argument);
+		for (uint32_t v = 0; v < session->settings->values; v++) {
+			laps[v][lap] = (int64_t)session->status->calibration_end[v] - last[v];
+			last[v] += laps[v][lap];
+		}
+	}
+	for (uint32_t v = 0; v < session->settings->values; v++) {
+		qsort(&laps[v][1], LAPS, sizeof(int64_t), compare_numbers);
+		medians[v] = laps[v][1 + LAPS / 2];
 	}
 }
 
-/* The median of each value over a batch of calls, as seen from outside them. */
-static void measure_batches(const struct session *session, struct call call, int cpu,
-			    int64_t *medians)
-{
-	int64_t spent[MAX_VALUES][BATCHES];
-
-	for (int batch = 0; batch < BATCHES; batch++) {
-		int64_t before[MAX_VALUES] = {}, after[MAX_VALUES] = {};
-
-		read_counters(session, cpu, before);
-		before[0] = (int64_t)now_ns();
-		for (int i = 0; i < BATCH; i++)
-			call.function(call.argument);
-		after[0] = (int64_t)now_ns();
-		read_counters(session, cpu, after);
-		for (int v = 0; v < MAX_VALUES; v++)
-			spent[v][batch] = after[v] - before[v];
-	}
-	for (int v = 0; v < MAX_VALUES; v++) {
-		qsort(spent[v], BATCHES, sizeof(int64_t), compare_numbers);
-		medians[v] = spent[v][BATCHES / 2];
-	}
-}
-
-static int calibrate_pair(struct session *session, int cpu, int entry, int exit)
+static int calibrate_pair(struct session *session, int entry, int exit)
 {
 	struct call stub = { call_kernel_stub, kernel_stub_call(entry) };
 	struct call twin = { call_kernel_stub, kernel_stub_call(TRAPS) };
-	int64_t probed[MAX_VALUES], plain[MAX_VALUES];
+	int64_t probed[MAX_VALUES] = {}, plain[MAX_VALUES] = {};
 
 	if (entry < TRAP_URETPROBE) {
 		stub.function = session->stub_code + calibration_stubs[entry][exit].entry;
@@ -158,28 +146,21 @@ static int calibrate_pair(struct session *session, int cpu, int entry, int exit)
 	if (!measure_floors(session, stub, entry, exit))
 		return fail("cannot calibrate: the probes on an empty function do not fire");
 	session->control->kretprobe_shift = session->status->calibration_shift;
-	measure_batches(session, stub, cpu, probed);
-	measure_batches(session, twin, cpu, plain);
+	measure_laps(session, stub, stub, probed);
+	measure_laps(session, stub, twin, plain);
 	for (int v = 0; v < MAX_VALUES; v++)
 		if (session->status->calibration_valid >> v & 1)
-			session->control->costs[entry][exit][v].whole =
-				(probed[v] - plain[v]) / BATCH;
+			session->control->costs[entry][exit][v].whole = probed[v] - plain[v];
 	return 0;
 }
 
 int session_calibrate(struct session *session)
 {
-	cpu_set_t allowed, here = {};
-	int cpu = sched_getcpu(), error = 0;
+	int error = 0;
 
-	/* The counters are each one CPU's. */
-	sched_getaffinity(0, sizeof(allowed), &allowed);
-	CPU_SET(cpu, &here);
-	sched_setaffinity(0, sizeof(here), &here);
 	for (int entry = 0; entry < TRAPS; entry++)
 		for (int exit = 0; exit < TRAPS; exit++)
 			if (session->stubs[entry][exit] && !error)
-				error = calibrate_pair(session, cpu, entry, exit);
-	sched_setaffinity(0, sizeof(allowed), &allowed);
+				error = calibrate_pair(session, entry, exit);
 	return error;
 }
