@@ -60,6 +60,20 @@ TEST(callees_count_only_under_their_root_also_through_the_plt)
 	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
 }
 
+TEST(time_off_the_cpu_does_not_lead_the_report_of_callees)
+{
+	must("funcstat stat --callees --json -o run.json branch_out -- ./ways 10");
+	json_object *run = parse_report(read_file("run.json"));
+	const char *lead = has("pmu") ? "cycles" : "tsc";
+
+	assert_non_null(at(node(run, "branch_out"), "events/off-cpu"));
+	if (!json_object_object_get(at(node(run, "branch_out"), "events"), lead))
+		lead = "task-clock";
+	must("funcstat report --folded run.json");
+	assert_contains(out, text("branch_out;memset %ld\n", number(node(run, "branch_out;memset"),
+								    text("events/%s/self", lead))));
+}
+
 /* libc calls its own strlen through a slot that the resolver fills. */
 TEST(a_callee_that_is_an_ifunc_is_its_implementation)
 {

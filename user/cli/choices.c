@@ -15,10 +15,7 @@ int choose_events(const struct options *options, struct events *events)
 	EACH (list, options->event_lists)
 		if (events_add(events, *list))
 			return -1;
-	return options->off_cpu || (options->callees && !options->event_lists.count &&
-				    !options->regions.count)
-		       ? events_add(events, "off-cpu")
-		       : 0;
+	return options->off_cpu ? events_add(events, "off-cpu") : 0;
 }
 
 void add_default_events(const struct options *options, struct events *events, struct strings *notes)
@@ -28,11 +25,14 @@ void add_default_events(const struct options *options, struct events *events, st
 		return;
 	if (counter_works("cycles")) {
 		events_add(events, "cycles,instructions");
-		return;
+	} else {
+		events_add(events, counter_substitute());
+		APPEND(*notes, formatted("this machine has no PMU, so %s stands in for cycles",
+					 counter_substitute()));
 	}
-	events_add(events, counter_substitute());
-	APPEND(*notes, formatted("this machine has no PMU, so %s stands in for cycles",
-				 counter_substitute()));
+	/* Last, as the first event leads the report and is the one of --folded. */
+	if (options->callees && !options->off_cpu && !options->regions.count)
+		events_add(events, "off-cpu");
 }
 
 static int choose_minimum(const char *text, const struct events *events, uint64_t *minimums)
