@@ -140,7 +140,7 @@ int counter_explain(const struct event *event, int error)
 	if (error == EINVAL && attr->exclude_hv && !of_cpu)
 		return fail("%s cannot tell user from kernel code. Leave out :u and :k",
 			    event->name);
-	return fail("this machine does not support %s here (%s). funcstat list --events shows "
-		    "what it does",
-		    event->name, strerror(error));
+	return fail("this machine does not support %s (%s). funcstat list --events shows what it "
+		    "does",
+		    event->name, error == ENOENT ? "no such event" : strerror(error));
 }
