@@ -104,7 +104,7 @@ TEST(functions_of_a_module)
 	assert_string_equal(string(run, "targets/0/object"), "dummy");
 }
 
-/* Several files have a static m_show. That of /proc/self/mounts runs once for each line. */
+/* Several files have a static m_show. That of /proc/self/mounts runs once for each mount. */
 TEST(kernel_functions_of_one_name)
 {
 	need_guest();
@@ -112,7 +112,8 @@ TEST(kernel_functions_of_one_name)
 	long namesakes = strtol(out, NULL, 10);
 
 	assert_true(namesakes > 1);
-	must("wc -l </proc/self/mounts");
+	/* Newer kernels have a mount below the root, which shows only as a parent's id. */
+	must("cut -d' ' -f1,2 /proc/self/mountinfo | tr ' ' '\\n' | sort -u | wc -l");
 	long mounts = strtol(out, NULL, 10);
 	json_object *run = measure("-e time k:m_show -- cat /proc/self/mounts");
 
