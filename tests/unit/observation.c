@@ -70,3 +70,17 @@ TEST(an_estimate_that_cannot_be_corrected_is_a_lower_bound)
 	assert_lower_bound(simulate(false, 0.4, 0));
 	assert_lower_bound(simulate(false, 0.4, 100));
 }
+
+TEST(overhead_is_notable_above_a_tenth_and_50_ms)
+{
+	const uint64_t ms = 1000000;
+
+	assert_int_equal(notable_overhead(370 * ms, 1000 * ms), 37);
+	assert_int_equal(notable_overhead(100 * ms, 1000 * ms), 0);
+	assert_int_equal(notable_overhead(101 * ms, 1000 * ms), 10);
+	assert_int_equal(notable_overhead(50 * ms, 100 * ms), 0);
+	assert_int_equal(notable_overhead(51 * ms, 100 * ms), 51);
+	/* The cost is an estimate, and can come out above the whole. */
+	assert_int_equal(notable_overhead(1200 * ms, 1000 * ms), 99);
+	assert_int_equal(notable_overhead(60 * ms, 0), 99);
+}

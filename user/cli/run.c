@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "probe/regions.h"
+#include "profile/observation.h"
 #include "support/system.h"
 
 enum {
@@ -19,8 +20,7 @@ enum {
 	PROCESSES
 };
 enum {
-	CHECK_PERIOD = 10 * MILLISECOND,
-	NEGLIGIBLE = 50 * MILLISECOND
+	CHECK_PERIOD = 10 * MILLISECOND
 };
 
 static void show_notes(struct run *run)
@@ -176,12 +176,13 @@ static void warn_of_overhead(struct run *run)
 {
 	uint64_t spent = session_overhead(run->session), cpu = session_cpu_time(run->session);
 	uint64_t all = MAX(run->stop_at - run->blank.started_ns, cpu - MIN(cpu, run->cpu_before));
+	int percent = notable_overhead(spent, all);
 
-	if (run->counting && run->plan.budget <= 0 && spent > MAX(all / 10, NEGLIGIBLE))
+	if (run->counting && run->plan.budget <= 0 && percent)
 		note("the probes took about %d%% of the target's time. Their cost is known and "
 		     "left out, but the program ran slower: measure a function that is called less "
 		     "often, or use --max-overhead",
-		     (int)MIN(100 * spent / MAX(all, 1), 99));
+		     percent);
 }
 
 struct profile run_collect(struct run *run)

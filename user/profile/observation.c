@@ -5,6 +5,13 @@
 #include "profile/observation.h"
 
 #include <math.h>
+#include <sys/param.h>
+
+#include "support/system.h"
+
+enum {
+	NEGLIGIBLE = 50 * MILLISECOND
+};
 
 static void extend(struct stretch *stretch, struct stretch by)
 {
@@ -60,4 +67,11 @@ struct observation observer_take(struct observer *observer)
 	*observer = (struct observer){ observer->by_cpu, .owed_open = observer->owed_open,
 				       .owed = observer->owed };
 	return seen;
+}
+
+int notable_overhead(uint64_t spent, uint64_t all)
+{
+	if (spent <= MAX(all / 10, NEGLIGIBLE))
+		return 0;
+	return (int)MIN(100 * spent / MAX(all, 1), 99);
 }

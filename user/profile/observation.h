@@ -29,3 +29,6 @@ void observer_tick(struct observer *observer, bool open, struct stretch tick, do
 
 /* Gives what it has seen, and starts again. */
 struct observation observer_take(struct observer *observer);
+
+/* The percentage of `all` ns that the probes took, or 0 if it is too little to warn of. */
+int notable_overhead(uint64_t spent, uint64_t all);
