@@ -3,14 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "binary/names.h"
 #include "cli/values.h"
 #include "counter/event.h"
 #include "counter/pmu.h"
+#include "decode/body.h"
+#include "resolve/resolve.h"
+#include "resolve/spec.h"
 #include "support/system.h"
-#include "target/body.h"
-#include "target/names.h"
-#include "target/resolve.h"
-#include "target/spec.h"
 #include "view/html.h"
 #include "view/report.h"
 

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "decode/body.h"
+#include "resolve/resolve.h"
 #include "support/diag.h"
-#include "target/body.h"
-#include "target/resolve.h"
 
 static struct insn arm64(uint32_t word)
 {

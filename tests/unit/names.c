@@ -1,8 +1,8 @@
 /* Matching and grouping of symbols, and names as text. */
 #include "harness.h"
 
-#include "target/functions.h"
-#include "target/names.h"
+#include "binary/names.h"
+#include "resolve/functions.h"
 
 static enum match match(const char *text, const char *symbol)
 {

@@ -4,8 +4,8 @@
 #include "cli/values.h"
 #include "counter/event.h"
 #include "counter/pmu.h"
+#include "resolve/spec.h"
 #include "support/system.h"
-#include "target/spec.h"
 
 #define PICK(seed, choices) (choices)[next_random(seed) % ARRAY_SIZE(choices)]
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "target/resolve.h"
+#include "resolve/resolve.h"
 
 /* Time, and the events that were asked for or the default ones. */
 int choose_events(const struct options *options, struct events *events);

@@ -4,17 +4,17 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "binary/cfi.h"
+#include "binary/kernel_code.h"
+#include "binary/source.h"
 #include "cli/choices.h"
 #include "cli/commands.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
 #include "counter/vendor.h"
+#include "process/loader.h"
+#include "sites/line_sites.h"
 #include "support/system.h"
-#include "target/frames.h"
-#include "target/kernel_code.h"
-#include "target/lines.h"
-#include "target/search.h"
-#include "target/source.h"
 
 static void print_safely(const char *text)
 {

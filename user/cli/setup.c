@@ -8,9 +8,9 @@
 #include "cli/output.h"
 #include "probe/features.h"
 #include "probe/regions.h"
+#include "process/loader.h"
+#include "sites/safety.h"
 #include "support/system.h"
-#include "target/safety.h"
-#include "target/search.h"
 
 enum {
 	FEWEST_FILES = 128

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "binary/source.h"
 #include "probe/internal.h"
+#include "process/symbolizer.h"
 #include "support/diag.h"
-#include "target/source.h"
-#include "target/symbolizer.h"
 
 struct open_source {
 	char *path;

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "probe/stubs.h"
+#include "sites/kernel_stubs.h"
 #include "support/system.h"
-#include "target/kernel_stubs.h"
 
 enum {
 	WARM_UP_SHARE = 6,

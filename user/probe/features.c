@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "probe/links.h"
+#include "sites/kernel_stubs.h"
 #include "support/array.h"
 #include "support/diag.h"
-#include "target/kernel_stubs.h"
 
 #define RETURN_ZERO                                                                                \
 	{ .code = BPF_ALU64 | BPF_MOV | BPF_K },                                                   \

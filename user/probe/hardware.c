@@ -8,9 +8,9 @@
 #include "counter/pmu.h"
 #include "probe/internal.h"
 #include "probe/links.h"
+#include "process/symbolizer.h"
 #include "support/diag.h"
 #include "support/system.h"
-#include "target/symbolizer.h"
 
 enum {
 	TRACE_PAGES = 1024,

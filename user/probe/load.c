@@ -7,11 +7,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "binary/kallsyms.h"
 #include "counter/counter.h"
 #include "probe/features.h"
 #include "probe/links.h"
 #include "support/diag.h"
-#include "target/kernel.h"
 
 enum {
 	MAX_THREADS = 1 << 14,

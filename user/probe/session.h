@@ -4,9 +4,9 @@
 #include <sched.h>
 
 #include "counter/event.h"
+#include "process/symbolizer.h"
 #include "profile/occurrence.h"
-#include "target/symbolizer.h"
-#include "target/target.h"
+#include "sites/target.h"
 
 struct session;
 

@@ -7,8 +7,8 @@
 #include "counter/counter.h"
 #include "probe/links.h"
 #include "probe/regions.h"
+#include "process/unwind.h"
 #include "support/system.h"
-#include "target/unwind.h"
 
 /* A prime, so that it keeps step with no timer. */
 enum {

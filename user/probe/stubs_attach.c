@@ -6,8 +6,8 @@
 
 #include "probe/internal.h"
 #include "probe/stubs.h"
+#include "sites/kernel_stubs.h"
 #include "support/diag.h"
-#include "target/kernel_stubs.h"
 
 /* fentry programs have to be chosen before loading. */
 int calibration_plan(struct session *session)

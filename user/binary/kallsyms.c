@@ -1,0 +1,215 @@
+#include "binary/kallsyms.h"
+
+#include <fcntl.h>
+#include <libiberty/hashtab.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "binary/names.h"
+#include "support/system.h"
+#include "support/text.h"
+
+/* A probe on one of these would run inside the probes' own machinery, or where RCU sleeps. */
+static const char *const machinery[] = { "*bpf_*",
+					 "*rcu_*",
+					 "*ftrace*",
+					 "*kprobe*",
+					 "*kretprobe*",
+					 "*fprobe*",
+					 "*rethook*",
+					 "*fgraph*",
+					 "trace_*",
+					 "perf_trace_*",
+					 "__traceiter_*",
+					 "__probestub_*",
+					 "*migrate_*able",
+					 "preempt_count_*",
+					 "preempt_schedule*",
+					 "*cpu_idle*",
+					 "*cpuidle*",
+					 "*default_idle*",
+					 "do_idle",
+					 "*safe_halt",
+					 "ct_*",
+					 "*htab_*",
+					 "*pcpu_freelist_*",
+					 "lookup_nulls_elem_raw",
+					 "*queued_spin_*",
+					 "pv_*",
+					 "kvm_wait",
+					 "*resilient_*",
+					 "*_nofault*",
+					 "*sched_clock*",
+					 "*kvm_clock_*",
+					 "pvclock_*",
+					 "ktime_get_*fast*",
+					 "read_tsc",
+					 "arch_counter_*",
+					 "perf_event_read_local",
+					 "*nmi*",
+					 "*text_poke*",
+					 "*int3*",
+					 NULL };
+
+static struct {
+	struct symbols symbols;
+	htab_t duplicates, traceable;
+	bool hidden, has_traceable;
+} kernel;
+
+static htab_t new_name_set(void)
+{
+	return htab_create(1 << 16, htab_hash_string, htab_eq_string, NULL);
+}
+
+/* Returns false if the name was there already. */
+static bool add_name(htab_t set, const char *name)
+{
+	void **slot = htab_find_slot(set, name, INSERT);
+	bool added = !*slot;
+
+	*slot = (void *)name;
+	return added;
+}
+
+/* The whole file, for names to point into. */
+static char *read_all(FILE *file)
+{
+	char *text = NULL;
+	size_t size = 0;
+
+	if (file && getdelim(&text, &size, '\0', file) > 0)
+		return text;
+	free(text);
+	return NULL;
+}
+
+/* "ffffffffc0002010 t name\t[module]" */
+static void add_symbol(char *line, htab_t seen)
+{
+	uint64_t address = strtoull(line, &line, 16);
+
+	if (strlen(line) < 4 || !strchr("tTwW", line[1]))
+		return;
+	char *module = line + 3, *name = strsep(&module, "\t");
+
+	/* Padding, and arm64's marks of code and data. */
+	if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_") || *name == '$')
+		return;
+	if (module)
+		module[strlen(module) - 1] = '\0';
+	if (!add_name(seen, name))
+		add_name(kernel.duplicates, name);
+	kernel.hidden = !address;
+	APPEND(kernel.symbols.all, { .address = address ?: kernel.symbols.all.count + 1,
+				     .size = 1,
+				     .name = name,
+				     .file = module ? module + 1 : NULL,
+				     .unit = module ? htab_hash_string(module) : 0 });
+}
+
+const struct symbols *kernel_symbols(void)
+{
+	if (kernel.duplicates)
+		return &kernel.symbols;
+	SCOPED_FILE *file = fopen("/proc/kallsyms", "re");
+	htab_t seen = new_name_set();
+	uint64_t size = 1 << 12;
+
+	kernel.duplicates = new_name_set();
+	for (char *rest = read_all(file), *line; (line = strsep(&rest, "\n"));)
+		add_symbol(line, seen);
+	htab_delete(seen);
+	symbols_sort(&kernel.symbols);
+	for (size_t i = kernel.symbols.all.count; i--;) {
+		struct symbol *symbol = &kernel.symbols.all.at[i];
+
+		if (i + 1 < kernel.symbols.all.count && symbol[1].address != symbol->address)
+			size = symbol[1].address - symbol->address;
+		symbol->size = size;
+	}
+	return &kernel.symbols;
+}
+
+bool kernel_hides_addresses(void)
+{
+	kernel_symbols();
+	return kernel.hidden;
+}
+
+/* Through a mount of its own that is attached nowhere, as tracefs often is not mounted. */
+static FILE *open_traceable(void)
+{
+	int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+
+	fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
+	int mount = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	int fd = openat(mount, "available_filter_functions", O_RDONLY | O_CLOEXEC);
+
+	close(mount);
+	close(context);
+	return fdopen(fd, "r");
+}
+
+/* Without the list, attaching tells. */
+static bool is_traceable(const char *name)
+{
+	if (!kernel.has_traceable) {
+		SCOPED_FILE *file = open_traceable();
+		char *rest = read_all(file);
+
+		kernel.has_traceable = true;
+		kernel.traceable = rest ? new_name_set() : NULL;
+		for (char *line; (line = strsep(&rest, "\n"));)
+			add_name(kernel.traceable, strsep(&line, " "));
+	}
+	return !kernel.traceable || htab_find(kernel.traceable, name);
+}
+
+static bool is_freed(const struct symbol *symbol)
+{
+	static const struct symbol *start, *end;
+
+	if (!start) {
+		start = symbols_named(&kernel.symbols, "_sinittext") ?: symbol;
+		end = symbols_named(&kernel.symbols, "_einittext") ?: start;
+	}
+	return symbol->address >= start->address && symbol->address < end->address;
+}
+
+const char *kernel_refusal(const struct symbol *symbol)
+{
+	static const char *const generated[] = { "bpf", "__builtin__*", NULL };
+	SCOPED char *name = xstrndup(symbol->name, name_split(symbol->name).length);
+
+	if (is_listed(name, machinery) || is_listed(symbol->file ?: "", generated))
+		return "the probes themselves depend on it";
+	return is_freed(symbol) ? "it runs only during boot" : NULL;
+}
+
+const char *kernel_place(struct target *target, const struct function *function)
+{
+	const char *problem = kernel_refusal(function->symbol);
+
+	target->module = function->symbol->file;
+	if (problem)
+		return problem;
+	EACH (piece, function->pieces) {
+		const struct symbol *symbol = *piece;
+		struct name_parts parts = name_split(symbol->name);
+		bool unique = !htab_find(kernel.duplicates, symbol->name);
+		struct probe_site site = { symbol->address, unique ? symbol->name : NULL, {} };
+
+		if (parts.cold || (!target->named && !is_traceable(symbol->name)))
+			continue;
+		if (!unique && kernel.hidden)
+			return "it shares its name, and kernel.kptr_restrict hides its address";
+		site.site.flags =
+			SITE_KERNEL | SITE_HIJACKED | SITE_ENTER | (parts.part ? SITE_PART : 0);
+		APPEND(target->sites, site);
+		site.site.flags = SITE_KERNEL | SITE_LEAVE;
+		APPEND(target->sites, site);
+	}
+	return target->sites.count ? NULL : "the kernel was built not to trace it";
+}

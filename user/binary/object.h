@@ -1,0 +1,69 @@
+/* An executable or shared library. It is held open, so it may be deleted or replaced. */
+#pragma once
+
+#include <elfutils/libdwfl.h>
+#include <gelf.h>
+#include <sys/types.h>
+
+#include "binary/symbols.h"
+
+struct range {
+	uint64_t start, end;
+};
+
+static inline bool range_holds(struct range range, uint64_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+struct object {
+	char *path; /* as its process sees it */
+	char *root; /* of that process, or "" */
+	char *build_id;
+	int fd;
+	dev_t device;
+	ino_t inode;
+	Elf *elf;
+	const uint8_t *bytes; /* of the file, as it is on disk */
+	size_t size;
+	ARRAY(GElf_Phdr) code; /* segments */
+	ARRAY(struct range) stubs;
+	struct strings needed, imports;
+	char *search_path; /* DT_RUNPATH or DT_RPATH */
+	bool go;
+	bool kernel;	/* its code is read from memory, */
+	uint64_t shift; /* this far from where it was linked */
+
+	/* Read at first use. */
+	struct symbols symbols;
+	Dwfl *dwfl;
+	Dwfl_Module *module;
+	Dwfl_Callbacks callbacks;
+	char *debug_folders;
+	Dwarf_CFI *cfi;
+	ARRAY(struct range) frames;
+	uint8_t *jump_targets;
+	bool has_symbols, has_frames, stripped;
+};
+
+/* Opens a path as a process with that root would. Returns an O_PATH descriptor, or -1. */
+int open_in_root(const char *root, const char *path);
+
+/* Takes the descriptor. Returns NULL, and a reason to free, unless the object can be probed. */
+struct object *object_open(int path_fd, const char *root, const char *path, char **problem);
+void object_close(struct object *object);
+
+const struct symbols *object_symbols(struct object *object);
+bool object_read_go_symbols(struct object *object);
+bool object_imports(const struct object *object, const char *const globs[]);
+
+/* These may come from a separate debug file, and may be NULL. */
+Elf *object_symbol_file(struct object *object);
+Dwarf *object_dwarf(struct object *object);
+
+/* These give NULL or 0 outside the executable segments. */
+const uint8_t *object_code(const struct object *object, struct range range);
+uint64_t object_offset(const struct object *object, uint64_t address);
+uint64_t object_address(const struct object *object, uint64_t offset);
+
+Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header);

@@ -1,0 +1,62 @@
+#include "binary/plt.h"
+
+enum {
+	STUB_INSTRUCTIONS = 6,
+	LONGEST_INSTRUCTION = 8
+};
+
+/* The word of the GOT that a stub jumps through. */
+static uint64_t slot_of_stub(const struct object *object, uint64_t address)
+{
+	uint64_t slot = 0;
+	struct insn insn;
+
+	for (int i = 0; i < STUB_INSTRUCTIONS; i++, address = insn_end(&insn)) {
+		const uint8_t *code = object_code(
+			object, (struct range){ address, address + LONGEST_INSTRUCTION });
+
+		if (!code || !insn_decode(code, LONGEST_INSTRUCTION, address, &insn))
+			return 0;
+		slot = (insn.refers ?: slot) + (insn.sum.adds ? insn.sum.addend : 0);
+		if (insn.flow == FLOW_INDIRECT_JUMP)
+			return slot;
+	}
+	return 0;
+}
+
+static struct linkage read_relocation(Elf *elf, const GElf_Shdr *table, const GElf_Rela *relocation)
+{
+	Elf_Scn *symbols = elf_getscn(elf, table->sh_link);
+	uint64_t type = GELF_R_TYPE(relocation->r_info);
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
+		return (struct linkage){ .resolver = relocation->r_addend };
+	/* Any other kind is a variable, which the program may change. */
+	if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT &&
+	     type != R_AARCH64_JUMP_SLOT && type != R_AARCH64_GLOB_DAT) ||
+	    !gelf_getshdr(symbols, &header) ||
+	    !gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
+		return (struct linkage){};
+	return (struct linkage){ elf_strptr(elf, header.sh_link, symbol.st_name) };
+}
+
+struct linkage linkage_of(const struct object *object, const struct insn *call)
+{
+	uint64_t slot = call->to ? 0 : call->refers;
+	GElf_Rela relocation;
+	GElf_Shdr header;
+
+	EACH (stubs, object->stubs)
+		if (range_holds(*stubs, call->to))
+			slot = slot_of_stub(object, call->to);
+	for (Elf_Scn *section = NULL; slot && (section = elf_nextscn(object->elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+			continue;
+		for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &relocation); i++)
+			if (relocation.r_offset == slot)
+				return read_relocation(object->elf, &header, &relocation);
+	}
+	return (struct linkage){};
+}

@@ -1,0 +1,38 @@
+/* The flow of control among the instructions of one function. */
+#pragma once
+
+#include "decode/outline.h"
+
+struct edge {
+	struct node *to;
+	bool taken; /* rather than fallen through */
+	bool back;  /* closes a loop */
+	bool kept;  /* and a pass goes on round it */
+};
+
+struct node {
+	const struct insn *insn;
+	ARRAY(struct edge) edges;
+	ARRAY(struct node *) sources;
+	bool hidden_entry; /* no direct flow leads here: a case of a switch, or a landing pad */
+
+	/* What the source says. */
+	bool wanted, begins, foreign; /* of the lines; starts a statement of theirs; or of others */
+
+	bool restarts; /* that statement is on their first line */
+
+	/* Worked out by passage.c. */
+	bool inside, seen, after, before, continues, may_be_open, may_be_closed;
+};
+
+struct graph {
+	ARRAY(struct node) nodes;   /* by address */
+	ARRAY(struct node *) order; /* each before those that its forward edges lead to */
+};
+
+void graph_build(struct graph *graph, const struct outline *outline);
+void graph_free(struct graph *graph);
+struct node *graph_at(const struct graph *graph, uint64_t address);
+
+/* Sets `seen` on just the nodes of the loop that a back edge closes. */
+void graph_mark_loop(const struct graph *graph, struct node *latch, struct node *head);

@@ -1,0 +1,15 @@
+/* Finds programs and libraries by name, where the shell and the dynamic loader would. */
+#pragma once
+
+#include "process/program.h"
+
+/* The path of a command, or NULL. The caller frees it. */
+char *search_command(const char *name);
+
+/* The library that an object of the program needs, or NULL. */
+struct object *search_needed(struct catalog *catalog, const struct program *program,
+			     const struct object *object, const char *name);
+
+/* The object that a target names. Reports why, if there is none. */
+struct object *search_object(struct catalog *catalog, const struct program *program,
+			     const char *name);

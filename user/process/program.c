@@ -1,0 +1,205 @@
+#include "process/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "process/loader.h"
+#include "support/system.h"
+#include "support/text.h"
+
+struct object *catalog_add(struct catalog *catalog, int path_fd, const char *root, const char *path,
+			   char **problem)
+{
+	struct stat status = {};
+
+	fstat(path_fd, &status);
+	EACH (known, catalog->objects) {
+		if ((*known)->device == status.st_dev && (*known)->inode == status.st_ino) {
+			close(path_fd);
+			return *known;
+		}
+	}
+	SCOPED char *real = *root ? NULL : realpath(path, NULL);
+	struct object *object = object_open(path_fd, root, real ?: path, problem);
+
+	if (object)
+		APPEND(catalog->objects, object);
+	return object;
+}
+
+static struct object *add_quietly(struct catalog *catalog, int fd, const char *root,
+				  const char *path)
+{
+	SCOPED char *problem = NULL;
+	struct object *object = fd < 0 ? NULL : catalog_add(catalog, fd, root, path, &problem);
+
+	if (problem)
+		debug("%s", problem);
+	return object;
+}
+
+struct object *catalog_try(struct catalog *catalog, const char *root, const char *path)
+{
+	return add_quietly(catalog, open_in_root(root, path), root, path);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	EACH (object, catalog->objects)
+		object_close(*object);
+	free(catalog->objects.at);
+}
+
+static char *without_deleted(const char *path, size_t length)
+{
+	static const char mark[] = " (deleted)";
+
+	if (length > strlen(mark) && starts_with(path + length - strlen(mark), mark))
+		length -= strlen(mark);
+	return xstrndup(path, length);
+}
+
+bool mappings_read(mappings_t *mappings, pid_t pid)
+{
+	SCOPED char *path = formatted("/proc/%d/maps", pid), *line = NULL;
+	SCOPED_FILE *file = fopen(path, "re");
+	size_t size = 0;
+
+	while (file && getline(&line, &size, file) > 0) {
+		struct mapping mapping = {};
+		char mode[5];
+		int name = 0;
+
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n",
+			   &mapping.range.start, &mapping.range.end, mode, &mapping.offset,
+			   &name) == 4 &&
+		    mode[2] == 'x' && (line[name] == '/' || line[name] == '[')) {
+			mapping.path = without_deleted(line + name, strcspn(line + name, "\n"));
+			APPEND(*mappings, mapping);
+		}
+	}
+	return file;
+}
+
+void mappings_free(mappings_t *mappings)
+{
+	EACH (mapping, *mappings)
+		free(mapping->path);
+	free(mappings->at);
+	*mappings = (mappings_t){};
+}
+
+static char *root_of(pid_t pid)
+{
+	SCOPED char *root = formatted("/proc/%d/root", pid);
+	struct statx theirs, ours;
+
+	if (statx(AT_FDCWD, root, 0, STATX_INO | STATX_MNT_ID, &theirs) ||
+	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) ||
+	    (theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino))
+		return xstrdup("");
+	return xstrdup(root);
+}
+
+/* /proc gives the paths of a process in a chroot from outside it. */
+static const char *inside(const char *root, const char *path)
+{
+	char outside[PATH_MAX];
+	ssize_t length = *root ? readlink(root, outside, sizeof(outside)) : 0;
+
+	return length > 1 && !strncmp(path, outside, length) && path[length] == '/' ? path + length
+										    : path;
+}
+
+/* map_files leads to the very file that is mapped, even one that has since been replaced. */
+struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct mapping *mapping)
+{
+	SCOPED char *link = formatted("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+				      mapping->range.start, mapping->range.end);
+	SCOPED char *root = root_of(pid);
+
+	if (*mapping->path != '/')
+		return NULL;
+	int fd = open(link, O_PATH | O_CLOEXEC);
+	const char *path = inside(root, mapping->path);
+
+	return add_quietly(catalog, fd < 0 ? open_in_root(root, path) : fd, root, path);
+}
+
+static void add_object(struct program *program, struct object *object)
+{
+	program->complete &= object != NULL;
+	EACH (known, program->objects)
+		if (*known == object)
+			return;
+	if (object)
+		APPEND(program->objects, object);
+}
+
+int program_of_process(struct program *program, struct catalog *catalog, pid_t pid)
+{
+	SCOPED char *link = formatted("/proc/%d/exe", pid);
+	mappings_t mappings = {};
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
+
+	*program = (struct program){ .pid = pid, .root = root_of(pid), .complete = true };
+	if (length < 0 && errno == EACCES)
+		return fail("no permission to look into process %d. Try sudo", pid);
+	/* A kernel thread has no executable. */
+	int fd = length < 0 ? -1 : open(link, O_PATH | O_CLOEXEC);
+	SCOPED char *name = without_deleted(path, length < 0 ? 0 : length);
+
+	add_object(program, fd < 0 ? NULL
+				   : catalog_add(catalog, fd, program->root,
+						 inside(program->root, name), &program->problem));
+	mappings_read(&mappings, pid);
+	EACH (mapping, mappings)
+		if (*mapping->path == '/')
+			add_object(program, mapping_open(catalog, pid, mapping));
+	mappings_free(&mappings);
+	return 0;
+}
+
+void program_of_command(struct program *program, struct catalog *catalog, const char *path)
+{
+	SCOPED char *preload = xstrdup(getenv("LD_PRELOAD") ?: "");
+
+	*program = (struct program){ .root = xstrdup(""), .complete = true };
+	add_object(program,
+		   catalog_add(catalog, open_in_root("", path), "", path, &program->problem));
+	for (char *rest = preload, *name; program->complete && (name = strsep(&rest, ": "));)
+		if (*name)
+			add_object(program, search_needed(catalog, program, NULL, name));
+	/* By index, as the array grows. */
+	for (size_t i = 0; i < program->objects.count; i++) {
+		const struct object *object = program->objects.at[i];
+
+		EACH (name, object->needed)
+			add_object(program, search_needed(catalog, program, object, *name));
+	}
+}
+
+void program_free(struct program *program)
+{
+	free(program->root);
+	free(program->problem);
+	free(program->objects.at);
+}
+
+char *program_getenv(const struct program *program, const char *name)
+{
+	SCOPED char *path = formatted("/proc/%d/environ", program->pid ?: getpid()), *entry = NULL;
+	SCOPED_FILE *file = fopen(path, "re");
+	size_t size = 0;
+
+	while (file && getdelim(&entry, &size, '\0', file) > 0)
+		if (starts_with(entry, name) && entry[strlen(name)] == '=')
+			return xstrdup(entry + strlen(name) + 1);
+	return NULL;
+}

@@ -1,0 +1,234 @@
+#include "process/symbolizer.h"
+
+#include <libiberty/hashtab.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "binary/kallsyms.h"
+#include "counter/counter.h"
+#include "counter/ring.h"
+#include "support/system.h"
+
+enum {
+	RING_PAGES = 64,
+	ENDED_KEPT = 4096,
+	MOST_ANCESTORS = 16
+};
+
+struct region {
+	struct mapping mapping;
+	struct object *object;
+	bool opened;
+};
+
+/* Regions outlast an exec or an munmap, as older records may still refer to them. */
+struct space {
+	pid_t pid, parent;
+	ARRAY(struct region) regions;
+	uint64_t read_at;
+	bool ended;
+};
+
+struct symbolizer {
+	struct catalog catalog;
+	htab_t spaces;
+	ARRAY(struct ring) rings;
+	pid_t ended[ENDED_KEPT];
+	size_t ends;
+};
+
+static hashval_t hash_space(const void *space)
+{
+	return ((const struct space *)space)->pid;
+}
+
+static int same_space(const void *a, const void *b)
+{
+	return hash_space(a) == hash_space(b);
+}
+
+static void free_space(void *pointer)
+{
+	struct space *space = pointer;
+
+	EACH (region, space->regions)
+		free(region->mapping.path);
+	free(space->regions.at);
+	free(space);
+}
+
+struct symbolizer *symbolizer_new(void)
+{
+	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
+
+	symbolizer->spaces = htab_create(64, hash_space, same_space, free_space);
+	return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	EACH (ring, symbolizer->rings)
+		ring_close(ring);
+	free(symbolizer->rings.at);
+	htab_delete(symbolizer->spaces);
+	catalog_free(&symbolizer->catalog);
+	free(symbolizer);
+}
+
+static struct space *space_of(struct symbolizer *symbolizer, pid_t pid)
+{
+	struct space key = { .pid = pid };
+	void **slot = htab_find_slot(symbolizer->spaces, &key, INSERT);
+
+	if (!*slot)
+		*slot = xmemdup(&key, sizeof(key), sizeof(key));
+	return *slot;
+}
+
+static void add_region(struct space *space, struct mapping mapping)
+{
+	EACH (known, space->regions)
+		if (!memcmp(&known->mapping.range, &mapping.range, sizeof(mapping.range)) &&
+		    !strcmp(known->mapping.path, mapping.path))
+			return;
+	mapping.path = xstrdup(mapping.path);
+	APPEND(space->regions, { .mapping = mapping });
+}
+
+void symbolizer_know(struct symbolizer *symbolizer, pid_t pid)
+{
+	struct space *space = space_of(symbolizer, pid);
+	mappings_t mappings = {};
+
+	mappings_read(&mappings, pid);
+	EACH (mapping, mappings)
+		add_region(space, *mapping);
+	mappings_free(&mappings);
+	space->read_at = now_ns();
+}
+
+void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.inherit = pid > 0,
+					.mmap = true,
+					.task = true };
+	cpu_set_t cpus;
+
+	online_cpus(&cpus);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		int fd = CPU_ISSET(cpu, &cpus) ? perf_open(&attr, pid, cpu) : -1;
+		struct ring ring;
+
+		if (fd < 0)
+			continue;
+		if (ring_open(&ring, fd, RING_PAGES))
+			APPEND(symbolizer->rings, ring);
+		close(fd);
+	}
+}
+
+static void note_end(struct symbolizer *symbolizer, pid_t pid)
+{
+	pid_t *slot = &symbolizer->ended[symbolizer->ends++ % ENDED_KEPT];
+	struct space *oldest = htab_find(symbolizer->spaces, &(struct space){ .pid = *slot });
+
+	if (oldest && oldest->ended)
+		htab_remove_elt(symbolizer->spaces, oldest);
+	*slot = pid;
+	space_of(symbolizer, pid)->ended = true;
+}
+
+static void take_record(void *context, const struct perf_event_header *header)
+{
+	const struct {
+		uint32_t pid, tid;
+		uint64_t start, length, offset;
+		char path[];
+	} *map = (const void *)(header + 1);
+	const struct {
+		uint32_t pid, parent, tid;
+	} *task = (const void *)(header + 1);
+
+	if (header->type == PERF_RECORD_MMAP) {
+		struct range range = { map->start, map->start + map->length };
+
+		add_region(space_of(context, (pid_t)map->pid),
+			   (struct mapping){ range, map->offset, (char *)map->path });
+	} else if (header->type == PERF_RECORD_FORK && task->pid != task->parent) {
+		space_of(context, (pid_t)task->pid)->parent = (pid_t)task->parent;
+		space_of(context, (pid_t)task->pid)->ended = false;
+	} else if (header->type == PERF_RECORD_EXIT && task->pid == task->tid) {
+		note_end(context, (pid_t)task->pid);
+	}
+}
+
+void symbolizer_poll(struct symbolizer *symbolizer)
+{
+	EACH (ring, symbolizer->rings)
+		ring_read(ring, take_record, symbolizer);
+}
+
+/* The newest mapping wins, and a child has those of its parents. */
+static struct region *find_region(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
+{
+	for (int i = 0; pid && i < MOST_ANCESTORS; i++) {
+		struct space *space = space_of(symbolizer, pid);
+
+		for (size_t j = space->regions.count; j--;)
+			if (range_holds(space->regions.at[j].mapping.range, address))
+				return &space->regions.at[j];
+		pid = space->parent;
+	}
+	return NULL;
+}
+
+static struct place find_in_kernel(uint64_t address)
+{
+	const struct symbol *symbol = symbols_at(kernel_symbols(), address);
+
+	return (struct place){ NULL, symbol, symbol && symbol->file ? symbol->file : "kernel",
+			       address };
+}
+
+struct place symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
+{
+	struct place place = { .object_name = "unknown", .address = address };
+
+	if (is_kernel_address(address))
+		return find_in_kernel(address);
+	symbolizer_poll(symbolizer);
+	struct region *region = find_region(symbolizer, pid, address);
+
+	if (!region && now_ns() - space_of(symbolizer, pid)->read_at > SECOND / 10) {
+		symbolizer_know(symbolizer, pid);
+		region = find_region(symbolizer, pid, address);
+	}
+	if (!region)
+		return place;
+	if (!region->opened)
+		region->object = mapping_open(&symbolizer->catalog, pid, &region->mapping);
+	region->opened = true;
+	place.object_name = region->mapping.path;
+	place.object = region->object;
+	if (place.object) {
+		place.address = object_address(place.object, address - region->mapping.range.start +
+								     region->mapping.offset);
+		place.symbol = symbols_at(object_symbols(place.object), place.address);
+	}
+	return place;
+}
+
+char *place_name(const struct place *place)
+{
+	const char *object = lbasename(place->object_name);
+
+	if (place->symbol)
+		return function_name(place->object ? &place->object->symbols : kernel_symbols(),
+				     place->symbol);
+	return *object == '[' ? xstrdup(object) : formatted("[%s]", object);
+}

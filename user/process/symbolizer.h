@@ -1,0 +1,35 @@
+/* Names the code at an address, even of a process that has ended since. For one thread's use. */
+#pragma once
+
+#include "process/program.h"
+
+struct symbolizer;
+
+struct place {
+	struct object *object;	     /* NULL in the kernel, or if the file cannot be read */
+	const struct symbol *symbol; /* or NULL */
+	const char *object_name;
+	uint64_t address; /* as linked */
+};
+
+struct symbolizer *symbolizer_new(void);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Notes what a running process has mapped. */
+void symbolizer_know(struct symbolizer *symbolizer, pid_t pid);
+
+/* Has the kernel tell of new mappings: of a process and its children, or with -1 of all. */
+void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid);
+
+/* Takes in what the kernel has told. To be called about every second. */
+void symbolizer_poll(struct symbolizer *symbolizer);
+
+struct place symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
+
+/* The function's name, or the object's in brackets. The caller frees it. */
+char *place_name(const struct place *place);
+
+static inline bool is_kernel_address(uint64_t address)
+{
+	return (int64_t)address < 0;
+}

@@ -1,0 +1,159 @@
+/* Gives one function its sites. */
+#include "resolve/resolve.h"
+
+#include <string.h>
+
+#include "binary/cfi.h"
+#include "binary/kallsyms.h"
+#include "binary/kernel_code.h"
+#include "binary/names.h"
+#include "decode/ifunc.h"
+#include "sites/branch_sites.h"
+#include "sites/exits.h"
+#include "sites/safety.h"
+#include "support/diag.h"
+
+static bool uretprobe_is_safe(const struct resolver *resolver, const struct outline *outline)
+{
+	/* On arm64 the kernel emulates a return, so a probe on it costs no more. */
+	if (!CALL_PUSHES || !resolver->confined || !function_is_closed(outline))
+		return false;
+	EACH (program, resolver->programs) {
+		bool loaded = false;
+
+		EACH (object, program->objects)
+			loaded |= *object == outline->object;
+		if (!loaded || !program_is_plain(program))
+			return false;
+	}
+	return true;
+}
+
+/* GLIBC_TUNABLES can hide features of the CPU from resolvers. */
+static bool resolvers_choose_as_here(const struct resolver *resolver)
+{
+	EACH (program, resolver->programs) {
+		SCOPED char *tunables = program_getenv(program, "GLIBC_TUNABLES");
+
+		if (strcmp(tunables ?: "", getenv("GLIBC_TUNABLES") ?: "") != 0)
+			return false;
+	}
+	return resolver->confined;
+}
+
+static const char *draw_outline(const struct resolver *resolver, const struct function *function,
+				struct outline *outline)
+{
+	if (function->symbol->kind == SYMBOL_IFUNC)
+		return ifunc_outline(outline, function->symbol, resolvers_choose_as_here(resolver));
+	if (!function->symbol->size)
+		return "its symbol has no size, so its end is unknown. Give it a .size directive";
+	EACH (piece, function->pieces) {
+		struct range range = { (*piece)->address, (*piece)->address + (*piece)->size };
+		struct name_parts parts = name_split(outline->object->go ? "" : (*piece)->name);
+
+		if (!object_code(outline->object, range))
+			return "its symbol lies outside the file's code";
+		outline_add(outline, range, !parts.cold, parts.part && function->pieces.count > 1);
+	}
+	return NULL;
+}
+
+static const char *look_inside(const struct resolver *resolver, const struct outline *outline,
+			       struct target *target)
+{
+	if (resolver->branches)
+		return outline->decoded ? branch_sites_place(target, outline,
+							     resolver->branches == BRANCHES_PROBED)
+					: outline_problem(outline);
+	if (!resolver->callees)
+		return NULL;
+	/* Where a function does not decode, its first instruction stands for all its calls. */
+	if (!outline->decoded)
+		APPEND(target->calls, { target->address, .flow = FLOW_STOP });
+	EACH (piece, outline->pieces)
+		EACH (insn, piece->body.insns)
+			if (outline->decoded &&
+			    (insn->flow == FLOW_INDIRECT_CALL ||
+			     (insn->to && !outline_piece_at(outline, insn->to))))
+				APPEND(target->calls, *insn);
+	return NULL;
+}
+
+static const char *place_kernel(const struct resolver *resolver, const struct function *function,
+				struct target *target)
+{
+	const char *problem = kernel_place(target, function);
+	struct outline outline = { .object = kernel_object() };
+
+	if (problem || (!resolver->branches && !resolver->callees))
+		return problem;
+	EACH (piece, function->pieces)
+		outline_add(&outline, function_range(outline.object, (*piece)->address), true,
+			    false);
+	problem = look_inside(resolver, &outline, target);
+	outline_free(&outline);
+	return problem;
+}
+
+static const char *place_user(const struct resolver *resolver, const struct function *function,
+			      struct target *target)
+{
+	struct outline outline = { .object = target->object };
+	const char *problem = draw_outline(resolver, function, &outline);
+	bool uretprobe = resolver->returns == RETURN_URETPROBE;
+
+	if (!problem && uretprobe && target->object->go)
+		problem = "a uretprobe would crash a Go program. Leave --return out";
+	if (!problem) {
+		outline_complete(&outline);
+		uretprobe |=
+			resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &outline);
+		target->address = outline.pieces.at[0].body.range.start;
+		problem = sites_place(target, &outline, uretprobe)
+				  ?: look_inside(resolver, &outline, target);
+	}
+	outline_free(&outline);
+	return problem;
+}
+
+const char *resolver_place(struct resolver *resolver, struct object *object,
+			   const struct function *function, bool named, struct target *target)
+{
+	const struct symbol *symbol = function->symbol;
+
+	*target = (struct target){ .name = xstrdup(function->name),
+				   .symbol = symbol->name,
+				   .file = object ? symbol->file : NULL,
+				   .object = object,
+				   .address = symbol->address,
+				   .named = named };
+	EACH (alias, function->aliases)
+		APPEND(target->aliases, xstrdup(*alias));
+	return object ? place_user(resolver, function, target)
+		      : place_kernel(resolver, function, target);
+}
+
+const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
+			      bool named, struct target *target)
+{
+	const struct symbols *symbols = object ? object_symbols(object) : kernel_symbols();
+	const struct symbol *symbol = symbols_at(symbols, address);
+	const char *problem = "it has no symbol. Install its debug symbols";
+
+	*target = (struct target){};
+	if (!symbol)
+		return problem;
+	SCOPED char *name = xstrndup(symbol->name,
+				     symbols->literal ? SIZE_MAX : name_split(symbol->name).length);
+	struct functions functions = functions_find(symbols, name);
+
+	EACH (function, functions)
+		EACH (piece, function->pieces)
+			if ((*piece)->address == address && !target->name)
+				problem = resolver_place(resolver, object, function, named, target);
+	functions_free(&functions);
+	if (!problem && resolver->counters && object && object->go)
+		sites_watch_scheduler(target);
+	return problem;
+}

@@ -1,0 +1,114 @@
+/* Measures the inlined copies of a function, as spans that share its row. */
+#include <string.h>
+
+#include "resolve/resolve.h"
+#include "sites/line_sites.h"
+#include "support/diag.h"
+#include "support/text.h"
+
+enum {
+	MOST_LISTED = 4,
+	MOST_COPIES = 1024
+};
+
+bool found_wants_inlined(const struct found *found)
+{
+	return found->inlined.count && (found->functions.exact || !found->functions.count);
+}
+
+static const char *place_copies(struct passage *passage, const struct inlined *inlined)
+{
+	const char *problem = NULL;
+
+	if (passage->target->object->go)
+		return "in a Go program only whole functions can be followed";
+	if (inlined->copies.count > MOST_COPIES)
+		return "there are more than 1,024 places";
+	EACH (copy, inlined->copies)
+		problem = problem ?: lines_place_inlined(passage, copy);
+	return problem ?: passage->target->sites.count ? NULL : "the compiler left no code of it";
+}
+
+/* They are placed apart, as an instruction has a site for the function and one for its spans. */
+static const char *add_copies(struct target *target, const struct inlined *inlined,
+			      bool *approximate)
+{
+	struct target spans = { .object = target->object };
+	struct passage passage = { &spans };
+	const char *problem = NULL;
+
+	/* Such a call would count at its head, and again in the part. */
+	EACH (site, target->sites)
+		if (site->site.flags & SITE_PART || strstr(target->symbol, ".part."))
+			problem = "it goes on into a .part clone, and only the calls that reach "
+				  "that count";
+	problem = problem ?: place_copies(&passage, inlined);
+	EACH (site, spans.sites)
+		if (!problem)
+			APPEND(target->sites, *site);
+	*approximate = passage.approximate;
+	target_free(&spans);
+	return problem;
+}
+
+static int add_inlined(struct resolver *resolver, const struct found *found,
+		       const struct inlined *inlined, struct targets *targets, size_t first)
+{
+	SCOPED char *places = text_join(&inlined->places, MOST_LISTED);
+	struct target alone = { xstrdup(inlined->name), .object = found->object, .named = true,
+				.span = true };
+	struct target *target = &alone;
+	bool approximate = false;
+
+	for (size_t i = first; i < targets->count; i++)
+		if (!strcmp(targets->at[i].name, inlined->name))
+			target = &targets->at[i];
+	SCOPED char *unfit = formatted("%s takes whole functions", resolver->whole_only ?: "");
+	const char *problem =
+		resolver->whole_only ? unfit : add_copies(target, inlined, &approximate);
+
+	if (target == &alone && !problem)
+		APPEND(*targets, alone);
+	else
+		target_free(&alone);
+	if (problem && !found->functions.count && targets->count == first &&
+	    inlined == &found->inlined.at[found->inlined.count - 1])
+		return fail("%s is inlined wherever it is called, in %s, and cannot be probed: %s",
+			    inlined->name, places, problem);
+	if (problem)
+		APPEND(resolver->notes,
+		       formatted("%s is inlined in %s. Those calls are not counted: %s",
+				 inlined->name, places, problem));
+	else
+		APPEND(resolver->notes,
+		       formatted("%s is inlined in %s. Those calls count%s", inlined->name, places,
+				 approximate ? ", but the compiler mixed them with their callers, "
+					       "so the figures are approximate"
+					     : " too"));
+	return 0;
+}
+
+int resolver_add_inlined(struct resolver *resolver, const struct found *found,
+			 struct targets *targets, size_t first)
+{
+	SCOPED_STRINGS names = {};
+
+	EACH (inlined, found->inlined) {
+		if (!found_wants_inlined(found))
+			APPEND(names, xstrdup(inlined->name));
+		else if (add_inlined(resolver, found, inlined, targets, first))
+			return -1;
+	}
+	SCOPED char *list = text_join(&names, MOST_LISTED);
+
+	if (names.count)
+		APPEND(resolver->notes, formatted("inlined calls of %s are not counted. Name a "
+						  "function, with no glob, to count them",
+						  list));
+	if (found->functions.count && found->object && inlined_is_slow(found->object))
+		APPEND(resolver->notes,
+		       formatted("the debug information of %s is too large to search for inlined "
+				 "calls. Any that there are do not count",
+				 found->object->path));
+	return 0;
+}

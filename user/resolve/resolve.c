@@ -1,0 +1,131 @@
+#include "resolve/resolve.h"
+
+#include <string.h>
+
+#include "sites/exits.h"
+#include "support/diag.h"
+
+static int add_found(struct resolver *resolver, const struct found *found, struct targets *targets,
+		     struct strings *left_out)
+{
+	const struct functions *functions = &found->functions;
+	size_t first = targets->count;
+
+	EACH (function, *functions) {
+		struct target target;
+		const char *problem = resolver_place(resolver, found->object, function,
+						     functions->exact, &target);
+
+		target.named &= functions->count == 1;
+		target.optional = function->symbol->version && functions->count > 1;
+		if (problem) {
+			debug("cannot probe %s: %s", function->name, problem);
+			APPEND(*left_out, formatted("%s: %s", function->name, problem));
+			target_free(&target);
+			continue;
+		}
+		if (function->symbol->kind == SYMBOL_IFUNC && functions->exact)
+			APPEND(resolver->notes,
+			       formatted("%s is an IFUNC: the row is the implementation that runs, "
+					 "by whichever name it is called",
+					 function->name));
+		APPEND(*targets, target);
+	}
+	return resolver_add_inlined(resolver, found, targets, first);
+}
+
+static int add_text(struct resolver *resolver, const char *text, const found_list_t *list,
+		    struct targets *targets)
+{
+	SCOPED_STRINGS left_out = {};
+	size_t before = targets->count;
+	int error = 0;
+
+	EACH (found, *list)
+		error = error ?: add_found(resolver, found, targets, &left_out);
+	if (error || !left_out.count)
+		return error;
+	if (targets->count == before)
+		return fail("cannot probe %s", left_out.at[0]);
+	APPEND(resolver->notes,
+	       formatted(
+		       "left out %zu of %zu matches of '%s' that cannot be probed (-v lists them), "
+		       "such as %s",
+		       left_out.count, left_out.count + targets->count - before, text,
+		       left_out.at[0]));
+	return 0;
+}
+
+/* Leaves the other texts in `functions`. */
+static int add_spans(struct resolver *resolver, const struct strings *texts,
+		     struct targets *targets, struct strings *functions)
+{
+	EACH (text, *texts) {
+		struct spec spec;
+		int error = spec_parse(&spec, *text);
+
+		if (!error && spec.kind == SPEC_FUNCTIONS)
+			APPEND(*functions, xstrdup(*text));
+		else if (!error && resolver->whole_only)
+			error = fail("%s takes whole functions, and %s is none",
+				     resolver->whole_only, *text);
+		else if (!error)
+			error = resolver_add_span(resolver, &spec, targets);
+		spec_free(&spec);
+		if (error)
+			return -1;
+	}
+	return 0;
+}
+
+static int add_functions(struct resolver *resolver, const struct strings *texts,
+			 struct targets *targets)
+{
+	SCOPED found_list_t *lists = xcalloc(texts->count, sizeof(*lists));
+	bool spans = targets->count;
+	int error = 0;
+
+	for (size_t i = 0; !error && i < texts->count; i++) {
+		error = resolver_find(resolver, texts->at[i], &lists[i]);
+		EACH (found, lists[i])
+			spans |= !resolver->whole_only && found_wants_inlined(found);
+	}
+	/* Spans and idle callees take out the cost of single traps, and a uretprobe's is not known.
+	 */
+	if ((spans || resolver->callees) && resolver->returns == RETURN_AUTO)
+		resolver->returns = RETURN_SITES;
+	for (size_t i = 0; i < texts->count; i++) {
+		error = error ?: add_text(resolver, texts->at[i], &lists[i], targets);
+		found_free(&lists[i]);
+	}
+	return error;
+}
+
+int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets)
+{
+	SCOPED_STRINGS functions = {};
+
+	if (add_spans(resolver, texts, targets, &functions) ||
+	    add_functions(resolver, &functions, targets))
+		return -1;
+	resolver_add_callees(resolver, targets);
+	targets_make_distinct(targets);
+	EACH (object, resolver->catalog.objects) {
+		EACH (target, *targets) {
+			if (resolver->counters && (*object)->go && target->object == *object) {
+				sites_watch_scheduler(target);
+				break;
+			}
+		}
+	}
+	return 0;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	EACH (program, resolver->programs)
+		program_free(program);
+	free(resolver->programs.at);
+	catalog_free(&resolver->catalog);
+	strings_free(&resolver->notes);
+}

@@ -1,0 +1,181 @@
+#include "sites/exits.h"
+
+#include <string.h>
+
+#include "binary/cfi.h"
+#include "sites/entry.h"
+#include "support/text.h"
+
+static struct site *site_on(struct target *target, const struct insn *insn)
+{
+	EACH (known, target->sites)
+		if (known->address == insn->address && known->site.trap != TRAP_URETPROBE)
+			return &known->site;
+	return &APPEND(target->sites,
+		       { .address = insn->address,
+			 .site.trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED })
+			->site;
+}
+
+static const char *place_entry(struct target *target, const struct outline *outline,
+			       const struct piece *piece)
+{
+	const struct insn *insn = entry_choose(outline, piece);
+
+	if (!insn)
+		return "the kernel cannot probe its first instruction";
+	struct site *site = site_on(target, insn);
+
+	site->flags |= SITE_ENTER | (piece->part ? SITE_PART : 0);
+	site->passed = insn - piece->body.insns.at;
+	if (target->uretprobe) {
+		site->flags |= SITE_HIJACKED;
+		APPEND(target->sites,
+		       { insn->address, .site = { .flags = SITE_LEAVE, .trap = TRAP_URETPROBE } });
+	}
+	return NULL;
+}
+
+/* An indirect jump leaves unless it lands in its own piece or the one that goes with it. */
+static void bound_guard(struct guard *guard, const struct outline *outline,
+			const struct piece *piece, uint64_t address)
+{
+	const struct piece *pieces[GUARD_RANGES] = { piece, outline->pieces.at };
+
+	EACH (other, outline->pieces)
+		if (piece->entry && !other->entry)
+			pieces[1] = other;
+	for (int i = 0; i < GUARD_RANGES; i++) {
+		uint64_t start = pieces[i]->body.range.start + pieces[i]->entry;
+
+		guard->inside[i].start = (int32_t)(start - address);
+		guard->inside[i].size = pieces[i]->body.range.end - start;
+	}
+}
+
+/* What going to this address means for the call. */
+static unsigned effect_of_reaching(const struct outline *outline, uint64_t address)
+{
+	const struct piece *piece = outline_piece_at(outline, address);
+
+	if (!piece)
+		return SITE_LEAVE;
+	return piece->entry && address == piece->body.range.start ? SITE_AGAIN : 0;
+}
+
+static unsigned effect_of(const struct outline *outline, const struct insn *insn)
+{
+	if (insn->flow == FLOW_RETURN)
+		return SITE_LEAVE;
+	if (insn->flow == FLOW_INDIRECT_JUMP)
+		return insn->in_switch || frame_is_open(outline->object, insn->address)
+			       ? 0
+			       : SITE_LEAVE;
+	return insn_jumps(insn) ? effect_of_reaching(outline, insn->to) : 0;
+}
+
+/* The last instruction, if it runs on into the next function as assembly sometimes does. */
+static const struct insn *falls_out(const struct outline *outline, const struct body *body)
+{
+	const struct insn *last = &body->insns.at[body->insns.count - 1];
+
+	if (insn_end(last) != body->range.end)
+		return NULL;
+	while (last > body->insns.at && last->padding && last->flow == FLOW_NEXT)
+		last--;
+	if (!last->reached || (last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH) ||
+	    last->system_call || frame_is_open(outline->object, last->address))
+		return NULL;
+	return last;
+}
+
+bool site_exit_guard(const struct outline *outline, const struct insn *insn, struct guard *guard)
+{
+	*guard = insn->guard;
+	if (insn->flow == FLOW_INDIRECT_JUMP)
+		bound_guard(guard, outline, outline_piece_at(outline, insn->address),
+			    insn->address);
+	return effect_of(outline, insn) == SITE_LEAVE;
+}
+
+struct guard guard_negated(struct guard guard)
+{
+	if (guard.kind == GUARD_FLAGS)
+		guard.mask = ~guard.mask;
+	else if (guard.kind)
+		guard.kind = guard.kind == GUARD_ZERO ? GUARD_NONZERO : GUARD_ZERO;
+	return guard;
+}
+
+static const char *place_exits(struct target *target, const struct outline *outline,
+			       const struct piece *piece)
+{
+	const struct insn *last = falls_out(outline, &piece->body);
+
+	EACH (insn, piece->body.insns) {
+		unsigned effect = effect_of(outline, insn);
+		unsigned onward =
+			insn == last ? effect_of_reaching(outline, piece->body.range.end) : 0;
+		struct guard guard = insn->guard;
+
+		if (onward)
+			guard = effect ? (struct guard){} : guard_negated(guard);
+		effect = onward ?: effect;
+		target->tail_calls |= effect == SITE_LEAVE && insn->flow != FLOW_RETURN;
+		if (!effect || (effect == SITE_LEAVE && target->uretprobe))
+			continue;
+		if (!insn->probeable)
+			return "the kernel cannot probe one of its exits";
+		if (insn->flow == FLOW_INDIRECT_JUMP)
+			bound_guard(&guard, outline, piece, insn->address);
+		struct site *site = site_on(target, insn);
+
+		site->flags |= effect;
+		site->guard = guard;
+	}
+	return NULL;
+}
+
+/* Go's assembly functions need not keep the goroutine in its register. */
+static bool follows_goroutine(const struct target *target)
+{
+	return target->object->go && !strstr(target->symbol, ".abi0") &&
+	       strchr(target->symbol, '.');
+}
+
+const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe)
+{
+	const char *problem = NULL;
+
+	target->uretprobe = uretprobe;
+	if (!outline->decoded && !uretprobe)
+		return "its code does not decode, so its exits are unknown. If nothing unwinds "
+		       "through it, try --return uretprobe";
+	EACH (piece, outline->pieces)
+		if (piece->entry && !problem)
+			problem = place_entry(target, outline, piece);
+	EACH (piece, outline->pieces)
+		if (outline->decoded && !problem)
+			problem = place_exits(target, outline, piece);
+	EACH (site, target->sites)
+		site->site.flags |= follows_goroutine(target) ? SITE_GO : 0;
+	return problem;
+}
+
+void sites_watch_scheduler(struct target *target)
+{
+	static const char *const switchers[] = { "runtime.execute", "runtime.coroswitch_m", NULL };
+
+	EACH (symbol, object_symbols(target->object)->all) {
+		struct outline outline = { .object = target->object };
+
+		if (!is_listed(symbol->name, switchers))
+			continue;
+		outline_add(&outline, function_range(target->object, symbol->address), true, false);
+		const struct insn *insn = entry_choose(&outline, outline.pieces.at);
+
+		if (insn)
+			site_on(target, insn)->flags |= SITE_RESCHEDULE;
+		outline_free(&outline);
+	}
+}

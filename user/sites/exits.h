@@ -1,0 +1,15 @@
+/* Places the probes of a user function. */
+#pragma once
+
+#include "decode/outline.h"
+#include "sites/target.h"
+
+/* Fills in the target's sites. Returns NULL, or why the function cannot be probed that way. */
+const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe);
+
+/* Whether the instruction can leave the function. The guard says when it jumps, or leaves. */
+bool site_exit_guard(const struct outline *outline, const struct insn *insn, struct guard *guard);
+struct guard guard_negated(struct guard guard);
+
+/* Adds what tells the handlers that a Go program's thread has taken up another goroutine. */
+void sites_watch_scheduler(struct target *target);

@@ -1,0 +1,66 @@
+#include "sites/kernel_stubs.h"
+
+#include <sys/syscall.h>
+
+#include "binary/cfi.h"
+#include "binary/kallsyms.h"
+#include "binary/kernel_code.h"
+#include "sites/entry.h"
+#include "support/diag.h"
+
+#ifdef __x86_64__
+#define STUB(name) SYS_##name, "__x64_sys_" #name
+#else
+#define STUB(name) SYS_##name, "__arm64_sys_" #name
+#endif
+
+static const struct {
+	long call;
+	const char *name;
+} stubs[] = {
+	[TRAP_FENTRY] = { STUB(sched_get_priority_min) },
+	[TRAP_KPROBE] = { STUB(sched_get_priority_max) },
+	[TRAP_KERNEL_SITE] = { STUB(sched_getscheduler) },
+	[TRAPS] = { STUB(sched_getparam) },
+};
+
+long kernel_stub_call(enum trap trap)
+{
+	return stubs[trap].call;
+}
+
+const char *kernel_stub_name(enum trap trap)
+{
+	return stubs[trap].name;
+}
+
+/* A span of two instructions. */
+static bool place_inside(struct target *target, const struct symbol *symbol)
+{
+	struct outline outline = { .object = target->object = kernel_object() };
+
+	outline_add(&outline, function_range(outline.object, symbol->address), true, false);
+	const struct insn *first =
+		outline.decoded ? entry_choose(&outline, outline.pieces.at) : NULL;
+	bool placed = first && first->flow == FLOW_NEXT;
+
+	if (placed) {
+		APPEND(target->sites, { first->address, .site.flags = SITE_SPAN | SITE_ENTER });
+		APPEND(target->sites, { insn_end(first), .site.flags = SITE_SPAN | SITE_LEAVE });
+	}
+	outline_free(&outline);
+	return placed && !kernel_adopt(target);
+}
+
+int kernel_stub_target(enum trap trap, struct target *target)
+{
+	const char *name = stubs[trap].name;
+	const struct symbol *symbol = symbols_named(kernel_symbols(), name);
+	struct function function = { (char *)name, symbol, { &symbol, 1, 1 }, {} };
+
+	*target = (struct target){ .name = xstrdup(name), .symbol = name, .named = true };
+	if (!symbol || (trap == TRAP_KERNEL_SITE ? !place_inside(target, symbol)
+						 : !!kernel_place(target, &function)))
+		return fail("cannot calibrate: the kernel has no %s to probe", name);
+	return 0;
+}

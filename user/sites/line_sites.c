@@ -1,0 +1,321 @@
+#include "sites/line_sites.h"
+
+#include <dwarf.h>
+#include <limits.h>
+#include <string.h>
+
+#include "binary/cfi.h"
+#include "support/text.h"
+
+enum {
+	MOST_NESTING = 256
+};
+
+static bool is_file(const char *path, const char *name)
+{
+	while (starts_with(name, "./"))
+		name += 2;
+	size_t length = path ? strlen(path) : 0, wanted = strlen(name);
+
+	return path && length >= wanted && !strcmp(path + length - wanted, name) &&
+	       (length == wanted || path[length - wanted - 1] == '/');
+}
+
+static bool is_among(const struct lines *lines, const char *file, int line)
+{
+	return line >= lines->first && line <= lines->last && is_file(file, lines->file);
+}
+
+static void add_statements(struct object *object, Dwarf_Die *unit, const char *file,
+			   struct range range, statements_t *found)
+{
+	Dwarf_Attribute attribute;
+	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	Dwarf_Lines *rows;
+	size_t count;
+
+	if (dwarf_getsrclines(unit, &rows, &count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		struct statement statement = { .file = dwarf_linesrc(row, NULL, NULL),
+					       .folder = folder };
+		bool begins, ends;
+
+		dwarf_linebeginstatement(row, &begins);
+		dwarf_lineendsequence(row, &ends);
+		dwarf_lineaddr(row, &statement.address);
+		dwarf_lineno(row, &statement.line);
+		if (begins && !ends && statement.line && statement.file &&
+		    object_offset(object, statement.address) &&
+		    (file ? is_file(statement.file, file) : range_holds(range, statement.address)))
+			APPEND(*found, statement);
+	}
+}
+
+static bool next_unit(struct object *object, Dwarf_CU **unit, Dwarf_Die *die)
+{
+	return object_dwarf(object) &&
+	       !dwarf_get_units(object_dwarf(object), *unit, unit, NULL, NULL, die, NULL) &&
+	       die->addr;
+}
+
+statements_t lines_statements(struct object *object, const char *file, struct range range)
+{
+	statements_t found = {};
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL; next_unit(object, &unit, &die);)
+		if (file || dwarf_haspc(&die, range.start) > 0)
+			add_statements(object, &die, file, range, &found);
+	return found;
+}
+
+/* The copies of the lines in one unit. */
+struct search {
+	struct passage *passage;
+	const struct lines *lines;
+	Dwarf_Die unit;
+	statements_t statements; /* all of the unit's */
+	ARRAY(Dwarf_Die) copies; /* of the function that has the lines */
+	int declared_at;
+	bool whole; /* all of a copy is wanted, whatever its lines */
+};
+
+static const char *file_of(Dwarf_Die *die, int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+
+	/* The index is into the files of the unit that has the attribute. */
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+static bool has_code_at(struct search *search, uint64_t address)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(&search->unit, address);
+	int line;
+
+	return row && !dwarf_lineno(row, &line) &&
+	       is_among(search->lines, dwarf_linesrc(row, NULL, NULL), line);
+}
+
+static int line_at(struct search *search, uint64_t address)
+{
+	int line = 0;
+
+	dwarf_lineno(dwarf_getsrc_die(&search->unit, address), &line);
+	return line;
+}
+
+static uint64_t start_of(Dwarf_Die *die)
+{
+	Dwarf_Addr base, start = 0, end;
+
+	dwarf_ranges(die, 0, &base, &start, &end);
+	return start;
+}
+
+/* Of the functions with code of the lines, theirs is the one declared nearest before them. */
+static void consider(struct search *search, Dwarf_Die *die)
+{
+	bool holds = false;
+	int line;
+
+	if (dwarf_decl_line(die, &line) || line > search->lines->last ||
+	    line < search->declared_at ||
+	    !is_file(file_of(die, DW_AT_decl_file), search->lines->file) ||
+	    (line > search->lines->first && search->copies.count && line != search->declared_at))
+		return;
+	EACH (statement, search->statements)
+		holds |= is_among(search->lines, statement->file, statement->line) &&
+			 dwarf_haspc(die, statement->address) > 0;
+	if (!holds && !has_code_at(search, start_of(die)))
+		return;
+	if (line > search->declared_at)
+		search->copies.count = 0;
+	search->declared_at = line;
+	APPEND(search->copies, *die);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
+static void find_copies(struct search *search, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth == MOST_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		if (dwarf_tag(&die) == DW_TAG_subprogram ||
+		    dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+			consider(search, &die);
+		find_copies(search, &die, depth + 1);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+/* What was inlined from the lines is theirs. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
+static void want_inlined(struct search *search, struct graph *graph, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
+	Dwarf_Die die;
+
+	if (depth == MOST_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		if (dwarf_tag(&die) == DW_TAG_lexical_block)
+			want_inlined(search, graph, &die, depth + 1);
+		if (dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &line) ||
+		    dwarf_tag(&die) != DW_TAG_inlined_subroutine ||
+		    !is_among(search->lines, file_of(&die, DW_AT_call_file), (int)line))
+			continue;
+		EACH (node, graph->nodes) {
+			if (dwarf_haspc(&die, node->insn->address) > 0) {
+				node->wanted = true;
+				node->foreign = false;
+			}
+		}
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *copy)
+{
+	int first = search->lines->last;
+	bool begun = false;
+
+	EACH (statement, search->statements)
+		if (is_among(search->lines, statement->file, statement->line) &&
+		    statement->line < first)
+			first = statement->line;
+	EACH (statement, search->statements) {
+		struct node *node = graph_at(graph, statement->address);
+		bool own = is_among(search->lines, statement->file, statement->line);
+
+		if (node && own && dwarf_haspc(copy, statement->address) > 0) {
+			node->begins = true;
+			node->restarts |= statement->line == first;
+		} else if (node) {
+			node->foreign = true;
+		}
+	}
+	EACH (node, graph->nodes) {
+		node->wanted = (search->whole || has_code_at(search, node->insn->address)) &&
+			       dwarf_haspc(copy, node->insn->address) > 0;
+		begun |= node->begins;
+		/* clang does not always mark the test of a loop as a statement. */
+		node->foreign |= !node->wanted && node->insn->flow == FLOW_BRANCH &&
+				 line_at(search, node->insn->address);
+	}
+	/* Two copies in a row can share one entry of the line table. */
+	EACH (node, graph->order)
+		if (!begun && (*node)->wanted)
+			begun = (*node)->begins = true;
+	want_inlined(search, graph, copy, 0);
+}
+
+static const char *place_copy(struct search *search, Dwarf_Die *copy)
+{
+	struct passage *passage = search->passage;
+	struct outline outline = { .object = passage->target->object };
+	const char *problem;
+	struct graph graph;
+
+	outline_add(&outline, function_range(outline.object, start_of(copy)), true, false);
+	outline_complete(&outline);
+	if (outline.decoded) {
+		graph_build(&graph, &outline);
+		mark_graph(search, &graph, copy);
+		passage->outline = &outline;
+		problem = passage_place(passage, &graph);
+		passage->outline = NULL;
+		graph_free(&graph);
+	} else {
+		problem = outline_problem(&outline);
+	}
+	outline_free(&outline);
+	/* Stack frames are at least 16 bytes apart. */
+	passage->copy = (passage->copy + 1) % 16;
+	return problem;
+}
+
+const char *lines_place(struct passage *passage, const struct lines *lines)
+{
+	struct search search = { passage, lines };
+	struct object *object = passage->target->object;
+	const char *problem = NULL;
+
+	for (Dwarf_CU *unit = NULL; !problem && next_unit(object, &unit, &search.unit);) {
+		bool present = false;
+
+		search.statements.count = search.copies.count = search.declared_at = 0;
+		add_statements(object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
+			       &search.statements);
+		EACH (statement, search.statements)
+			present |= is_among(lines, statement->file, statement->line);
+		if (present)
+			find_copies(&search, &search.unit, 0);
+		EACH (copy, search.copies)
+			problem = problem ?: place_copy(&search, copy);
+	}
+	free(search.statements.at);
+	free(search.copies.at);
+	return problem;
+}
+
+/* DWARF does not say where a function ends, but it is before any that it was inlined into. */
+static struct lines lines_of(Dwarf_Die *copy)
+{
+	struct lines lines = { file_of(copy, DW_AT_decl_file) ?: "", 0, INT_MAX };
+	SCOPED Dwarf_Die *scopes = NULL;
+	int count = dwarf_getscopes_die(copy, &scopes);
+
+	dwarf_decl_line(copy, &lines.first);
+	for (int i = 1, line; i < count; i++)
+		if (!dwarf_decl_line(&scopes[i], &line) && line > lines.first &&
+		    is_among(&lines, file_of(&scopes[i], DW_AT_decl_file), line))
+			lines.last = line - 1;
+	return lines;
+}
+
+const char *lines_place_inlined(struct passage *passage, Dwarf_Die *copy)
+{
+	struct lines lines = lines_of(copy);
+	struct search search = { passage, &lines, .whole = true };
+
+	/* The linker may have dropped its function, or the compiler all of its code. */
+	if (!object_offset(passage->target->object, start_of(copy)))
+		return NULL;
+	dwarf_diecu(copy, &search.unit, NULL, NULL);
+	add_statements(passage->target->object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
+		       &search.statements);
+	const char *problem = place_copy(&search, copy);
+
+	free(search.statements.at);
+	return problem;
+}
+
+struct statement lines_at(struct object *object, uint64_t address)
+{
+	struct statement found = { address };
+	Dwarf_Attribute attribute;
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL; !found.file && next_unit(object, &unit, &die);) {
+		Dwarf_Line *row =
+			dwarf_haspc(&die, address) > 0 ? dwarf_getsrc_die(&die, address) : NULL;
+
+		if (row && !dwarf_lineno(row, &found.line) && found.line) {
+			found.file = dwarf_linesrc(row, NULL, NULL);
+			found.folder =
+				dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
+		}
+	}
+	return found;
+}

@@ -1,0 +1,239 @@
+#include "sites/span_sites.h"
+
+#include "binary/cfi.h"
+#include "sites/entry.h"
+#include "sites/exits.h"
+
+const char *passage_add_site(struct passage *passage, const struct insn *insn, unsigned flags,
+			     struct guard guard)
+{
+	struct target *target = passage->target;
+	struct site *site = NULL;
+	struct frame_base base;
+
+	if (!insn || !insn->probeable)
+		return "the kernel cannot probe an instruction at its edge";
+	if (!frame_base_at(target->object, insn->address, &base))
+		base = (struct frame_base){ -1, 1 };
+	else if (base.reg != DWARF_SP && base.reg != DWARF_FP)
+		return "its function realigns the stack there";
+	int32_t offset = (int32_t)base.offset + passage->copy;
+
+	EACH (known, target->sites)
+		if (known->address == insn->address && known->site.frame_offset == offset)
+			site = &known->site;
+	if (!site)
+		site = &APPEND(target->sites, { .address = insn->address })->site;
+	site->trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED;
+	site->flags |= SITE_SPAN | flags;
+	site->frame = base.reg == DWARF_SP   ? FRAME_BY_SP
+		      : base.reg == DWARF_FP ? FRAME_BY_FP
+					     : FRAME_UNKNOWN;
+	site->frame_offset = offset;
+	if (flags & SITE_LEAVE)
+		site->guard = guard;
+	return NULL;
+}
+
+const char *passage_guard_entries(struct passage *passage)
+{
+	const char *problem = NULL;
+
+	EACH (piece, passage->outline->pieces)
+		if (piece->entry && !problem)
+			problem = passage_add_site(passage, entry_choose(passage->outline, piece),
+						   SITE_FORGET, (struct guard){});
+	return problem;
+}
+
+/* A loop with no statements but the wanted ones is part of one pass. */
+static void take_in_loops(struct graph *graph)
+{
+	EACH (latch, graph->nodes) {
+		EACH (edge, latch->edges) {
+			bool own = false, foreign = false;
+
+			if (!edge->back)
+				continue;
+			graph_mark_loop(graph, latch, edge->to);
+			EACH (node, graph->nodes) {
+				own |= node->seen && node->begins;
+				foreign |= node->seen && node->foreign;
+			}
+			edge->kept = own && !foreign;
+			EACH (node, graph->nodes)
+				node->before |= node->seen && edge->kept;
+		}
+	}
+}
+
+static struct node *next_of(const struct node *node)
+{
+	return node->edges.count && !node->edges.at[0].taken ? node->edges.at[0].to : NULL;
+}
+
+static void move_beginning(struct node *from, struct node *to)
+{
+	to->begins = true;
+	to->restarts |= from->restarts;
+	from->begins = from->restarts = false;
+}
+
+/* When gcc rotates a loop, it can leave a statement's mark at the head, before the exit test. */
+static void follow_rotation(struct node *head)
+{
+	struct node *code = head;
+
+	while (code && !code->wanted)
+		code = next_of(code);
+	if (code && head->begins && !code->begins)
+		move_beginning(head, code);
+}
+
+static void settle_beginnings(struct graph *graph)
+{
+	EACH (node, graph->nodes)
+		EACH (edge, node->edges)
+			if (edge->back)
+				follow_rotation(edge->to);
+	EACH (node, graph->nodes) {
+		if (!node->begins || node->insn->probeable || node->insn->flow != FLOW_NEXT ||
+		    !next_of(node))
+			continue;
+		/* The nop of a closing brace is not worth taking in another line's instruction. */
+		if (!next_of(node)->wanted && node->sources.count == 1 &&
+		    node->sources.at[0]->wanted)
+			node->begins = node->restarts = false;
+		else
+			move_beginning(node, next_of(node));
+	}
+}
+
+static void find_inside(struct graph *graph)
+{
+	settle_beginnings(graph);
+	take_in_loops(graph);
+	for (size_t i = graph->order.count; i--;) {
+		struct node *node = graph->order.at[i];
+		bool own = node->wanted || node->begins, leads = own;
+
+		EACH (edge, node->edges) {
+			leads |= !edge->back && edge->to->before;
+			node->continues |= !edge->back && edge->to->continues;
+		}
+		node->continues = (node->continues || own) && !node->restarts;
+		/* Past another line's branch, their first line is a new pass: a peeled loop, say.
+		 */
+		node->before |= own || node->edges.count < 2 ? leads : node->continues;
+	}
+	/* Twice, for what a kept back edge leads to. */
+	for (int round = 0; round < 2; round++) {
+		EACH (pointer, graph->order) {
+			struct node *node = *pointer;
+
+			/* An end cannot be where no probe can go. */
+			node->inside = node->begins ||
+				       (node->after && (node->before || !node->insn->probeable));
+			EACH (edge, node->edges)
+				edge->to->after |= node->inside && (!edge->back || edge->kept);
+		}
+	}
+}
+
+/* A pass that cannot get all the way round a loop need not end at its back edge. */
+static void keep_broken_loops(struct graph *graph)
+{
+	EACH (latch, graph->nodes) {
+		EACH (edge, latch->edges) {
+			if (!edge->back || !latch->inside || !edge->to->inside)
+				continue;
+			EACH (node, graph->nodes)
+				node->seen = node == edge->to;
+			EACH (node, graph->order)
+				EACH (next, (*node)->edges)
+					next->to->seen |=
+						(*node)->seen && !next->back && next->to->inside;
+			edge->kept |= !latch->seen;
+		}
+	}
+}
+
+static bool ends_pass(const struct edge *edge)
+{
+	return edge->back && !edge->kept;
+}
+
+/* Which nodes can be reached with a pass open, and which without. */
+static void trace_states(struct graph *graph, bool switches)
+{
+	for (bool changed = true; changed;) {
+		changed = false;
+		EACH (pointer, graph->order) {
+			struct node *node = *pointer;
+
+			/* A case that is also fallen into shows no sign of being one. */
+			node->may_be_closed |=
+				!node->sources.count || node == graph->order.at[0] || switches;
+			EACH (edge, node->edges) {
+				bool goes_on = node->inside && !ends_pass(edge);
+				bool open = goes_on && (node->begins || node->may_be_open);
+				bool closed = !goes_on || (!node->begins && node->may_be_closed);
+
+				changed |= open > edge->to->may_be_open ||
+					   closed > edge->to->may_be_closed;
+				edge->to->may_be_open |= open;
+				edge->to->may_be_closed |= closed;
+			}
+		}
+	}
+}
+
+static const char *place_inside(struct passage *passage, const struct node *node)
+{
+	const struct insn *insn = node->insn;
+	unsigned flags = 0;
+	struct guard guard;
+	bool leaves[2] = { false, site_exit_guard(passage->outline, insn, &guard) };
+
+	if (node->begins && node->may_be_closed)
+		flags = SITE_ENTER | (node->may_be_open ? SITE_AGAIN : 0);
+	EACH (edge, node->edges)
+		if (ends_pass(edge) && insn->flow != FLOW_INDIRECT_JUMP)
+			leaves[edge->taken] = true;
+	if (leaves[false])
+		guard = leaves[true] || insn->flow != FLOW_BRANCH ? (struct guard){}
+								  : guard_negated(guard);
+	flags |= leaves[false] || leaves[true] ? SITE_LEAVE : 0;
+	return flags ? passage_add_site(passage, insn, flags, guard) : NULL;
+}
+
+const char *passage_place(struct passage *passage, struct graph *graph)
+{
+	bool switches = false, calls = false, switches_inside = false;
+	const char *problem = NULL;
+
+	find_inside(graph);
+	keep_broken_loops(graph);
+	EACH (node, graph->nodes) {
+		enum flow flow = node->insn->flow;
+
+		switches |= flow == FLOW_INDIRECT_JUMP && node->edges.count;
+		switches_inside |= flow == FLOW_INDIRECT_JUMP && node->inside;
+		calls |= node->inside && (flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL);
+		passage->approximate |= node->inside != node->wanted && !node->insn->padding;
+	}
+	trace_states(graph, switches);
+	EACH (node, graph->nodes) {
+		bool may_end = node->may_be_open || (calls && node->hidden_entry) ||
+			       (switches_inside && node->foreign);
+
+		if (problem)
+			break;
+		if (node->inside)
+			problem = place_inside(passage, node);
+		else if (may_end && node->insn->probeable)
+			problem =
+				passage_add_site(passage, node->insn, SITE_CLOSE, (struct guard){});
+	}
+	return problem || !calls ? problem : passage_guard_entries(passage);
+}

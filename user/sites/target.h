@@ -1,0 +1,72 @@
+/* One thing to measure, and the probes that measure it. */
+#pragma once
+
+#include "binary/object.h"
+#include "decode/insn.h"
+#include "site.h"
+
+struct probe_site {
+	uint64_t address;   /* as the object or the kernel is linked */
+	const char *symbol; /* of a kernel function, if the name is enough to find it */
+	struct site site;
+	uint64_t semaphore; /* of a USDT marker: its offset in the file */
+};
+
+/* A conditional branch, or an indirect jump or call. */
+struct branch_place {
+	struct insn insn;
+	int site; /* or -1 */
+	bool unseen;
+	const char *file, *folder;
+	int line;
+};
+
+struct target {
+	char *name;
+	const char *symbol, *file;
+	struct strings aliases;
+	struct object *object; /* NULL in the kernel */
+	const char *module;    /* NULL in the kernel proper */
+	uint64_t address;
+	ARRAY(struct probe_site) sites;
+	ARRAY(struct branch_place) branches;
+	ARRAY(struct insn) calls; /* and jumps to other functions, if its callees are wanted */
+	bool named;		  /* not by a glob, so it is an error if it cannot be probed */
+	bool optional;	 /* an old version of a function, not worth a row unless it is called */
+	bool span;	 /* not a whole function */
+	bool uretprobe;	 /* rather than probes on its exits */
+	bool callee;	 /* counts only inside another target */
+	bool tail_calls; /* it has exits that are jumps */
+};
+
+struct targets {
+	struct target *at;
+	size_t count, room;
+};
+
+enum return_mode {
+	RETURN_AUTO,
+	RETURN_URETPROBE,
+	RETURN_SITES,
+};
+
+static inline const char *target_object(const struct target *target)
+{
+	return target->object ? target->object->path : target->module ?: "kernel";
+}
+
+/* How many pairs of entry and exit a kernel function has. They come first among its sites. */
+static inline size_t target_kernel_pairs(const struct target *target)
+{
+	size_t pairs = 0;
+
+	EACH (site, target->sites)
+		pairs += !target->object && site->site.flags & SITE_HIJACKED;
+	return pairs;
+}
+
+/* Leaves one target for each address, and one name for each target. */
+void targets_make_distinct(struct targets *targets);
+
+void target_free(struct target *target);
+void targets_free(struct targets *targets);
