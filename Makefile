@@ -27,7 +27,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Ii
 LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
 	$(if $(filter x86,$(ARCH)),-lZydis)
 
-SOURCES := $(filter-out user/region/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.c user/*/*.S))
+SOURCES := $(filter-out user/region/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean

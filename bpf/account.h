@@ -57,7 +57,7 @@ GLOBAL int count_unmeasured(struct thread *thread, __u32 row, __u32 reason)
 	if (run_takes_call()) {
 		add_reason(slot_of(row, bank), reason, 1);
 		if (settings.trace && thread) {
-			thread->ended.valid = 0;
+			thread->ended.valid = thread->ended.cut_short = 0;
 			thread->ended.reason = reason;
 			trace_call(thread);
 		} else if (settings.trace) {
@@ -128,6 +128,10 @@ GLOBAL int add_values(const struct thread *thread, const struct frame *frame, __
 		return 0;
 	costs = costs_of(frame->trap, trap);
 	tally->dirty = true;
+	if (thread->ended.cut_short)
+		ADD(tally->cut_short, 1);
+	if (frame->cold)
+		ADD(tally->cold, frame->cold);
 	EACH_VALUE (v) {
 		__u64 value = thread->ended.values[v];
 
@@ -141,8 +145,7 @@ GLOBAL int add_values(const struct thread *thread, const struct frame *frame, __
 }
 
 /* Counts thread->ended. Returns what trace_call() does. */
-GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u32 trap,
-			  int was_unwound)
+GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u32 trap)
 {
 	__u32 bank, slot;
 	int wants_stack = false;
@@ -151,10 +154,10 @@ GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u3
 		return false;
 	bank = open_bank();
 	slot = slot_of(frame->row, bank);
-	if (thread->own || (was_unwound					  ? ONCE(control.counting)
+	if (thread->own || (frame->revived				  ? ONCE(control.counting)
 			    : settings.tree && frame->flags & SITE_CALLEE ? run_goes_on()
 									  : run_takes_call())) {
-		if (was_unwound)
+		if (frame->revived)
 			add_reason(slot, REASON_UNWOUND, -1);
 		add_values(thread, frame, slot, trap);
 		if (settings.trace)

@@ -2,31 +2,34 @@
 #pragma once
 
 #include "readings.h"
-#include "stack.h"
 #include "threads.h"
+#include "traps.h"
 
 enum {
 	MAX_URETPROBE_DEPTH = 64
 };
 
-/* A probe inside the top call that did not end it. */
-GLOBAL int charge_hit(struct stack *stack, __u32 trap)
+static __always_inline bool is_at_top(const struct thread *thread, const struct stack *stack)
 {
-	const volatile struct cost *costs = costs_of(trap, trap);
-
-	if (!stack || !depth_of(stack))
-		return 0;
-	EACH_VALUE (v)
-		stack->top.values[v].probes += costs[v].whole >> 1;
-	return 0;
+	return depth_of(stack) && stack->top.position == thread->hit.position;
 }
 
+/* Whether the top call is running in the site's function. */
 static __always_inline bool is_top(const struct thread *thread, const struct stack *stack,
 				   const struct site *site)
 {
-	return depth_of(stack) && stack->top.target == site->target &&
-	       stack->top.position == thread->hit.position &&
-	       (!settings.budget || stack->top.window == thread->hit.window);
+	const struct frame *top = &stack->top;
+
+	return is_at_top(thread, stack) && top->function == site->function && !is_cut_off(top) &&
+	       (!settings.tails || !top->returns_to || top->returns_to == thread->hit.returns_to);
+}
+
+/* The `links` of a call that begins here. A return probe ends a call by itself. */
+static __always_inline __u32 links_here(const struct thread *thread, const struct stack *stack)
+{
+	return settings.tails && is_at_top(thread, stack) && !(stack->top.flags & SITE_HIJACKED)
+		       ? stack->top.links + 1
+		       : 0;
 }
 
 /* The row of the innermost call that counts. */
@@ -44,7 +47,12 @@ static __always_inline bool is_under_root(const struct thread *thread, const str
 
 static __always_inline bool takes_new_call(void)
 {
-	return counts_here() && (!settings.skip || fetch_add(&status.begun, 1) >= settings.skip);
+	if (counts_here())
+		return !settings.skip || fetch_add(&status.begun, 1) >= settings.skip;
+	if (settings.members_only && (settings.some_cpus || settings.one_cgroup) &&
+	    ONCE(control.counting))
+		ADD(status.elsewhere, 1);
+	return false;
 }
 
 static __always_inline bool is_new_call(const struct thread *thread, const struct stack *stack,
@@ -74,8 +82,8 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 		     int counted)
 {
 	struct frame *frame;
+	__u32 row, links;
 	bool too_deep;
-	__u32 row;
 
 	if (!thread || !stack || !site)
 		return false;
@@ -84,7 +92,10 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 		row = row_for(thread, site->target, row);
 		count_entry(row);
 	}
-	too_deep = is_too_deep(stack, site);
+	links = links_here(thread, stack);
+	too_deep = is_too_deep(stack, site) || links >= MAX_CHAIN;
+	if (links && !too_deep)
+		stack->top.function = FUNCTION_IN_CHAIN | (links - 1);
 	if (too_deep || !push(stack)) {
 		if (!counted)
 			return false;
@@ -101,23 +112,23 @@ GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct si
 	frame->level = thread->hit.level;
 	frame->task = thread->stack.owner.address;
 	frame->target = site->target;
+	frame->function = site->function;
+	frame->returns_to = 0;
+	frame->links = links;
 	frame->flags = site->flags;
 	frame->trap = site->trap;
 	frame->passed = site->passed;
 	frame->row = row;
 	frame->counted = counted;
-	frame->again = false;
+	frame->again = frame->revived = false;
 	frame->window = thread->hit.window;
 	if (counted)
 		count_open(frame, 1);
 	frame->steps = 0;
-	take_reading(thread, true);
-	frame->tick = ++thread->tick;
-	EACH_VALUE (v) {
-		frame->values[v].start = thread->values[v].now;
-		frame->values[v].nested = 0;
-		frame->values[v].probes = 0;
-	}
+	stack->unpaid = 0;
+	begin_values(thread, frame);
+	EACH_VALUE (v)
+		frame->values[v].nested = frame->values[v].probes = 0;
 	return true;
 }
 
@@ -131,62 +142,48 @@ GLOBAL int enter(struct thread *thread, struct stack *stack, const struct site *
 	if (is_top(thread, stack, site) && stack->top.again) {
 		stack->top.again = false;
 		stack->top.flags |= site->flags & SITE_PART;
-		charge_hit(stack, site->trap);
 		return false;
 	}
-	if (settings.tree && site->flags & SITE_CALLEE && !is_under_root(thread, stack)) {
-		charge_hit(stack, site->trap);
+	if (settings.tree && site->flags & SITE_CALLEE && !is_under_root(thread, stack))
 		return false;
-	}
 	return open_call(thread, stack, site, is_new_call(thread, stack, site));
 }
 
-/* Ends a call that was given up for unwound, and turns out to have been on another fiber. */
-GLOBAL int leave_parked(struct thread *thread, struct stack *stack, const struct site *site)
+/* Brings the call that an exit belongs to on top. Returns false if there is none. */
+static __always_inline bool find_call(struct thread *thread, struct stack *stack,
+				      const struct site *site)
 {
-	struct frame *frame;
-	struct owner key;
-	int wants_stack;
-
-	if (!thread || !stack || !site || site->flags & (SITE_KERNEL | SITE_GO))
-		return false;
-	key = parking_key(stack, thread->hit.position, site->target);
-	frame = bpf_map_lookup_elem(&parked, &key);
-	if (!frame || !push(stack))
-		return false;
-	bpf_probe_read_kernel(&stack->top, FRAME_SIZE(settings.values), frame);
-	bpf_map_delete_elem(&parked, &key);
-	/* The thread has worked for other fibers meanwhile, so only the time is this call's. */
-	stack->top.task = 0;
-	settle(thread, &stack->top, site->trap);
-	wants_stack = count_measured(thread, &stack->top, site->trap, true);
-	EACH_VALUE (v)
-		stack->top.values[v].nested = stack->top.values[v].probes = 0;
-	pop(stack);
-	return wants_stack;
-}
-
-/* Returns true if the call's record waits for its stack. */
-GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *site, int at_entry)
-{
-	const volatile struct cost *costs;
-	int wants_stack = false;
-	struct frame *frame;
-	__u32 trap;
-
-	if (!thread || !stack || !site)
-		return false;
-	take_reading(thread, false);
 	if (!is_top(thread, stack, site)) {
 		drop_left_calls(thread, stack, site);
 		if (!is_top(thread, stack, site))
-			return leave_parked(thread, stack, site);
+			return !(site->flags & (SITE_KERNEL | SITE_GO)) &&
+			       revive(thread, stack, site->function);
 	}
-	frame = &stack->top;
-	trap = at_entry ? TRAPS : site->trap;
-	if (frame->counted) {
-		settle(thread, frame, trap);
-		wants_stack = count_measured(thread, frame, trap, false);
+	/* One with a return probe passes the sites that are there for other calls. */
+	return !settings.tails || site->flags & SITE_KERNEL || site->trap == TRAP_URETPROBE ||
+	       !(stack->top.flags & SITE_HIJACKED);
+}
+
+/* What the top call's own two traps cost its callers. It can share either with another call. */
+static __always_inline __s64 pair_cost(const struct frame *frame, __u32 exit, int at_entry, __u32 v)
+{
+	bool own_entry = !at_entry && !(settings.spans && frame->flags & SITE_SPAN);
+
+	if (settings.tails && frame->links)
+		return own_entry * trap_cost(frame->trap, v);
+	return own_entry ? costs_of(frame->trap, exit)[v].whole : trap_cost(exit, v);
+}
+
+GLOBAL int hand_up(struct thread *thread, struct frame *frame, __u32 exit, int at_entry)
+{
+	if (!thread || !frame)
+		return 0;
+	EACH_VALUE (v)
+		frame->values[v].probes += pair_cost(frame, exit, at_entry, v);
+	if (frame->revived) {
+		EACH_VALUE (v)
+			frame->values[v].nested = frame->values[v].probes = 0;
+	} else if (frame->counted && !(settings.spans && frame->flags & SITE_SPAN)) {
 		EACH_VALUE (v) {
 			if (settings.spans)
 				thread->values[v].own +=
@@ -194,11 +191,69 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 			frame->values[v].nested = thread->ended.values[v];
 		}
 	}
-	costs = costs_of(frame->trap, site->trap);
-	EACH_VALUE (v)
-		frame->values[v].probes += costs[v].whole >> (at_entry & 1);
+	return 0;
+}
+
+enum {
+	WANTS_STACK = 1,
+	CHAIN_GOES_ON
+};
+
+GLOBAL int end_call(struct thread *thread, struct stack *stack, __u32 exit, int at_entry)
+{
+	__u32 trap = at_entry ? TRAPS : exit, links;
+	int wants_stack = false;
+
+	if (!thread || !stack)
+		return false;
+	if (stack->top.counted) {
+		settle(thread, &stack->top, trap);
+		wants_stack = count_measured(thread, &stack->top, trap);
+	}
+	hand_up(thread, &stack->top, exit, at_entry);
+	links = stack->top.links;
 	pop(stack);
-	return wants_stack;
+	if (!settings.tails || !links ||
+	    !(is_at_top(thread, stack) || revive(thread, stack, FUNCTION_IN_CHAIN | (links - 1))) ||
+	    is_cut_off(&stack->top))
+		return wants_stack;
+	if (settings.stacks && wants_stack)
+		send_with_user_stack(thread);
+	return CHAIN_GOES_ON;
+}
+
+/* Ends a call, and those that tail-called it. Returns true if a record waits for its stack. */
+GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *site, int at_entry)
+{
+	int result;
+
+	if (!thread || !stack || !site)
+		return false;
+	take_reading(thread, false);
+	if (!find_call(thread, stack, site)) {
+		if (settings.tails)
+			count_detour(thread, site->trap);
+		return false;
+	}
+	stack->unpaid = 0;
+	thread->ended.cut_short = site->flags & SITE_CUT;
+	result = end_call(thread, stack, site->trap, at_entry);
+	for (int i = 1; settings.tails && i < MAX_CHAIN && result == CHAIN_GOES_ON; i++)
+		result = end_call(thread, stack, site->trap, false);
+	return result == WANTS_STACK;
+}
+
+/* A tail call: from here on the exits of another function end the call. */
+GLOBAL int jump(struct thread *thread, struct stack *stack, const struct site *site)
+{
+	if (!thread || !stack || !site)
+		return 0;
+	count_detour(thread, site->trap);
+	if (!find_call(thread, stack, site))
+		return 0;
+	stack->top.function = site->goes_to;
+	stack->top.returns_to = thread->hit.returns_to;
+	return 0;
 }
 
 /* Makes the current thread's state, if its calls are wanted. Goroutines arrive in mid-call. */

@@ -32,8 +32,9 @@ static __always_inline int pass_over(const struct site *site, void *on_stack)
 static __always_inline int act_in_kernel(struct thread *thread, const struct site *site)
 {
 	thread->hit.level = kernel_level(thread->hit.position);
-	if (settings.spans)
-		count_trap(thread, 0, 0, site->trap);
+	if (settings.spans || settings.tails)
+		thread->hit.shared = !count_trap(thread, 0, 0, site->trap);
+	begin_trap(thread, &thread->stack, site->trap);
 	if (site->flags & SITE_LEAVE)
 		return leave(thread, &thread->stack, site, false);
 	enter(thread, &thread->stack, site);
@@ -59,9 +60,10 @@ int on_kprobe(struct pt_regs *regs)
 		thread->hit.position -=
 			thread->own ? status.calibration_shift : control.kretprobe_shift;
 	} else if (settings.split == SPLIT_CALLER) {
-		thread->hit.caller = LINK_REGISTER(regs);
+		thread->hit.returns_to = LINK_REGISTER(regs);
 		if (RETURN_ADDRESS_SIZE)
-			bpf_probe_read_kernel(&thread->hit.caller, sizeof(__u64), (void *)regs->sp);
+			bpf_probe_read_kernel(&thread->hit.returns_to, sizeof(__u64),
+					      (void *)regs->sp);
 	}
 	return release_thread(regs, thread, act_in_kernel(thread, site));
 }
@@ -84,10 +86,10 @@ int on_kernel_site(struct pt_regs *regs)
 	/* Frames are not known here, so only interrupts and idle tasks are told apart. */
 	thread->hit.position =
 		bpf_get_current_task() + ((__u64)thread->hit.level << 8) + site->frame_offset;
-	thread->hit.caller = 0;
-	if (!settings.spans || count_trap(thread, regs->ip, index, site->trap))
-		charge_hit(&thread->stack, site->trap);
+	thread->hit.returns_to = 0;
+	thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
 	if (settings.probes_branches && site->flags & SITE_BRANCH) {
+		begin_trap(thread, &thread->stack, site->trap);
 		read_branch(thread, regs, index);
 		take_branch(thread, &thread->stack, site);
 	} else {

@@ -93,6 +93,18 @@ static __always_inline void take_reading(struct thread *thread, int entering)
 		read_all(thread, entering);
 }
 
+static __always_inline void begin_values(struct thread *thread, struct frame *frame)
+{
+	__u64 last = thread->values[0].now, steps;
+
+	take_reading(thread, true);
+	steps = (thread->values[0].now - last) >> COLD_STEP_BITS;
+	frame->cold = steps < COLD_STEPS ? steps : COLD_STEPS;
+	frame->tick = ++thread->tick;
+	EACH_VALUE (v)
+		frame->values[v].start = thread->values[v].now;
+}
+
 static __always_inline void pause_thread(struct thread *thread)
 {
 	__u64 switches = switch_count();

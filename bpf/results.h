@@ -28,7 +28,7 @@ static __always_inline struct row_key key_of(const struct thread *thread, __u32 
 		key.id = bpf_get_current_cgroup_id();
 		return key;
 	default:
-		key.id = thread->hit.caller;
+		key.id = thread->hit.returns_to;
 		key.pid = thread->hit.level < LEVEL_KERNEL ? thread->pid : 0;
 		return key;
 	}
@@ -99,6 +99,7 @@ GLOBAL int open_bank(void)
 
 	if (!cpu)
 		return bank;
+	cpu->ended++;
 	add_in_order(&cpu->writers[bank], 1);
 	if (bank == ONCE(control.bank))
 		return bank;

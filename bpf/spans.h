@@ -6,22 +6,6 @@
 
 #include "calls.h"
 
-/* Several sites on one instruction run in turn, for one trap. Returns true for the first. */
-GLOBAL int count_trap(struct thread *thread, __u64 ip, __u32 site, __u32 trap)
-{
-	const volatile struct cost *costs = costs_of(trap, trap);
-
-	if (!thread || (ip == thread->trap_ip && site != thread->trap_site))
-		return false;
-	thread->trap_ip = ip;
-	thread->trap_site = site;
-	EACH_VALUE (v) {
-		thread->values[v].spent += thread->values[v].spending;
-		thread->values[v].spending = costs[v].whole >> 1;
-	}
-	return true;
-}
-
 static __always_inline struct owner span_key(const struct site *site, __u64 position)
 {
 	return (struct owner){ position, bpf_get_current_pid_tgid(), site->target };
@@ -91,11 +75,66 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 		frame->values[v].nested = thread->values[v].own;
 		frame->values[v].probes = thread->values[v].spent + thread->values[v].spending;
 	}
-	take_reading(thread, true);
-	frame->tick = ++thread->tick;
-	EACH_VALUE (v)
-		frame->values[v].start = thread->values[v].now;
+	begin_values(thread, frame);
 	return true;
+}
+
+/* Turns the running totals that a pass began with into what has happened inside it. */
+static __always_inline void take_totals(const struct thread *thread, struct frame *frame)
+{
+	EACH_VALUE (v) {
+		frame->values[v].nested = thread->values[v].own - frame->values[v].nested;
+		frame->values[v].probes = thread->values[v].spent - frame->values[v].probes;
+	}
+}
+
+/* A pass that ends in a tail call lasts until that returns, so it becomes a call on the stack. */
+GLOBAL int span_jumps(struct thread *thread, const struct site *site, __u64 position)
+{
+	struct frame *frame;
+	struct stack *stack;
+	struct owner key;
+
+	if (!thread || !site)
+		return 0;
+	stack = &thread->stack;
+	key = span_key(site, position);
+	frame = bpf_map_lookup_elem(&spans, &key);
+	if (!frame)
+		return 0;
+	drop_left_calls(thread, stack, &no_entry);
+	take_totals(thread, frame);
+	frame->position = thread->hit.position;
+	frame->level = thread->hit.level;
+	frame->flags = SITE_SPAN;
+	frame->function = site->goes_to;
+	frame->returns_to = thread->hit.returns_to;
+	frame->links = links_here(thread, stack);
+	if (!frame->counted)
+		frame->row = row_around(stack);
+	/* The call around it has had these, and gets them back with the frame. */
+	EACH_VALUE (v) {
+		stack->top.values[v].nested -= frame->values[v].nested;
+		stack->top.values[v].probes -= frame->values[v].probes;
+	}
+	if (frame->links < MAX_CHAIN && push(stack))
+		bpf_probe_read_kernel(&stack->top, FRAME_SIZE(settings.values), frame);
+	else if (frame->counted)
+		count_unmeasured(NULL, frame->row, REASON_NO_ROOM);
+	if (depth_of(stack) == 1)
+		stack->outermost = thread->hit.position;
+	delete_span(thread, key);
+	return 0;
+}
+
+static __always_inline int count_unbegun(const struct site *site)
+{
+	struct tally *tally;
+
+	if (site->flags & SITE_PAIRED && counts_here() &&
+	    (tally = element(&tallies, site->target * settings.shards * settings.banks)))
+		ADD(tally->unbegun, 1);
+	return false;
 }
 
 enum ending {
@@ -112,25 +151,26 @@ GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 posi
 	struct owner key;
 	__u32 trap;
 
-	if (!thread || !site || !thread->spans)
+	if (!thread || !site)
 		return false;
+	if (!thread->spans)
+		return count_unbegun(site);
 	take_reading(thread, false);
 	key = span_key(site, position);
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame)
-		return false;
+		return count_unbegun(site);
 	trap = ending == ENDS_AT_ONCE ? TRAPS : site->trap;
 	if (frame->counted) {
-		EACH_VALUE (v) {
-			frame->values[v].nested = thread->values[v].own - frame->values[v].nested;
-			frame->values[v].probes = thread->values[v].spent - frame->values[v].probes;
-			/* The floor allows for a last instruction, which is a branch. */
-			if (ending == ENDS_BEFORE)
+		take_totals(thread, frame);
+		/* The floor allows for a last instruction, which is a branch. */
+		if (ending == ENDS_BEFORE)
+			EACH_VALUE (v)
 				frame->values[v].probes +=
 					(settings.instructions | settings.branches) >> v & 1;
-		}
+		thread->ended.cut_short = ending != ENDS_BEFORE && site->flags & SITE_CUT;
 		settle(thread, frame, trap);
-		wants_stack = count_measured(thread, frame, trap, false);
+		wants_stack = count_measured(thread, frame, trap);
 	}
 	delete_span(thread, key);
 	return wants_stack;
@@ -164,6 +204,7 @@ static __always_inline int act_on_span(struct thread *thread, const struct site 
 {
 	int opened = false, wants_stack = false;
 
+	begin_trap(thread, &thread->stack, site->trap);
 	if (site->flags & SITE_FORGET)
 		forget_span(thread, site, position);
 	if (site->flags & SITE_CLOSE)
@@ -172,5 +213,7 @@ static __always_inline int act_on_span(struct thread *thread, const struct site 
 		opened = open_span(thread, site, position);
 	if (site->flags & SITE_LEAVE && taken)
 		wants_stack = close_span(thread, site, position, opened ? ENDS_AT_ONCE : ENDS_WITH);
+	if (settings.tails && site->flags & SITE_TAIL && taken)
+		span_jumps(thread, site, position);
 	return wants_stack;
 }

@@ -9,6 +9,9 @@ enum {
 	DROP_BATCH = 64
 };
 
+/* For dropping only the calls that the stack pointer has passed. */
+static struct site no_entry;
+
 static __always_inline __u32 depth_of(const struct stack *stack)
 {
 	return stack->owner.index;
@@ -70,14 +73,24 @@ GLOBAL int pop(struct stack *stack)
 }
 
 static __always_inline struct owner parking_key(const struct stack *stack, __u64 position,
-						__u32 target)
+						__u32 function)
 {
-	return (struct owner){ position, stack->owner.process, target };
+	return (struct owner){ position, stack->owner.process, function };
+}
+
+/* Whether an entry at the top call's position is where that call's tail call leads. */
+static __always_inline bool is_jumped_to(const struct frame *top, const struct hit *hit,
+					 const struct site *site)
+{
+	/* If the entry is a jump itself, another target's site there may have sent the call on. */
+	return top->returns_to == hit->returns_to &&
+	       (top->function == site->function ||
+		(hit->shared && !(top->function & FUNCTION_IN_CHAIN)));
 }
 
 /*
  * Whether the top call has been left, given where the thread is now. A call at the very position
- * of a new one has been, unless a return probe follows it through this tail call.
+ * of a new one has been, unless this is its tail call.
  */
 static __always_inline bool is_left(const struct frame *top, const struct hit *hit,
 				    const struct site *site)
@@ -88,6 +101,8 @@ static __always_inline bool is_left(const struct frame *top, const struct hit *h
 		return top->position < hit->position;
 	if (!(site->flags & SITE_ENTER) || top->again)
 		return false;
+	if (settings.tails && top->returns_to)
+		return !is_jumped_to(top, hit, site);
 	if (!(top->flags & SITE_HIJACKED))
 		return true;
 	return top->target == site->target && !(site->flags & ~top->flags & SITE_PART);
@@ -115,14 +130,15 @@ GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct sit
 		return false;
 	if (top->counted && !thread->own) {
 		name_ended(thread, top);
-		count_unmeasured(thread, top->row,
-				 cut_off			    ? REASON_CUT_OFF
-				 : top->flags & SITE_KERNEL && site ? REASON_MISSED
-								    : REASON_UNWOUND);
+		if (!top->revived)
+			count_unmeasured(thread, top->row,
+					 cut_off			    ? REASON_CUT_OFF
+					 : top->flags & SITE_KERNEL && site ? REASON_MISSED
+									    : REASON_UNWOUND);
 		/* It may only be asleep on another fiber's stack. */
 		if (site && !cut_off && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
 		    top->position != thread->hit.position)
-			store(&parked, parking_key(stack, top->position, top->target), top);
+			store(&parked, parking_key(stack, top->position, top->function), top);
 	}
 	pop(stack);
 	return true;
@@ -142,4 +158,25 @@ GLOBAL int drop_left_calls(struct thread *thread, struct stack *stack, const str
 		if (!drop_batch(thread, stack, site))
 			break;
 	return 0;
+}
+
+/* Puts back a call that was given up for unwound, and turns out to have been on another fiber. */
+GLOBAL int revive(const struct thread *thread, struct stack *stack, __u32 function)
+{
+	struct frame *frame;
+	struct owner key;
+
+	if (!thread || !stack)
+		return false;
+	key = parking_key(stack, thread->hit.position, function);
+	frame = bpf_map_lookup_elem(&parked, &key);
+	if (!frame || (frame->returns_to && frame->returns_to != thread->hit.returns_to) ||
+	    !push(stack))
+		return false;
+	bpf_probe_read_kernel(&stack->top, FRAME_SIZE(settings.values), frame);
+	bpf_map_delete_elem(&parked, &key);
+	/* The thread has worked for other fibers meanwhile, so only the time is this call's. */
+	stack->top.task = 0;
+	stack->top.revived = true;
+	return true;
 }

@@ -36,15 +36,17 @@ struct owner {
 struct stack {
 	struct owner owner; /* its index is the depth */
 	__u64 outermost;    /* position */
+	__u64 unpaid;	    /* the last trap's kind plus 1, unless it began or ended a call */
 	struct frame top;
 };
 
 /* Where the probe being handled was hit. */
 struct hit {
-	__u64 position, caller;
+	__u64 position, returns_to;
 	__u64 way; /* of a branch: whether it is taken, or where it goes */
 	__u32 level, site, window;
 	bool muted;
+	bool shared; /* another site has been handled for the same trap */
 };
 
 struct thread {

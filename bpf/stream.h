@@ -50,7 +50,7 @@ static __always_inline void send_with_stack(void *ctx, const struct thread *thre
 	}
 	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
 	record->kernel_size = 0;
-	if (thread->hit.level >= LEVEL_KERNEL)
+	if (ctx && thread->hit.level >= LEVEL_KERNEL)
 		record->kernel_size = bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
 	record->ip = USER_REGISTER(ip);
 	record->sp = USER_REGISTER(sp);
@@ -64,6 +64,13 @@ static __always_inline void send_with_stack(void *ctx, const struct thread *thre
 			break;
 	record->user_size = piece * STACK_PIECE;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+GLOBAL int send_with_user_stack(const struct thread *thread)
+{
+	if (thread)
+		send_with_stack(NULL, thread);
+	return 0;
 }
 
 /* Sends thread->ended. Returns true if it waits for its stack, which takes the probe's context. */

@@ -3,6 +3,12 @@
 
 #include "calls.h"
 
+enum {
+	SIGNAL_GROUP_EXIT = 4,
+	SIGTRAP = 5,
+	SIGNAL_MASK = 0x7f /* of an exit code */
+};
+
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *ctx)
 {
@@ -92,8 +98,15 @@ int on_exit(void)
 	key = visible_id((__u64)task) | MEMBER_THREAD;
 	bpf_map_delete_elem(&members, &key);
 	key = visible_pid(task);
-	if (!BPF_CORE_READ(task, signal, live.counter))
-		bpf_map_delete_elem(&members, &key);
+	if (BPF_CORE_READ(task, signal, live.counter)) {
+		if (task == BPF_CORE_READ(task, group_leader) &&
+		    !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT) && is_member(key))
+			ADD(status.leaderless, 1);
+	} else if (!bpf_map_delete_elem(&members, &key)) {
+		ADD(status.exited, 1);
+		if ((BPF_CORE_READ(task, exit_code) & SIGNAL_MASK) == SIGTRAP)
+			ADD(status.trapped, 1);
+	}
 	return 0;
 }
 

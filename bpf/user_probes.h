@@ -15,21 +15,22 @@ static __always_inline int act(struct thread *thread, struct stack *stack, const
 {
 	int opened = false;
 
+	begin_trap(thread, stack, site->trap);
 	if (site->flags & SITE_ENTER)
 		opened = enter(thread, stack, site);
 	if (settings.probes_branches && site->flags & SITE_BRANCH)
 		take_branch(thread, stack, site);
 	if (taken && site->flags & SITE_LEAVE)
 		return leave(thread, stack, site, opened);
+	if (settings.tails && taken && site->flags & SITE_TAIL)
+		jump(thread, stack, site);
 	if (site->flags & SITE_RESCHEDULE)
 		break_events(thread);
 	if (taken && site->flags & SITE_AGAIN) {
-		drop_left_calls(thread, stack, &(struct site){});
+		drop_left_calls(thread, stack, &no_entry);
 		if (is_top(thread, stack, site))
 			stack->top.again = true;
 	}
-	if (!(site->flags & SITE_ENTER))
-		charge_hit(stack, site->trap);
 	return false;
 }
 
@@ -98,19 +99,20 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 
 	if (!site || !site->flags || !(thread = claim_thread(site)))
 		return;
-	thread->hit.position = regs->sp - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
+	thread->hit.position =
+		regs->sp + site->pushed - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
 	thread->hit.level = user_level(regs->sp);
-	if (settings.split == SPLIT_CALLER) {
-		thread->hit.caller = LINK_REGISTER(regs);
+	if (settings.split == SPLIT_CALLER || settings.tails) {
+		thread->hit.returns_to = LINK_REGISTER(regs);
 		if (RETURN_ADDRESS_SIZE)
-			bpf_probe_read_user(&thread->hit.caller, sizeof(__u64), (void *)regs->sp);
+			bpf_probe_read_user(&thread->hit.returns_to, sizeof(__u64),
+					    (void *)regs->sp + site->pushed);
 	}
 	taken = is_taken(regs, &site->guard);
 	if (settings.probes_branches && site->flags & SITE_BRANCH)
 		read_branch(thread, regs, index);
-	if (settings.spans && count_trap(thread, regs->ip, index, site->trap) &&
-	    site->flags & SITE_SPAN)
-		charge_hit(&thread->stack, site->trap);
+	if (settings.spans || settings.tails)
+		thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
 	if (settings.spans && site->flags & SITE_SPAN)
 		wants_stack = act_on_span(thread, site, span_position(regs, site), taken);
 	else if (settings.go && site->flags & SITE_GO &&

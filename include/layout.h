@@ -9,6 +9,7 @@
 enum {
 	MAX_VALUES = 13, /* time and 12 events */
 	MAX_DEPTH = 4096,
+	MAX_CHAIN = 64, /* measured calls that one return ends */
 	FENTRY_SLOTS = 32,
 	COMM_SIZE = 16,
 	CACHE_LINE = 64,
@@ -17,6 +18,9 @@ enum {
 	ALL_TARGETS = NO_TARGET - 1,
 	NO_ROW = 0x7fffffff,
 	MAX_BRANCHES = 4096,
+	/* After a pause the probes have left the CPU's caches: wholly after 16 steps of 0.5 ms. */
+	COLD_STEP_BITS = 19,
+	COLD_STEPS = 16,
 };
 
 enum reason {
@@ -63,7 +67,7 @@ struct settings {
 	__u32 fentry_sites[FENTRY_SLOTS];
 	__u8 split;
 	bool members_only, inherit, some_cpus, one_cgroup;
-	bool subtract, spans, go, trace, filter, stacks, inside_only;
+	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
 	bool tree, probes_branches, paths, budget;
 	bool has_read_value, has_atomics, has_tail_calls;
 };
@@ -89,14 +93,19 @@ struct status {
 	__u64 lost;			   /* records and samples */
 	__u64 lost_ways;		   /* destinations of branches, and their changes */
 	__u64 unfollowed;		   /* child processes */
+	__u64 exited, trapped;		   /* members, and those of them that died of SIGTRAP */
+	__u64 leaderless;		   /* members that went on without their first thread */
+	__u64 elsewhere;		   /* their calls that -C or -G left out */
 	__u64 calibration[MAX_VALUES];	   /* the last calibration call, uncorrected */
 	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
 	__u64 calibration_valid, calibration_shift;
 };
 
 struct cpu_state {
-	__u64 writers[2]; /* handlers at work in each bank */
-	__u64 selected;	  /* by -C */
+	__u64 writers[2];	   /* handlers at work in each bank */
+	__u64 selected;		   /* by -C */
+	__u64 ended;		   /* about how many calls, which tells where the targets run */
+	__u64 detours[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
 } __attribute__((aligned(CACHE_LINE)));
 
 struct row_key {
@@ -112,8 +121,9 @@ struct row_label {
 
 /* One for each row and bank. */
 struct tally {
-	__u64 entered; /* in bank 0 only, and never cleared */
-	__u64 dirty;
+	__u64 entered,
+		unbegun; /* in bank 0 only, and never cleared. The second is of spans' ends */
+	__u64 dirty, cut_short, cold;
 	__s64 unmeasured[REASONS];
 } __attribute__((aligned(CACHE_LINE)));
 
@@ -151,11 +161,16 @@ struct sample_key {
 struct frame {
 	__u64 position; /* the stack pointer at entry */
 	__u64 task, tick;
+	__u64 returns_to;  /* once it has made a tail call, and else 0 */
+	__u32 function;	   /* the one whose exits end it */
 	__u32 target, row; /* a call that does not count has its caller's row */
 	__u32 window, steps;
-	__u16 flags; /* of its entry site */
+	__u32 flags; /* of its entry site */
 	__u8 level, trap, passed;
+	__u8 links; /* how many calls under it have led to it by tail calls, and end with it */
 	bool counted, again;
+	__u8 cold;    /* the steps for which its thread had hit no probe */
+	bool revived; /* it was taken for unwound, and was on another fiber */
 	struct {
 		__u64 start;
 		__s64 nested; /* the values of measured calls inside it */

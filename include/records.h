@@ -23,7 +23,8 @@ struct call_record {
 	struct origin origin;
 	__u64 end;   /* by the clock, with the probes of nested calls */
 	__u32 valid; /* a bit for each value */
-	__u32 reason;
+	__u16 reason;
+	bool cut_short;
 	__u32 call, steps; /* with --path: its id, and the branches that it took */
 	__u64 values[MAX_VALUES];
 };

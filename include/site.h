@@ -20,6 +20,10 @@ enum site_flag {
 	SITE_FORGET = 1 << 11,
 	SITE_CALLEE = 1 << 12, /* counts only inside a call that does */
 	SITE_BRANCH = 1 << 13, /* has a struct branch_site */
+	SITE_PAIRED = 1 << 14, /* a SITE_CLOSE that the user named, and expects a beginning for */
+
+	SITE_TAIL = 1 << 15, /* the call goes on in another function, whose exits are sites */
+	SITE_CUT = 1 << 16,  /* a SITE_LEAVE that is a tail call, to a place that is not known */
 };
 
 /* What tells the passes of a recursive function apart. */
@@ -50,6 +54,12 @@ enum guard_kind {
 	GUARD_MEMORY,	/* jumps to *(base + index * scale + displacement), likewise */
 };
 
+/* The ids of functions count from 1. These bits mark those that are made up. */
+enum {
+	FUNCTION_OF_TARGET = 1 << 29, /* with a target's id, where no tail call is followed */
+	FUNCTION_IN_CHAIN = 1 << 30,  /* with a frame's `links`, once another frame carries on */
+};
+
 enum {
 	NO_REGISTER = 0xff,
 	GUARD_RANGES = 2,
@@ -67,10 +77,12 @@ struct guard {
 };
 
 struct site {
-	__u32 target;
-	__u16 flags;
+	__u32 target, flags;
+	__u32 function; /* the id of the one that it is in, which a tail call may have led to */
+	__u32 goes_to;	/* that of a SITE_TAIL's destination */
 	__u8 trap;
-	__u8 passed; /* instructions of the function that run before its entry probe */
+	__u8 passed; /* instructions of the function that run before its entry probe, */
+	__u8 pushed; /* and the bytes that they put on the stack */
 	struct guard guard;
 	__s32 frame_offset;
 	__u32 frame;

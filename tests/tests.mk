@@ -137,7 +137,7 @@ soak: all $(W)/plain
 
 # Linters
 
-C_FILES := $(wildcard bpf/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.c tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES := $(wildcard bpf/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/funcstat.skel.h

@@ -1,6 +1,7 @@
 #include "binary/cfi.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 #include <string.h>
 
 Dwarf_Frame *frame_rules(struct object *object, uint64_t address)
@@ -83,4 +84,26 @@ struct range function_range(struct object *object, uint64_t address)
 		read_frames(object);
 	found = SEARCH(object->frames, &key, compare_ranges);
 	return found ? *found : (struct range){};
+}
+
+const struct symbol *function_at(struct object *object, uint64_t address)
+{
+	const struct symbol *named = symbols_at(object_symbols(object), address);
+	struct range range = function_range(object, address);
+
+	if (named || !range.end)
+		return named;
+	EACH (stubs, object->stubs)
+		if (range_holds(*stubs, address))
+			return NULL;
+	EACH (known, object->unnamed)
+		if ((*known)->address == range.start)
+			return *known;
+	const char *file = lbasename(object->path), *suffix = strstr(file, ".so");
+	struct symbol symbol = { range.start, range.end - range.start,
+				 formatted("%.*s+%#" PRIx64,
+					   (int)(suffix ? (size_t)(suffix - file) : strlen(file)),
+					   file, range.start) };
+
+	return *APPEND(object->unnamed, xmemdup(&symbol, sizeof(symbol), sizeof(symbol)));
 }

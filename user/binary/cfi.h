@@ -35,3 +35,9 @@ bool frame_is_open(struct object *object, uint64_t address);
 
 /* The function around an address, by its symbol or its unwind entry. Empty if there is none. */
 struct range function_range(struct object *object, uint64_t address);
+
+/*
+ * The function around an address, or NULL. One that only the unwind tables know gets a name such
+ * as "libz+0x4a20", and lives as long as the object.
+ */
+const struct symbol *function_at(struct object *object, uint64_t address);

@@ -88,6 +88,10 @@ static const char *read_segments(struct object *object)
 	GElf_Shdr text;
 
 	for (int i = 0; gelf_getphdr(object->elf, i, &segment); i++) {
+		if (segment.p_type == PT_INTERP && !object->interpreter &&
+		    fits(segment.p_offset, segment.p_filesz, object->size))
+			object->interpreter = strndup(
+				(const char *)object->bytes + segment.p_offset, segment.p_filesz);
 		if (segment.p_type != PT_LOAD || !segment.p_filesz)
 			continue;
 		if (!fits(segment.p_offset, segment.p_filesz, object->size))
@@ -110,8 +114,13 @@ static void read_dynamic(struct object *object, Elf_Data *data, size_t strings)
 
 		if (entry.d_tag == DT_NEEDED && text)
 			APPEND(object->needed, xstrdup(text));
-		if ((entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH) && text)
+		if (entry.d_tag == DT_SONAME && text)
+			object->soname = reconcat(object->soname, text, NULL);
+		if (text && (entry.d_tag == DT_RUNPATH ||
+			     (entry.d_tag == DT_RPATH && !object->search_path))) {
 			object->search_path = reconcat(object->search_path, text, NULL);
+			object->search_path_leads = entry.d_tag == DT_RPATH;
+		}
 	}
 }
 
@@ -218,6 +227,13 @@ void object_close(struct object *object)
 	free(object->code.at);
 	free(object->stubs.at);
 	free(object->frames.at);
+	EACH (symbol, object->unnamed) {
+		free((char *)(*symbol)->name);
+		free(*symbol);
+	}
+	free(object->unnamed.at);
+	free(object->soname);
+	free(object->interpreter);
 	free(object->symbols.all.at);
 	free(object->jump_targets);
 	free(object->search_path);

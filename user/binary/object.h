@@ -29,10 +29,13 @@ struct object {
 	ARRAY(GElf_Phdr) code; /* segments */
 	ARRAY(struct range) stubs;
 	struct strings needed, imports;
-	char *search_path; /* DT_RUNPATH or DT_RPATH */
+	char *search_path;	/* DT_RUNPATH or DT_RPATH */
+	bool search_path_leads; /* LD_LIBRARY_PATH, as the second of those does */
+	char *soname, *interpreter;
 	bool go;
-	bool kernel;	/* its code is read from memory, */
-	uint64_t shift; /* this far from where it was linked */
+	bool shadow_stack; /* a process that runs it may have one */
+	bool kernel;	   /* its code is read from memory, */
+	uint64_t shift;	   /* this far from where it was linked */
 
 	/* Read at first use. */
 	struct symbols symbols;
@@ -42,6 +45,7 @@ struct object {
 	char *debug_folders;
 	Dwarf_CFI *cfi;
 	ARRAY(struct range) frames;
+	ARRAY(struct symbol *) unnamed; /* made by function_at() */
 	uint8_t *jump_targets;
 	bool has_symbols, has_frames, stripped;
 };

@@ -102,7 +102,8 @@ static bool read_table(struct object *object, Elf *elf, const char *table, Elf_D
 					      .file = local ? file : NULL,
 					      .unit = local ? unit : 0,
 					      .kind = kind_of(object, &entry),
-					      .global = !local });
+					      .global = !local,
+					      .exported = header.sh_type == SHT_DYNSYM });
 	}
 	return data;
 }

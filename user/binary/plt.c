@@ -1,8 +1,9 @@
 #include "binary/plt.h"
 
+#include "decode/body.h"
+
 enum {
-	STUB_INSTRUCTIONS = 6,
-	LONGEST_INSTRUCTION = 8
+	STUB_INSTRUCTIONS = 6
 };
 
 /* The word of the GOT that a stub jumps through. */
@@ -12,10 +13,7 @@ static uint64_t slot_of_stub(const struct object *object, uint64_t address)
 	struct insn insn;
 
 	for (int i = 0; i < STUB_INSTRUCTIONS; i++, address = insn_end(&insn)) {
-		const uint8_t *code = object_code(
-			object, (struct range){ address, address + LONGEST_INSTRUCTION });
-
-		if (!code || !insn_decode(code, LONGEST_INSTRUCTION, address, &insn))
+		if (!body_peek(object, address, &insn))
 			return 0;
 		slot = (insn.refers ?: slot) + (insn.sum.adds ? insn.sum.addend : 0);
 		if (insn.flow == FLOW_INDIRECT_JUMP)
@@ -42,15 +40,14 @@ static struct linkage read_relocation(Elf *elf, const GElf_Shdr *table, const GE
 	return (struct linkage){ elf_strptr(elf, header.sh_link, symbol.st_name) };
 }
 
-struct linkage linkage_of(const struct object *object, const struct insn *call)
+struct linkage linkage_of(const struct object *object, uint64_t to, uint64_t slot)
 {
-	uint64_t slot = call->to ? 0 : call->refers;
 	GElf_Rela relocation;
 	GElf_Shdr header;
 
 	EACH (stubs, object->stubs)
-		if (range_holds(*stubs, call->to))
-			slot = slot_of_stub(object, call->to);
+		if (range_holds(*stubs, to))
+			slot = slot_of_stub(object, to);
 	for (Elf_Scn *section = NULL; slot && (section = elf_nextscn(object->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
 			continue;

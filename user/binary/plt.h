@@ -2,7 +2,6 @@
 #pragma once
 
 #include "binary/object.h"
-#include "decode/insn.h"
 
 /* A name for the dynamic loader to find, or the object's own IFUNC resolver. Else both are 0. */
 struct linkage {
@@ -10,4 +9,5 @@ struct linkage {
 	uint64_t resolver;
 };
 
-struct linkage linkage_of(const struct object *object, const struct insn *call);
+/* Of a direct call `to` an address, or else of one through a `slot`. */
+struct linkage linkage_of(const struct object *object, uint64_t to, uint64_t slot);

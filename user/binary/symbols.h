@@ -20,6 +20,7 @@ struct symbol {
 	uint32_t unit;	     /* tells files of one name apart */
 	uint8_t kind;
 	bool global;
+	bool exported; /* the dynamic loader can find it */
 };
 
 struct symbols {

@@ -63,6 +63,7 @@ static void add_probes(struct top *top, struct line *line)
 	if (problem) {
 		say(top, "Cannot probe %s: %s", line->name, problem);
 	} else {
+		resolver_follow_tails(&top->run.resolver, &(struct targets){ &target, 1, 1 });
 		board_set_subject(&top->board, line, session_add(top->run.session, &target));
 		if (line->subject)
 			say(top, "Probing %s. Enter shows its calls, p takes the probes off",

@@ -87,7 +87,6 @@ int run_start(struct run *run)
 	clock_gettime(CLOCK_REALTIME, &run->blank.started);
 	run->blank.started_ns = now_ns();
 	run->start_at = run->blank.started_ns + run->options->delay;
-	run->calibrate_at = run->blank.started_ns + SECOND;
 	if (!run->options->delay)
 		start_counting(run);
 	if (ready && close(open(ready, O_WRONLY | O_CREAT | O_CLOEXEC, 0666))) {
@@ -147,7 +146,7 @@ static void sleep_until(struct run *run, uint64_t now, uint64_t until)
 
 enum wake run_wait(struct run *run, uint64_t until, int input)
 {
-	bool must_check = run->options->limit || run->options->tids.count;
+	uint64_t period = run->options->limit || run->options->tids.count ? CHECK_PERIOD : SECOND;
 
 	run->watched.at[INPUT] = (struct pollfd){ input, POLLIN, 0 };
 	for (bool slept = false;; slept = true) {
@@ -161,28 +160,27 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 			start_counting(run);
 		if (run->counting && now >= until && slept)
 			return WAKE_TIME;
-		if (now >= run->calibrate_at) {
-			session_calibrate(run->session);
-			run->calibrate_at = now + SECOND;
-		}
-		uint64_t next = run->counting ? MIN(until, run->stop_at) : run->start_at;
+		uint64_t next = MIN(run->counting ? MIN(until, run->stop_at) : run->start_at,
+				    MIN(session_tend(run->session), now + period));
 
-		sleep_until(run, now_ns(),
-			    MIN(next, must_check ? now + CHECK_PERIOD : run->calibrate_at));
+		sleep_until(run, now_ns(), next);
 	}
 }
 
 static void warn_of_overhead(struct run *run)
 {
-	uint64_t spent = session_overhead(run->session), cpu = session_cpu_time(run->session);
+	struct overhead spent = session_overhead(run->session);
+	uint64_t cpu = session_cpu_time(run->session);
 	uint64_t all = MAX(run->stop_at - run->blank.started_ns, cpu - MIN(cpu, run->cpu_before));
-	int percent = notable_overhead(spent, all);
+	int percent = notable_overhead(spent.all, all);
 
 	if (run->counting && run->plan.budget <= 0 && percent)
-		note("the probes took about %d%% of the target's time. Their cost is known and "
-		     "left out, but the program ran slower: measure a function that is called less "
-		     "often, or use --max-overhead",
-		     percent);
+		note("the probes took about %d%% of the target's time%s. %s, or use --max-overhead",
+		     percent,
+		     spent.of_tail_calls > spent.all / 2 ? ", most of it in busy functions that "
+							   "tail calls lead to"
+							 : "",
+		     "Measure a function that is called less often");
 }
 
 struct profile run_collect(struct run *run)
@@ -203,7 +201,7 @@ struct profile run_collect(struct run *run)
 
 void run_stop(struct run *run)
 {
-	uint64_t unfollowed = session_unfollowed(run->session);
+	uint64_t unfollowed = session_processes(run->session).unfollowed;
 
 	session_stop(run->session);
 	run->stop_at = now_ns();

@@ -20,7 +20,7 @@ struct run {
 	ARRAY(struct pollfd)
 	watched; /* input, signals, then the processes whose end ends the run */
 	size_t alive, notes_shown;
-	uint64_t start_at, stop_at, calibrate_at, collected_at;
+	uint64_t start_at, stop_at, collected_at;
 	uint64_t cpu_before;
 	int signal;
 	bool counting, stopped;

@@ -112,6 +112,7 @@ static int prepare_targets(struct run *run)
 	resolver->confined = run->plan.confined_to.count;
 	resolver->counters = run->events.count > 1;
 	resolver->callees = options->callees;
+	resolver->apart = options->budget > 0;
 	resolver->whole_only = options->budget > 0		  ? "--max-overhead"
 			       : options->command->id == BRANCHES ? "branches"
 								  : NULL;

@@ -15,7 +15,6 @@
 enum {
 	IDLE_MS = 10,
 	FEW_ROWS = 1000,
-	MOST_NAMED = 3,
 	FREQUENT_PERIOD = 1000000
 };
 
@@ -142,22 +141,6 @@ static void plan_occurrences(struct run *run)
 				 event->name));
 }
 
-/* A table says so at its foot, and a stream has none. */
-static void note_tail_calls(struct run *run)
-{
-	SCOPED_STRINGS names = {};
-
-	EACH (target, run->targets)
-		if (target->tail_calls && !target->uretprobe)
-			strings_add_once(&names, xstrdup(target->name));
-	SCOPED char *list = text_join(&names, MOST_NAMED);
-
-	if (names.count)
-		APPEND(run->resolver.notes,
-		       formatted("there are tail calls in %s, and a tail call ends the call",
-				 list));
-}
-
 int run_stream(struct options *options)
 {
 	struct run run;
@@ -170,8 +153,6 @@ int run_stream(struct options *options)
 			       "of a path include that, and the time of its call does not"));
 	if (!status && run.plan.stream == STREAM_OCCURRENCES)
 		plan_occurrences(&run);
-	if (!status)
-		note_tail_calls(&run);
 	status = status ?: run_attach(&run) ?: stream(&run);
 	return run_finish(&run, status);
 }

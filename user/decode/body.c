@@ -12,6 +12,7 @@ enum mark {
 
 enum {
 	X86_LOCK = 0xf0,
+	LONGEST_INSTRUCTION = 15,
 	EXCLUSIVE_REACH = 16
 };
 
@@ -132,7 +133,26 @@ bool body_read(struct body *body, const struct object *object, struct range rang
 	const uint8_t *code = object_code(object, range);
 
 	*body = (struct body){ .range = range };
-	return code && body_decode(body, code, range);
+	bool decoded = code && body_decode(body, code, range);
+
+	/* The kernel would leave the shadow stack without the call's return address. */
+	EACH (insn, body->insns)
+		if (object->shadow_stack &&
+		    (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL))
+			insn->probeable = false;
+	return decoded;
+}
+
+bool body_peek(const struct object *object, uint64_t address, struct insn *insn)
+{
+	for (size_t size = LONGEST_INSTRUCTION; size; size--) {
+		const uint8_t *code =
+			object_code(object, (struct range){ address, address + size });
+
+		if (code)
+			return insn_decode(code, size, address, insn);
+	}
+	return false;
 }
 
 void body_free(struct body *body)

@@ -15,4 +15,7 @@ bool body_decode(struct body *body, const uint8_t *code, struct range range);
 bool body_read(struct body *body, const struct object *object, struct range range);
 void body_free(struct body *body);
 
+/* Decodes one instruction, at an address that is known to begin one. */
+bool body_peek(const struct object *object, uint64_t address, struct insn *insn);
+
 struct insn *body_at(const struct body *body, uint64_t address);

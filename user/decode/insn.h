@@ -34,6 +34,8 @@ struct insn {
 		bool adds;
 	} sum; /* on arm64, an address is a page plus an addend */
 	uint8_t length, flow;
+	int8_t pushes; /* bytes, if it saves or restores the flags */
+	bool repeats;  /* a string instruction, which can take any time */
 	bool probeable, emulated;
 	bool keeps_stack; /* leaves the stack pointer and the return address alone */
 	bool harmless;	  /* also cannot fault */

@@ -72,6 +72,9 @@ static bool read_direct_branch(uint32_t word, struct insn *insn)
 	} else if (is(word, 0x7e000000, 0x36000000)) { /* tbz, tbnz */
 		test_register(word, 1ULL << (field(word, 31, 1) << 5 | field(word, 19, 5)), insn);
 		distance = signed_field(word, 5, 14);
+	} else if (is(word, 0x7e000000, 0x74000000)) { /* cb<cc>, which kernels step as no branch */
+		distance = signed_field(word, 5, 9);
+		insn->probeable = false;
 	} else {
 		return false;
 	}
@@ -100,11 +103,13 @@ static void read_system(uint32_t word, struct insn *insn)
 	bool pointer_authentication =
 		is(word, 0xffffff1f, 0xd503231f) || is(word, 0xffffff3f, 0xd503211f);
 	bool landing_pad = is(word, 0xffffff3f, 0xd503241f);
-	bool reads_register = is(word, 0xfff00000, 0xd5300000);
+	/* The kernel refuses to step the read of some others, and emulates that of many. */
+	bool reads_thread_pointer = is(word, 0xffffffe0, 0xd53bd040);
 
 	/* A nop is passed over, as kernels differ in whether they step it. */
-	insn->padding = insn->keeps_stack = word == 0xd503201f;
-	insn->probeable = pointer_authentication || landing_pad || reads_register;
+	insn->padding = word == 0xd503201f;
+	insn->keeps_stack = insn->padding || is(word, 0xfff00000, 0xd5300000); /* mrs */
+	insn->probeable = pointer_authentication || landing_pad || reads_thread_pointer;
 }
 
 static void read_address(uint32_t word, struct insn *insn)
@@ -155,6 +160,15 @@ bool insn_decode_arm64(const uint8_t *code, size_t size, uint64_t address, struc
 		insn->locks = exclusive && field(word, 22, 1);
 		insn->unlocks = exclusive && !insn->locks;
 		insn->keeps_stack = !exclusive;
+		insn->probeable = false;
+	} else if (is(word, 0x3b200c00, 0x19000400)) { /* cpy and set, which can start over */
+		insn->repeats = insn->keeps_stack = true;
+		insn->probeable = false;
+	} else if (is(word, 0xffc0001f, 0x5500001f)) { /* retaasppc, retabsppc */
+		insn->flow = FLOW_RETURN;
+		insn->probeable = false;
+	} else if (is(word, 0xffffc01f, 0xdac1801e) || is(word, 0xffc0001f, 0xf380001f)) {
+		/* They sign or check the return address with their own address. */
 		insn->probeable = false;
 	} else {
 		read_address(word, insn);

@@ -128,23 +128,59 @@ static void read_operand(const ZydisDecodedOperand *operand, struct insn *insn)
 	}
 }
 
-/*
- * The kernel refuses some prefixes, and silently if the file is not mapped yet. It has taken
- * VEX opcodes for branches, and has turned long nops into calls that overwrite the red zone.
- */
-static bool is_probeable(const ZydisDecodedInstruction *decoded)
+/* The kernel refuses these, and silently if the file is not mapped yet. */
+static bool has_bad_prefix(const ZydisDecodedInstruction *decoded)
 {
 	for (int i = 0; i < decoded->raw.prefix_count; i++) {
 		uint8_t prefix = decoded->raw.prefixes[i].value;
 
 		if ((prefix & 0xe7) == 0x26 || prefix == 0xf0 ||
 		    (prefix == 0x66 && decoded->raw.imm[0].is_relative))
-			return false;
+			return true;
 	}
-	return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+	return false;
+}
+
+static bool repeats(const ZydisDecodedInstruction *decoded)
+{
+	return decoded->attributes &
+	       (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+}
+
+/* The kernel runs a probed instruction elsewhere, under the trap flag, or else emulates it. */
+static bool is_run_wrongly(const ZydisDecodedInstruction *decoded)
+{
+	if (decoded->opcode_map == ZYDIS_OPCODE_MAP_0F)
+		/* These leave the CPU for a hypervisor or the kernel, or end a transaction. */
+		return decoded->opcode <= 0x09 || decoded->opcode >> 3 == 0x30 >> 3 ||
+		       decoded->mnemonic == ZYDIS_MNEMONIC_CPUID;
+	if (decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
+		return false;
+	switch (decoded->opcode) {
+	case 0x8e: /* a move to %ss holds the step's trap back */
+	case 0x9c: /* pushf saves the trap flag, */
+	case 0x9d: /* and popf and iret replace it */
+	case 0xcf:
+	case 0xfa: /* cli and sti are refused */
+	case 0xfb:
+		return true;
+	case 0x90: /* xchg %rax, %r8 is skipped as a nop */
+		return decoded->raw.rex.B;
+	default: /* each round of a repeat comes back to the breakpoint */
+		return repeats(decoded) || decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+	}
+}
+
+/* Kernels have taken VEX opcodes for branches, and made long nops calls that spoil the red zone. */
+static bool is_probeable(const ZydisDecodedInstruction *decoded)
+{
+	return !has_bad_prefix(decoded) && !is_run_wrongly(decoded) &&
+	       decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
 	       decoded->meta.category != ZYDIS_CATEGORY_SYSCALL &&
 	       decoded->meta.category != ZYDIS_CATEGORY_INTERRUPT &&
 	       decoded->meta.category != ZYDIS_CATEGORY_IO &&
+	       decoded->meta.category != ZYDIS_CATEGORY_IOSTRINGOP &&
+	       decoded->meta.isa_ext != ZYDIS_ISA_EXT_RTM &&
 	       !(decoded->mnemonic == ZYDIS_MNEMONIC_NOP && decoded->opcode != 0x90);
 }
 
@@ -179,6 +215,10 @@ bool insn_decode_x86(const uint8_t *code, size_t size, uint64_t address, struct 
 		.address = address,
 		.length = decoded.length,
 		.probeable = is_probeable(&decoded),
+		.pushes = decoded.mnemonic == ZYDIS_MNEMONIC_PUSHFQ  ? CALL_PUSHES
+			  : decoded.mnemonic == ZYDIS_MNEMONIC_POPFQ ? -CALL_PUSHES
+								     : 0,
+		.repeats = repeats(&decoded),
 		.keeps_stack = true,
 		.harmless = never_faults(&decoded),
 		.padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP,

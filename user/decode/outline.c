@@ -56,9 +56,7 @@ static bool is_continuation(const struct outline *outline, const struct insn *ju
 		return true;
 	if (!symbol)
 		return jumps_back(outline, range);
-	struct name_parts parts = name_split(symbol->name);
-
-	return !object->go && (parts.cold || parts.part);
+	return !object->go && name_split(symbol->name).cold;
 }
 
 void outline_complete(struct outline *outline)

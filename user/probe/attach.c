@@ -92,17 +92,17 @@ static unsigned kind_of(const struct site *site)
 static void fill_batch(struct batch *batch, const struct probed *probed,
 		       const struct target *target)
 {
-	if (target->object != batch->object || probed->error)
+	if (probed->error)
 		return;
 	for (uint32_t i = probed->fentry_slot >= 0 ? probed->kernel_pairs * 2 : 0;
 	     i < probed->sites; i++) {
 		const struct probe_site *site = &target->sites.at[i];
 
-		if (kind_of(&site->site) != batch->kind)
+		if (site_object(target, site) != batch->object ||
+		    kind_of(&site->site) != batch->kind)
 			continue;
-		APPEND(batch->addresses, target->object
-						 ? object_offset(target->object, site->address)
-						 : site->address);
+		APPEND(batch->addresses,
+		       batch->object ? object_offset(batch->object, site->address) : site->address);
 		APPEND(batch->cookies, probed->first_site + i);
 		APPEND(batch->symbols, site->symbol);
 		APPEND(batch->semaphores, site->semaphore);
@@ -145,6 +145,27 @@ static void attach_in_processes(struct batch model, const struct probed *first,
 	}
 }
 
+static void attach_in_objects(struct batch model, const struct probed *first,
+			      const struct target *targets, size_t count)
+{
+	ARRAY(struct object *) done = {};
+
+	for (const struct target *target = targets; target < targets + count; target++) {
+		EACH (site, target->sites) {
+			bool seen = false;
+
+			model.object = site_object(target, site);
+			EACH (known, done)
+				seen |= *known == model.object;
+			if (seen)
+				continue;
+			APPEND(done, model.object);
+			attach_in_processes(model, first, targets, count);
+		}
+	}
+	free(done.at);
+}
+
 static bool attach_trampolines(struct session *session, const struct probed *probed, fds_t *links)
 {
 	size_t before = links->count;
@@ -178,23 +199,9 @@ static void prepare(struct session *session, struct probed *probed, const struct
 void attach_targets(struct session *session, struct probed *first, const struct target *targets,
 		    size_t count, fds_t *links)
 {
-	ARRAY(struct object *) done = {};
-
 	for (size_t i = 0; i < count; i++)
 		prepare(session, &first[i], &targets[i], links);
-	for (size_t i = 0; i < count; i++) {
-		struct object *object = targets[i].object;
-		bool seen = false;
-
-		EACH (known, done)
-			seen |= *known == object;
-		if (seen)
-			continue;
-		APPEND(done, object);
-		attach_in_processes((struct batch){ session, object, .links = links }, first,
-				    targets, count);
-	}
-	free(done.at);
+	attach_in_objects((struct batch){ session, .links = links }, first, targets, count);
 	/* Half of a function's probes would give wrong results. */
 	for (struct probed *probed = first; probed < first + count; probed++)
 		for (uint32_t i = 0; probed->error && i < probed->sites; i++)
@@ -207,8 +214,7 @@ bool attach_again(struct session *session, struct probed *probed, const struct t
 
 	if (probed->fentry_slot >= 0)
 		return attach_trampolines(session, probed, &probed->links);
-	attach_in_processes(
-		(struct batch){ session, target->object, .links = &probed->links, .error = &error },
-		probed, target, 1);
+	attach_in_objects((struct batch){ session, .links = &probed->links, .error = &error },
+			  probed, target, 1);
 	return !error || error == ESRCH;
 }

@@ -35,6 +35,7 @@ struct duty {
 		BROKEN
 	} state;
 	double credit;
+	uint64_t cost; /* of a call */
 	uint64_t hits, window_hits, drain_until, closed_at;
 	int watched; /* ticks for which a window's edge is still followed closely */
 	struct observer observer;
@@ -51,13 +52,6 @@ struct budget {
 	bool hurried; /* a window is near an edge, or spends faster than all of them earn */
 };
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec spent;
-
-	return clock_gettime(clock, &spent) ? 0 : spent.tv_sec * SECOND + spent.tv_nsec;
-}
-
 uint64_t session_cpu_time(struct session *session)
 {
 	uint64_t sum = 0;
@@ -66,7 +60,7 @@ uint64_t session_cpu_time(struct session *session)
 		clockid_t clock;
 
 		if (!clock_getcpuclockid(*pid, &clock))
-			sum += read_clock(clock);
+			sum += cpu_time_ns(clock);
 	}
 	return sum;
 }
@@ -120,7 +114,7 @@ static void steer(struct session *session, struct duty *duty, uint64_t now)
 static double charge(struct session *session, struct duty *duty)
 {
 	uint64_t hits = session->windows[duty->probed->subject.order].hits;
-	double cost = (double)(hits - duty->hits) * (double)probed_cost(session, duty->probed) / 2;
+	double cost = (double)(hits - duty->hits) * (double)duty->cost / 2;
 
 	duty->window_hits += hits - duty->hits;
 	duty->hits = hits;
@@ -131,7 +125,7 @@ static double charge(struct session *session, struct duty *duty)
 /* On a busy machine funcstat's own CPU time is the target's loss too. It can take half. */
 static double earn(struct budget *budget, double allowance)
 {
-	uint64_t own_cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t own_cpu = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID);
 	double debt = MIN(budget->own_debt + (double)(own_cpu - budget->own_cpu), (double)WINDOW);
 	double paid = MIN(debt, allowance / 2);
 
@@ -204,13 +198,14 @@ void budget_start(struct session *session)
 			APPEND(budget->duties,
 			       { probed, target++, probed->error ? BROKEN : OPEN,
 				 (double)WINDOW / (double)MIN(targets->count, 8),
+				 .cost = probed_cost(session, probed),
 				 .hits = session->windows[probed->subject.order].hits,
 				 .watched = EDGE_TICKS,
 				 .observer.by_cpu = session->options.confined_to.count });
 	pthread_mutex_init(&budget->lock, NULL);
 	budget->time = now_ns();
 	budget->cpu = session_cpu_time(session);
-	budget->own_cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	budget->own_cpu = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID);
 	budget->stopping = pthread_create(&budget->thread, NULL, govern, session);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "probe/calibrate/calibration.h"
 #include "probe/regions.h"
 #include "profile/tree.h"
 #include "support/system.h"
@@ -38,8 +39,8 @@ static void drain_totals(struct session *session, struct totals *totals, struct 
 			chunk->counts[i] = 0;
 		}
 	}
-	/* The cost of nested probes is known to about a tenth, unless it never varies. */
-	found.noise = found.count ? MAX(totals->probes, 0) / found.count / 10 : 0;
+	/* For now the mean cost of nested probes, which set_noise() makes a bound of. */
+	found.noise = found.count ? MAX(totals->probes, 0) / found.count : 0;
 	memset(totals, 0, offsetof(struct totals, chunks));
 	histogram_merge(into, &found);
 	histogram_free(&found);
@@ -57,7 +58,11 @@ static void drain_row(struct session *session, uint32_t id, uint32_t bank, struc
 		tally->dirty = false;
 		for (int reason = 0; reason < REASONS; reason++)
 			row->unmeasured[reason] += tally->unmeasured[reason];
+		row->cut_short += tally->cut_short;
+		session->cold_calls += tally->cold;
+		tally->cut_short = tally->cold = 0;
 		memset(tally->unmeasured, 0, sizeof(tally->unmeasured));
+		row->overhead += MAX(session->totals[slot * settings->values].probes, 0);
 		for (uint32_t v = 0; v < settings->values; v++)
 			drain_totals(session, &session->totals[slot * settings->values + v],
 				     &row->values[v]);
@@ -117,19 +122,45 @@ static struct key describe_key(const struct session *session, const struct row_l
 	}
 }
 
+static void set_noise(const struct session *session, const struct probed *probed, uint32_t v,
+		      struct histogram *values, double coldness)
+{
+	struct doubt most = {};
+	int64_t floor = 0;
+
+	for (int entry = 0; entry < TRAPS; entry++) {
+		for (int exit = 0; exit < TRAPS; exit++) {
+			if (!probed->calls[entry][exit])
+				continue;
+			struct doubt doubt =
+				calibration_doubt(session->calibration, entry, exit, v);
+
+			most.floor = MAX(most.floor,
+					 doubt.floor + (uint64_t)(coldness * (double)doubt.cold));
+			most.nested = MAX(most.nested, doubt.nested);
+			floor = MAX(floor, session->control->costs[entry][exit][v].floor);
+		}
+	}
+	double error = (double)most.floor + most.nested * (double)values->noise;
+
+	/* Nothing was subtracted, so the probes' cost comes on top. */
+	values->noise = noise_bound(error) +
+			(session->options.raw && error > 0 ? floor + values->noise : 0);
+}
+
 static void add_row(struct session *session, struct profile *profile, struct row *row)
 {
 	const struct probed *probed = &session->probed[row->subject->order];
+	double calls = (double)row->values[0].count,
+	       cold = (double)session->cold_calls / COLD_STEPS;
 
-	for (uint32_t v = 0; v < session->settings->values; v++) {
-		uint64_t own = 0;
-
-		for (int entry = 0; entry < TRAPS; entry++)
-			for (int exit = 0; exit < TRAPS; exit++)
-				if (probed->pairs[entry][exit])
-					own = MAX(own, session->noise[entry][exit][v]);
-		row->values[v].noise = own ? own + row->values[v].noise : 0;
-	}
+	session->cold_calls = 0;
+	for (uint32_t v = 0; row->values[0].count && v < session->settings->values; v++)
+		set_noise(session, probed, v, &row->values[v], cold / calls);
+	row->started_late = probed->starts_late ? row->values[0].count : 0;
+	row->overhead +=
+		(uint64_t)((calls + cold * (calibration_cold_factor(session->calibration) - 1)) *
+			   (double)probed_cost(session, probed));
 	session->overhead += MAX(row_calls(row), 0) * probed_cost(session, probed);
 	APPEND(profile->rows, *row);
 }

@@ -35,7 +35,9 @@ struct probed {
 	int fentry_slot;	  /* its first, or -1 */
 	uint64_t misses;	  /* already counted */
 	int error;		  /* from attaching */
-	bool internal;
+	bool internal, starts_late;
+	bool jumps;	  /* it has tail calls that are followed */
+	bool single_trap; /* is both its entry and its exit */
 	uint64_t address;
 	branches_t branches; /* with the counts that came from hardware */
 	fds_t links;	     /* if it was attached by itself */
@@ -70,13 +72,9 @@ struct session {
 	fds_t links;
 	int *counters; /* by value and CPU, or -1 */
 
-	struct target kernel_stubs[TRAPS];
-	struct object stub_file;
-	void *stub_code;
-	struct probed *stubs[TRAPS][TRAPS];
-	uint64_t noise[TRAPS][TRAPS][MAX_VALUES];
-
+	struct calibration *calibration;
 	uint64_t overhead;
+	uint64_t cold_calls; /* of the row that is being collected */
 	struct budget *budget;
 	uint64_t *ended;	       /* calls collected, by row */
 	char **paths;		       /* by keyed row: what its callees have as their callers */
@@ -125,13 +123,6 @@ void budget_free(struct session *session);
 /* counters.c */
 int counters_open(struct session *session);
 void counters_close(struct session *session);
-
-/* stubs_attach.c */
-int stub_copies(const struct session *session);
-int calibration_plan(struct session *session);
-int calibration_attach_user(struct session *session);
-int calibration_attach_kernel(struct session *session);
-void calibration_close(struct session *session);
 
 /* collect.c */
 void await_writers(const struct session *session, uint32_t bank);

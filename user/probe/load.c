@@ -81,6 +81,7 @@ static void configure(struct session *session)
 		.one_cgroup = options->cgroup >= 0,
 		.subtract = !options->raw,
 		.go = options->stream == STREAM_SAMPLES,
+		.tails = options->stream == STREAM_SAMPLES,
 		.trace = options->stream == STREAM_CALLS && !options->hardware,
 		.tree = options->tree,
 		.budget = options->budget > 0,
@@ -103,6 +104,7 @@ static void configure(struct session *session)
 	EACH (target, *options->targets) {
 		settings->go |= target->object && target->object->go;
 		EACH (site, target->sites) {
+			settings->tails |= !!(site->site.flags & SITE_TAIL);
 			settings->spans |= !!(site->site.flags & SITE_SPAN);
 			settings->probes_branches |= !!(site->site.flags & SITE_BRANCH);
 		}
@@ -177,7 +179,7 @@ static void choose_programs(struct session *session)
 	bpf_program__set_autoload(programs->on_branch_stack, options->hardware == HARDWARE_LBR);
 	bpf_program__set_autoload(programs->on_switch, counts);
 	bpf_program__set_autoload(programs->on_switched_in, counts);
-	bpf_program__set_autoload(programs->on_fork, options->command);
+	bpf_program__set_autoload(programs->on_fork, options->command || options->pids.count);
 	bpf_program__set_autoload(programs->on_page_fault, user && session->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, options->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, sampling);

@@ -1,6 +1,8 @@
 /* Gives a target its id, its sites in the map, and its description for the profile. */
 #include "probe/internal.h"
 
+#include "binary/cfi.h"
+#include "probe/calibrate/calibration.h"
 #include "probe/features.h"
 
 #include <sys/param.h>
@@ -25,7 +27,9 @@ struct probed *probed_new(struct session *session, const struct target *target)
 			     .build_id = copy(target->object ? target->object->build_id : NULL),
 			     .order = session->targets++,
 			     .optional = target->optional,
-			     .tail_calls = target->tail_calls },
+			     .tail_calls =
+				     target->tail_calls ? TAIL_CALLS_INCLUDED : TAIL_CALLS_NONE },
+		.starts_late = target->starts_late,
 		.first_site = session->site_count,
 		.sites = target->sites.count,
 		.fentry_slot = -1,
@@ -69,23 +73,28 @@ void probed_plan_fentry(struct session *session, struct probed *probed, const st
 
 static void note_pairs(struct probed *probed, const struct site *sites, bool spans)
 {
-	bool enters[TRAPS] = {}, leaves[TRAPS] = {};
+	bool enters[TRAPS] = {}, leaves[TRAPS] = {}, tails = false;
 
 	for (const struct site *site = sites; site < sites + probed->sites; site++) {
 		bool both = site->flags & SITE_ENTER && site->flags & SITE_LEAVE;
 
 		enters[site->trap] |= !!(site->flags & SITE_ENTER);
 		leaves[site->trap] |= !!(site->flags & (SITE_LEAVE | SITE_CLOSE));
+		tails |= !!(site->flags & SITE_TAIL);
+		probed->single_trap = both && probed->sites == 1;
 		/* A hit that is no half of a pair costs half of a pair of its own kind. */
 		probed->pairs[site->trap][site->trap] |=
 			(spans && site->trap != TRAP_URETPROBE) || both || site->guard.kind ||
 			site->flags & (SITE_AGAIN | SITE_BRANCH |
 				       (site->trap == TRAP_URETPROBE ? 0 : SITE_CALLEE));
 	}
+	/* The exit that ends a tail call may be among another target's sites. */
+	leaves[CALL_PUSHES ? TRAP_STEPPED : TRAP_EMULATED] |= tails;
 	for (int entry = 0; entry < TRAPS; entry++)
 		for (int exit = 0; exit < TRAPS; exit++)
 			probed->pairs[entry][exit] |= probed->calls[entry][exit] =
 				enters[entry] && leaves[exit];
+	probed->jumps = tails;
 }
 
 void probed_write_sites(struct session *session, struct probed *probed, const struct target *target)
@@ -96,6 +105,7 @@ void probed_write_sites(struct session *session, struct probed *probed, const st
 	for (uint32_t i = 0; i < probed->sites; i++) {
 		sites[i] = target->sites.at[i].site;
 		sites[i].target = probed->subject.order;
+		sites[i].function = sites[i].function ?: FUNCTION_OF_TARGET | sites[i].target;
 		sites[i].flags |= probed->internal ? SITE_CALIBRATION : 0;
 		sites[i].flags |= target->callee ? SITE_CALLEE : 0;
 		if (i < probed->kernel_pairs * 2)
@@ -118,6 +128,7 @@ uint64_t probed_cost(const struct session *session, const struct probed *probed)
 	for (int entry = 0; entry < TRAPS; entry++)
 		for (int exit = 0; exit < TRAPS; exit++)
 			if (probed->calls[entry][exit])
-				cost = MAX(cost, session->control->costs[entry][exit][0].whole);
-	return cost;
+				cost = MAX(cost,
+					   calibration_cost(session->calibration, entry, exit));
+	return probed->single_trap ? cost / 2 : cost;
 }

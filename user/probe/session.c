@@ -2,7 +2,9 @@
 #include "probe/internal.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
+#include "probe/calibrate/calibration.h"
 #include "probe/detach.h"
 #include "probe/features.h"
 #include "probe/links.h"
@@ -49,8 +51,10 @@ static int plan(struct session *session, struct probed **first)
 	EACH (target, *targets)
 		session->most_sites += target->sites.count;
 	session->probed = xcalloc(session->most_targets, sizeof(*session->probed));
-	if (check_kernel_probes(session, &by_fentry) || programs_open(session) ||
-	    (by_fentry && calibration_plan(session)))
+	if (check_kernel_probes(session, &by_fentry) || programs_open(session))
+		return -1;
+	session->calibration = calibration_new(session);
+	if (by_fentry && calibration_plan_fentry(session->calibration))
 		return -1;
 	session->ended = xcalloc(session->settings->rows, sizeof(*session->ended));
 	session->paths = xcalloc(session->settings->rows, sizeof(*session->paths));
@@ -172,10 +176,8 @@ static int attach(struct session *session, struct probed *first, const struct ta
 		attach_targets(session, first, targets, count, links);
 	if (is_interrupted())
 		return fail("interrupted while placing probes");
-	if (report_failures(session, first, targets, count) || calibration_attach_user(session) ||
-	    calibration_attach_kernel(session))
-		return -1;
-	return session_calibrate(session);
+	return report_failures(session, first, targets, count)
+		       ?: calibration_extend(session->calibration);
 }
 
 struct session *session_open(const struct session_options *options)
@@ -205,6 +207,21 @@ void session_start(struct session *session)
 	regions_start(session->options.regions, &session->options);
 }
 
+static void note_unbegun(const struct session *session)
+{
+	for (uint32_t i = 0; i < session->targets; i++) {
+		const struct settings *settings = session->settings;
+		uint64_t ends = session->tallies[i * settings->shards * settings->banks].unbegun;
+
+		if (ends)
+			APPEND(*session->options.notes,
+			       formatted("the end of %s came %" PRIu64 " time%s with no beginning "
+					 "before it on the same thread. Those do not count",
+					 session->probed[i].subject.name, ends,
+					 plural((int64_t)ends)));
+	}
+}
+
 void session_stop(struct session *session)
 {
 	session->control->counting = false;
@@ -213,6 +230,7 @@ void session_stop(struct session *session)
 	await_writers(session, 0);
 	await_writers(session, 1);
 	session->stopped = true;
+	note_unbegun(session);
 	if (session->status->lost_ways)
 		APPEND(*session->options.notes,
 		       formatted("%llu branches were counted without their destination or change "
@@ -226,14 +244,30 @@ bool session_reached_limit(const struct session *session)
 	       regions_reached_limit(session->options.regions);
 }
 
-uint64_t session_overhead(const struct session *session)
+uint64_t session_tend(struct session *session)
 {
-	return session->overhead;
+	return calibration_tend(session->calibration);
 }
 
-uint64_t session_unfollowed(const struct session *session)
+struct overhead session_overhead(const struct session *session)
 {
-	return session->status->unfollowed;
+	struct overhead overhead = { session->overhead };
+
+	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
+		for (int trap = 0; trap < TRAPS; trap++)
+			overhead.of_tail_calls +=
+				session->cpus[cpu].detours[trap] *
+				calibration_cost(session->calibration, trap, trap) / 2;
+	overhead.all += overhead.of_tail_calls;
+	return overhead;
+}
+
+struct process_counts session_processes(const struct session *session)
+{
+	volatile struct status *status = session->status;
+
+	return (struct process_counts){ status->unfollowed, status->exited, status->trapped,
+					status->leaderless, status->elsewhere };
 }
 
 const struct subject *session_add(struct session *session, const struct target *target)
@@ -305,7 +339,7 @@ void session_close(struct session *session)
 	samples_clear(session);
 	counters_close(session);
 	programs_close(session);
-	calibration_close(session);
+	calibration_free(session->calibration);
 	free(session->links.at);
 	free(session->probed);
 	free(session->ended);

@@ -62,14 +62,28 @@ void session_start(struct session *session);
 void session_stop(struct session *session);
 void session_close(struct session *session);
 
-/* The floor drifts, so this is to be called about every second. */
-int session_calibrate(struct session *session);
+/* Does what has to be done now and then. Gives the time of now_ns() at which to call it again. */
+uint64_t session_tend(struct session *session);
 bool session_reached_limit(const struct session *session);
+
 /* What the probes of the calls collected so far have cost, in ns. */
-uint64_t session_overhead(const struct session *session);
+struct overhead {
+	uint64_t all, of_tail_calls;
+};
+
+struct overhead session_overhead(const struct session *session);
 /* The CPU time of the processes that the probes are confined to, or 0. */
 uint64_t session_cpu_time(struct session *session);
-uint64_t session_unfollowed(const struct session *session);
+
+/* What has become of the processes whose calls count. */
+struct process_counts {
+	uint64_t unfollowed;	  /* their children */
+	uint64_t exited, trapped; /* the second died of SIGTRAP */
+	uint64_t leaderless;	  /* went on without their first thread */
+	uint64_t calls_elsewhere; /* outside -C or -G */
+};
+
+struct process_counts session_processes(const struct session *session);
 
 /* Adds the calls that have ended since the last time and, once stopped, those that have not. */
 void session_collect(struct session *session, struct profile *profile);

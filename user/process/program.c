@@ -131,13 +131,18 @@ struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct map
 	return add_quietly(catalog, fd < 0 ? open_in_root(root, path) : fd, root, path);
 }
 
+bool program_has(const struct program *program, const struct object *object)
+{
+	EACH (known, program->objects)
+		if (*known == object)
+			return true;
+	return false;
+}
+
 static void add_object(struct program *program, struct object *object)
 {
 	program->complete &= object != NULL;
-	EACH (known, program->objects)
-		if (*known == object)
-			return;
-	if (object)
+	if (object && !program_has(program, object))
 		APPEND(program->objects, object);
 }
 

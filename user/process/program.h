@@ -39,6 +39,7 @@ struct program {
 
 int program_of_process(struct program *program, struct catalog *catalog, pid_t pid);
 void program_of_command(struct program *program, struct catalog *catalog, const char *path);
+bool program_has(const struct program *program, const struct object *object);
 void program_free(struct program *program);
 
 /* A variable of the environment that the program runs in, or NULL. The caller frees it. */

@@ -126,6 +126,9 @@ void read_counts(struct reading *reading, json_object *target, struct row *row)
 	for (int reason = 0; reason < REASONS; reason++)
 		row->unmeasured[reason] =
 			field_signed(reading, unmeasured, reason_texts[reason].key);
+	row->cut_short = field_count(reading, target, "cut_short");
+	row->started_late = field_count(reading, target, "started_late");
+	row->overhead = field_count(reading, target, "overhead_ns") * row->values[0].count;
 	if (row_calls(row) != field_signed(reading, target, "calls"))
 		reading_fail(reading, "the calls of %s are not the sum of those measured and not",
 			     row->subject->name);

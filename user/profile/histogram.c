@@ -168,3 +168,10 @@ double histogram_statistic(const struct histogram *histogram, enum statistic sta
 		return (double)histogram_percentile(histogram, percents[statistic]);
 	}
 }
+
+bool histogram_is_unsure(const struct histogram *histogram, enum statistic statistic)
+{
+	double calls = statistic == SUM || statistic == SELF ? (double)histogram->count : 1;
+
+	return histogram_statistic(histogram, statistic) / calls < (double)histogram->noise;
+}

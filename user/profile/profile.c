@@ -31,6 +31,9 @@ void row_merge(struct row *into, const struct row *from)
 		into->unmeasured[reason] += from->unmeasured[reason];
 	for (int v = 0; v < MAX_VALUES; v++)
 		histogram_merge(&into->values[v], &from->values[v]);
+	into->cut_short += from->cut_short;
+	into->started_late += from->started_late;
+	into->overhead += from->overhead;
 	branches_merge(&into->branches, &from->branches);
 	into->seen.ns += from->seen.ns;
 	into->seen.low |= from->seen.low;
@@ -52,6 +55,18 @@ double row_estimate(const struct profile *profile, const struct row *row)
 	if (share < 1 && row->seen.work > 0 && row->seen.all_work > row->seen.work)
 		share = row->seen.work / row->seen.all_work;
 	return share > 0 ? round((double)row_calls(row) / share) : NAN;
+}
+
+bool row_is_partial(const struct row *row)
+{
+	return row->cut_short || row->started_late;
+}
+
+double row_overhead(const struct row *row)
+{
+	return row->overhead && row->values[0].count
+		       ? round((double)row->overhead / (double)row->values[0].count)
+		       : NAN;
 }
 
 bool row_is_empty(const struct row *row)

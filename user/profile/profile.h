@@ -12,14 +12,20 @@ enum {
 	SCHEMA = 1 /* of the JSON */
 };
 
+enum tail_calls {
+	TAIL_CALLS_NONE,
+	TAIL_CALLS_INCLUDED,
+	TAIL_CALLS_EXCLUDED, /* in a run saved by a release that ended a call at any of them */
+};
+
 /* What was measured. Rows share it, so it lives as long as they do. */
 struct subject {
 	char *name, *object, *symbol, *file, *build_id;
 	const char *probe;
 	struct strings aliases;
 	uint32_t order;
-	bool optional;	 /* has no row unless it was called */
-	bool tail_calls; /* its calls can end at a jump to another function */
+	bool optional; /* has no row unless it was called */
+	enum tail_calls tail_calls;
 };
 
 /* Which of a subject's calls a row has, with --by. */
@@ -44,6 +50,9 @@ struct row {
 	struct key key;
 	/* An interval's `unwound` goes down when a call comes back on another fiber. */
 	int64_t unmeasured[REASONS];
+	/* Measured calls that lack their end, or their beginning. */
+	uint64_t cut_short, started_late;
+	uint64_t overhead; /* the ns that being measured added to them all, or 0 if not known */
 	struct histogram values[MAX_VALUES];
 	branches_t branches;
 	struct observation seen;
@@ -87,6 +96,10 @@ void row_merge(struct row *into, const struct row *from);
 double row_estimate(const struct profile *profile, const struct row *row);
 /* The share of the time for which they were on. */
 double row_observed(const struct profile *profile, const struct row *row);
+/* Whether its figures are only lower bounds. */
+bool row_is_partial(const struct row *row);
+/* How much longer a call took for being measured, in ns, or NAN. */
+double row_overhead(const struct row *row);
 bool row_is_empty(const struct row *row);
 /* Most time first. */
 int row_compare_weights(const void *left, const void *right);

@@ -51,6 +51,17 @@ static void add_texts(struct loader *loader, json_object *object, const char *ke
 	}
 }
 
+static enum tail_calls tail_calls_of(struct loader *loader, json_object *target)
+{
+	const char *text = text_at(loader, target, "tail_calls");
+
+	if (!text)
+		return TAIL_CALLS_NONE;
+	return strcmp(text, "excluded") || json_object_object_get(target, "cut_short")
+		       ? TAIL_CALLS_INCLUDED
+		       : TAIL_CALLS_EXCLUDED;
+}
+
 /* Hosts keep one program in different folders. */
 static const struct subject *subject_of(struct loader *loader, json_object *target)
 {
@@ -83,7 +94,7 @@ static const struct subject *subject_of(struct loader *loader, json_object *targ
 				     copy_at(loader, target, "build_id"),
 				     keep(loader, text_at(loader, target, "probe") ?: "unknown"),
 				     .order = loader->saved->subjects.count,
-				     .tail_calls = text_at(loader, target, "tail_calls") };
+				     .tail_calls = tail_calls_of(loader, target) };
 	add_texts(loader, target, "aliases", &subject->aliases, false);
 	splay_tree_insert(loader->subjects, (splay_tree_key)key, (splay_tree_value)subject);
 	return *APPEND(loader->saved->subjects, subject);

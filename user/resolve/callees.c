@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "binary/kallsyms.h"
-#include "binary/plt.h"
-#include "process/loader.h"
-#include "resolve/resolve.h"
+#include "resolve/destination.h"
 #include "support/diag.h"
 #include "support/text.h"
 
@@ -17,7 +15,7 @@ enum {
 struct search {
 	struct resolver *resolver;
 	struct targets *targets;
-	struct strings indirect, tails, refused;
+	struct strings indirect, refused;
 };
 
 static void adopt(struct search *search, struct target *callee, const char *name,
@@ -40,95 +38,54 @@ static void adopt(struct search *search, struct target *callee, const char *name
 	APPEND(*search->targets, *callee);
 }
 
-static bool add_export(struct search *search, struct object *object, const char *name)
+static void follow_in_kernel(struct search *search, uint64_t to, const char *place)
 {
-	struct functions functions = {};
-	bool found = false;
+	static const char *const tracing[] = { "__fentry__", "ftrace_*", NULL };
+	const struct symbol *symbol = symbols_at(kernel_symbols(), to);
+	const char *name = symbol ? symbol->name : place;
+	struct target callee;
 
-	if (object)
-		functions = functions_find(object_symbols(object), name);
-	EACH (function, functions) {
-		struct target callee;
-
-		if (found || !function->symbol->global || function->symbol->version)
-			continue;
+	if (!to)
+		strings_add_once(&search->indirect, xstrdup(place));
+	else if (!is_listed(name, tracing))
 		adopt(search, &callee, name,
-		      resolver_place(search->resolver, object, function, false, &callee));
-		found = true;
-	}
-	functions_free(&functions);
-	return found;
+		      resolver_place_at(search->resolver, NULL, symbol ? symbol->address : to,
+					false, &callee));
 }
 
-/* In the dynamic loader's order. */
-static void add_import(struct search *search, struct object *caller, const char *name)
+static void follow_in_object(struct search *search, struct object *object, const struct insn *call,
+			     const char *place)
 {
-	struct resolver *resolver = search->resolver;
-	const struct program *program =
-		resolver->programs.count ? resolver->programs.at : &(struct program){ .root = "" };
-
-	EACH (object, program->objects)
-		if (add_export(search, *object, name))
-			return;
-	if (add_export(search, caller, name))
-		return;
-	EACH (needed, caller->needed)
-		if (add_export(search, search_needed(&resolver->catalog, program, caller, *needed),
-			       name))
-			return;
-	strings_add_once(&search->refused, formatted("%s (no library has it)", name));
-}
-
-/* Debug symbols give its resolver a second name, as a plain function. */
-static const struct symbol *ifunc_at(struct object *object, uint64_t address)
-{
-	EACH (symbol, object_symbols(object)->all)
-		if (symbol->address == address && symbol->kind == SYMBOL_IFUNC)
-			return symbol;
-	return NULL;
-}
-
-static void add_own_ifunc(struct search *search, struct object *object, const struct symbol *symbol,
-			  const char *name)
-{
-	struct function function = { (char *)name, symbol, { &symbol, 1, 1 } };
+	struct destination_function to =
+		destination_find(search->resolver, object, call->to, call->to ? 0 : call->refers);
 	struct target callee = {};
 
-	adopt(search, &callee, name,
-	      symbol ? resolver_place(search->resolver, object, &function, false, &callee)
-		     : "it has no symbol");
+	if (!to.symbol && !to.problem)
+		strings_add_once(&search->indirect, xstrdup(place));
+	else if (!to.symbol)
+		adopt(search, &callee, to.name ?: place, to.problem);
+	else if (to.name || to.symbol->kind == SYMBOL_IFUNC)
+		adopt(search, &callee, to.symbol->name,
+		      resolver_place_symbol(search->resolver, to.object, to.symbol, false,
+					    &callee));
+	else
+		adopt(search, &callee, to.symbol->name,
+		      resolver_place_at(search->resolver, object, call->to, false, &callee));
 }
 
 static void follow(struct search *search, const struct target *caller, const struct insn *call)
 {
-	static const char *const tracing[] = { "__fentry__", "ftrace_*", NULL };
-	struct object *object = caller->object;
-	struct linkage link = object ? linkage_of(object, call) : (struct linkage){};
-	uint64_t to = link.resolver ?: call->to;
-	const struct symbol *symbol =
-		link.resolver ? ifunc_at(object, to)
-			      : symbols_at(object ? object_symbols(object) : kernel_symbols(), to);
 	int64_t offset = (int64_t)(call->address - caller->address);
 	SCOPED char *place =
 		formatted("%s%c%#" PRIx64, caller->name, offset < 0 ? '-' : '+', labs(offset));
-	const char *name = link.name ?: symbol ? symbol->name : place;
-	struct target callee;
 
 	if (call->flow == FLOW_STOP)
 		strings_add_once(&search->refused,
 				 formatted("those of %s (it does not decode)", caller->name));
-	else if (!to && !link.name)
-		strings_add_once(&search->indirect, xstrdup(place));
-	else if (insn_jumps(call) && object && !caller->uretprobe)
-		strings_add_once(&search->tails, formatted("%s to %s", caller->name, name));
-	else if (link.name)
-		add_import(search, object, link.name);
-	else if (link.resolver)
-		add_own_ifunc(search, object, symbol, name);
-	else if (object || !is_listed(name, tracing))
-		adopt(search, &callee, name,
-		      resolver_place_at(search->resolver, object, symbol ? symbol->address : to,
-					false, &callee));
+	else if (caller->object)
+		follow_in_object(search, caller->object, call, place);
+	else
+		follow_in_kernel(search, call->to, place);
 }
 
 static void add_note(struct resolver *resolver, const char *what, struct strings *items)
@@ -156,7 +113,6 @@ void resolver_add_callees(struct resolver *resolver, struct targets *targets)
 	}
 	add_note(resolver, "indirect calls are not followed, and stay in their caller's self: ",
 		 &search.indirect);
-	add_note(resolver, "tail calls end their caller, and are not followed: ", &search.tails);
 	add_note(resolver,
 		 "callees that cannot be probed stay in their caller's self: ", &search.refused);
 }

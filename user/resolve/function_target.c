@@ -18,14 +18,9 @@ static bool uretprobe_is_safe(const struct resolver *resolver, const struct outl
 	/* On arm64 the kernel emulates a return, so a probe on it costs no more. */
 	if (!CALL_PUSHES || !resolver->confined || !function_is_closed(outline))
 		return false;
-	EACH (program, resolver->programs) {
-		bool loaded = false;
-
-		EACH (object, program->objects)
-			loaded |= *object == outline->object;
-		if (!loaded || !program_is_plain(program))
+	EACH (program, resolver->programs)
+		if (!program_has(program, outline->object) || !program_is_plain(program))
 			return false;
-	}
 	return true;
 }
 
@@ -59,6 +54,16 @@ static const char *draw_outline(const struct resolver *resolver, const struct fu
 	return NULL;
 }
 
+const char *resolver_outline(const struct resolver *resolver, const struct function *function,
+			     struct outline *outline)
+{
+	const char *problem = draw_outline(resolver, function, outline);
+
+	if (!problem)
+		outline_complete(outline);
+	return problem;
+}
+
 static const char *look_inside(const struct resolver *resolver, const struct outline *outline,
 			       struct target *target)
 {
@@ -75,6 +80,7 @@ static const char *look_inside(const struct resolver *resolver, const struct out
 		EACH (insn, piece->body.insns)
 			if (outline->decoded &&
 			    (insn->flow == FLOW_INDIRECT_CALL ||
+			     (insn->flow == FLOW_INDIRECT_JUMP && !insn->guard.kind) ||
 			     (insn->to && !outline_piece_at(outline, insn->to))))
 				APPEND(target->calls, *insn);
 	return NULL;
@@ -100,13 +106,12 @@ static const char *place_user(const struct resolver *resolver, const struct func
 			      struct target *target)
 {
 	struct outline outline = { .object = target->object };
-	const char *problem = draw_outline(resolver, function, &outline);
+	const char *problem = resolver_outline(resolver, function, &outline);
 	bool uretprobe = resolver->returns == RETURN_URETPROBE;
 
 	if (!problem && uretprobe && target->object->go)
 		problem = "a uretprobe would crash a Go program. Leave --return out";
 	if (!problem) {
-		outline_complete(&outline);
 		uretprobe |=
 			resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &outline);
 		target->address = outline.pieces.at[0].body.range.start;
@@ -134,15 +139,25 @@ const char *resolver_place(struct resolver *resolver, struct object *object,
 		      : place_kernel(resolver, function, target);
 }
 
+const char *resolver_place_symbol(struct resolver *resolver, struct object *object,
+				  const struct symbol *symbol, bool named, struct target *target)
+{
+	SCOPED char *name = name_with_parameters(symbol->name);
+	struct function function = { name, symbol, { &symbol, 1, 1 } };
+
+	return resolver_place(resolver, object, &function, named, target);
+}
+
 const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
 			      bool named, struct target *target)
 {
 	const struct symbols *symbols = object ? object_symbols(object) : kernel_symbols();
-	const struct symbol *symbol = symbols_at(symbols, address);
-	const char *problem = "it has no symbol. Install its debug symbols";
+	const struct symbol *symbol =
+		object ? function_at(object, address) : symbols_at(symbols, address);
+	const char *problem = "no function begins there";
 
 	*target = (struct target){};
-	if (!symbol)
+	if (!symbol || symbol->address != address)
 		return problem;
 	SCOPED char *name = xstrndup(symbol->name,
 				     symbols->literal ? SIZE_MAX : name_split(symbol->name).length);
@@ -153,6 +168,8 @@ const char *resolver_place_at(struct resolver *resolver, struct object *object, 
 			if ((*piece)->address == address && !target->name)
 				problem = resolver_place(resolver, object, function, named, target);
 	functions_free(&functions);
+	if (!target->name && object)
+		problem = resolver_place_symbol(resolver, object, symbol, named, target);
 	if (!problem && resolver->counters && object && object->go)
 		sites_watch_scheduler(target);
 	return problem;

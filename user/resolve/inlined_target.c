@@ -47,6 +47,8 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 		if (!problem)
 			APPEND(target->sites, *site);
 	*approximate = passage.approximate;
+	target->tail_calls |= !problem && spans.tail_calls;
+	target->starts_late |= !problem && spans.starts_late;
 	target_free(&spans);
 	return problem;
 }

@@ -118,11 +118,24 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 			}
 		}
 	}
+	resolver_follow_tails(resolver, targets);
 	return 0;
+}
+
+const struct program *resolver_program_of(const struct resolver *resolver,
+					  const struct object *object)
+{
+	static const struct program nobody = { .root = "" };
+
+	EACH (program, resolver->programs)
+		if (program_has(program, object))
+			return program;
+	return resolver->programs.count ? resolver->programs.at : &nobody;
 }
 
 void resolver_free(struct resolver *resolver)
 {
+	tails_free(&resolver->tails);
 	EACH (program, resolver->programs)
 		program_free(program);
 	free(resolver->programs.at);

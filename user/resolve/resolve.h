@@ -1,17 +1,29 @@
 /* Turns what the user wrote into targets. */
 #pragma once
 
+#include <stdint.h> /* which the next one needs */
+
+#include <libiberty/splay-tree.h>
+
 #include "binary/inlined.h"
+#include "decode/outline.h"
 #include "process/program.h"
 #include "resolve/functions.h"
 #include "resolve/spec.h"
 #include "sites/target.h"
+
+/* The functions that calls can be in, by their entries and by the jumps that lead to them. */
+struct tails {
+	splay_tree by_entry, by_jump;
+	ARRAY(struct tail_function *) functions;
+};
 
 struct resolver {
 	struct catalog catalog;
 	ARRAY(struct program) programs; /* of -p, -t or the command */
 	enum return_mode returns;
 	bool confined; /* probes will go into those programs only */
+	bool apart;    /* each target's probes come off by themselves, so they share no sites */
 	bool counters; /* more than time is measured */
 	enum {
 		BRANCHES_IGNORED,
@@ -21,6 +33,7 @@ struct resolver {
 	const char *whole_only; /* what is asked for that takes no spans, or NULL */
 	unsigned callees;	/* how many levels of them to add */
 	struct strings notes;	/* what a reader of the results should know */
+	struct tails tails;
 };
 
 /* What a target matches in one object, or in the kernel. */
@@ -36,11 +49,23 @@ typedef ARRAY(struct found) found_list_t;
 int resolver_find(struct resolver *resolver, const char *text, found_list_t *found);
 void found_free(found_list_t *found);
 
+/* The program that has loaded the object, else the first, else one with no objects. */
+const struct program *resolver_program_of(const struct resolver *resolver,
+					  const struct object *object);
+
+/* Decodes all of a user function's code. Returns NULL, or why it has none to probe. */
+const char *resolver_outline(const struct resolver *resolver, const struct function *function,
+			     struct outline *outline);
+
 /* Fills in a target. Returns NULL, or why the function cannot be probed. */
 const char *resolver_place(struct resolver *resolver, struct object *object,
 			   const struct function *function, bool named, struct target *target);
 
-/* The same, for the function whose symbol is at an address. */
+/* The same, for one symbol without its clones. */
+const char *resolver_place_symbol(struct resolver *resolver, struct object *object,
+				  const struct symbol *symbol, bool named, struct target *target);
+
+/* The same, for the function that begins at an address. */
 const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
 			      bool named, struct target *target);
 
@@ -55,4 +80,7 @@ int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 /* Adds a target for each function that the texts match. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
 void resolver_add_callees(struct resolver *resolver, struct targets *targets);
+/* Adds the sites at which the targets' tail calls end. It comes last. */
+void resolver_follow_tails(struct resolver *resolver, struct targets *targets);
+void tails_free(struct tails *tails);
 void resolver_free(struct resolver *resolver);

@@ -84,7 +84,7 @@ static int place_offsets(const struct spec *spec, struct target *target)
 		outline_add(&outline, function_range(target->object, found.at[0].symbol->address),
 			    true, false);
 		problem = !outline.decoded ? outline_problem(&outline) :
-			  place_offset(&passage, spec->first, SITE_ENTER) ?: place_offset(&passage, spec->last, SITE_CLOSE) ?: passage_guard_entries(&passage);
+			  place_offset(&passage, spec->first, SITE_ENTER) ?: place_offset(&passage, spec->last, SITE_CLOSE | SITE_PAIRED) ?: passage_guard_entries(&passage);
 	}
 	outline_free(&outline);
 	functions_free(&found);
@@ -140,7 +140,7 @@ static int place_markers(const struct spec *spec, struct target *target)
 	EACH (marker, markers)
 		present |= !strcmp(marker->provider, spec->provider);
 	if (present && (place_marker(&markers, spec, spec->pattern, SITE_ENTER, target) ||
-			place_marker(&markers, spec, spec->end, SITE_CLOSE, target)))
+			place_marker(&markers, spec, spec->end, SITE_CLOSE | SITE_PAIRED, target)))
 		present = -1;
 	free(markers.at);
 	return present;

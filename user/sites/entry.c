@@ -70,7 +70,7 @@ static bool can_pass(const struct outline *outline, const struct body *body,
 	const struct insn *next = insn + 1;
 
 	if (next == body->insns.at + body->insns.count || insn->flow != FLOW_NEXT ||
-	    insn->system_call || !insn->keeps_stack || next->jumped_to)
+	    insn->system_call || !(insn->keeps_stack || insn->pushes) || next->jumped_to)
 		return false;
 	return !CALL_PUSHES ||
 	       !is_entered_from_outside(outline->object, body->range, next->address);

@@ -6,15 +6,14 @@
 #include "sites/entry.h"
 #include "support/text.h"
 
-static struct site *site_on(struct target *target, const struct insn *insn)
+static struct probe_site *site_on(struct target *target, const struct insn *insn)
 {
 	EACH (known, target->sites)
 		if (known->address == insn->address && known->site.trap != TRAP_URETPROBE)
-			return &known->site;
-	return &APPEND(target->sites,
-		       { .address = insn->address,
-			 .site.trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED })
-			->site;
+			return known;
+	return APPEND(target->sites,
+		      { .address = insn->address,
+			.site.trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED });
 }
 
 static const char *place_entry(struct target *target, const struct outline *outline,
@@ -24,10 +23,17 @@ static const char *place_entry(struct target *target, const struct outline *outl
 
 	if (!insn)
 		return "the kernel cannot probe its first instruction";
-	struct site *site = site_on(target, insn);
+	struct site *site = &site_on(target, insn)->site;
 
+	APPEND(target->entries, piece->body.range.start);
 	site->flags |= SITE_ENTER | (piece->part ? SITE_PART : 0);
 	site->passed = insn - piece->body.insns.at;
+	for (const struct insn *passed = piece->body.insns.at; passed < insn; passed++) {
+		site->pushed += passed->pushes;
+		target->starts_late |= passed->repeats;
+	}
+	if (target->uretprobe && site->pushed)
+		return "a uretprobe cannot go where it has saved the flags. Try --return sites";
 	if (target->uretprobe) {
 		site->flags |= SITE_HIJACKED;
 		APPEND(target->sites,
@@ -107,6 +113,24 @@ struct guard guard_negated(struct guard guard)
 	return guard;
 }
 
+void site_mark_tail_call(struct probe_site *site, const struct insn *jump)
+{
+	site->site.flags |= SITE_CUT;
+	site->to = jump->to;
+	site->slot = jump->flow == FLOW_INDIRECT_JUMP && !jump->guard.kind ? jump->refers : 0;
+}
+
+/* The next function starts after the padding, if there is any. */
+static uint64_t past_padding(struct object *object, uint64_t address)
+{
+	struct insn insn;
+
+	while (function_range(object, address).start != address &&
+	       body_peek(object, address, &insn) && insn.padding && insn.flow == FLOW_NEXT)
+		address = insn_end(&insn);
+	return address;
+}
+
 static const char *place_exits(struct target *target, const struct outline *outline,
 			       const struct piece *piece)
 {
@@ -116,22 +140,31 @@ static const char *place_exits(struct target *target, const struct outline *outl
 		unsigned effect = effect_of(outline, insn);
 		unsigned onward =
 			insn == last ? effect_of_reaching(outline, piece->body.range.end) : 0;
-		struct guard guard = insn->guard;
+		struct insn jump = *insn;
 
-		if (onward)
-			guard = effect ? (struct guard){} : guard_negated(guard);
+		/* One that can both jump away and run on has two destinations, and so none. */
+		if (onward && effect)
+			jump = (struct insn){};
+		else if (onward)
+			jump = (struct insn){ .to = past_padding(outline->object,
+								 piece->body.range.end),
+					      .guard = guard_negated(insn->guard) };
 		effect = onward ?: effect;
-		target->tail_calls |= effect == SITE_LEAVE && insn->flow != FLOW_RETURN;
+		bool tail_call = effect == SITE_LEAVE && insn->flow != FLOW_RETURN;
+
+		target->tail_calls |= tail_call;
 		if (!effect || (effect == SITE_LEAVE && target->uretprobe))
 			continue;
 		if (!insn->probeable)
 			return "the kernel cannot probe one of its exits";
 		if (insn->flow == FLOW_INDIRECT_JUMP)
-			bound_guard(&guard, outline, piece, insn->address);
-		struct site *site = site_on(target, insn);
+			bound_guard(&jump.guard, outline, piece, insn->address);
+		struct probe_site *site = site_on(target, insn);
 
-		site->flags |= effect;
-		site->guard = guard;
+		site->site.flags |= effect;
+		site->site.guard = jump.guard;
+		if (tail_call)
+			site_mark_tail_call(site, &jump);
 	}
 	return NULL;
 }
@@ -141,6 +174,18 @@ static bool follows_goroutine(const struct target *target)
 {
 	return target->object->go && !strstr(target->symbol, ".abi0") &&
 	       strchr(target->symbol, '.');
+}
+
+const char *sites_place_exits(struct target *target, const struct outline *outline)
+{
+	const char *problem = NULL;
+
+	EACH (piece, outline->pieces)
+		if (outline->decoded && !problem)
+			problem = place_exits(target, outline, piece);
+	EACH (site, target->sites)
+		site->site.flags |= follows_goroutine(target) ? SITE_GO : 0;
+	return problem;
 }
 
 const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe)
@@ -154,12 +199,7 @@ const char *sites_place(struct target *target, const struct outline *outline, bo
 	EACH (piece, outline->pieces)
 		if (piece->entry && !problem)
 			problem = place_entry(target, outline, piece);
-	EACH (piece, outline->pieces)
-		if (outline->decoded && !problem)
-			problem = place_exits(target, outline, piece);
-	EACH (site, target->sites)
-		site->site.flags |= follows_goroutine(target) ? SITE_GO : 0;
-	return problem;
+	return problem ?: sites_place_exits(target, outline);
 }
 
 void sites_watch_scheduler(struct target *target)
@@ -175,7 +215,7 @@ void sites_watch_scheduler(struct target *target)
 		const struct insn *insn = entry_choose(&outline, outline.pieces.at);
 
 		if (insn)
-			site_on(target, insn)->flags |= SITE_RESCHEDULE;
+			site_on(target, insn)->site.flags |= SITE_RESCHEDULE;
 		outline_free(&outline);
 	}
 }

@@ -6,6 +6,10 @@
 
 /* Fills in the target's sites. Returns NULL, or why the function cannot be probed that way. */
 const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe);
+const char *sites_place_exits(struct target *target, const struct outline *outline);
+
+/* Such a site cuts calls short, unless resolver_follow_tails() finds where it leads. */
+void site_mark_tail_call(struct probe_site *site, const struct insn *jump);
 
 /* Whether the instruction can leave the function. The guard says when it jumps, or leaves. */
 bool site_exit_guard(const struct outline *outline, const struct insn *insn, struct guard *guard);

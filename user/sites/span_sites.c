@@ -8,7 +8,7 @@ const char *passage_add_site(struct passage *passage, const struct insn *insn, u
 			     struct guard guard)
 {
 	struct target *target = passage->target;
-	struct site *site = NULL;
+	struct probe_site *place = NULL;
 	struct frame_base base;
 
 	if (!insn || !insn->probeable)
@@ -21,9 +21,14 @@ const char *passage_add_site(struct passage *passage, const struct insn *insn, u
 
 	EACH (known, target->sites)
 		if (known->address == insn->address && known->site.frame_offset == offset)
-			site = &known->site;
-	if (!site)
-		site = &APPEND(target->sites, { .address = insn->address })->site;
+			place = known;
+	place = place ?: APPEND(target->sites, { .address = insn->address });
+	struct site *site = &place->site;
+
+	if (flags & SITE_CUT) {
+		site_mark_tail_call(place, insn);
+		target->tail_calls = true;
+	}
 	site->trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED;
 	site->flags |= SITE_SPAN | flags;
 	site->frame = base.reg == DWARF_SP   ? FRAME_BY_SP
@@ -194,6 +199,7 @@ static const char *place_inside(struct passage *passage, const struct node *node
 	unsigned flags = 0;
 	struct guard guard;
 	bool leaves[2] = { false, site_exit_guard(passage->outline, insn, &guard) };
+	bool tail_call = leaves[true] && insn->flow != FLOW_RETURN;
 
 	if (node->begins && node->may_be_closed)
 		flags = SITE_ENTER | (node->may_be_open ? SITE_AGAIN : 0);
@@ -204,6 +210,7 @@ static const char *place_inside(struct passage *passage, const struct node *node
 		guard = leaves[true] || insn->flow != FLOW_BRANCH ? (struct guard){}
 								  : guard_negated(guard);
 	flags |= leaves[false] || leaves[true] ? SITE_LEAVE : 0;
+	flags |= tail_call && !leaves[false] ? SITE_CUT : 0;
 	return flags ? passage_add_site(passage, insn, flags, guard) : NULL;
 }
 
@@ -220,6 +227,8 @@ const char *passage_place(struct passage *passage, struct graph *graph)
 		switches |= flow == FLOW_INDIRECT_JUMP && node->edges.count;
 		switches_inside |= flow == FLOW_INDIRECT_JUMP && node->inside;
 		calls |= node->inside && (flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL);
+		passage->target->starts_late |=
+			node->wanted && !node->inside && node->insn->repeats;
 		passage->approximate |= node->inside != node->wanted && !node->insn->padding;
 	}
 	trace_states(graph, switches);

@@ -91,9 +91,18 @@ void targets_make_distinct(struct targets *targets)
 	tell_apart(targets);
 }
 
+bool target_touches(const struct target *target, const struct object *object)
+{
+	EACH (site, target->sites)
+		if (site_object(target, site) == object)
+			return true;
+	return false;
+}
+
 void target_free(struct target *target)
 {
 	free(target->name);
+	free(target->entries.at);
 	free(target->sites.at);
 	free(target->branches.at);
 	free(target->calls.at);

@@ -9,7 +9,9 @@ struct probe_site {
 	uint64_t address;   /* as the object or the kernel is linked */
 	const char *symbol; /* of a kernel function, if the name is enough to find it */
 	struct site site;
-	uint64_t semaphore; /* of a USDT marker: its offset in the file */
+	uint64_t semaphore;    /* of a USDT marker: its offset in the file */
+	struct object *object; /* if a tail call has led out of the target's own */
+	uint64_t to, slot;     /* where a SITE_CUT jumps, or the word that it jumps through; or 0 */
 };
 
 /* A conditional branch, or an indirect jump or call. */
@@ -28,15 +30,17 @@ struct target {
 	struct object *object; /* NULL in the kernel */
 	const char *module;    /* NULL in the kernel proper */
 	uint64_t address;
+	ARRAY(uint64_t) entries; /* of the function and its clones */
 	ARRAY(struct probe_site) sites;
 	ARRAY(struct branch_place) branches;
 	ARRAY(struct insn) calls; /* and jumps to other functions, if its callees are wanted */
 	bool named;		  /* not by a glob, so it is an error if it cannot be probed */
-	bool optional;	 /* an old version of a function, not worth a row unless it is called */
-	bool span;	 /* not a whole function */
-	bool uretprobe;	 /* rather than probes on its exits */
-	bool callee;	 /* counts only inside another target */
-	bool tail_calls; /* it has exits that are jumps */
+	bool optional;	  /* an old version of a function, not worth a row unless it is called */
+	bool span;	  /* not a whole function */
+	bool uretprobe;	  /* rather than probes on its exits */
+	bool callee;	  /* counts only inside another target */
+	bool tail_calls;  /* it has exits that are jumps */
+	bool starts_late; /* after a string instruction, which no probe can go on */
 };
 
 struct targets {
@@ -55,6 +59,11 @@ static inline const char *target_object(const struct target *target)
 	return target->object ? target->object->path : target->module ?: "kernel";
 }
 
+static inline struct object *site_object(const struct target *target, const struct probe_site *site)
+{
+	return site->object ?: target->object;
+}
+
 /* How many pairs of entry and exit a kernel function has. They come first among its sites. */
 static inline size_t target_kernel_pairs(const struct target *target)
 {
@@ -64,6 +73,9 @@ static inline size_t target_kernel_pairs(const struct target *target)
 		pairs += !target->object && site->site.flags & SITE_HIJACKED;
 	return pairs;
 }
+
+/* Whether any of its probes go into the object. */
+bool target_touches(const struct target *target, const struct object *object);
 
 /* Leaves one target for each address, and one name for each target. */
 void targets_make_distinct(struct targets *targets);

@@ -20,6 +20,13 @@ uint64_t now_ns(void)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+uint64_t cpu_time_ns(clockid_t clock)
+{
+	struct timespec spent;
+
+	return clock_gettime(clock, &spent) ? 0 : spent.tv_sec * SECOND + spent.tv_nsec;
+}
+
 static char *find_line(const char *key, const char *path_format, va_list arguments)
 {
 	SCOPED char *path = vformatted(path_format, arguments), *line = NULL;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "support/diag.h"
 
@@ -20,6 +21,9 @@ static inline void close_file(FILE **file)
 
 /* CLOCK_MONOTONIC, which is also the BPF programs' clock. */
 uint64_t now_ns(void);
+
+/* A clock of CPU time, or 0 if its process is gone. */
+uint64_t cpu_time_ns(clockid_t clock);
 
 /* A file's first line, or NULL. */
 PRINTF(1) char *read_line(const char *path_format, ...);

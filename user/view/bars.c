@@ -24,23 +24,23 @@ static void print_bar(FILE *file, double columns, bool unicode)
 	fputs(unicode ? eighths[length % 8] : "", file);
 }
 
-static void print_summary(FILE *file, const struct histogram *histogram,
+static void print_summary(FILE *file, const struct row *row, size_t v,
 			  const struct measure *measure, const struct style *style)
 {
 	fputs(paint(style, CYAN), file);
-	print_wrapped(
-		file, style->width, 4, "  %s: mean %s, p50 %s%s, p90 %s, p99 %s", measure->name,
-		format_value(histogram_mean(histogram), measure->unit).text,
-		histogram_is_noise(histogram) ? "~" : "",
-		format_value((double)histogram_percentile(histogram, 50), measure->unit).text,
-		format_value((double)histogram_percentile(histogram, 90), measure->unit).text,
-		format_value((double)histogram_percentile(histogram, 99), measure->unit).text);
+	print_wrapped(file, style->width, 4, "  %s: mean %s, p50 %s, p90 %s, p99 %s", measure->name,
+		      format_statistic(row, v, MEAN, measure->unit).text,
+		      format_statistic(row, v, P50, measure->unit).text,
+		      format_statistic(row, v, P90, measure->unit).text,
+		      format_statistic(row, v, P99, measure->unit).text);
 	fputs(paint(style, PLAIN), file);
 }
 
-void print_histogram(FILE *file, const struct histogram *histogram, const struct measure *measure,
+void print_histogram(FILE *file, const struct row *row, size_t v, const struct measure *measure,
 		     const struct style *style, unsigned most_bins)
 {
+	const struct histogram *histogram = &row->values[v];
+
 	if (!histogram->count) {
 		print_wrapped(file, style->width, 4, "  %s: no values", measure->name);
 		return;
@@ -49,7 +49,7 @@ void print_histogram(FILE *file, const struct histogram *histogram, const struct
 	int room = MIN(style->width - LABELS_WIDTH - 1, WIDEST_BAR);
 	uint64_t highest = 0;
 
-	print_summary(file, histogram, measure, style);
+	print_summary(file, row, v, measure, style);
 	EACH (bin, bins)
 		highest = MAX(highest, bin->count);
 	EACH (bin, bins) {
@@ -89,7 +89,7 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 		size_t v = shown_event(profile, i);
 
 		fputc('\n', file);
-		print_histogram(file, &row->values[v], &profile->measures.at[v], style, MOST_BINS);
+		print_histogram(file, row, v, &profile->measures.at[v], style, MOST_BINS);
 	}
 }
 

@@ -86,9 +86,9 @@ const struct column columns[] = {
 	{ "samples", "its share of all samples", 9, sample_share, SHOWS_PERCENT },
 	{ "calls/s", "calls that ended, a second", 9, call_rate, SHOWS_RATE },
 	{ "time", "own wall time over elapsed time; threads add up", 7, time_share, SHOWS_PERCENT },
-	{ "mean", "of the chosen event, per call", 7, mean, SHOWS_EVENT },
+	{ "mean", "of the chosen event, per call; > is a lower bound", 8, mean, SHOWS_EVENT },
 	{ "p50", "its median; ~ is within the probes' noise", 8, p50, SHOWS_EVENT },
-	{ "p99", "its 99th percentile", 7, p99, SHOWS_EVENT },
+	{ "p99", "its 99th percentile", 8, p99, SHOWS_EVENT },
 	{ "IPC", "instructions per cycle", 5, ipc, SHOWS_RATIO },
 	{ "trend", "calls or samples at each refresh; sorts by growth", 9, growth, SHOWS_TREND },
 };
@@ -138,13 +138,17 @@ static char *cell_of(const struct board *board, const struct column *column,
 	if (!line->subject && column->value != sample_share)
 		return xstrdup(column->shows == SHOWS_RATE ? "sampled" : "");
 	double value = column->value(board, line);
-	bool noise =
-		column->value == p50 && !isnan(value) && histogram_is_noise(values_of(board, line));
 
+	if (column->shows == SHOWS_EVENT && !isnan(value))
+		return xstrdup(format_statistic(row_of(board, line), board->event,
+						column->value == mean  ? MEAN
+						: column->value == p50 ? P50
+								       : P99,
+						unit)
+				       .text);
 	if (column->shows == SHOWS_PERCENT || column->shows == SHOWS_RATIO)
 		return xstrdup(format_ratio(value, column->shows == SHOWS_PERCENT).text);
-	return concat(noise ? "~" : "",
-		      format_value(value, column->shows == SHOWS_RATE ? "" : unit).text, NULL);
+	return xstrdup(format_value(value, "").text);
 }
 
 static char mark_of(const struct board *board, const struct line *line)

@@ -64,8 +64,10 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 			bucket_highest(bucket->index), bucket->count);
 	fprintf(file, "%s,%" PRId64 ",%.6g", with_buckets && !bucket ? ",,," : "",
 		row->unmeasured[REASON_CUT_OFF], row_observed(profile, row));
-	fprintf(file, isnan(row_estimate(profile, row)) ? ",\n" : ",%.0f\n",
+	fprintf(file, isnan(row_estimate(profile, row)) ? "," : ",%.0f",
 		row_estimate(profile, row));
+	fprintf(file, ",%" PRIu64 ",%" PRIu64, row->cut_short, row->started_late);
+	fprintf(file, isnan(row_overhead(row)) ? ",\n" : ",%.0f\n", row_overhead(row));
 }
 
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets)
@@ -78,7 +80,8 @@ void print_csv(FILE *file, const struct profile *profile, bool with_header, bool
 		for (int reason = 0; reason < REASON_CUT_OFF; reason++)
 			fprintf(file, ",%s", reason_texts[reason].key);
 		fprintf(file,
-			",interval,start_time,duration_ns%s,cut_off,observed,estimated_calls\n",
+			",interval,start_time,duration_ns%s,cut_off,observed,estimated_calls,cut_"
+			"short,started_late,overhead_ns\n",
 			with_buckets ? ",lowest,highest,bucket_calls" : "");
 	}
 	EACH (row, profile->rows) {

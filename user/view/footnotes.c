@@ -86,8 +86,26 @@ static void print_mention(FILE *file, const struct style *style, struct mention 
 	strings_free(&about->names);
 }
 
+static void print_partial(FILE *file, const struct profile *profile, const struct style *style)
+{
+	struct mention cut = {}, late = {};
+
+	EACH (row, profile->rows) {
+		mention(&cut, row, (int64_t)row->cut_short);
+		mention(&late, row, (int64_t)row->started_late);
+	}
+	print_mention(
+		file, style, &cut,
+		"cut short at a tail call to an unknown place, so > marks lower bounds. "
+		"Measure the caller, or if nothing unwinds through it, use --return uretprobe");
+	print_mention(file, style, &late,
+		      "measured without a string instruction that cannot be probed, so > marks "
+		      "lower bounds. Measure the caller");
+}
+
 void print_losses(FILE *file, const struct profile *profile, const struct style *style)
 {
+	print_partial(file, profile, style);
 	for (int reason = 0; reason < REASONS; reason++) {
 		SCOPED char *what = formatted("not measured, %s (%s)", reason_texts[reason].key,
 					      reason_texts[reason].explanation);
@@ -134,40 +152,47 @@ static void print_estimates(FILE *file, const struct profile *profile, const str
 static void print_probes(FILE *file, const struct profile *profile, const struct style *style)
 {
 	SCOPED_STRINGS kinds = {};
-	SCOPED_STRINGS cut_short = {};
-	struct histogram all = {};
+	SCOPED_STRINGS ended_early = {};
+	struct row all = {};
 
 	EACH (row, profile->rows) {
-		bool by_sites = strstr(row->subject->probe, "sites");
-		const char *tails =
-			by_sites ? " (a tail call ends the call)" : " (tail calls are included)";
-
-		/* Those of a function are a pair. */
-		strings_add_once(&kinds,
-				 concat(row->subject->probe,
-					strchr(row->subject->probe, '+') ? tails : "", NULL));
-		if (by_sites && row->subject->tail_calls && row->values[0].count)
-			strings_add_once(&cut_short, xstrdup(row->subject->name));
-		all.count += row->values[0].count;
-		all.floor += row->values[0].floor;
+		strings_add_once(&kinds, xstrdup(row->subject->probe));
+		if (row->subject->tail_calls == TAIL_CALLS_EXCLUDED && row->values[0].count)
+			strings_add_once(&ended_early, xstrdup(row->subject->name));
+		all.values[0].count += row->values[0].count;
+		all.overhead += row->overhead;
 	}
 	SCOPED char *list = text_join(&kinds, kinds.count);
-	SCOPED char *floor =
-		all.count && !profile->raw
-			? formatted(" Their own cost, %s a call, is subtracted.",
-				    format_value((double)histogram_floor(&all), "ns").text)
-			: xstrdup(profile->raw ? " Their own cost is included." : "");
-	SCOPED char *names = text_join(&cut_short, MOST_NAMED);
+	SCOPED char *names = text_join(&ended_early, MOST_NAMED);
+	SCOPED char *cost = all.overhead ? formatted(" They made a call %s longer.",
+						     format_value(row_overhead(&all), "ns").text)
+					 : xstrdup("");
 
-	print_wrapped(file, style->width, 2, "Probes: %s.%s", list, floor);
-	if (cut_short.count)
-		print_wrapped(file, style->width, 2, "There are tail calls in %s.", names);
+	print_wrapped(file, style->width, 2, "Probes: %s.%s The figures %s their cost.", list, cost,
+		      profile->raw ? "include" : "leave out");
+	if (ended_early.count)
+		print_wrapped(file, style->width, 2,
+			      "When this run was saved, a tail call ended the calls of %s.", names);
+}
+
+static void print_noise(FILE *file, const struct profile *profile, const struct style *style)
+{
+	bool noise = false;
+
+	EACH (row, profile->rows)
+		for (size_t v = 0; v < profile->measures.count; v++)
+			noise |= histogram_is_noise(&row->values[v]) ||
+				 histogram_is_unsure(&row->values[v], SELF);
+	if (noise && !profile->branches)
+		print_wrapped(
+			file, style->width, 2,
+			"~ marks a figure within the noise of the probes' own cost: it can be far "
+			"off. Measure fewer functions at once, or a longer one.");
 }
 
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style)
 {
 	size_t hidden = 0;
-	bool noise = false;
 
 	fputs(profile->interval ? "" : "\n", file);
 	print_losses(file, profile, style);
@@ -175,13 +200,9 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 	if (profile->interval)
 		return;
 	fputs(paint(style, DIM), file);
-	EACH (row, profile->rows) {
+	EACH (row, profile->rows)
 		hidden += !is_worth_showing(profile, row);
-		for (size_t v = 0; v < profile->measures.count; v++)
-			noise |= histogram_is_noise(&row->values[v]);
-	}
-	if (noise && !profile->branches)
-		fputs("~ The median is within the noise of the probes' own cost.\n", file);
+	print_noise(file, profile, style);
 	if (hidden)
 		fprintf(file, "%s function%s not called.\n", format_count((int64_t)hidden).text,
 			hidden == 1 ? " was" : "s were");

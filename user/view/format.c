@@ -72,6 +72,21 @@ struct figure format_value(double value, const char *unit)
 	return figure;
 }
 
+struct figure format_statistic(const struct row *row, size_t v, enum statistic statistic,
+			       const char *unit)
+{
+	const struct histogram *values = &row->values[v];
+	const char *mark = !values->count			    ? ""
+			   : row_is_partial(row)		    ? ">"
+			   : histogram_is_unsure(values, statistic) ? "~"
+								    : "";
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%s%.30s", mark,
+		 format_value(histogram_statistic(values, statistic), unit).text);
+	return figure;
+}
+
 struct figure format_ratio(double value, bool percent)
 {
 	struct figure figure = { "-" };

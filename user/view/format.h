@@ -31,6 +31,9 @@ struct figure format_count(int64_t count);
 
 /* At most 7 columns: "4.82us", "40,003", "1.20M". NAN is "-". */
 struct figure format_value(double value, const char *unit);
+/* The same with its mark, if it is only a lower bound (">") or within the probes' noise ("~"). */
+struct figure format_statistic(const struct row *row, size_t v, enum statistic statistic,
+			       const char *unit);
 struct figure format_ratio(double value, bool percent);
 
 /* "2026-01-31T12:00:00.000Z" */

@@ -65,13 +65,9 @@ static void print_event(FILE *file, const struct profile *profile, size_t v)
 		fputs("<tr><td>", file);
 		html_text(file, "%s", title);
 		print_figure(file, (double)row_calls(row), "", "", format_count(row_calls(row)));
-		for (int i = 0; i < STATISTICS; i++) {
-			double value = histogram_statistic(&row->values[v], i);
-
-			print_figure(file, value, "",
-				     i == P50 && histogram_is_noise(&row->values[v]) ? "~" : "",
-				     format_value(value, measure->unit));
-		}
+		for (int i = 0; i < STATISTICS; i++)
+			print_figure(file, histogram_statistic(&row->values[v], i), "", "",
+				     format_statistic(row, v, i, measure->unit));
 		fputc('\n', file);
 	}
 	fputs("</table>\n", file);

@@ -118,6 +118,11 @@ static void put_count(json_object *object, const char *key, uint64_t count, bool
 	put(object, key, known ? json_object_new_uint64(count) : NULL);
 }
 
+static void put_real_count(json_object *object, const char *key, double count)
+{
+	put_count(object, key, isnan(count) ? 0 : (uint64_t)count, !isnan(count));
+}
+
 static json_object *branch_of(const struct profile *profile, const struct branch *branch)
 {
 	json_object *object = json_object_new_object();
@@ -173,22 +178,25 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 		put(target, "aliases", strings(subject->aliases.at, subject->aliases.count));
 	if (subject->tail_calls)
 		put_text(target, "tail_calls",
-			 strstr(subject->probe, "sites") ? "excluded" : "included");
+			 subject->tail_calls == TAIL_CALLS_EXCLUDED || row->cut_short ? "excluded"
+										      : "included");
 	if (profile->tree)
 		put(target, "path", row->key.callers ? path_of(row) : NULL);
 	if (profile->split)
 		put_key(target, profile->split, &row->key);
 	put(target, "calls", json_object_new_int64(row_calls(row)));
 	if (profile->budget > 0) {
-		double estimate = row_estimate(profile, row);
-
 		put(target, "observed", json_object_new_double(row_observed(profile, row)));
-		put_count(target, "estimated_calls", isnan(estimate) ? 0 : (uint64_t)estimate,
-			  !isnan(estimate));
+		put_real_count(target, "estimated_calls", row_estimate(profile, row));
 		put(target, "estimate_is_low",
 		    json_object_new_boolean(row->seen.low && row_observed(profile, row) < 1));
 	}
 	put_number(target, "measured", row->values[0].count);
+	if (subject->tail_calls != TAIL_CALLS_EXCLUDED)
+		put_number(target, "cut_short", row->cut_short);
+	if (row->started_late)
+		put_number(target, "started_late", row->started_late);
+	put_real_count(target, "overhead_ns", row_overhead(row));
 	part = put(target, "unmeasured", json_object_new_object());
 	for (int reason = 0; reason < REASONS; reason++)
 		if (row->unmeasured[reason])

@@ -106,6 +106,14 @@ void print_metrics(FILE *file, const struct profile *profile)
 				row->unmeasured[reason]);
 		}
 	}
+	begin_family(file, "funcstat_cut_short_calls_total", "counter",
+		     "Measured calls that ended early, at a tail call that could not be followed.");
+	EACH (row, profile->rows) {
+		if (!row->subject->tail_calls)
+			continue;
+		begin_sample(file, "funcstat_cut_short_calls_total", "", row, NULL);
+		fprintf(file, "} %" PRIu64 "\n", row->cut_short);
+	}
 	begin_family(file, "funcstat_observed_seconds_total", "counter",
 		     "Time for which the probes have been on.");
 	EACH (row, profile->rows) {

@@ -18,7 +18,7 @@ void print_branches_csv(FILE *file, const struct profile *profile);
 void print_heading(FILE *file, const struct profile *profile, const struct style *style);
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style);
 void print_losses(FILE *file, const struct profile *profile, const struct style *style);
-void print_histogram(FILE *file, const struct histogram *histogram, const struct measure *measure,
+void print_histogram(FILE *file, const struct row *row, size_t v, const struct measure *measure,
 		     const struct style *style, unsigned most_bins);
 void print_json_string(FILE *file, const char *text);
 void print_csv_field(FILE *file, const char *text);

@@ -43,7 +43,8 @@ static void print_csv_header(const struct row_printer *printer)
 		print_csv_field(printer->file, measure->name);
 		fputc(',', printer->file);
 	}
-	fputs(printer->stacks ? "unmeasured,stack\n" : "unmeasured\n", printer->file);
+	fputs(printer->stacks ? "unmeasured,stack,cut_short\n" : "unmeasured,cut_short\n",
+	      printer->file);
 }
 
 void rows_begin(struct row_printer *printer)
@@ -122,6 +123,7 @@ static void print_call_text(const struct row_printer *printer, const struct trac
 {
 	SCOPED char *name = text_for_terminal(call->subject->name);
 
+	reason = call->record->cut_short ? "cut short at a tail call" : reason;
 	print_values(printer, call->record);
 	fprintf(printer->file, *reason ? " %s (%s)\n" : " %s\n", name, reason);
 	EACH (frame, call->stack) {
@@ -144,7 +146,7 @@ static void print_call_csv(const struct row_printer *printer, const struct trace
 		stack = reconcat(stack, stack, *stack ? ";" : "", *frame, NULL);
 	if (printer->stacks)
 		print_text_field(printer, "stack", stack);
-	fputc('\n', printer->file);
+	fprintf(printer->file, ",%d\n", call->record->cut_short);
 }
 
 static void print_call_json(const struct row_printer *printer, const struct traced_call *call,
@@ -158,6 +160,8 @@ static void print_call_json(const struct row_printer *printer, const struct trac
 	fputc('}', file);
 	if (*reason)
 		print_text_field(printer, "unmeasured", reason);
+	if (call->record->cut_short)
+		fputs(",\"cut_short\":true", file);
 	EACH (frame, call->stack) {
 		fputs(frame == call->stack.at ? ",\"stack\":[" : ",", file);
 		print_json_string(file, *frame);

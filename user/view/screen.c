@@ -173,7 +173,7 @@ static void print_detail(FILE *file, const struct board *board, const struct sty
 	fprintf(file, "%s call%s, by %s\n", format_count(row_calls(row)).text,
 		plural(row_calls(row)), row->subject->probe);
 	print_losses(file, &alone, style);
-	print_histogram(file, &row->values[board->event], &alone.measures.at[board->event], style,
+	print_histogram(file, row, board->event, &alone.measures.at[board->event], style,
 			MAX(LINES - 9 - (int)threads - (callees ? callees + 2 : 0), FEWEST_BINS));
 	if (callees)
 		print_callees(file, board, row->subject, callees);

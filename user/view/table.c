@@ -96,20 +96,13 @@ static void print_event(const struct table *table, size_t v)
 			fprintf(file, "%*s", CELL, headings[i]);
 	fprintf(file, "%s\n", paint(table->style, PLAIN));
 	EACH (row, table->profile->rows) {
-		const struct histogram *histogram = &row->values[v];
-
 		if (!start_line(table, row))
 			continue;
 		fprintf(file, "%*s", table->calls_width, format_count(row_calls(row)).text);
-		for (int i = 0; i < STATISTICS; i++) {
-			SCOPED char *cell = concat(
-				i == P50 && histogram_is_noise(histogram) ? "~" : "",
-				format_value(histogram_statistic(histogram, i), measure->unit).text,
-				NULL);
-
+		for (int i = 0; i < STATISTICS; i++)
 			if (table->shown[i])
-				fprintf(file, "%*s", CELL, cell);
-		}
+				fprintf(file, " %*s", CELL - 1,
+					format_statistic(row, v, i, measure->unit).text);
 		fputc('\n', file);
 	}
 }
