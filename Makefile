@@ -25,7 +25,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Ii
 # Each shared library adds mappings, and the kernel's search among them is part of the floor that
 # funcstat calibrates on itself. So the small ones are linked in.
 LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
-	$(if $(filter x86,$(ARCH)),-lZydis)
+	$(if $(filter x86,$(ARCH)),-lZydis) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 
 SOURCES := $(filter-out user/region/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)

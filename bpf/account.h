@@ -81,6 +81,24 @@ static __always_inline const volatile struct cost *costs_of(__u64 entry, __u64 e
 	return control.costs[entry % TRAP_SLOTS][exit % TRAP_SLOTS];
 }
 
+/* A call that never slept, and ends on the CPU of the visit, has waited for all of that. */
+GLOBAL int excuse_visit(struct thread *thread, const struct frame *frame)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 length = ONCE(control.visit.length);
+
+	if (!thread || !frame || thread->own || frame->sleeps != (__u32)task->nvcsw ||
+	    control.visit.cpu != bpf_get_smp_processor_id())
+		return 0;
+	EACH_VALUE (v) {
+		__s64 rest = thread->ended.values[v] - length;
+
+		if (!v || v == settings.off_cpu)
+			thread->ended.values[v] = rest & ~(rest >> 63);
+	}
+	return 0;
+}
+
 /* Works out thread->ended from the last reading. `trap` is TRAPS if one probe saw both ends. */
 GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 {
@@ -103,6 +121,8 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 		/* broken_at < tick, without a branch for each event. */
 		valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63) << v;
 	}
+	if (settings.subtract && frame->values[0].start < ONCE(control.visit.start))
+		excuse_visit(thread, frame);
 	thread->ended.valid = valid;
 	thread->ended.reason = MEASURED;
 	thread->ended.end = thread->values[0].now;

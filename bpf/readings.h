@@ -97,6 +97,7 @@ static __always_inline void begin_values(struct thread *thread, struct frame *fr
 {
 	__u64 last = thread->values[0].now, steps;
 
+	frame->sleeps = ((struct task_struct *)bpf_get_current_task_btf())->nvcsw;
 	take_reading(thread, true);
 	steps = (thread->values[0].now - last) >> COLD_STEP_BITS;
 	frame->cold = steps < COLD_STEPS ? steps : COLD_STEPS;

@@ -81,6 +81,10 @@ struct cost {
 struct control {
 	struct cost costs[TRAP_SLOTS][TRAP_SLOTS][MAX_VALUES]; /* by entry and exit */
 	__u64 kretprobe_shift; /* of the stack pointer from entry to return */
+	struct {
+		__u64 start, length;
+		__u32 cpu;
+	} visit; /* the last time that funcstat took a target's CPU, to calibrate there */
 	__u32 counting;
 	__u32 bank;	    /* the one that handlers write to */
 	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */
@@ -165,7 +169,8 @@ struct frame {
 	__u32 function;	   /* the one whose exits end it */
 	__u32 target, row; /* a call that does not count has its caller's row */
 	__u32 window, steps;
-	__u32 flags; /* of its entry site */
+	__u32 sleeps; /* the thread's voluntary switches before it */
+	__u32 flags;  /* of its entry site */
 	__u8 level, trap, passed;
 	__u8 links; /* how many calls under it have led to it by tail calls, and end with it */
 	bool counted, again;

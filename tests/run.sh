@@ -18,7 +18,8 @@ run_in() {
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
 	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$cache/prometheus/usr/bin:$PATH:/usr/sbin" \
-		"WORKLOADS=$build/workloads" "SOURCE=$here/.." "STAGE=$build/stage" "$build/e2e" "$only" ;;
+		"WORKLOADS=$build/workloads" "SOURCE=$here/.." "STAGE=$build/stage" \
+		"SERVERS=$cache/servers" "$build/e2e" "$only" ;;
 	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only'" ;;
 	esac
 }

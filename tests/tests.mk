@@ -20,11 +20,13 @@ AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
-SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities)
+SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities \
+	family timed $(if $(filter x86,$(ARCH)),swaps))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
+	names-linked tails inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
+	regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
@@ -70,8 +72,15 @@ $(W)/lines.counts: $(FROM)/lines.c
 $(W)/regions: $(FROM)/regions.c $(OUT)/libfuncstat.a
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $(FROM)/regions.c $(OUT)/libfuncstat.a
 
-$(W)/cxx: $(FROM)/cxx.cc
-	$(CXX) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/cxx.cc
+$(W)/tails: $(FROM)/tails.c
+	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/tails.c
+
+$(W)/handlers: LINKING := -fnon-call-exceptions -static-libstdc++ -static-libgcc
+$(W)/cxx $(W)/inlining $(W)/handlers: $(W)/%: $(FROM)/%.cc
+	$(CXX) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $<
+
+$(W)/inlining-clang: $(FROM)/inlining.cc
+	$(CLANG)++ -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/inlining.cc
 
 $(W)/panics: $(FROM)/panics.rs
 	$(RUSTC) -O -D warnings $(RUSTFLAGS) -o $@ $(FROM)/panics.rs
@@ -115,7 +124,7 @@ ARM64 := $(if $(filter arm64%,$(PLACES)),arm64-programs)
 
 guest-files: | $(AFTER_DEPS)
 	@tests/vm/fetch.sh $(CACHE) $(filter-out unit host,$(PLACES)) $(if $(ARM64),arm64-sysroot) \
-		$(if $(filter host,$(PLACES)),prometheus)
+		$(if $(filter host,$(PLACES)),prometheus servers)
 
 arm64-programs: guest-files
 	$(MAKE) e2e-programs OUT=$(OUT)/arm64 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \

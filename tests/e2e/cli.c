@@ -63,9 +63,10 @@ TEST(text_reports_fit_80_columns_and_say_what_was_not_measured)
 	assert_lacks(out, "\033");
 	assert_contains(out, "off CPU");
 	assert_contains(out, "! 10 calls of may_throw not measured, unwound");
-	assert_contains(out, "(a tail call ends the call)");
-	must("funcstat stat -e time tail_direct with_data -- ./shapes exits");
-	assert_contains(out, "There are tail calls in tail_direct.");
+	assert_contains(out, "They made a call ");
+	must("funcstat stat -e time tail_indirect tail_direct -- ./shapes exits");
+	assert_fits(out);
+	assert_contains(out, "! 10 calls of tail_indirect cut short at a tail call");
 	must("LC_ALL=C funcstat hist -e faults outer -- ./faults nested");
 	assert_fits(out);
 	assert_contains(out, "outer: 10 calls\n\n  faults: mean 11, p50 11, p90 11, p99 11\n");
@@ -103,4 +104,25 @@ TEST(doctor_list_and_help)
 	assert_int_equal(!!strstr(out, "\ninstructions\n"), has("pmu"));
 	must("funcstat --help; for c in stat hist top trace events list; do funcstat $c -h; done");
 	assert_fits(out);
+}
+
+TEST(a_closed_standard_output_is_an_error_before_the_run)
+{
+	refuses(1, "standard output: it is closed", "stat libc:malloc -i -- touch ran >&-");
+	assert_int_equal(access("ran", F_OK), -1);
+	refuses(1, "cannot write to standard output", "list ./plain:leaf >&-");
+	refuses(1, "No space left", "--help >/dev/full");
+	assert_calls(row(measure("-e time leaf -- ./plain <&- >&- 2>&-"), "leaf"), 100, 100);
+}
+
+TEST(a_link_that_was_planted_is_not_followed)
+{
+	must("mkdir private; ln -s private/file ready; ln -s private folder; chown -h 4242 ready "
+	     "folder");
+	refuses(1, "is a symbolic link", "stat --ready-file ready leaf -- ./plain");
+	refuses(1, "folder is a symbolic link of another user",
+		"stat --ready-file folder/file leaf -- ./plain");
+	refuses(1, "ready is a symbolic link of another user", "stat -o ready leaf -- ./plain");
+	must("ls private");
+	assert_string_equal(out, "");
 }

@@ -113,6 +113,54 @@ TEST(survives_a_handler_that_unwinds_through_a_leaf)
 	assert_string_equal(out, alone);
 }
 
+TEST(survives_a_handler_that_no_import_gives_away)
+{
+	json_object *poke = row(measure("poke -- ./handlers"), "poke");
+
+	assert_string_equal(out, "caught 5\n");
+	assert_string_equal(string(poke, "probe"), "uprobe+sites");
+	assert_calls(poke, 10, 5);
+#ifdef __x86_64__
+	poke = row(measure("poke -- ./swaps"), "poke");
+	assert_string_equal(out, "escaped 100\n");
+	assert_string_equal(string(poke, "probe"), "uprobe+sites");
+	assert_calls(poke, 100, 0);
+#endif
+}
+
+#ifdef __x86_64__
+TEST(survives_instructions_that_the_kernel_steps_wrongly)
+{
+	json_object *run = measure("-e time saves_flags swaps_r8 fills -- ./shapes starts");
+
+	for (size_t i = 0; i < 3; i++)
+		assert_calls(at(run, text("targets/%zu", i)), 2, 2);
+	assert_int_equal(number(row(run, "fills"), "started_late"), 2);
+	must("funcstat report run.json");
+	assert_contains(out, "2 calls of fills measured without a string instruction");
+	refuses(1, "+0 is where no probe can go", "stat fills+0..fills+2 -- ./shapes starts");
+}
+
+TEST(a_call_is_no_site_where_there_may_be_a_shadow_stack)
+{
+	const char *span = "stat caller+1..caller+16 -- ./shapes exits";
+
+	must("funcstat %s", span);
+	assert_int_equal(sh("GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK funcstat %s", span), 1);
+	assert_contains(err, "+0x1 is where no probe can go");
+}
+#endif
+
+TEST(a_program_that_copies_its_code_is_refused_or_explained)
+{
+	refuses(1, "node's --use-largepages copies its code",
+		"stat work -- ./family --use-largepages=on");
+	refuses(1, "HUGETLB_ELFMAP copies", "stat work -- env HUGETLB_ELFMAP=RW ./family");
+	must("funcstat stat work -- ./family --use-largepages=off");
+	refuses(128 + SIGTRAP, "died of SIGTRAP. A program that copies its own code",
+		"stat work -- ./family copy");
+}
+
 TEST(every_kind_of_exit_ends_a_call_once)
 {
 	json_object *run =
@@ -122,9 +170,11 @@ TEST(every_kind_of_exit_ends_a_call_once)
 	assert_int_equal(row_count(run), 7);
 	for (size_t i = 0; i < row_count(run); i++)
 		assert_calls(at(run, text("targets/%zu", i)), 10, 10);
-	assert_always(row(run, "tail_direct"), "page-faults", 0);
+	assert_always(row(run, "tail_direct"), "page-faults", 1);
+	assert_string_equal(string(row(run, "tail_direct"), "tail_calls"), "included");
 	assert_always(row(run, "tail_indirect"), "page-faults", 0);
-	assert_string_equal(string(row(run, "tail_direct"), "tail_calls"), "excluded");
+	assert_int_equal(number(row(run, "tail_indirect"), "cut_short"), 10);
+	assert_int_equal(number(row(run, "by_table"), "cut_short"), 5);
 	assert_int_equal(number(row(run, "by_table"), "events/page-faults/sum"), 5);
 
 	run = measure("--return uretprobe -e page-faults tail_direct lands -- ./shapes exits");
@@ -133,7 +183,7 @@ TEST(every_kind_of_exit_ends_a_call_once)
 	assert_string_equal(string(row(run, "tail_direct"), "tail_calls"), "included");
 }
 
-/* A call faults before its end only if it did not jump, and the program counts those itself. */
+/* A call faults a second time only if it did not jump, and the program counts those itself. */
 TEST(conditional_exits_agree_with_the_cpu)
 {
 	json_object *run = measure("-e page-faults 'condition_*' -- ./shapes conditions");
@@ -145,7 +195,7 @@ TEST(conditional_exits_agree_with_the_cpu)
 
 		assert_int_equal(number(condition, "measured"), number(condition, "calls"));
 		assert_int_equal(number(condition, "events/page-faults/sum"),
-				 strtol(stayed, &stayed, 10));
+				 number(condition, "calls") + strtol(stayed, &stayed, 10));
 	}
 }
 

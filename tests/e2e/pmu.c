@@ -45,11 +45,52 @@ TEST(instructions_are_exact_through_every_kind_of_exit)
 				   "tail_direct tail_indirect by_table -- ./shapes exits");
 
 	assert_always(row(run, "only_returns"), "instructions:u", 1);
-	assert_always(row(run, "falls_through"), "instructions:u", 2);
+	assert_always(row(run, "falls_through"), "instructions:u", 2 + 1);
 	assert_always(row(run, "loops_to_entry"), "instructions:u", 11);
-	assert_always(row(run, "tail_direct"), "instructions:u", 2);
+	assert_always(row(run, "tail_direct"), "instructions:u", 2 + 3);
 	assert_always(row(run, "tail_indirect"), "instructions:u", 2);
 	assert_int_equal(number(row(run, "by_table"), "events/instructions:u/sum"), 5 * 5 + 5 * 7);
+}
+
+TEST(instructions_are_exact_along_a_chain_of_tail_calls)
+{
+	need_exact_pmu();
+	json_object *by_return =
+		measure("--return uretprobe -e instructions:u only_jumps -- ./tails");
+	int64_t whole = number(by_return, "targets/0/events/instructions:u/max");
+
+	assert_always(row(measure("-e instructions:u only_jumps -- ./tails"), "only_jumps"),
+		      "instructions:u", whole);
+	json_object *run = measure("-e instructions:u only_jumps first middle last -- ./tails");
+
+	assert_always(row(run, "only_jumps"), "instructions:u", whole);
+	assert_always(row(run, "first"), "instructions:u", whole - 1);
+}
+
+/* There an instruction takes a nanosecond, and a sleep takes just what was asked for. */
+TEST(time_and_off_cpu_are_bounded_where_the_clock_counts_instructions)
+{
+	need_exact_pmu();
+	json_object *run = measure("--off-cpu -e cs nap -- ./faults nap");
+
+	assert_in_range(number(run, "targets/0/events/time/p50"), 29500000, 30600000);
+	assert_in_range(number(run, "targets/0/events/off-cpu/p50"), 29500000, 30600000);
+	run = measure("--off-cpu forty_thousand caller -- ./shapes exits");
+	assert_in_range(number(row(run, "forty_thousand"), "events/time/p50"), 39203, 40803);
+	assert_in_range(number(row(run, "caller"), "events/time/p50"), 40193, 41833);
+	assert_int_equal(number(row(run, "forty_thousand"), "events/off-cpu/p50"), 0);
+}
+
+TEST(overhead_is_what_the_program_pays_by_its_own_clock)
+{
+	need_exact_pmu();
+	must("./timed 2000");
+	double alone = strtod(out, NULL);
+	json_object *run = measure("-e time mix -- ./timed 2000");
+	double paid = strtod(out, NULL) - alone;
+
+	assert_in_range(number(run, "targets/0/overhead_ns"), 0.7 * paid, 1.3 * paid);
+	assert_in_range(number(run, "targets/0/events/time/p50"), 0.95 * alone, 1.05 * alone);
 }
 
 TEST(with_the_kernel_included_the_median_is_within_two_percent)

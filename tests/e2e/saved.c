@@ -162,3 +162,28 @@ TEST(the_html_page_works_in_a_browser_and_names_stay_text)
 			     "script><img>,memset|");
 	assert_contains(out, "|true|8|Changes|0|0\n");
 }
+
+TEST(endless_input_and_no_memory_are_errors)
+{
+	need_host();
+	refuses(1, "past the limit of 1 GiB", "report /dev/zero");
+	save("run.json", "-e faults touch_some -- ./faults ramp");
+	must("yes \"$(cat run.json)\" | head -4000 >many.json");
+	for (int kib = 40000; kib < 200000; kib *= 2) {
+		assert_int_equal(sh("ulimit -v %d; funcstat report many.json", kib), 1);
+		assert_string_equal(err, "funcstat: out of memory\n");
+	}
+}
+
+TEST(a_start_time_is_read_or_refused_and_never_made_up)
+{
+	need_host();
+	const char *with = "tail -1 " OLD " | jq -c '.start_time = %s' | funcstat report --json -";
+
+	must(with, "\"2026-03-01T01:00:00.5+02:00\"");
+	assert_string_equal(string(parse_report(out), "start_time"), "2026-02-28T23:00:00.500Z");
+	assert_int_equal(sh(with, "\"yesterday\""), 1);
+	assert_contains(err, "\"start_time\" is 'yesterday'");
+	must(with, "null");
+	assert_lacks(out, "start_time");
+}

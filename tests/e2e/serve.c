@@ -83,8 +83,7 @@ TEST(a_stalled_client_holds_nothing_up_and_nothing_can_be_written)
 	}
 	must("touch go");
 	await("test -e done");
-	must("%s/metrics | grep ^funcstat_calls_total", curl);
-	assert_contains(out, "} 300\n");
+	await("%s/metrics | grep '^funcstat_calls_total.*} 300$'", curl);
 	must("%1$s/metrics -X POST -d x; %1$s/other", curl);
 	assert_contains(out, "\n405");
 	assert_contains(out, "\n404");
@@ -92,4 +91,19 @@ TEST(a_stalled_client_holds_nothing_up_and_nothing_can_be_written)
 	refuses(1, "takes PORT or HOST:PORT", "serve --listen 99999 leaf -- ./plain");
 	close(clients[0]);
 	close(clients[1]);
+}
+
+TEST(clients_of_one_second_share_a_page)
+{
+	need_host();
+	long port = serve("a", "-e time ./plain:leaf -- ./plain slowly");
+	int64_t began = now();
+
+	/* Each page has its own length of the run. */
+	must("curl -s --noproxy '*' 'http://127.0.0.1:%ld/metrics?[1-200]' | grep "
+	     "^funcstat_observed | "
+	     "tee all | sort -u | wc -l",
+	     port);
+	assert_in_range(strtol(out, NULL, 10), 1, 1 + (now() - began) / 1000000000);
+	must("test $(wc -l <all) = 200");
 }

@@ -99,8 +99,9 @@ TEST(trace_filters_by_minimum)
 
 TEST(trace_says_what_its_rows_leave_out)
 {
-	must("funcstat trace -e time tail_direct with_data -- ./shapes exits");
-	assert_contains(err, "there are tail calls in tail_direct, and a tail call ends the call");
+	must("funcstat trace -e time tail_indirect tail_direct -- ./shapes exits");
+	assert_contains(out, " tail_indirect (cut short at a tail call)\n");
+	assert_contains(out, " tail_direct\n");
 	pid_t funcstat =
 		start("env AWAIT=never funcstat trace -e time work -- ./plain >rows 2>said");
 

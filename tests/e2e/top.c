@@ -136,7 +136,7 @@ TEST(top_finds_a_hot_function_and_probes_it)
 	open_terminal(text("funcstat top -I 300 -p %d", target));
 	see("^ burn +[0-9.]+% +sampled");
 	press("/ b u r n Enter p");
-	see("^\\*burn +[0-9.]+% +[1-9][0-9.,]* +[0-9.]+% +[0-9.]+[mu]s");
+	see("^\\*burn +[0-9.]+% +[1-9][0-9.,]* +[0-9.]+% +~?[0-9.]+[mu]s");
 	press("Enter");
 	see(text("^  plain %d ", target));
 	press("Enter p");

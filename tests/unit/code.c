@@ -32,6 +32,10 @@ TEST(arm64_branches_and_what_cannot_be_probed)
 	assert_false(arm64(0xd65f0bff).probeable);
 	assert_true(arm64(0x885f7c20).locks);	   /* ldxr w0, [x1] */
 	assert_false(arm64(0xd4000001).probeable); /* svc 0 */
+	assert_true(arm64(0xd53bd040).probeable);  /* mrs x0, tpidr_el0 */
+	assert_false(arm64(0xd53b4220).probeable); /* mrs x0, daif */
+	assert_false(arm64(0x1d010440).probeable); /* cpyp [x0]!, [x1]!, x2! */
+	assert_true(arm64(0x19c20420).repeats);	   /* setp [x0]!, x1!, x2 */
 }
 
 #ifdef __x86_64__
@@ -58,6 +62,23 @@ TEST(x86_instructions_that_are_never_sites)
 	assert_false(x86(BYTES("\x62\xe2\x7d\x28\x7a\xc6")).probeable); /* vpbroadcastb */
 	assert_false(x86(BYTES("\xf0\xff\x07")).probeable);		/* lock incl (%rdi) */
 	assert_true(x86(BYTES("\x3e\xff\xe0")).in_switch);		/* notrack jmp *%rax */
+}
+
+TEST(x86_instructions_that_the_kernel_runs_wrongly)
+{
+	assert_false(x86(BYTES("\x9c")).probeable);	    /* pushf */
+	assert_false(x86(BYTES("\x9d")).probeable);	    /* popf */
+	assert_false(x86(BYTES("\xf3\xa4")).probeable);	    /* rep movsb */
+	assert_false(x86(BYTES("\xf2\xae")).probeable);	    /* repne scasb */
+	assert_true(x86(BYTES("\xa4")).probeable);	    /* movsb */
+	assert_false(x86(BYTES("\x49\x90")).probeable);	    /* xchg %rax, %r8 */
+	assert_true(x86(BYTES("\x90")).probeable);	    /* nop */
+	assert_false(x86(BYTES("\x8e\xd0")).probeable);	    /* mov %eax, %ss */
+	assert_false(x86(BYTES("\x48\xcf")).probeable);	    /* iretq */
+	assert_false(x86(BYTES("\xcb")).probeable);	    /* lret */
+	assert_false(x86(BYTES("\x0f\xa2")).probeable);	    /* cpuid */
+	assert_false(x86(BYTES("\x0f\x01\xd5")).probeable); /* xend */
+	assert_false(x86(BYTES("\x0f\x33")).probeable);	    /* rdpmc */
 }
 
 static bool decodes(const uint8_t *code, size_t size)

@@ -35,7 +35,7 @@ TEST(targets_split_at_a_single_colon)
 	check_spec("ns::name[abi:cxx11]", "-", "ns::name[abi:cxx11]", false);
 	assert_int_equal(spec_parse(&spec, "libc:"), -1);
 	assert_contains(diag_last(), "names no function");
-	assert_int_equal(spec_parse(&spec, ":malloc"), -1);
+	assert_int_equal(spec_parse(&spec, ":"), -1);
 	assert_int_equal(spec_parse(&spec, ""), -1);
 }
 
@@ -54,7 +54,7 @@ static void check_span(const char *text, enum spec_kind kind, const char *object
 
 TEST(targets_that_are_spans)
 {
-	static const char *const bad[] = { "a.c:9-3", "a.c:0", "usdt:a:b", "f+1..g+2" };
+	static const char *const bad[] = { "a.c:9-3", "a.c:0", "f+1..g+2" };
 	struct spec spec;
 
 	check_span("parse.c:120", SPEC_LINES, "-", "parse.c", 120, 120);

@@ -80,7 +80,7 @@ TEST(top_gives_rates_and_keeps_its_selection)
 	SCOPED char *line = board_format(&board, board.selected, &(struct style){ 80 });
 
 	assert_contains(line, "!parse");
-	assert_contains(line, " 201  20.0% 1.00ms  1.00ms 1.00ms 2.50       ##");
+	assert_contains(line, " 201  20.0%  1.00ms  1.00ms  1.00ms 2.50       ##");
 	assert_int_equal(strlen(line), 80);
 	board.reversed = true;
 	board_arrange(&board);

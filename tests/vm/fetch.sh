@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: fetch.sh CACHE NAME...
-# Unpacks guest kernels, arm64 libraries and Prometheus into CACHE/NAME. Nothing is installed, and
-# the machine's own apt state is left alone.
+# Unpacks guest kernels, arm64 libraries, Prometheus and servers into CACHE/NAME. Nothing is
+# installed, and the machine's own apt state is left alone.
 set -euo pipefail
 
 cache=$(realpath -m "$1")
@@ -77,6 +77,25 @@ prometheus() {
 	find "$work" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
 }
 
+# Likewise. With them come the libraries that this machine lacks.
+servers() {
+	# shellcheck source=/dev/null
+	use_archive amd64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
+	local postgresql wanted package
+
+	postgresql=$(apt-cache "${apt_options[@]}" pkgnames postgresql- | grep -Ex 'postgresql-[0-9]+')
+	wanted=(nginx redis-tools "$postgresql" "${postgresql/-/-client-}")
+	for package in $(apt-cache "${apt_options[@]}" depends --important "${wanted[@]}" |
+		awk '$1 == "Depends:" && $2 ~ /^lib/ && $2 !~ /^libllvm/ { print $2 }' | sort -u); do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+			wanted+=("$package")
+	done
+	(cd "$work" && apt-get "${apt_options[@]}" download "${wanted[@]}")
+	find "$work" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
+	ln -s redis-check-rdb "$work/usr/bin/redis-server"
+	rm -rf "$work"/usr/share/{doc,locale,man} "$work"/usr/lib/postgresql/*/lib/bitcode
+}
+
 for name in "$@"; do
 	[[ -d $cache/$name ]] && continue
 	echo "fetching $name"
@@ -92,6 +111,7 @@ for name in "$@"; do
 	arm64-6.1) kernel arm64 bookworm 'linux-image-6\.1\.0-[0-9]+-arm64' ;;
 	arm64-sysroot) sysroot ;;
 	prometheus) prometheus ;;
+	servers) servers ;;
 	*) echo "fetch.sh: no such guest: $name" >&2 && exit 2 ;;
 	esac
 	mv "$work" "$cache/$name"

@@ -9,8 +9,9 @@ void sleeper(const struct timespec *length);
 void only_returns(void), falls_through(void), with_data(void), loops_to_entry(long count);
 void tail_direct(char *page), tail_indirect(char *page, void (*to)(char *)), lands(char *page);
 void by_table(long which, char *page);
+__attribute__((weak)) int odd_starts(char *page); /* on x86 */
 
-/* Each either jumps to lands(), or faults on the page itself and returns. */
+/* Each either jumps to lands(), which faults once, or faults on two pages itself. */
 extern void (*const conditions[])(char *page, unsigned long state);
 extern const int condition_count, state_count;
 
@@ -54,11 +55,11 @@ static void try_conditions(void)
 		for (int state = 0; state < state_count; state++) {
 			/* Unevenly, so that no two conditions have the same count by chance. */
 			for (int repeat = 0; repeat <= state % 7; repeat++) {
-				char *page = fresh_pages(1);
+				char *page = fresh_pages(2);
 
 				conditions[i](page, state);
 				stayed += *page == 2;
-				munmap(page, PAGE);
+				munmap(page, 2L * PAGE);
 			}
 		}
 		printf("%d\n", stayed);
@@ -72,6 +73,8 @@ int main(int argc, char **argv)
 		count_instructions();
 	else if (!strcmp(argv[1], "exits"))
 		take_exits();
+	else if (!strcmp(argv[1], "starts"))
+		return odd_starts(fresh_pages(1)) + odd_starts(fresh_pages(1));
 	else
 		try_conditions();
 }

@@ -70,6 +70,7 @@ BEGIN(condition_\number)
 	\jump lands
 	mov w9, 2
 	strb w9, [x0]
+	str x9, [x0, 4096]
 	ret
 END(condition_\number)
 	LIST condition_\number

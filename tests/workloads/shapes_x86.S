@@ -65,6 +65,7 @@ BEGIN(condition_\number)
 	popfq
 	\jump lands
 	movb $2, (%rdi)
+	movb $2, 4096(%rdi)
 	ret
 END(condition_\number)
 	LIST condition_\number
@@ -132,3 +133,37 @@ flags:	.set state, 0
 	.endr
 condition_count: .long count
 state_count: .long 32
+
+/* A probe on any of their first instructions would change what they do. */
+BEGIN(saves_flags)
+	pushfq
+	pop %rax
+	ret
+END(saves_flags)
+
+BEGIN(swaps_r8)
+	xchg %rax, %r8
+	ret
+END(swaps_r8)
+
+BEGIN(fills)
+	rep stosb
+	ret
+END(fills)
+
+/* Gives 0 if each has done its job. */
+BEGIN(odd_starts)
+	push %rbx
+	call saves_flags
+	and $0x100, %eax
+	mov %eax, %ebx
+	mov $1, %eax
+	xor %r8d, %r8d
+	call swaps_r8
+	or %eax, %ebx
+	mov $800, %ecx
+	call fills
+	lea (%rbx, %rcx), %eax
+	pop %rbx
+	ret
+END(odd_starts)

@@ -5,6 +5,7 @@
 #include <libiberty/splay-tree.h>
 #include <string.h>
 
+#include "binary/dwarf_units.h"
 #include "binary/names.h"
 
 enum {
@@ -81,14 +82,11 @@ static void walk(struct search *search, Dwarf_Die *parent, Dwarf_Die *caller, in
 
 inlined_list_t inlined_find(struct object *object, const char *pattern)
 {
-	Dwarf *dwarf = object_dwarf(object);
 	struct search search = { .places = splay_tree_new(splay_tree_compare_strings, NULL, NULL) };
 
 	pattern_init(&search.pattern, pattern);
-	for (Dwarf_CU *unit = NULL;
-	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &search.unit, NULL);)
-		if (search.unit.addr)
-			walk(&search, &search.unit, NULL, 0);
+	for (Dwarf_CU *unit = NULL; dwarf_next_source_unit(object, &unit, &search.unit);)
+		walk(&search, &search.unit, NULL, 0);
 	pattern_free(&search.pattern);
 	splay_tree_delete(search.places);
 	return search.found;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/values.h"
@@ -74,9 +75,8 @@ static int add_process(struct resolver *resolver, pids_t *processes, pid_t id, b
 			    thread ? "L" : "");
 	if (!thread && pid != id)
 		return fail("%d is a thread of process %d. Use -t for it, or -p %d", id, pid, pid);
-	EACH (known, *processes)
-		if (*known == pid)
-			return 0;
+	if (pids_have(processes, pid))
+		return 0;
 	APPEND(*processes, pid);
 	return program_of_process(APPEND(resolver->programs, {}), &resolver->catalog, pid);
 }
@@ -97,6 +97,20 @@ int choose_processes(const struct options *options, struct resolver *resolver, p
 		if (add_process(resolver, processes, *tid, true))
 			return -1;
 	return 0;
+}
+
+void add_descendant(struct resolver *resolver, pid_t pid)
+{
+	SCOPED char *link = formatted("/proc/%d/exe", pid);
+	struct stat file;
+
+	if (stat(link, &file))
+		return;
+	EACH (known, resolver->programs)
+		if (known->objects.count && known->objects.at[0]->inode == file.st_ino &&
+		    known->objects.at[0]->device == file.st_dev)
+			return;
+	program_of_process(APPEND(resolver->programs, {}), &resolver->catalog, pid);
 }
 
 int open_cgroup(const char *name)

@@ -14,5 +14,7 @@ int choose_minimums(const struct options *options, const struct events *events, 
 int choose_processes(const struct options *options, struct resolver *resolver, pids_t *processes);
 
 /* Gives a descriptor, or -1. */
+/* Adds its program, unless a process of the same executable has. */
+void add_descendant(struct resolver *resolver, pid_t pid);
 int open_cgroup(const char *name);
 int check_cpus(const cpu_set_t *cpus);

@@ -9,7 +9,7 @@ const struct flag flags[] = {
 	{ 'C', "cpu", "CPUS", MEASURING, "only calls that begin on these CPUs, such as 0,2-3" },
 	{ 'G', "cgroup", "CGROUP", MEASURING, "only this cgroup (v2) and those below it" },
 	{ 'i', "no-inherit", NULL, MEASURING, "leave the command's child processes out" },
-	{ INHERIT, "inherit", NULL, MEASURING, "follow them even if it seems to start none" },
+	{ INHERIT, "inherit", NULL, MEASURING, "follow children: those of -p, or of any command" },
 	{ USER, "user", "NAME", MEASURING, "run the command as that user" },
 	{ 'd', "duration", "TIME", MEASURING, "stop after this long: 10s, 500ms; bare, seconds" },
 	{ 'n', "calls", "N", MEASURING, "stop after this many" },

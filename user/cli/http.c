@@ -9,15 +9,17 @@
 #include "cli/values.h"
 #include "support/diag.h"
 #include "support/memory.h"
+#include "support/system.h"
 
 enum {
-	MOST_CLIENTS = 256,
+	MOST_CLIENTS = 1000,
 	PATIENCE_SECONDS = 20
 };
 
 /* Linked in, it and its TLS libraries would add to each run's start, and to the mappings. */
 #define MHD(function) ((typeof(&MHD_##function))dlsym(library, "MHD_" #function))
 
+static const char refusal[] = "funcstat has only GET /metrics\n";
 static void *library;
 
 struct http {
@@ -25,7 +27,38 @@ struct http {
 	void (*print)(void *context, FILE *page);
 	void *context;
 	char *url;
+	struct MHD_Response *refusal, *page;
+	uint64_t built_at;
 };
+
+static struct MHD_Response *respond_with(char *text, size_t size)
+{
+	struct MHD_Response *response =
+		MHD(create_response_from_buffer)(size, text, MHD_RESPMEM_MUST_FREE);
+
+	MHD(add_response_header)
+	(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+	MHD(add_response_header)(response, "Allow", "GET, HEAD");
+	return response;
+}
+
+/* All clients of one second share it, so those that never read cost no more than one does. */
+static struct MHD_Response *current_page(struct http *http)
+{
+	char *text = NULL;
+	size_t size;
+
+	if (http->page && now_ns() - http->built_at < SECOND)
+		return http->page;
+	FILE *page = open_memstream(&text, &size);
+
+	http->print(http->context, page);
+	if (fclose(page))
+		out_of_memory();
+	MHD(destroy_response)(http->page);
+	http->built_at = now_ns();
+	return http->page = respond_with(text, size);
+}
 
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
 			      const char *method, __attribute__((unused)) const char *version,
@@ -33,30 +66,14 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 			      __attribute__((unused)) size_t *data_size,
 			      __attribute__((unused)) void **state)
 {
-	const struct http *http = context;
+	struct http *http = context;
 	unsigned status = strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0
 				  ? MHD_HTTP_METHOD_NOT_ALLOWED
 			  : strcmp(url, "/metrics") ? MHD_HTTP_NOT_FOUND
 						    : MHD_HTTP_OK;
-	char *text = NULL;
-	size_t size;
-	FILE *page = open_memstream(&text, &size);
 
-	if (status == MHD_HTTP_OK)
-		http->print(http->context, page);
-	else
-		fputs("funcstat has only GET /metrics\n", page);
-	fclose(page);
-	struct MHD_Response *response =
-		MHD(create_response_from_buffer)(size, text, MHD_RESPMEM_MUST_FREE);
-
-	MHD(add_response_header)
-	(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-	MHD(add_response_header)(response, "Allow", "GET, HEAD");
-	enum MHD_Result result = MHD(queue_response)(connection, status, response);
-
-	MHD(destroy_response)(response);
-	return result;
+	return MHD(queue_response)(connection, status,
+				   status == MHD_HTTP_OK ? current_page(http) : http->refusal);
 }
 
 static int listen_at(const char *address)
@@ -113,7 +130,8 @@ struct http *http_open(const char *address, void (*print)(void *context, FILE *p
 						 MHD_OPTION_CONNECTION_LIMIT, MOST_CLIENTS,
 						 MHD_OPTION_CONNECTION_TIMEOUT, PATIENCE_SECONDS,
 						 MHD_OPTION_END),
-			       print, context, url_of(fd) };
+			       print, context, url_of(fd),
+			       respond_with(xstrdup(refusal), strlen(refusal)) };
 	if (http->daemon)
 		return http;
 	note("cannot serve on %s: %s", address, strerror(errno));
@@ -143,6 +161,8 @@ void http_close(struct http *http)
 {
 	if (http->daemon)
 		MHD(stop_daemon)(http->daemon);
+	MHD(destroy_response)(http->refusal);
+	MHD(destroy_response)(http->page);
 	free(http->url);
 	free(http);
 }

@@ -7,12 +7,14 @@
 #include "binary/cfi.h"
 #include "binary/kernel_code.h"
 #include "binary/source.h"
+#include "binary/usdt.h"
 #include "cli/choices.h"
 #include "cli/commands.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
 #include "counter/vendor.h"
 #include "process/loader.h"
+#include "process/wrappers.h"
 #include "sites/line_sites.h"
 #include "support/system.h"
 
@@ -121,7 +123,38 @@ static int list_lines(struct object *object, const struct function *function)
 	return 0;
 }
 
-static int list_target(struct resolver *resolver, const char *text, const struct options *options)
+static int list_markers(struct resolver *resolver, const struct spec *spec, bool names_only)
+{
+	objects_t objects = resolver_objects_for(resolver, spec);
+	SCOPED_STRINGS lines = {};
+
+	EACH (object, objects) {
+		markers_t markers = markers_read(*object);
+
+		EACH (marker, markers) {
+			SCOPED char *name = concat(marker->provider, ":", marker->name, NULL);
+
+			if (!fnmatch(spec->pattern, name, 0) ||
+			    !strcmp(spec->pattern, marker->provider))
+				strings_add_once(&lines, concat(names_only ? "" : (*object)->path,
+								names_only ? "" : ":",
+								"usdt:", name, NULL));
+		}
+		free(markers.at);
+	}
+	free(objects.at);
+	EACH (line, lines)
+		print_safely(*line);
+	if (!objects.count)
+		return spec->object ? -1
+				    : fail("%s needs a program: give -p, a command, or PROGRAM: "
+					   "before it",
+					   spec->text);
+	return lines.count ? 0 : fail("no USDT marker matches '%s'", spec->text);
+}
+
+static int list_functions(struct resolver *resolver, const char *text,
+			  const struct options *options)
 {
 	found_list_t list = {};
 	int error = resolver_find(resolver, text, &list);
@@ -147,6 +180,18 @@ static int list_target(struct resolver *resolver, const char *text, const struct
 	return error;
 }
 
+static int list_target(struct resolver *resolver, const char *text, const struct options *options)
+{
+	struct spec spec;
+	int error = spec_parse(&spec, text)
+			    ?: spec.kind == SPEC_MARKER_GLOB
+			       ? list_markers(resolver, &spec, options->list_names)
+			       : list_functions(resolver, text, options);
+
+	spec_free(&spec);
+	return error;
+}
+
 int run_list(struct options *options)
 {
 	struct resolver resolver = {};
@@ -158,7 +203,7 @@ int run_list(struct options *options)
 	int error = choose_processes(options, &resolver, &processes);
 
 	if (command)
-		program_of_command(APPEND(resolver.programs, {}), &resolver.catalog, command);
+		programs_of_command(&resolver.programs, &resolver.catalog, command, options->argv);
 	EACH (text, options->targets)
 		error = error ?: list_target(&resolver, *text, options);
 	resolver_free(&resolver);

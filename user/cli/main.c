@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "support/diag.h"
 
 #define MEASURED_ARGUMENTS "TARGET... [OPTIONS] [-- COMMAND ARGS]"
@@ -103,12 +104,10 @@ static int run(const struct command *command, int count, char **words)
 	return status;
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
 	struct suggestions suggestions = { .word = argv[1] };
 
-	/* Only for the width of characters: numbers look the same everywhere. */
-	setlocale(LC_CTYPE, "");
 	if (argc < 2 || is_listed(argv[1], (const char *[]){ "-h", "--help", "help", NULL })) {
 		print_usage(argc < 2 ? stderr : stdout);
 		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
@@ -124,4 +123,15 @@ int main(int argc, char **argv)
 
 	note("unknown command '%s'.%s See funcstat --help", argv[1], near);
 	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	output_hold_descriptors();
+	/* Only for the width of characters: numbers look the same everywhere. */
+	setlocale(LC_CTYPE, "");
+	int status = dispatch(argc, argv);
+
+	/* Help and lists go straight to standard output. */
+	return status ?: output_close(&(struct output){ stdout }) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

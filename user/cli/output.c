@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,12 +21,64 @@ static int refuse(const char *name, int error)
 	return fail("cannot write %s: %s", name ?: "to standard output", strerror(error));
 }
 
+void output_hold_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_PATH | O_CLOEXEC);
+}
+
+static bool is_trusted(uid_t owner)
+{
+	return !owner || owner == geteuid() ||
+	       owner == strtoul(getenv("SUDO_UID") ?: "0", NULL, 10);
+}
+
+/* funcstat runs as root, so another user's link would have it write wherever that user likes. */
+static int check_links(const char *name)
+{
+	SCOPED char *path = xstrdup(name);
+	struct stat status;
+
+	for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+		*end = '\0';
+		if (!lstat(path, &status) && S_ISLNK(status.st_mode) && !is_trusted(status.st_uid))
+			return fail("cannot write %s: %s is a symbolic link of another user", name,
+				    path);
+	}
+	return 0;
+}
+
+int ready_file_check(const char *name)
+{
+	struct stat status;
+
+	if (name && !lstat(name, &status) && S_ISLNK(status.st_mode))
+		return fail("cannot create %s: it is a symbolic link, which --ready-file does not "
+			    "follow",
+			    name);
+	return is_standard(name) ? 0 : output_check(name);
+}
+
+int ready_file_create(const char *name)
+{
+	if (!name || check_links(name))
+		return name ? -1 : 0;
+	int fd = open(name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+
+	return fd < 0 ? fail("cannot create %s: %s", name, strerror(errno)) : close(fd);
+}
+
 int output_check(const char *name)
 {
 	struct stat status;
 
 	if (is_standard(name))
-		return 0;
+		return (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY
+			       ? fail("cannot write to standard output: it is closed. Give -o FILE")
+			       : 0;
+	if (check_links(name))
+		return -1;
 	SCOPED char *copy = xstrdup(name);
 	bool exists = !stat(name, &status);
 
@@ -40,7 +93,9 @@ int output_open(struct output *output, const char *name, bool growing)
 
 	*output = (struct output){ .file = stdout };
 	if (is_standard(name))
-		return 0;
+		return output_check(name);
+	if (check_links(name))
+		return -1;
 	bool exists = !stat(name, &old);
 
 	output->name = name;
@@ -71,6 +126,7 @@ int output_close(struct output *output)
 		failed = (error = errno);
 	if (output->temporary && failed)
 		unlink(output->temporary);
+	clearerr(stdout);
 	free(output->temporary);
 	free(output->path);
 	/* A reader that has seen enough, such as head, is no failure. */

@@ -10,6 +10,14 @@ struct output {
 	char *path, *temporary;
 };
 
+/* Takes the numbers of closed standard streams, or a file that is opened later would get reports.
+ */
+void output_hold_descriptors(void);
+
+/* The name may be NULL. */
+int ready_file_check(const char *name);
+int ready_file_create(const char *name);
+
 /* Fails now, and not after the run, if the file cannot be written. */
 int output_check(const char *name);
 

@@ -2,14 +2,13 @@
 #include "cli/run.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "cli/output.h"
 #include "probe/regions.h"
 #include "profile/observation.h"
 #include "support/system.h"
@@ -80,8 +79,6 @@ static void start_counting(struct run *run)
 
 int run_start(struct run *run)
 {
-	const char *ready = run->options->ready_file;
-
 	show_notes(run);
 	watch(run);
 	clock_gettime(CLOCK_REALTIME, &run->blank.started);
@@ -89,10 +86,8 @@ int run_start(struct run *run)
 	run->start_at = run->blank.started_ns + run->options->delay;
 	if (!run->options->delay)
 		start_counting(run);
-	if (ready && close(open(ready, O_WRONLY | O_CREAT | O_CLOEXEC, 0666))) {
-		note("cannot create %s", ready);
+	if (ready_file_create(run->options->ready_file))
 		return EXIT_FAILURE;
-	}
 	if (!run->child.pid && !run->options->duration && isatty(STDERR_FILENO) &&
 	    !(run->options->command->id & (TOP | SERVE)))
 		note("measuring. Ctrl-C ends it");
@@ -160,6 +155,10 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 			start_counting(run);
 		if (run->counting && now >= until && slept)
 			return WAKE_TIME;
+		audit_poll(run->audit);
+		/* The live screen would swallow them. */
+		if (run->options->command->id != TOP)
+			show_notes(run);
 		uint64_t next = MIN(run->counting ? MIN(until, run->stop_at) : run->start_at,
 				    MIN(session_tend(run->session), now + period));
 
@@ -201,20 +200,15 @@ struct profile run_collect(struct run *run)
 
 void run_stop(struct run *run)
 {
-	uint64_t unfollowed = session_processes(run->session).unfollowed;
-
 	session_stop(run->session);
 	run->stop_at = now_ns();
 	run->stopped = true;
 	if (!run->counting)
 		APPEND(run->resolver.notes,
 		       xstrdup("the run ended before the delay of -D had passed"));
-	if (unfollowed && !run->options->no_inherit)
-		APPEND(run->resolver.notes,
-		       formatted("%" PRIu64 " child process%s not measured%s", unfollowed,
-				 unfollowed == 1 ? " was" : "es were",
-				 run->plan.inherit ? ": there were too many at once"
-						   : ". Add --inherit to follow them"));
+	run_note_processes(run);
+	audit_finish(run->audit,
+		     session_has_calls(run->session) || session_processes(run->session).trapped);
 	show_notes(run);
 }
 
@@ -233,6 +227,7 @@ int run_finish(struct run *run, int status)
 	run_allow_interrupt();
 	regions_free(run->plan.regions);
 	session_close(run->session);
+	audit_free(run->audit);
 	if (run->child.pid > 0) {
 		int own = child_finish(&run->child, run->signal ?: SIGTERM);
 

@@ -6,6 +6,7 @@
 
 #include "cli/child.h"
 #include "cli/choices.h"
+#include "session/audit.h"
 
 struct run {
 	const struct options *options;
@@ -14,6 +15,7 @@ struct run {
 	struct resolver resolver;
 	struct targets targets;
 	struct session *session;
+	struct audit *audit;
 	struct profile blank; /* of this run, with no rows */
 
 	struct child child;
@@ -48,6 +50,9 @@ enum wake run_wait(struct run *run, uint64_t until, int input);
 /* What has happened since the last time. The caller frees it. */
 struct profile run_collect(struct run *run);
 void run_stop(struct run *run);
+
+/* Adds a note for each thing that has happened to the processes, and may have cost calls. */
+void run_note_processes(struct run *run);
 
 /* From here a signal waits to be seen. */
 void run_hold_interrupt(void);

@@ -9,11 +9,13 @@
 #include "probe/features.h"
 #include "probe/regions.h"
 #include "process/loader.h"
+#include "process/wrappers.h"
 #include "sites/safety.h"
 #include "support/system.h"
 
 enum {
-	FEWEST_FILES = 128
+	FEWEST_FILES = 128,
+	MOST_NAMED = 3
 };
 
 static int prepare_command(struct run *run)
@@ -34,48 +36,110 @@ static int prepare_command(struct run *run)
 	/* With -p or -t the command only sets how long the run lasts, as in perf. */
 	if (run->resolver.programs.count)
 		return 0;
-	struct program *program = APPEND(run->resolver.programs, {});
+	bool alone = !options->inherit;
 
-	program_of_command(program, &run->resolver.catalog, path);
+	programs_of_command(&run->resolver.programs, &run->resolver.catalog, path, options->argv);
 	run->plan.command = run->child.pid;
+	EACH (program, run->resolver.programs)
+		alone = alone && program_stays_alone(program);
 	/* Breakpoints go into one process or into all: the kernel has nothing in between. */
-	if (options->no_inherit || (!options->inherit && program_stays_alone(program)))
+	if (options->no_inherit || alone)
 		APPEND(run->plan.confined_to, run->child.pid);
 	return 0;
 }
 
-static void decide_on_children(struct run *run)
+static bool is_probed(const struct run *run, const struct object *object)
 {
-	const struct program *program = run->resolver.programs.at;
-	const struct object *shared = NULL;
-	bool user = run->options->command->id == TOP && !run->targets.count && !run->plan.regions;
+	EACH (target, run->targets)
+		if (target_touches(target, object))
+			return true;
+	return false;
+}
 
-	EACH (target, run->targets) {
-		user |= target->object != NULL;
-		if (target->object &&
-		    !(program->objects.count && target->object == program->objects.at[0]))
-			shared = target->object;
-	}
-	run->plan.inherit = !run->options->no_inherit && !(user && run->resolver.confined);
-	if (shared && !run->resolver.confined)
+static bool is_executable(const struct run *run, const struct object *object)
+{
+	EACH (program, run->resolver.programs)
+		if (program->objects.count && program->objects.at[0] == object)
+			return true;
+	return false;
+}
+
+static void note_bystanders(struct run *run)
+{
+	SCOPED_STRINGS shared = {};
+
+	EACH (object, run->resolver.catalog.objects)
+		if (is_probed(run, *object) && !(run->plan.command && is_executable(run, *object)))
+			APPEND(shared, xstrdup(lbasename((*object)->path)));
+	SCOPED char *list = text_join(&shared, MOST_NAMED);
+
+	if (shared.count && run->plan.command)
 		APPEND(run->resolver.notes,
 		       formatted(
 			       "%s may start other processes, so the probes go into every user of "
 			       "%s. Others are slowed but not counted; --no-inherit spares them",
-			       run->child.name, lbasename(shared->path)));
+			       run->child.name, list));
+	else if (shared.count)
+		APPEND(run->resolver.notes,
+		       formatted("the probes go into every user of %s. Other processes are slowed "
+				 "but not counted",
+				 list));
+}
+
+static void decide_on_children(struct run *run)
+{
+	bool user = run->options->command->id == TOP && !run->targets.count && !run->plan.regions;
+
+	EACH (target, run->targets)
+		user |= target->object != NULL;
+	run->plan.inherit = run->plan.command
+				    ? !run->options->no_inherit && !(user && run->resolver.confined)
+				    : run->options->inherit;
+	if (!run->resolver.confined)
+		note_bystanders(run);
+}
+
+static int refuse_copied_code(const struct run *run)
+{
+	EACH (program, run->resolver.programs) {
+		EACH (object, program->objects) {
+			const char *cause =
+				program_copies_code(program, run->options->argv, *object);
+
+			if (cause && is_probed(run, *object))
+				return fail("cannot probe %s: %s copies its code, and the program "
+					    "would die of "
+					    "the copied breakpoints. Run it without that",
+					    (*object)->path, cause);
+		}
+	}
+	return 0;
+}
+
+/* The kernel ties a process's probes to its first thread, and leaves its children without. */
+static void widen_processes(struct run *run)
+{
+	pids_t *confined = &run->plan.confined_to, below = processes_below(&run->options->pids);
+	bool everyone = run->options->inherit;
+
+	EACH (pid, *confined)
+		everyone |= process_live_thread(*pid) != *pid;
+	confined->count = everyone ? 0 : confined->count;
+	if (below.count && !run->options->inherit && !run->options->no_inherit)
+		APPEND(run->resolver.notes,
+		       formatted("%zu child process%s not measured. Add --inherit to follow them",
+				 below.count, below.count == 1 ? " is" : "es are"));
+	EACH (pid, below)
+		if (run->options->inherit)
+			add_descendant(&run->resolver, *pid);
+	free(below.at);
 }
 
 static void note_unloaded(struct run *run)
 {
 	EACH (object, run->resolver.catalog.objects) {
-		bool probed = false, loaded = false;
-
-		EACH (target, run->targets)
-			probed |= target->object == *object;
-		EACH (program, run->resolver.programs)
-			EACH (mapped, program->objects)
-				loaded |= *mapped == *object;
-		if (probed && !loaded)
+		if (is_probed(run, *object) &&
+		    !program_has(resolver_program_of(&run->resolver, *object), *object))
 			APPEND(run->resolver.notes,
 			       formatted("%s is not loaded yet. Its calls count once it is",
 					 (*object)->path));
@@ -109,7 +173,9 @@ static int prepare_targets(struct run *run)
 	    (options->regions.count && prepare_regions(run)) ||
 	    (options->argv && prepare_command(run)))
 		return -1;
-	resolver->confined = run->plan.confined_to.count;
+	if (options->pids.count || options->tids.count)
+		widen_processes(run);
+	resolver_judge_programs(resolver, run->plan.confined_to.count);
 	resolver->counters = run->events.count > 1;
 	resolver->callees = options->callees;
 	resolver->apart = options->budget > 0;
@@ -122,11 +188,15 @@ static int prepare_targets(struct run *run)
 	resolver->returns = options->returns ?: options->stacks ? RETURN_SITES : RETURN_AUTO;
 	if (resolver_add(resolver, &options->targets, &run->targets))
 		return -1;
-	if (run->plan.command)
+	if (resolver->programs.count)
 		decide_on_children(run);
-	else if (resolver->programs.count)
+	if (resolver->programs.count && !run->plan.command)
 		note_unloaded(run);
-	return 0;
+	if (run->plan.command && refuse_copied_code(run))
+		return -1;
+	run->audit =
+		audit_new(&run->targets, &resolver->programs, run->plan.command, &resolver->notes);
+	return run->audit ? 0 : -1;
 }
 
 /* Each counter on each CPU, and on older kernels each probe, is a descriptor. */
@@ -168,8 +238,9 @@ int run_prepare(struct run *run, const struct options *options)
 		note("events takes one perf event, such as -e page-faults");
 		return EXIT_USAGE;
 	}
-	if (allow_files(&run->child) || features_require() || output_check(options->output) ||
-	    output_check(options->ready_file))
+	if (allow_files(&run->child) || features_require() ||
+	    (options->command->id != SERVE && output_check(options->output)) ||
+	    ready_file_check(options->ready_file))
 		return EXIT_FAILURE;
 	if (of_events)
 		events_add(&run->events, "time");
@@ -187,7 +258,7 @@ static void start_symbolizer(struct run *run)
 	EACH (program, run->resolver.programs)
 		if (program->pid)
 			symbolizer_know(symbolizer, program->pid);
-	if (run->plan.command || !run->resolver.programs.count)
+	if (run->plan.command || run->plan.inherit || !run->resolver.programs.count)
 		symbolizer_follow(symbolizer, run->plan.command ?: -1);
 }
 

@@ -120,6 +120,19 @@ static int attach_tracepoints(struct session *session)
 	return 0;
 }
 
+/* After the tracepoints, so that none is born unseen. */
+static int add_descendants(const struct session *session)
+{
+	pids_t below = session->options.inherit && session->options.pids.count
+			       ? processes_below(&session->options.pids)
+			       : (pids_t){};
+
+	EACH (pid, below)
+		add_member(session, *pid, MEMBER_COUNTED);
+	free(below.at);
+	return 0;
+}
+
 static const char *cause_of(int error)
 {
 	switch (error) {
@@ -187,7 +200,8 @@ struct session *session_open(const struct session_options *options)
 
 	session->options = *options;
 	if (plan(session, &first) || programs_load(session) || counters_open(session) ||
-	    set_filters(session) || attach_tracepoints(session) || stream_open(session) ||
+	    set_filters(session) || attach_tracepoints(session) || add_descendants(session) ||
+	    stream_open(session) ||
 	    attach(session, first, options->targets->at, options->targets->count,
 		   &session->links)) {
 		session_close(session);
@@ -236,6 +250,17 @@ void session_stop(struct session *session)
 		       formatted("%llu branches were counted without their destination or change "
 				 "of direction: a map was full",
 				 session->status->lost_ways));
+}
+
+bool session_has_calls(const struct session *session)
+{
+	const struct settings *settings = session->settings;
+
+	for (uint32_t row = 0; row < settings->first_keyed_row; row++)
+		if (session->tallies[row * settings->banks].entered &&
+		    !session->probed[row / settings->shards].internal)
+			return true;
+	return session->status->rows;
 }
 
 bool session_reached_limit(const struct session *session)

@@ -4,13 +4,12 @@
 #include <sched.h>
 
 #include "counter/event.h"
+#include "process/family.h"
 #include "process/symbolizer.h"
 #include "profile/occurrence.h"
 #include "sites/target.h"
 
 struct session;
-
-typedef ARRAY(pid_t) pids_t;
 
 enum stream {
 	STREAM_NONE,
@@ -64,6 +63,7 @@ void session_close(struct session *session);
 
 /* Does what has to be done now and then. Gives the time of now_ns() at which to call it again. */
 uint64_t session_tend(struct session *session);
+bool session_has_calls(const struct session *session);
 bool session_reached_limit(const struct session *session);
 
 /* What the probes of the calls collected so far have cost, in ns. */

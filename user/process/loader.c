@@ -12,10 +12,12 @@
 #include "support/text.h"
 
 #ifdef __x86_64__
-#define TRIPLET "x86_64-linux-gnu"
+#include <sys/platform/x86.h>
+#define MACHINE "x86_64"
 #else
-#define TRIPLET "aarch64-linux-gnu"
+#define MACHINE "aarch64"
 #endif
+#define TRIPLET MACHINE "-linux-gnu"
 
 enum {
 	MOST_INCLUDES = 4
@@ -77,21 +79,80 @@ static void add_configured(struct strings *folders, const char *root, const char
 	globfree(&found);
 }
 
+/* musl's loader is its libc too. */
+static const char *musl_of(const struct program *program)
+{
+	const char *loader = program->objects.count ? program->objects.at[0]->interpreter : NULL;
+
+	return loader && starts_with(lbasename(loader), "ld-musl") ? loader : NULL;
+}
+
+static void add_musl_folders(struct strings *folders, const char *root)
+{
+	size_t before = folders->count;
+	SCOPED_STRINGS lines = {};
+
+	add_configured(&lines, root, "/etc/ld-musl-" MACHINE ".path", 0);
+	EACH (line, lines)
+		add_folders(folders, *line, NULL);
+	if (folders->count == before)
+		add_folders(folders, "/lib:/usr/local/lib:/usr/lib", NULL);
+}
+
+/* The highest level of x86-64 that this CPU has, which glibc has subfolders for from 2 up. */
+static int cpu_level(void)
+{
+#ifdef __x86_64__
+	if (!CPU_FEATURE_ACTIVE(SSE4_2) || !CPU_FEATURE_ACTIVE(POPCNT))
+		return 1;
+	if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2) || !CPU_FEATURE_ACTIVE(FMA))
+		return 2;
+	return CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512VL) ? 4 : 3;
+#else
+	return 1;
+#endif
+}
+
+static struct strings with_hwcaps(const struct strings *plain)
+{
+	struct strings folders = {};
+
+	EACH (folder, *plain) {
+		for (int level = cpu_level(); level > 1; level--)
+			APPEND(folders, formatted("%s/glibc-hwcaps/x86-64-v%d", *folder, level));
+		APPEND(folders, xstrdup(*folder));
+	}
+	return folders;
+}
+
+static void add_search_path(struct strings *folders, const struct object *object, bool leading)
+{
+	if (object && object->search_path_leads == leading)
+		add_folders(folders, object->search_path, object);
+}
+
 static struct strings library_folders(const struct program *program, const struct object *object)
 {
 	SCOPED char *variable = program_getenv(program, "LD_LIBRARY_PATH");
 	const struct object *executable = program->objects.count ? program->objects.at[0] : NULL;
 	struct strings folders = {};
 
+	add_search_path(&folders, object, true);
+	add_search_path(&folders, executable, true);
 	add_folders(&folders, variable, executable);
-	if (object)
-		add_folders(&folders, object->search_path, object);
-	if (executable)
-		add_folders(&folders, executable->search_path, executable);
+	add_search_path(&folders, object, false);
+	add_search_path(&folders, executable, false);
+	if (musl_of(program)) {
+		add_musl_folders(&folders, program->root);
+		return folders;
+	}
 	add_configured(&folders, program->root, "/etc/ld.so.conf", 0);
 	add_folders(&folders,
 		    "/lib/" TRIPLET ":/usr/lib/" TRIPLET ":/lib64:/usr/lib64:/lib:/usr/lib", NULL);
-	return folders;
+	struct strings all = with_hwcaps(&folders);
+
+	strings_free(&folders);
+	return all;
 }
 
 struct object *search_needed(struct catalog *catalog, const struct program *program,
@@ -102,6 +163,8 @@ struct object *search_needed(struct catalog *catalog, const struct program *prog
 
 	if (strchr(name, '/'))
 		return catalog_try(catalog, program->root, name);
+	if (musl_of(program) && starts_with(name, "libc."))
+		return catalog_try(catalog, program->root, musl_of(program));
 	for (size_t i = 0; !found && i < folders.count; i++) {
 		SCOPED char *path = concat(folders.at[i], "/", name, NULL);
 
@@ -113,9 +176,14 @@ struct object *search_needed(struct catalog *catalog, const struct program *prog
 /* "libc" is libc.so.6 and libc-2.31.so, and not libcrypto.so or libc-client.so. */
 static const char *const version_globs[] = { "", ".so.[0-9]*", ".so", "-[0-9]*.so*", ".[0-9]*" };
 
+const char *library_file_name(const char *path)
+{
+	return starts_with(lbasename(path), "ld-musl") ? "libc.so" : lbasename(path);
+}
+
 static bool has_name(const struct object *object, const char *name)
 {
-	const char *base = lbasename(object->path);
+	const char *base = library_file_name(object->path);
 
 	for (size_t i = 0; starts_with(base, name) && i < ARRAY_SIZE(version_globs); i++)
 		if (!fnmatch(version_globs[i], base + strlen(name), 0))
@@ -187,17 +255,24 @@ static struct object *open_path(struct catalog *catalog, const struct program *p
 	return object;
 }
 
+struct object *search_loaded(const struct program *program, const char *name)
+{
+	SCOPED char *library = concat("lib", name, NULL);
+
+	EACH (object, program->objects)
+		if (has_name(*object, name) || has_name(*object, library))
+			return *object;
+	return NULL;
+}
+
 struct object *search_object(struct catalog *catalog, const struct program *program,
 			     const char *name)
 {
 	SCOPED char *library = concat("lib", name, NULL), *command = NULL;
-	struct object *found;
+	struct object *found = search_loaded(program, name);
 
-	if (strchr(name, '/'))
-		return open_path(catalog, program, name);
-	EACH (object, program->objects)
-		if (has_name(*object, name) || has_name(*object, library))
-			return *object;
+	if (found || strchr(name, '/'))
+		return found ?: open_path(catalog, program, name);
 	command = search_command(name);
 	if (command)
 		return open_path(catalog, program, command);

@@ -10,6 +10,12 @@ char *search_command(const char *name);
 struct object *search_needed(struct catalog *catalog, const struct program *program,
 			     const struct object *object, const char *name);
 
+/* The name by which a library is known, which for musl's libc is not that of its file. */
+const char *library_file_name(const char *path);
+
+/* The program's object of that name, or NULL. */
+struct object *search_loaded(const struct program *program, const char *name);
+
 /* The object that a target names. Reports why, if there is none. */
 struct object *search_object(struct catalog *catalog, const struct program *program,
 			     const char *name);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "process/family.h"
 #include "process/loader.h"
 #include "support/system.h"
 #include "support/text.h"
@@ -27,8 +28,10 @@ struct object *catalog_add(struct catalog *catalog, int path_fd, const char *roo
 	SCOPED char *real = *root ? NULL : realpath(path, NULL);
 	struct object *object = object_open(path_fd, root, real ?: path, problem);
 
-	if (object)
-		APPEND(catalog->objects, object);
+	if (!object)
+		return NULL;
+	object->shadow_stack = catalog->shadow_stack;
+	APPEND(catalog->objects, object);
 	return object;
 }
 
@@ -66,7 +69,7 @@ static char *without_deleted(const char *path, size_t length)
 
 bool mappings_read(mappings_t *mappings, pid_t pid)
 {
-	SCOPED char *path = formatted("/proc/%d/maps", pid), *line = NULL;
+	SCOPED char *path = formatted("/proc/%d/maps", process_live_thread(pid)), *line = NULL;
 	SCOPED_FILE *file = fopen(path, "re");
 	size_t size = 0;
 
@@ -119,6 +122,7 @@ static const char *inside(const char *root, const char *path)
 /* map_files leads to the very file that is mapped, even one that has since been replaced. */
 struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct mapping *mapping)
 {
+	pid = process_live_thread(pid);
 	SCOPED char *link = formatted("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 				      mapping->range.start, mapping->range.end);
 	SCOPED char *root = root_of(pid);
@@ -146,14 +150,56 @@ static void add_object(struct program *program, struct object *object)
 		APPEND(program->objects, object);
 }
 
+static struct strings preloads_of(const struct program *program)
+{
+	SCOPED char *list = program_getenv(program, "LD_PRELOAD");
+	struct strings names = {};
+
+	for (char *rest = list, *name; (name = strsep(&rest, ": "));)
+		if (*name)
+			APPEND(names, xstrdup(name));
+	return names;
+}
+
+/* Moves the libraries of those names up behind the `placed` ones. */
+static void place_next(struct program *program, const struct strings *names, size_t *placed)
+{
+	struct object **objects = program->objects.at;
+
+	EACH (name, *names) {
+		for (size_t i = *placed; i < program->objects.count; i++) {
+			struct object *object = objects[i];
+
+			if (strcmp(object->soname ?: "", lbasename(*name)) != 0 &&
+			    strcmp(lbasename(object->path), lbasename(*name)) != 0)
+				continue;
+			objects[i] = objects[*placed];
+			objects[(*placed)++] = object;
+			break;
+		}
+	}
+}
+
+/* The order decides whose `free` a call reaches, and is not that of the addresses. */
+static void put_in_load_order(struct program *program)
+{
+	SCOPED_STRINGS preloads = preloads_of(program);
+	size_t placed = !!program->objects.count;
+
+	place_next(program, &preloads, &placed);
+	for (size_t i = 0; i < placed; i++)
+		place_next(program, &program->objects.at[i]->needed, &placed);
+}
+
 int program_of_process(struct program *program, struct catalog *catalog, pid_t pid)
 {
-	SCOPED char *link = formatted("/proc/%d/exe", pid);
+	pid_t thread = process_live_thread(pid);
+	SCOPED char *link = formatted("/proc/%d/exe", thread);
 	mappings_t mappings = {};
 	char path[PATH_MAX];
 	ssize_t length = readlink(link, path, sizeof(path));
 
-	*program = (struct program){ .pid = pid, .root = root_of(pid), .complete = true };
+	*program = (struct program){ .pid = pid, .root = root_of(thread), .complete = true };
 	if (length < 0 && errno == EACCES)
 		return fail("no permission to look into process %d. Try sudo", pid);
 	/* A kernel thread has no executable. */
@@ -168,19 +214,23 @@ int program_of_process(struct program *program, struct catalog *catalog, pid_t p
 		if (*mapping->path == '/')
 			add_object(program, mapping_open(catalog, pid, mapping));
 	mappings_free(&mappings);
+	put_in_load_order(program);
 	return 0;
 }
 
-void program_of_command(struct program *program, struct catalog *catalog, const char *path)
+void program_of_command(struct program *program, struct catalog *catalog, const char *path,
+			const struct strings *settings)
 {
-	SCOPED char *preload = xstrdup(getenv("LD_PRELOAD") ?: "");
-
 	*program = (struct program){ .root = xstrdup(""), .complete = true };
+	EACH (setting, *settings)
+		APPEND(program->settings, xstrdup(*setting));
+	SCOPED_STRINGS preloads = preloads_of(program);
+
 	add_object(program,
 		   catalog_add(catalog, open_in_root("", path), "", path, &program->problem));
-	for (char *rest = preload, *name; program->complete && (name = strsep(&rest, ": "));)
-		if (*name)
-			add_object(program, search_needed(catalog, program, NULL, name));
+	EACH (name, preloads)
+		if (program->complete)
+			add_object(program, search_needed(catalog, program, NULL, *name));
 	/* By index, as the array grows. */
 	for (size_t i = 0; i < program->objects.count; i++) {
 		const struct object *object = program->objects.at[i];
@@ -194,17 +244,24 @@ void program_free(struct program *program)
 {
 	free(program->root);
 	free(program->problem);
+	strings_free(&program->settings);
 	free(program->objects.at);
 }
 
 char *program_getenv(const struct program *program, const char *name)
 {
-	SCOPED char *path = formatted("/proc/%d/environ", program->pid ?: getpid()), *entry = NULL;
+	SCOPED char *path = formatted("/proc/%d/environ",
+				      process_live_thread(program->pid ?: getpid())),
+		    *entry = NULL;
 	SCOPED_FILE *file = fopen(path, "re");
 	size_t size = 0;
+	SCOPED char *start = concat(name, "=", NULL);
 
+	for (size_t i = program->settings.count; i--;)
+		if (starts_with(program->settings.at[i], start))
+			return xstrdup(program->settings.at[i] + strlen(start));
 	while (file && getdelim(&entry, &size, '\0', file) > 0)
-		if (starts_with(entry, name) && entry[strlen(name)] == '=')
-			return xstrdup(entry + strlen(name) + 1);
+		if (starts_with(entry, start))
+			return xstrdup(entry + strlen(start));
 	return NULL;
 }

@@ -6,6 +6,7 @@
 /* Holds each file once, however many processes or names lead to it. */
 struct catalog {
 	ARRAY(struct object *) objects;
+	bool shadow_stack; /* for each of them */
 };
 
 /* Takes the descriptor. Returns NULL, and a reason to free, unless the object can be probed. */
@@ -35,10 +36,15 @@ struct program {
 	ARRAY(struct object *) objects; /* its executable first */
 	char *problem;			/* why its executable is not among them */
 	bool complete;			/* none is missing */
+	struct strings
+		settings; /* "NAME=VALUE", that a command's wrappers add to its environment */
 };
 
+typedef ARRAY(struct program) programs_t;
+
 int program_of_process(struct program *program, struct catalog *catalog, pid_t pid);
-void program_of_command(struct program *program, struct catalog *catalog, const char *path);
+void program_of_command(struct program *program, struct catalog *catalog, const char *path,
+			const struct strings *settings);
 bool program_has(const struct program *program, const struct object *object);
 void program_free(struct program *program);
 

@@ -5,12 +5,10 @@
 #include <unistd.h>
 
 #include "binary/kallsyms.h"
-#include "counter/counter.h"
-#include "counter/ring.h"
+#include "process/mapping_events.h"
 #include "support/system.h"
 
 enum {
-	RING_PAGES = 64,
 	ENDED_KEPT = 4096,
 	MOST_ANCESTORS = 16
 };
@@ -32,7 +30,7 @@ struct space {
 struct symbolizer {
 	struct catalog catalog;
 	htab_t spaces;
-	ARRAY(struct ring) rings;
+	struct mapping_events events;
 	pid_t ended[ENDED_KEPT];
 	size_t ends;
 };
@@ -69,9 +67,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	EACH (ring, symbolizer->rings)
-		ring_close(ring);
-	free(symbolizer->rings.at);
+	mapping_events_close(&symbolizer->events);
 	htab_delete(symbolizer->spaces);
 	catalog_free(&symbolizer->catalog);
 	free(symbolizer);
@@ -111,29 +107,12 @@ void symbolizer_know(struct symbolizer *symbolizer, pid_t pid)
 
 void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid)
 {
-	struct perf_event_attr attr = { .size = sizeof(attr),
-					.type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.inherit = pid > 0,
-					.mmap = true,
-					.task = true };
-	cpu_set_t cpus;
-
-	online_cpus(&cpus);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		int fd = CPU_ISSET(cpu, &cpus) ? perf_open(&attr, pid, cpu) : -1;
-		struct ring ring;
-
-		if (fd < 0)
-			continue;
-		if (ring_open(&ring, fd, RING_PAGES))
-			APPEND(symbolizer->rings, ring);
-		close(fd);
-	}
+	mapping_events_open(&symbolizer->events, pid);
 }
 
-static void note_end(struct symbolizer *symbolizer, pid_t pid)
+static void note_end(void *context, pid_t pid)
 {
+	struct symbolizer *symbolizer = context;
 	pid_t *slot = &symbolizer->ended[symbolizer->ends++ % ENDED_KEPT];
 	struct space *oldest = htab_find(symbolizer->spaces, &(struct space){ .pid = *slot });
 
@@ -143,34 +122,21 @@ static void note_end(struct symbolizer *symbolizer, pid_t pid)
 	space_of(symbolizer, pid)->ended = true;
 }
 
-static void take_record(void *context, const struct perf_event_header *header)
+static void note_mapping(void *symbolizer, pid_t pid, const struct mapping *mapping)
 {
-	const struct {
-		uint32_t pid, tid;
-		uint64_t start, length, offset;
-		char path[];
-	} *map = (const void *)(header + 1);
-	const struct {
-		uint32_t pid, parent, tid;
-	} *task = (const void *)(header + 1);
+	add_region(space_of(symbolizer, pid), *mapping);
+}
 
-	if (header->type == PERF_RECORD_MMAP) {
-		struct range range = { map->start, map->start + map->length };
-
-		add_region(space_of(context, (pid_t)map->pid),
-			   (struct mapping){ range, map->offset, (char *)map->path });
-	} else if (header->type == PERF_RECORD_FORK && task->pid != task->parent) {
-		space_of(context, (pid_t)task->pid)->parent = (pid_t)task->parent;
-		space_of(context, (pid_t)task->pid)->ended = false;
-	} else if (header->type == PERF_RECORD_EXIT && task->pid == task->tid) {
-		note_end(context, (pid_t)task->pid);
-	}
+static void note_fork(void *symbolizer, pid_t pid, pid_t parent)
+{
+	space_of(symbolizer, pid)->parent = parent;
+	space_of(symbolizer, pid)->ended = false;
 }
 
 void symbolizer_poll(struct symbolizer *symbolizer)
 {
-	EACH (ring, symbolizer->rings)
-		ring_read(ring, take_record, symbolizer);
+	mapping_events_read(&symbolizer->events, &(struct mapping_reader){ note_mapping, note_fork,
+									   note_end, symbolizer });
 }
 
 /* The newest mapping wins, and a child has those of its parents. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <iconv.h>
-#include <limits.h>
 #include <string.h>
 
 #include "support/system.h"
@@ -10,15 +9,22 @@
 
 #define BOM "\xef\xbb\xbf"
 
+enum {
+	FIRST_BLOCK = 1 << 16,
+	LARGEST_FILE = 1 << 30
+};
+
 static char *read_all(FILE *file, size_t *size)
 {
-	char *text = NULL, block[1 << 16];
-	FILE *memory = open_memstream(&text, size);
+	char *text = NULL;
 
-	for (size_t got;
-	     ftell(memory) < INT_MAX / 2 && (got = fread(block, 1, sizeof(block), file));)
-		fwrite(block, 1, got, memory);
-	fclose(memory);
+	for (size_t room = FIRST_BLOCK; room <= LARGEST_FILE; room *= 2) {
+		text = xrealloc(text, room + 1);
+		*size += fread(text + *size, 1, room - *size, file);
+		text[*size] = '\0';
+		if (*size < room)
+			break;
+	}
 	return text;
 }
 
@@ -80,7 +86,8 @@ json_object *documents_read(const char *path)
 
 	if (!file || ferror(file) || !feof(file)) {
 		note("cannot read %s: %s", path,
-		     !file || ferror(file) ? strerror(errno) : "it is over 1 GiB");
+		     !file || ferror(file) ? strerror(errno)
+					   : "it goes on past the limit of 1 GiB");
 		return NULL;
 	}
 	json_object *values = json_object_new_array();

@@ -1,5 +1,6 @@
 #include "profile/saved.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <libiberty/splay-tree.h>
 #include <math.h>
@@ -161,16 +162,32 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 	};
 }
 
-static void read_start(struct loader *loader, json_object *document, struct profile *run)
+/* RFC 3339, as a tool that has rewritten the file may give it. No zone is UTC. */
+static bool parse_date(const char *text, struct timespec *date)
 {
 	struct tm parts = {};
-	const char *rest = strptime(text_at(loader, document, "start_time") ?: "", "%FT%T", &parts);
+	const char *rest = strptime(text, "%FT%T", &parts) ?: strptime(text, "%F %T", &parts);
+	long ns = 0;
 
-	if (rest)
-		run->started = (struct timespec){
-			timegm(&parts),
-			*rest == '.' ? strtol(rest + 1, NULL, 10) % 1000 * 1000000 : 0
-		};
+	if (rest && *rest == '.')
+		for (long unit = 100000000; isdigit((unsigned char)*++rest); unit /= 10)
+			ns += (*rest - '0') * unit;
+	if (rest && *rest)
+		rest = strptime(rest, "%z", &parts);
+	long zone = parts.tm_gmtoff;
+
+	*date = (struct timespec){ timegm(&parts) - zone, ns };
+	return rest && !*rest;
+}
+
+static void read_start(struct loader *loader, json_object *document, struct profile *run)
+{
+	const char *date = text_at(loader, document, "start_time");
+
+	if (date && !parse_date(date, &run->started))
+		reading_fail(&loader->reading,
+			     "its \"start_time\" is '%s', and no time such as 2026-01-31T12:00:00Z",
+			     date);
 	run->started_ns = field_count(&loader->reading, document, "ts_ns");
 	run->duration_ns = field_count(&loader->reading, document, "duration_ns");
 	run->interval = field_count(&loader->reading, document, "interval");

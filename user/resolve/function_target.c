@@ -15,13 +15,10 @@
 
 static bool uretprobe_is_safe(const struct resolver *resolver, const struct outline *outline)
 {
-	/* On arm64 the kernel emulates a return, so a probe on it costs no more. */
-	if (!CALL_PUSHES || !resolver->confined || !function_is_closed(outline))
-		return false;
 	EACH (program, resolver->programs)
-		if (!program_has(program, outline->object) || !program_is_plain(program))
+		if (!program_has(program, outline->object))
 			return false;
-	return true;
+	return resolver->plain && function_is_closed(outline);
 }
 
 /* GLIBC_TUNABLES can hide features of the CPU from resolvers. */

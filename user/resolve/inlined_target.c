@@ -1,6 +1,7 @@
 /* Measures the inlined copies of a function, as spans that share its row. */
 #include <string.h>
 
+#include "binary/dwarf_units.h"
 #include "resolve/resolve.h"
 #include "sites/line_sites.h"
 #include "support/diag.h"
@@ -112,5 +113,9 @@ int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 		       formatted("the debug information of %s is too large to search for inlined "
 				 "calls. Any that there are do not count",
 				 found->object->path));
+	else if (found->functions.count && found->object && dwarf_problem(found->object))
+		strings_add_once(&resolver->notes,
+				 formatted("inlined calls in %s do not count: %s",
+					   found->object->path, dwarf_problem(found->object)));
 	return 0;
 }

@@ -1,9 +1,13 @@
 /* Looks for a target's functions: in the program, else its libraries, else the kernel. */
 #include "resolve/resolve.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "binary/cfi.h"
+#include "binary/dwarf_units.h"
 #include "binary/kallsyms.h"
+#include "binary/names.h"
 #include "process/loader.h"
 #include "resolve/spec.h"
 #include "support/diag.h"
@@ -20,6 +24,21 @@ static const struct symbols *symbols_of(struct object *object)
 	return object ? object_symbols(object) : kernel_symbols();
 }
 
+static struct functions function_by_address(struct object *object, uint64_t address)
+{
+	const struct symbol *symbol = object ? function_at(object, address) : NULL;
+	struct functions found = { .exact = true };
+
+	/* A function's cold part has an unwind entry too, but begins with its frame made. */
+	if (symbol && symbol->address == address && !frame_is_open(object, address)) {
+		struct function *function =
+			APPEND(found, { name_with_parameters(symbol->name), symbol });
+
+		APPEND(function->pieces, symbol);
+	}
+	return found;
+}
+
 static void look_in(struct query *query, struct object *object)
 {
 	EACH (searched, query->searched)
@@ -27,8 +46,9 @@ static void look_in(struct query *query, struct object *object)
 			return;
 	APPEND(query->searched, object);
 	struct found found = { object,
-			       functions_find(symbols_of(object), query->spec.pattern),
-			       {} };
+			       query->spec.address
+				       ? function_by_address(object, query->spec.address)
+				       : functions_find(symbols_of(object), query->spec.pattern) };
 
 	query->data = query->data ?: found.functions.data;
 	if (!found.functions.count) {
@@ -52,22 +72,76 @@ static void look_for_inlined(struct query *query, size_t objects)
 	}
 }
 
-static int look_in_named(struct resolver *resolver, struct query *query)
+/* glibc 2.34 took these in, and left empty libraries of their names. */
+static bool is_part_of_libc(const char *name)
 {
-	struct program nobody = { .root = "" };
+	static const char *const parts[] = { "pthread", "dl", "rt", "util", "anl", NULL };
+	const char *file = lbasename(name);
 
-	for (size_t i = 0; !i || i < resolver->programs.count; i++) {
-		struct program *program =
-			resolver->programs.count ? &resolver->programs.at[i] : &nobody;
-		struct object *object =
-			search_object(&resolver->catalog, program, query->spec.object);
+	file += starts_with(file, "lib") ? strlen("lib") : 0;
+	SCOPED char *stem = xstrndup(file, strcspn(file, ".-"));
 
-		if (!object)
-			return -1;
-		look_in(query, object);
-	}
+	return is_listed(stem, parts);
+}
+
+static int look_in_named(struct resolver *resolver, struct query *query, const char *name)
+{
+	objects_t objects = resolver_objects_named(resolver, name);
+
+	EACH (object, objects)
+		look_in(query, *object);
 	look_for_inlined(query, query->searched.count);
-	return 0;
+	free(objects.at);
+	return objects.count ? 0 : -1;
+}
+
+static int look_in_library(struct resolver *resolver, struct query *query)
+{
+	const char *name = query->spec.object;
+
+	if (is_part_of_libc(name)) {
+		bool held = diag_hold(true);
+
+		look_in_named(resolver, query, name);
+		diag_hold(held);
+		name = query->found->count ? NULL : "libc";
+	}
+	return name ? look_in_named(resolver, query, name) : 0;
+}
+
+objects_t resolver_objects_named(struct resolver *resolver, const char *name)
+{
+	const struct program *first = resolver_program_of(resolver, NULL);
+	objects_t objects = {};
+
+	/* Of a command's programs, only one needs to have it. */
+	EACH (program, resolver->programs) {
+		struct object *object = program->pid
+						? search_object(&resolver->catalog, program, name)
+						: search_loaded(program, name);
+
+		if (object)
+			APPEND(objects, object);
+	}
+	struct object *object =
+		objects.count || first->pid ? NULL : search_object(&resolver->catalog, first, name);
+
+	if (object)
+		APPEND(objects, object);
+	return objects;
+}
+
+objects_t resolver_objects_for(struct resolver *resolver, const struct spec *spec)
+{
+	objects_t objects = {};
+
+	if (spec->object)
+		return resolver_objects_named(resolver, spec->object);
+	EACH (program, resolver->programs)
+		EACH (object, program->objects)
+			if (!spec->kernel && resolver_program_of(resolver, *object) == program)
+				APPEND(objects, *object);
+	return objects;
 }
 
 static void look_in_programs(struct resolver *resolver, struct query *query)
@@ -76,25 +150,45 @@ static void look_in_programs(struct resolver *resolver, struct query *query)
 		if (program->objects.count)
 			look_in(query, program->objects.at[0]);
 	look_for_inlined(query, query->searched.count);
-	if (query->found->count)
+	if (query->found->count || query->spec.address)
 		return;
 	EACH (program, resolver->programs)
 		EACH (object, program->objects)
 			look_in(query, *object);
 }
 
+static int explain_address(struct object *object, uint64_t address)
+{
+	const struct symbol *around = object ? function_at(object, address) : NULL;
+
+	if (!object)
+		return fail("an address needs a program, as in ./app:%#" PRIx64, address);
+	if (around && around->address != address)
+		return fail("%#" PRIx64 " is inside a function of %s, which begins at %#" PRIx64,
+			    address, object->path, around->address);
+	return fail("no function of %s begins at %#" PRIx64
+		    ". Give an address as nm or objdump prints it",
+		    object->path, address);
+}
+
 static int explain_absence(const struct resolver *resolver, const struct query *query)
 {
 	struct suggestions suggestions = { .word = query->spec.pattern };
-	struct object *first = query->searched.at[0];
-	const char *hint = "";
+	struct object *first = query->searched.count ? query->searched.at[0] : NULL;
+	const char *hint = "", *unread = first ? dwarf_problem(first) : NULL;
 
+	if (query->spec.address)
+		return explain_address(first, query->spec.address);
 	if (query->data)
 		return fail("%s is data, not a function", query->spec.pattern);
 	EACH (program, resolver->programs)
 		if (program->problem && !query->spec.object && !query->spec.kernel)
 			return fail("%s is no kernel function, and %s", query->spec.pattern,
 				    program->problem);
+	if (unread)
+		return fail(
+			"no symbol of %s matches '%s', and its inlined functions are not known: %s",
+			first->path, query->spec.pattern, unread);
 	EACH (object, query->searched)
 		functions_suggest(symbols_of(*object), &suggestions);
 	SCOPED char *near = suggestions_finish(&suggestions);
@@ -122,11 +216,15 @@ int resolver_find(struct resolver *resolver, const char *text, found_list_t *fou
 	if (!error && query.spec.kind != SPEC_FUNCTIONS)
 		error = fail("'%s' is no function. For source lines, try list --lines FUNCTION",
 			     text);
+	if (!error && query.spec.user && !resolver->programs.count)
+		error = fail(
+			"'%s' needs a program: give -p or a command, or its name before the ':'",
+			text);
 	if (!error && query.spec.object)
-		error = look_in_named(resolver, &query);
+		error = look_in_library(resolver, &query);
 	else if (!error && !query.spec.kernel)
 		look_in_programs(resolver, &query);
-	if (!error && !query.spec.object && !found->count && !query.data)
+	if (!error && !query.spec.object && !query.spec.user && !found->count && !query.data)
 		look_in(&query, NULL);
 	if (!error && !found->count)
 		error = explain_absence(resolver, &query);

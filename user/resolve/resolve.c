@@ -2,14 +2,68 @@
 
 #include <string.h>
 
+#include "binary/cfi.h"
 #include "sites/exits.h"
+#include "sites/safety.h"
 #include "support/diag.h"
+
+enum {
+	MOST_NAMED = 3
+};
+
+/* Names such as __libc_malloc and open64 are that function's own. */
+static bool is_variant(const char *name, const char *other)
+{
+	name += strspn(name, "_");
+	other += strspn(other, "_");
+	size_t length = strlen(name);
+
+	return starts_with(other, name) && (!other[length] || !strcmp(other + length, "64"));
+}
+
+/* Linkers and compilers fold functions that have the same code into one. */
+static void find_sharers(const struct target *target, const struct symbol *symbol,
+			 struct strings *shared)
+{
+	const struct symbols *symbols = object_symbols(target->object);
+	SCOPED_STRINGS others = {};
+
+	for (const struct symbol *other = symbols_at(symbols, symbol->address);
+	     other && other < symbols->all.at + symbols->all.count &&
+	     other->address == symbol->address;
+	     other++) {
+		SCOPED char *name = function_name(symbols, other);
+
+		if (other->kind == symbol->kind && other->size && !other->version && *name != '_' &&
+		    !is_variant(name, target->name) && !is_variant(target->name, name))
+			strings_add_once(&others, xstrdup(name));
+	}
+	SCOPED char *list = text_join(&others, MOST_NAMED);
+
+	if (others.count)
+		APPEND(*shared, formatted("%s shares its address with %s", target->name, list));
+}
+
+static void note_sharers(struct resolver *resolver, const struct strings *shared)
+{
+	EACH (text, *shared)
+		debug("%s", *text);
+	SCOPED char *more = shared->count > 1
+				    ? formatted(" The same goes for %zu more (-v lists them).",
+						shared->count - 1)
+				    : xstrdup("");
+
+	if (shared->count)
+		APPEND(resolver->notes,
+		       formatted("%s, so its row has the calls of each.%s", shared->at[0], more));
+}
 
 static int add_found(struct resolver *resolver, const struct found *found, struct targets *targets,
 		     struct strings *left_out)
 {
 	const struct functions *functions = &found->functions;
 	size_t first = targets->count;
+	SCOPED_STRINGS shared = {};
 
 	EACH (function, *functions) {
 		struct target target;
@@ -29,8 +83,11 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 			       formatted("%s is an IFUNC: the row is the implementation that runs, "
 					 "by whichever name it is called",
 					 function->name));
+		if (found->object)
+			find_sharers(&target, function->symbol, &shared);
 		APPEND(*targets, target);
 	}
+	note_sharers(resolver, &shared);
 	return resolver_add_inlined(resolver, found, targets, first);
 }
 
@@ -120,6 +177,23 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 	}
 	resolver_follow_tails(resolver, targets);
 	return 0;
+}
+
+void resolver_judge_programs(struct resolver *resolver, bool confined)
+{
+	bool shadow_stack = !confined && anyone_has_shadow_stack();
+
+	resolver->confined = confined;
+	/* On arm64 the kernel emulates a return, so a probe on it costs no more than a uretprobe.
+	 */
+	resolver->plain = confined && CALL_PUSHES;
+	EACH (program, resolver->programs) {
+		resolver->plain = resolver->plain && program_is_plain(program);
+		shadow_stack |= program_has_shadow_stack(program);
+	}
+	resolver->catalog.shadow_stack = shadow_stack;
+	EACH (object, resolver->catalog.objects)
+		(*object)->shadow_stack = shadow_stack;
 }
 
 const struct program *resolver_program_of(const struct resolver *resolver,

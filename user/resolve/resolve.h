@@ -20,9 +20,10 @@ struct tails {
 
 struct resolver {
 	struct catalog catalog;
-	ARRAY(struct program) programs; /* of -p, -t or the command */
+	programs_t programs; /* of -p, -t or the command */
 	enum return_mode returns;
 	bool confined; /* probes will go into those programs only */
+	bool plain;    /* and none of them rules a uretprobe out */
 	bool apart;    /* each target's probes come off by themselves, so they share no sites */
 	bool counters; /* more than time is measured */
 	enum {
@@ -45,9 +46,19 @@ struct found {
 
 typedef ARRAY(struct found) found_list_t;
 
+typedef ARRAY(struct object *) objects_t;
+
+/* What a target's object can mean. Reports why, if there is none. The caller frees the list. */
+objects_t resolver_objects_named(struct resolver *resolver, const char *name);
+/* Those, or all the programs' objects if the spec names none. */
+objects_t resolver_objects_for(struct resolver *resolver, const struct spec *spec);
+
 /* Reports why, if it finds nothing. */
 int resolver_find(struct resolver *resolver, const char *text, found_list_t *found);
 void found_free(found_list_t *found);
+
+/* To be called once the programs are known, and whether the probes go only into those. */
+void resolver_judge_programs(struct resolver *resolver, bool confined);
 
 /* The program that has loaded the object, else the first, else one with no objects. */
 const struct program *resolver_program_of(const struct resolver *resolver,

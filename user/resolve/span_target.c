@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "binary/cfi.h"
+#include "binary/dwarf_units.h"
 #include "binary/kernel_code.h"
 #include "binary/usdt.h"
 #include "process/loader.h"
@@ -42,6 +43,8 @@ static int place_lines(struct resolver *resolver, const struct spec *spec, struc
 
 	if (problem)
 		return fail("cannot probe %s: %s", spec->text, problem);
+	if (!target->sites.count && dwarf_problem(target->object))
+		return fail("cannot probe %s: %s", spec->text, dwarf_problem(target->object));
 	if (!target->sites.count)
 		return explain_no_code(spec, &statements);
 	if (passage.approximate)
@@ -179,10 +182,14 @@ static int explain_absence(const struct spec *spec, struct object *object)
 		return fail("%s needs a program: give -p, a command, or PROGRAM: before it",
 			    spec->text);
 	if (spec->kind == SPEC_MARKERS)
-		return fail("%s has no markers of the provider '%s'. readelf -n lists them",
-			    object->path, spec->provider);
+		return fail(
+			"%s has no markers of the provider '%s'. funcstat list 'usdt:*' shows them",
+			object->path, spec->provider);
 	if (spec->kind == SPEC_OFFSETS)
 		return fail("no function matches '%s' in %s", spec->pattern, object->path);
+	if (dwarf_problem(object))
+		return fail("cannot find %s in %s: %s", spec->name, object->path,
+			    dwarf_problem(object));
 	if (!object_dwarf(object))
 		return fail("%s has no debug information. Build it with -g, or install its debug "
 			    "symbols",
@@ -207,19 +214,18 @@ static int add_from_kernel(struct resolver *resolver, const struct spec *spec,
 
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets)
 {
-	const struct program *program =
-		resolver->programs.count ? resolver->programs.at : &(struct program){ .root = "" };
-	struct object *first = program->objects.count ? program->objects.at[0] : NULL;
-	int found = 0;
+	if (spec->kind == SPEC_MARKER_GLOB)
+		return fail("'%s' is not of the form usdt:PROVIDER:BEGIN..END. funcstat list "
+			    "'usdt:*' shows the markers",
+			    spec->text);
+	objects_t objects = resolver_objects_for(resolver, spec);
+	struct object *first = objects.count ? objects.at[0] : NULL;
+	int found = spec->object && !first ? -1 : 0;
 
-	if (spec->object) {
-		first = search_object(&resolver->catalog, program, spec->object);
-		found = first ? add_from(resolver, spec, first, targets) : -1;
-	} else if (!spec->kernel) {
-		EACH (object, program->objects)
-			found = found ?: add_from(resolver, spec, *object, targets);
-	}
-	if (!found && !spec->object && spec->kind != SPEC_MARKERS && (spec->kernel || !first))
+	EACH (object, objects)
+		found = found ?: add_from(resolver, spec, *object, targets);
+	free(objects.at);
+	if (!found && !spec->object && spec->kind != SPEC_MARKERS && !spec->user && !first)
 		return add_from_kernel(resolver, spec, targets);
 	return found ? -(found < 0) : explain_absence(spec, first);
 }

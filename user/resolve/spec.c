@@ -48,8 +48,10 @@ static int parse_name(struct spec *spec)
 		spec->kind = SPEC_MARKERS;
 		spec->provider = xstrdup(groups.at[0]);
 		spec->end = xstrdup(groups.at[2]);
-	} else if (starts_with(spec->name, "usdt:")) {
-		return fail("'%s' is not of the form usdt:PROVIDER:BEGIN..END", spec->text);
+	} else if (split(spec->name, "^usdt:(.*)$", &groups)) {
+		spec->kind = SPEC_MARKER_GLOB;
+	} else if (split(spec->name, "^(0x[0-9a-fA-F]{1,16})$", &groups)) {
+		spec->address = strtoull(groups.at[0], NULL, 16);
 	} else if (split(spec->name, LINES, &groups)) {
 		spec->kind = SPEC_LINES;
 		spec->first = strtoull(groups.at[1], NULL, 10);
@@ -67,27 +69,53 @@ static int parse_name(struct spec *spec)
 	return 0;
 }
 
-int spec_parse(struct spec *spec, const char *text)
+/* The spellings of bcc and bpftrace, and the name of a function that has no symbol. */
+static char *respell(const char *text)
+{
+	/* Each gives a prefix that is dropped, the object if any, and the name. */
+	static const struct {
+		const char *expression, *between;
+	} spellings[] = {
+		{ "^(kprobe|kretprobe|kr|kfunc|kretfunc|fentry|fexit|[pr]:):()([^:]+)$", "k:" },
+		{ "^(kprobe|kretprobe|kfunc|kretfunc|fentry|fexit):[^:]+:()([^:]+)$", "k:" },
+		{ "^(uprobe|uretprobe):()([^:].*)$", "" },
+		{ "^(u|ur|p|r):([^:]+):([^:0-9].*|0x.*)$", ":" },
+		{ "^(usdt|U):([^:]+):([^:]+:[^:]+)$", ":usdt:" },
+		{ "^()([^:+]+|[^:+]+\\+\\+)\\+(0x[0-9a-fA-F]+)$", ":" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+		SCOPED_STRINGS groups = {};
+
+		if (split(text, spellings[i].expression, &groups))
+			return concat(groups.at[1], spellings[i].between, groups.at[2], NULL);
+	}
+	return xstrdup(text);
+}
+
+int spec_parse(struct spec *spec, const char *written)
 {
 	SCOPED_STRINGS groups = {};
+	char *text = respell(written);
 	const char *separator = starts_with(text, "usdt:") || split(text, LINES, &groups)
 					? NULL
 					: find_separator(text);
 
-	*spec = (struct spec){ .text = text, .name = separator ? separator + 1 : text };
-	if (separator == text)
-		return fail("'%s' has no program or library before the ':'. Try libc:malloc", text);
+	*spec = (struct spec){ .text = text,
+			       .name = separator ? separator + 1 : text,
+			       .user = separator == text };
 	if (!*spec->name)
 		return fail("'%s' names no function. Try vfs_read, libc:malloc or './app:parse*'",
 			    text);
 	spec->kernel = starts_with(text, "k:") && separator == text + 1;
-	if (separator && !spec->kernel)
+	if (separator && !spec->kernel && !spec->user)
 		spec->object = xstrndup(text, separator - text);
 	return parse_name(spec);
 }
 
 void spec_free(struct spec *spec)
 {
+	free(spec->text);
 	free(spec->object);
 	free(spec->pattern);
 	free(spec->provider);

@@ -6,20 +6,23 @@
 
 enum spec_kind {
 	SPEC_FUNCTIONS,
-	SPEC_LINES,   /* the pattern is a file */
-	SPEC_OFFSETS, /* the pattern is their function */
-	SPEC_MARKERS, /* the pattern is the first */
+	SPEC_LINES,	  /* the pattern is a file */
+	SPEC_OFFSETS,	  /* the pattern is their function */
+	SPEC_MARKERS,	  /* the pattern is the first */
+	SPEC_MARKER_GLOB, /* can be listed, and not measured */
 };
 
 struct spec {
 	enum spec_kind kind;
-	const char *text, *name; /* the name is the text without its object */
-	uint64_t first, last;	 /* lines or offsets */
-	char *provider, *end;	 /* of markers */
-	char *object;		 /* NULL if none was named */
+	char *text;	      /* in funcstat's own spelling */
+	const char *name;     /* the text without its object */
+	uint64_t address;     /* of a function that is given by it, or 0 */
+	uint64_t first, last; /* lines or offsets */
+	char *provider, *end; /* of markers */
+	char *object;	      /* NULL if none was named */
 	char *pattern;
-	bool kernel;
+	bool kernel, user; /* it is sure to be, or not to be, the kernel's */
 };
 
-int spec_parse(struct spec *spec, const char *text);
+int spec_parse(struct spec *spec, const char *written);
 void spec_free(struct spec *spec);

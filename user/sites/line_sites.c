@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "binary/cfi.h"
+#include "binary/dwarf_units.h"
 #include "support/text.h"
 
 enum {
@@ -30,7 +31,8 @@ static void add_statements(struct object *object, Dwarf_Die *unit, const char *f
 			   struct range range, statements_t *found)
 {
 	Dwarf_Attribute attribute;
-	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	const char *folder =
+		dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute));
 	Dwarf_Lines *rows;
 	size_t count;
 
@@ -53,19 +55,12 @@ static void add_statements(struct object *object, Dwarf_Die *unit, const char *f
 	}
 }
 
-static bool next_unit(struct object *object, Dwarf_CU **unit, Dwarf_Die *die)
-{
-	return object_dwarf(object) &&
-	       !dwarf_get_units(object_dwarf(object), *unit, unit, NULL, NULL, die, NULL) &&
-	       die->addr;
-}
-
 statements_t lines_statements(struct object *object, const char *file, struct range range)
 {
 	statements_t found = {};
 	Dwarf_Die die;
 
-	for (Dwarf_CU *unit = NULL; next_unit(object, &unit, &die);)
+	for (Dwarf_CU *unit = NULL; dwarf_next_source_unit(object, &unit, &die);)
 		if (file || dwarf_haspc(&die, range.start) > 0)
 			add_statements(object, &die, file, range, &found);
 	return found;
@@ -185,6 +180,45 @@ static void want_inlined(struct search *search, struct graph *graph, Dwarf_Die *
 	} while (!dwarf_siblingof(&die, &die));
 }
 
+/* Whether the address is in a function that was inlined into this one. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
+static bool is_inlined_into(Dwarf_Die *parent, uint64_t address, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth == MOST_NESTING || dwarf_child(parent, &die))
+		return false;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_inlined_subroutine
+			    ? dwarf_haspc(&die, address) > 0
+			    : tag == DW_TAG_lexical_block &&
+				      is_inlined_into(&die, address, depth + 1))
+			return true;
+	} while (!dwarf_siblingof(&die, &die));
+	return false;
+}
+
+/* An inlined call can begin in what was inlined into it, and has begun by any call that it makes.
+ */
+static void begin_in_callees(struct search *search, struct graph *graph, Dwarf_Die *copy)
+{
+	EACH (statement, search->statements) {
+		struct node *node = graph_at(graph, statement->address);
+
+		if (node && node->wanted && is_inlined_into(copy, statement->address, 0))
+			node->begins = true;
+	}
+	EACH (node, graph->nodes) {
+		const struct insn *insn = node->insn;
+
+		node->begins |= node->wanted &&
+				(insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL ||
+				 (insn->flow == FLOW_JUMP && !node->edges.count));
+	}
+}
+
 static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *copy)
 {
 	int first = search->lines->last;
@@ -218,6 +252,8 @@ static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *co
 		if (!begun && (*node)->wanted)
 			begun = (*node)->begins = true;
 	want_inlined(search, graph, copy, 0);
+	if (search->whole)
+		begin_in_callees(search, graph, copy);
 }
 
 static const char *place_copy(struct search *search, Dwarf_Die *copy)
@@ -251,7 +287,8 @@ const char *lines_place(struct passage *passage, const struct lines *lines)
 	struct object *object = passage->target->object;
 	const char *problem = NULL;
 
-	for (Dwarf_CU *unit = NULL; !problem && next_unit(object, &unit, &search.unit);) {
+	for (Dwarf_CU *unit = NULL;
+	     !problem && dwarf_next_source_unit(object, &unit, &search.unit);) {
 		bool present = false;
 
 		search.statements.count = search.copies.count = search.declared_at = 0;
@@ -307,14 +344,14 @@ struct statement lines_at(struct object *object, uint64_t address)
 	Dwarf_Attribute attribute;
 	Dwarf_Die die;
 
-	for (Dwarf_CU *unit = NULL; !found.file && next_unit(object, &unit, &die);) {
+	for (Dwarf_CU *unit = NULL; !found.file && dwarf_next_source_unit(object, &unit, &die);) {
 		Dwarf_Line *row =
 			dwarf_haspc(&die, address) > 0 ? dwarf_getsrc_die(&die, address) : NULL;
 
 		if (row && !dwarf_lineno(row, &found.line) && found.line) {
 			found.file = dwarf_linesrc(row, NULL, NULL);
-			found.folder =
-				dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
+			found.folder = dwarf_formstring(
+				dwarf_attr_integrate(&die, DW_AT_comp_dir, &attribute));
 		}
 	}
 	return found;

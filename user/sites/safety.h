@@ -10,8 +10,15 @@
 /* Whether all the code that a call runs is known, and none of it looks at its return address. */
 bool function_is_closed(const struct outline *outline);
 
-/* Whether nothing in the program can unwind or switch stacks from a signal, or filter syscalls. */
+/* Whether the program is sure to have no signal handler, and to filter no system calls. */
 bool program_is_plain(const struct program *program);
+
+bool program_has_shadow_stack(const struct program *program);
+bool anyone_has_shadow_stack(void);
+
+/* What will make a command copy that object's code, with the breakpoints in it, or NULL. */
+const char *program_copies_code(const struct program *program, char *const *words,
+				const struct object *object);
 
 /* Whether the program is sure to stay one process, with its first thread. */
 bool program_stays_alone(const struct program *program);

@@ -25,10 +25,13 @@ void note(const char *format, ...)
 		fprintf(stderr, "funcstat: %s\n", safe);
 }
 
-void diag_hold(bool hold)
+bool diag_hold(bool hold)
 {
+	bool was = held;
+
 	held = hold;
 	last[0] = '\0';
+	return was;
 }
 
 const char *diag_last(void)

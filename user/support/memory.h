@@ -9,6 +9,8 @@
 /* They size their buffer by their own reading of the format, which does not know %zu. */
 #pragma GCC poison xasprintf xvasprintf
 
+_Noreturn void out_of_memory(void);
+
 static inline void free_pointer(void *pointer)
 {
 	free(*(void **)pointer);
@@ -22,7 +24,7 @@ static inline char *vformatted(const char *format, va_list arguments)
 	char *text;
 
 	if (vasprintf(&text, format, arguments) < 0)
-		xmalloc_failed(0);
+		out_of_memory();
 	return text;
 }
 

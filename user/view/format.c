@@ -101,8 +101,11 @@ struct figure format_date(struct timespec start, uint64_t later_ns)
 {
 	uint64_t ns = start.tv_nsec + later_ns;
 	time_t seconds = start.tv_sec + (time_t)(ns / SECOND);
-	struct figure figure;
+	struct figure figure = {};
 	struct tm parts;
+
+	if (!start.tv_sec)
+		return figure;
 	size_t length =
 		strftime(figure.text, sizeof(figure.text), "%FT%T", gmtime_r(&seconds, &parts));
 

@@ -36,7 +36,7 @@ struct figure format_statistic(const struct row *row, size_t v, enum statistic s
 			       const char *unit);
 struct figure format_ratio(double value, bool percent);
 
-/* "2026-01-31T12:00:00.000Z" */
+/* "2026-01-31T12:00:00.000Z", or "" for a run that was saved without its start. */
 struct figure format_date(struct timespec start, uint64_t later_ns);
 
 /* Prints escaped text, cut or padded to the width. */

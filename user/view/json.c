@@ -244,7 +244,8 @@ void print_json(FILE *file, const struct profile *profile)
 
 	put_number(run, "schema", SCHEMA);
 	put_number(run, "duration_ns", profile->duration_ns);
-	put_text(run, "start_time", format_date(profile->started, profile->start_ns).text);
+	if (profile->started.tv_sec)
+		put_text(run, "start_time", format_date(profile->started, profile->start_ns).text);
 	put_number(run, "ts_ns", profile->started_ns + profile->start_ns);
 	if (profile->interval)
 		put_number(run, "interval", profile->interval);

@@ -178,10 +178,17 @@ static void measure_cold(struct calibration *calibration, enum trap entry, enum 
 		(int64_t)(now_ns() - start) * 100 / warm;
 }
 
-static void measure_all(struct calibration *calibration, bool cold)
+static void end_round(struct calibration *calibration)
 {
 	const struct session *session = calibration->stubs.session;
 
+	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
+		calibration->ended[cpu] = session->cpus[cpu].ended;
+	calibration->last_round = now_ns();
+}
+
+static void measure_all(struct calibration *calibration, bool cold)
+{
 	for (int entry = 0; entry < TRAPS; entry++) {
 		for (int exit = 0; exit < TRAPS; exit++) {
 			if (!calibration->histories[entry][exit])
@@ -192,25 +199,15 @@ static void measure_all(struct calibration *calibration, bool cold)
 			measure_pair(calibration, entry, exit);
 		}
 	}
-	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
-		calibration->ended[cpu] = session->cpus[cpu].ended;
-	calibration->last_round = now_ns();
+	end_round(calibration);
 }
 
-/* CPUs differ, by what shares their core, and each changes within a fraction of a second. */
-uint64_t calibration_tend(struct calibration *calibration)
+/* CPUs differ, by what shares their core. Gives the CPU time that it took. */
+static uint64_t visit_targets(struct calibration *calibration)
 {
-	const struct session *session = calibration->stubs.session;
-	uint64_t now = now_ns(), spent = 0;
+	volatile struct control *control = calibration->stubs.session->control;
 	cpu_set_t allowed, there;
 
-	if (now < calibration->due)
-		return calibration->due;
-	if (!calibration->began) {
-		calibration->began = calibration->last_round = now;
-		for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
-			calibration->ended[cpu] = session->cpus[cpu].ended;
-	}
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	int cpu = busy_cpu(calibration, &allowed);
 
@@ -218,20 +215,41 @@ uint64_t calibration_tend(struct calibration *calibration)
 		CPU_ZERO(&there);
 		CPU_SET(cpu, &there);
 		sched_setaffinity(0, sizeof(there), &there);
+		control->visit.length = 0;
+		control->visit.cpu = cpu;
+		control->visit.start = now_ns();
 	}
-	if (most_calls(calibration) || now - calibration->last_round > SECOND) {
-		spent = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
-		measure_all(calibration, cpu < 0 && now - calibration->last_round >
-							    COLD_STEPS << COLD_STEP_BITS);
-		spent = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID) - spent;
-		sched_setaffinity(0, sizeof(allowed), &allowed);
+	uint64_t before = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	measure_all(calibration,
+		    cpu < 0 && now_ns() - calibration->last_round > COLD_STEPS << COLD_STEP_BITS);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	uint64_t spent = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+
+	if (cpu >= 0)
+		control->visit.length = spent;
+	return spent;
+}
+
+uint64_t calibration_tend(struct calibration *calibration)
+{
+	uint64_t now = now_ns(), spent = 0;
+
+	if (now < calibration->due)
+		return calibration->due;
+	if (!calibration->began) {
+		calibration->began = now;
+		end_round(calibration);
 	}
+	if (most_calls(calibration) || now - calibration->last_round > SECOND)
+		spent = visit_targets(calibration);
 	/* Often at first, as many runs are short, and soon for no more than a hundredth of the
 	 * time. */
 	uint64_t pause = MAX(MIN((now - calibration->began) / 4, MAX(LONGEST_PAUSE, 100 * spent)),
 			     MAX(SHORTEST_PAUSE, 20 * spent));
 
-	return calibration->due = now_ns() + (session->settings->budget ? SECOND : pause);
+	return calibration->due =
+		       now_ns() + (calibration->stubs.session->settings->budget ? SECOND : pause);
 }
 
 int64_t calibration_cost(const struct calibration *calibration, enum trap entry, enum trap exit)

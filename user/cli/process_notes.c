@@ -1,0 +1,57 @@
+/* Says what has happened to the measured processes, where that may have cost calls. */
+#include <inttypes.h>
+
+#include "cli/run.h"
+
+static const char *processes(uint64_t count)
+{
+	return count == 1 ? "process" : "processes";
+}
+
+static bool has_breakpoints(const struct run *run)
+{
+	EACH (target, run->targets)
+		if (target->object)
+			return true;
+	return false;
+}
+
+void run_note_processes(struct run *run)
+{
+	struct process_counts counts = session_processes(run->session);
+	const struct options *options = run->options;
+	struct strings *notes = &run->resolver.notes;
+
+	if (counts.unfollowed && !options->no_inherit)
+		APPEND(*notes, formatted("%" PRIu64 " child %s %s not measured%s",
+					 counts.unfollowed, processes(counts.unfollowed),
+					 counts.unfollowed == 1 ? "was" : "were",
+					 run->plan.inherit ? ": there were too many at once"
+							   : ". Add --inherit to follow them"));
+	if (counts.exited && options->pids.count)
+		APPEND(*notes, formatted("%" PRIu64 " measured %s ended during the run",
+					 counts.exited, processes(counts.exited)));
+	if (counts.calls_elsewhere)
+		APPEND(*notes,
+		       formatted("%" PRIu64 " call%s left out, for being outside the %s",
+				 counts.calls_elsewhere,
+				 counts.calls_elsewhere == 1 ? " was" : "s were",
+				 !options->cgroup	     ? "CPUs of -C"
+				 : CPU_COUNT(&options->cpus) ? "cgroup of -G or the CPUs of -C"
+							     : "cgroup of -G"));
+	if (!has_breakpoints(run))
+		return;
+	if (counts.leaderless && run->resolver.confined)
+		APPEND(*notes,
+		       xstrdup("the main thread ended, or another thread called exec. The kernel "
+			       "ties "
+			       "probes to that thread, so later calls may be missing. --inherit "
+			       "keeps them"));
+	if (counts.trapped)
+		APPEND(*notes,
+		       formatted("%" PRIu64
+				 " %s died of SIGTRAP. A program that copies its own code takes "
+				 "the probes' breakpoints along, and dies of them. Turn that "
+				 "copying off",
+				 counts.trapped, processes(counts.trapped)));
+}

@@ -1,0 +1,19 @@
+/* Processes, their threads and their descendants, from /proc. Lists are the caller's to free. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "support/array.h"
+
+typedef ARRAY(pid_t) pids_t;
+
+bool pids_have(const pids_t *pids, pid_t pid);
+
+pids_t processes_all(void);
+/* Parents before their children. funcstat itself and its children are left out. */
+pids_t processes_below(const pids_t *ancestors);
+
+/* A thread that still runs. Once the first has ended, /proc knows nothing under the process's id.
+ */
+pid_t process_live_thread(pid_t pid);
