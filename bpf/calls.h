@@ -137,6 +137,12 @@ GLOBAL int enter(struct thread *thread, struct stack *stack, const struct site *
 {
 	if (!thread || !stack || !site)
 		return false;
+	/* Under a call that never ends, calibration calls cost what nested ones do. */
+	if (thread->own) {
+		stack->owner.index = !ONCE(control.outermost);
+		stack->top.position = ~0ULL;
+		stack->top.level = LEVEL_USER;
+	}
 	if (depth_of(stack))
 		drop_left_calls(thread, stack, site);
 	if (is_top(thread, stack, site) && stack->top.again) {

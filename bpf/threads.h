@@ -112,10 +112,6 @@ int introduce(void)
 	thread = new_thread(self.task, 0, 0);
 	if (!thread)
 		return 1;
-	/* A call that never ends, so that calibration calls cost what nested ones do. */
 	thread->own = true;
-	thread->stack.owner.index = 1;
-	thread->stack.top.position = ~0ULL;
-	thread->stack.top.target = NO_TARGET;
 	return 0;
 }

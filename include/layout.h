@@ -84,7 +84,8 @@ struct control {
 	struct {
 		__u64 start, length;
 		__u32 cpu;
-	} visit; /* the last time that funcstat took a target's CPU, to calibrate there */
+	} visit;	 /* the last time that funcstat took a target's CPU, to calibrate there */
+	__u32 outermost; /* calibration calls are, and not nested */
 	__u32 counting;
 	__u32 bank;	    /* the one that handlers write to */
 	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */

@@ -2,7 +2,7 @@ BENCH := $(OUT)/bench
 
 $(BENCH)/subject: tests/bench/subject.c tests/bench/functions.S | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) -O1 $(WORKLOAD_FLAGS) -Itests -o $@ $^
+	$(CC) -O2 $(WORKLOAD_FLAGS) -Itests -o $@ $^
 
 $(BENCH)/empty_probes: tests/bench/empty_probes.c $(filter %/links.c.o $(OUT)/user/counter/% $(OUT)/user/support/%,$(OBJECTS))
 	@mkdir -p $(@D)
@@ -13,5 +13,5 @@ $(BENCH)/marks: tests/bench/marks.c $(OUT)/libfuncstat.a
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Itests -Iinclude -o $@ $^ -lpapi
 
 bench: $(OUT)/funcstat $(BENCH)/subject $(BENCH)/empty_probes $(BENCH)/marks e2e-programs
-	@tests/vm/fetch.sh $(CACHE) x86-6.12
+	@tests/vm/fetch.sh $(CACHE) x86-6.12 servers
 	@$(SUDO) env ROUNDS=$(ROUNDS) CACHE=$(abspath $(CACHE)) tests/bench/bench.sh $(OUT) $(ONLY)

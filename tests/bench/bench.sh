@@ -9,7 +9,9 @@ here=$(dirname "$(realpath "$0")")
 subject=$build/bench/subject
 rounds=${ROUNDS:-7}
 calls=100000
-PATH=$build:$build/bench:$PATH:/usr/sbin
+job=subject object=$subject library=
+PATH=$build:$build/bench:$CACHE/servers/usr/bin:$PATH:/usr/sbin
+export LD_LIBRARY_PATH=$CACHE/servers/usr/lib/x86_64-linux-gnu
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -33,45 +35,73 @@ offset_of() {
 }
 
 latency_script() {
-	echo "uprobe:$subject:$1 { @start[tid] = nsecs }
-		uretprobe:$subject:$1 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"
+	echo "uprobe:$1 { @start[tid] = nsecs }
+		uretprobe:$1 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"
 }
 
+# $object is the file that has the function, and $library its name to funclatency, if it is one.
 start_tool() {
 	local tool=$1 function=$2 pid=$3
 
 	case $tool in
-	empty) exec empty_probes "$subject" "$(offset_of "$function")" "$pid" ;;
-	funclatency) exec funclatency -p "$pid" ":$function" ;;
-	bpftrace) exec bpftrace -p "$pid" -e "$(latency_script "$function")" ;;
+	alone) touch ready && exit ;;
+	empty) exec empty_probes "$object" "$(offset_of "$function")" "$pid" ;;
+	funclatency) exec funclatency -p "$pid" "$library:$function" ;;
+	bpftrace) exec bpftrace -p "$pid" -e "$(latency_script "$object:$function")" ;;
+	default) set -- stat ;;
 	time) set -- stat -e time ;;
-	sites) set -- stat -e time --return sites ;;
 	counters) set -- stat -e "$two_counters" ;;
 	many) set -- stat -e "$two_counters" 'many_*' ;;
 	trace) set -- trace --json -o rows ;;
 	esac
-	exec funcstat "$@" "$subject:$function" -p "$pid" --ready-file ready
+	exec funcstat "$@" "$object:$function" -p "$pid" --ready-file ready
+}
+
+# Each job starts its program, sets $pid, and has its figure printed once the file "ready" exists.
+job_subject() {
+	AWAIT=ready "$subject" "$function" "$calls" "$threads" &
+	pid=$! last=$!
+	await_file started
+}
+
+job_sqlite() {
+	{ await_file ready && echo ".timer on
+		create table t as with recursive n(i) as (select 1 union all select i + 1 from n
+		where i < $((calls / 2))) select i, hex(i * 2654435761) from n;"; } |
+		sqlite3 :memory: > >(awk -v calls="$calls" '{ print $4 * 1e9 / calls }') &
+	pid=$! last=$!
+	until grep -qs libsqlite3 "/proc/$pid/maps"; do sleep 0.01; done
+}
+
+job_redis() {
+	redis-server --port 0 --unixsocket socket --save '' >/dev/null &
+	pid=$!
+	await_file socket
+	{
+		await_file ready
+		redis-benchmark -s socket -n "$calls" -P 16 -t get --csv | awk -F'"' 'NR > 1 { print 1e9 / $4 }'
+		kill "$pid"
+	} &
+	last=$!
 }
 
 # Appends the nanoseconds of a call under the tool to the file of the tool's name.
 run_under() {
-	local tool=$1 function=$2 threads=$3 pid measurer
+	local tool=$1 function=$2 threads=$3 pid last measurer
 
 	rm -f ready started
-	AWAIT=ready "$subject" "$function" "$calls" "$threads" >>"$tool" &
-	pid=$!
-	await_file started
+	"job_$job" >>"$tool"
 	start_tool "$tool" "$function" "$pid" >log 2>&1 &
 	measurer=$!
 	# The peers do not say when they are ready, but each has two links by then.
 	until [[ -e ready ]]; do
-		kill -0 "$measurer" || { cat log && kill "$pid" && exit 1; }
+		kill -0 "$measurer" || [[ -e ready ]] || { cat log && kill "$pid" && exit 1; }
 		sleep 0.05
 		[[ $tool =~ empty|funclatency|bpftrace ]] || continue
 		(($(find "/proc/$measurer/fd" -lname '*perf_event*' -o -lname '*bpf?link' | wc -l) < 2)) ||
 			{ sleep 0.5 && touch ready; }
 	done
-	wait "$pid"
+	wait "$last" "$pid"
 	[[ ! $tool =~ empty|funclatency|bpftrace ]] || kill "$measurer" 2>/dev/null || true
 	wait "$measurer" || true
 }
@@ -84,39 +114,63 @@ compare() {
 	for ((round = 0; round < rounds; round++)); do
 		for tool in "$@"; do run_under "$tool" "$function" "$threads"; done
 	done
-	printf '\n%-30s %8s  %-21s %s\n' "$function, $threads thread(s)" ns/call "/ funclatency" "/ empty probes"
+	printf '\n%-34s %8s  %-21s %s\n' "$function, $threads thread(s)" ns/call "/ funclatency" "/ ${labels[$1]}"
 	for tool in "$@"; do
-		printf '  %-28s %8s  %-21s %s\n' "${labels[$tool]}" "$(summary %.0f <"$tool" | cut -d' ' -f1)" \
-			"$(ratio "$tool" funclatency)" "$(ratio "$tool" empty)"
+		printf '  %-32s %8s  %-21s %s\n' "${labels[$tool]}" "$(summary %.0f <"$tool" | cut -d' ' -f1)" \
+			"$(ratio "$tool" funclatency)" "$(ratio "$tool" "$1")"
 	done
 }
 
 part_cost() {
-	compare starts_with_push 1 empty funclatency bpftrace time counters many sites
-	compare starts_with_endbr 1 empty funclatency time
-	compare starts_with_test 1 empty funclatency time
-	compare starts_with_push 2 empty funclatency time
+	compare leaf 1 empty funclatency bpftrace default time counters many
+	compare leaf 2 empty funclatency default
+	compare calls_libc 1 empty funclatency bpftrace default
+	compare tail_calls 1 empty funclatency bpftrace default
+}
+
+part_real() {
+	job=sqlite library=sqlite3 object=$(ldd /usr/bin/sqlite3 | awk '/libsqlite3/ { print $3 }') \
+		compare sqlite3BtreeInsert 1 alone funclatency bpftrace default
+	job=redis object=$(realpath "$(command -v redis-server)") \
+		compare getCommand 1 alone funclatency bpftrace default
+}
+
+# For functions of 0.1 to 50 us: is a median that has no mark true, and is the overhead?
+check_accuracy() {
+	local round size truth paid
+
+	for size in 100 500 1000 2000 5000 50000; do
+		for ((round = 0; round < 20; round++)); do
+			truth=$("$build/workloads/timed" 4000 "$size")
+			paid=$(funcstat stat --json -o run mix -- "$build/workloads/timed" 10000 "$size" 2>/dev/null)
+			jq -r --argjson truth "$truth" --argjson paid "$paid" '.targets[0] | .events.time as $time |
+				"\($truth) \($time.noise) \($time.p50 / $truth) \(.overhead_ns / ($paid - $truth))"' run
+		done >runs
+		printf '  %6.0f ns: marked in %2d of 20, unmarked and over 25%% off in %d; p50 / truth %s; overhead_ns / paid %s\n' \
+			"$(cut -d' ' -f1 runs | summary | cut -d' ' -f1)" "$(grep -c true runs)" \
+			"$(awk '$2 == "false" && ($3 < 0.75 || $3 > 1.25)' runs | wc -l)" \
+			"$(cut -d' ' -f3 runs | summary)" "$(cut -d' ' -f4 runs | summary)"
+	done
 }
 
 part_accuracy() {
-	local round function
+	local hogs=() cpu
 
-	for ((round = 0; round < rounds; round++)); do
-		for function in starts_with_push spin_50us; do
-			funcstat stat --json -o run -e time "$function" -- "$subject" "$function" 10000 >/dev/null 2>&1
-			jq -r '.targets[0].events.time | "\(.p50 / .floor) \(.p50 / 1000) \(.noise)"' run >>"$function"
-		done
+	printf '\nmedians on a quiet machine:\n'
+	check_accuracy
+	for ((cpu = 0; cpu < $(nproc); cpu++)); do
+		dd if=/dev/zero of=/dev/null bs=16M 2>/dev/null &
+		hogs+=($!)
 	done
-	echo
-	echo "empty function, median / floor: $(cut -d' ' -f1 starts_with_push | summary)," \
-		"flagged as noise in $(grep -c true starts_with_push) of $rounds"
-	echo "50 us spin, median in us:       $(cut -d' ' -f2 spin_50us | summary)"
+	echo "and with every CPU busy:"
+	check_accuracy
+	kill "${hogs[@]}"
 }
 
 part_trace() {
 	local calls=3000000
 
-	run_under trace starts_with_push 1
+	run_under trace leaf 1
 	echo
 	echo "trace of $calls calls at $(cat trace) ns each, to a file:" \
 		"$(grep -c ts_ns rows) rows, $(grep -h lost rows || echo none lost)"
@@ -161,8 +215,8 @@ part_start() {
 	local round column
 
 	for ((round = 0; round < rounds; round++)); do
-		timed ours funcstat stat -e time starts_with_push -- "$subject" starts_with_push 1
-		timed theirs bpftrace -e "$(latency_script starts_with_push)" -c "$subject starts_with_push 1"
+		timed ours funcstat stat -e time leaf -- "$subject" leaf 1
+		timed theirs bpftrace -e "$(latency_script "$subject:leaf")" -c "$subject leaf 1"
 	done
 	echo
 	for column in 1:seconds 2:'resident KiB'; do
@@ -181,7 +235,7 @@ part_many() {
 
 	for ((round = 0; round < rounds; round++)); do
 		rm -f ready started
-		AWAIT=never "$subject" starts_with_push 1 &
+		AWAIT=never "$subject" leaf 1 &
 		pid=$!
 		await_file started
 		start=$EPOCHREALTIME
@@ -224,7 +278,7 @@ part_regions() {
 
 	rm -f funclatency
 	for ((round = 0; round < rounds; round++)); do
-		run_under funclatency starts_with_push 1
+		run_under funclatency leaf 1
 		marks dormant >>asleep
 		funcstat stat -o /dev/null -e time region:empty -- marks on >>marked
 		funcstat stat -o /dev/null -e faults,cs region:empty -- marks on >>counted
@@ -304,9 +358,9 @@ part_budget() {
 two_counters=tsc,page-faults
 [[ $(funcstat list --events instructions 2>/dev/null) != *instructions* ]] || two_counters=cycles,instructions
 declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=bpftrace
-	[time]="funcstat -e time" [sites]="  with --return sites" [counters]="  with $two_counters"
+	[alone]="no probes" [default]=funcstat [time]="  with -e time" [counters]="  with $two_counters"
 	[many]="  and 10,000 functions")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- cost kernel accuracy trace branches top start many names regions budget
+(($#)) || set -- cost real kernel accuracy trace branches top start many names regions budget
 for part in "$@"; do "part_$part"; done

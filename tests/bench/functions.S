@@ -1,33 +1,20 @@
-/* Empty functions, and 10,000 more for a glob. x86-64 only. */
+/* 10,000 empty functions for a glob, 16 bytes apart. x86-64 only. */
 
-	.macro FUNCTION name, first:vararg
-	.globl \name
-	.type \name, %function
+	.macro ANOTHER
+	.globl many_\@
+	.type many_\@, %function
 	.balign 16
-\name:	.cfi_startproc
-	\first
+many_\@: .cfi_startproc
 	push %rbp
 	.cfi_adjust_cfa_offset 8
 	pop %rbp
 	.cfi_adjust_cfa_offset -8
-1:	ret
+	ret
 	.cfi_endproc
-	.size \name, . - \name
-	.endm
-
-	.macro TEST_AND_JUMP
-	test %rsp, %rsp
-	jz 1f
-	.endm
-
-	.macro ANOTHER
-	FUNCTION many_\@
+	.size many_\@, . - many_\@
 	.endm
 
 	.text
-	FUNCTION starts_with_push
-	FUNCTION starts_with_endbr, endbr64
-	FUNCTION starts_with_test, TEST_AND_JUMP
 	.rept 10000
 	ANOTHER
 	.endr

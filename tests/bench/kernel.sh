@@ -20,4 +20,4 @@ under fentry system_call 1 funcstat stat -e time "$function"
 under kprobe system_call 1 funcstat stat -e time --without fentry "$function"
 under bare call_and_yield 2 sleep 1000
 under empty call_and_yield 2 empty_probes
-under switch call_and_yield 2 funcstat stat -e faults /bin/subject:starts_with_push
+under switch call_and_yield 2 funcstat stat -e faults /bin/subject:leaf

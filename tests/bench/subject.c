@@ -5,15 +5,28 @@
 #include "bench/clock.h"
 #include "workloads/workload.h"
 
-void starts_with_push(void), starts_with_endbr(void), starts_with_test(void), many_1000(void);
+void many_1000(void);
 
 static void (*function)(void);
 static long calls;
+static __thread char word[16] = "benchmark";
+static __thread unsigned long sink;
 
-MEASURED void spin_50us(void)
+MEASURED void leaf(void)
 {
-	for (long end = now() + 50000; now() < end;)
-		;
+	for (const char *c = word; *c; c++)
+		sink = sink * 33 + *c;
+}
+
+MEASURED void calls_libc(void)
+{
+	sink += strtoul(word, NULL, 16) + strlen(word);
+}
+
+MEASURED void tail_calls(void)
+{
+	if (sink++ != 1)
+		calls_libc();
 }
 
 /* They are 16 bytes apart. */
@@ -34,7 +47,7 @@ static void call_and_yield(void)
 	static __thread int called;
 
 	if (!called++)
-		starts_with_push();
+		leaf();
 	sched_yield();
 }
 
@@ -50,12 +63,11 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*function)(void);
-	} functions[] = { { "starts_with_push", starts_with_push },
-			  { "starts_with_endbr", starts_with_endbr },
-			  { "starts_with_test", starts_with_test },
+	} functions[] = { { "leaf", leaf },
+			  { "calls_libc", calls_libc },
+			  { "tail_calls", tail_calls },
 			  { "system_call", system_call },
 			  { "call_and_yield", call_and_yield },
-			  { "spin_50us", spin_50us },
 			  { "thousand_in_turn", thousand_in_turn } };
 
 	for (size_t i = 0; argc > 2 && i < sizeof(functions) / sizeof(*functions); i++)

@@ -7,7 +7,7 @@
 
 static void check_debug_information(const char *program)
 {
-	must("grep -n 'everywhere(' $SOURCE/tests/workloads/names.c | tail -1");
+	must("grep -n 'out_of_line(' $SOURCE/tests/workloads/names.c | tail -1");
 	char *line = text("names.c:%ld", strtol(out, NULL, 10));
 	json_object *run = measure("-e time everywhere %s -- ./%s", line, program);
 

@@ -33,10 +33,15 @@ TEST(targets_split_at_a_single_colon)
 	check_spec("k::f", "-", "k::f", false);
 	check_spec("./k:f", "./k", "f", false);
 	check_spec("ns::name[abi:cxx11]", "-", "ns::name[abi:cxx11]", false);
-	assert_int_equal(spec_parse(&spec, "libc:"), -1);
-	assert_contains(diag_last(), "names no function");
-	assert_int_equal(spec_parse(&spec, ":"), -1);
-	assert_int_equal(spec_parse(&spec, ""), -1);
+	check_spec("uprobe:/bin/sh:ns::f", "/bin/sh", "ns::f", false);
+	check_spec("u:malloc", "u", "malloc", false);
+	check_spec("kretprobe:vfs_read", "-", "vfs_read", true);
+	check_spec("libstdc+++0x10", "libstdc++", "0x10", false);
+	for (const char **empty = (const char *[]){ "libc:", ":", "", NULL }; *empty; empty++) {
+		assert_int_equal(spec_parse(&spec, *empty), -1);
+		assert_contains(diag_last(), "names no function");
+		spec_free(&spec);
+	}
 }
 
 static void check_span(const char *text, enum spec_kind kind, const char *object,

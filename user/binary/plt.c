@@ -40,6 +40,12 @@ static struct linkage read_relocation(Elf *elf, const GElf_Shdr *table, const GE
 	return (struct linkage){ elf_strptr(elf, header.sh_link, symbol.st_name) };
 }
 
+static bool is_relative(const GElf_Rela *relocation)
+{
+	return GELF_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE ||
+	       GELF_R_TYPE(relocation->r_info) == R_AARCH64_RELATIVE;
+}
+
 struct linkage linkage_of(const struct object *object, uint64_t to, uint64_t slot)
 {
 	GElf_Rela relocation;
@@ -51,7 +57,11 @@ struct linkage linkage_of(const struct object *object, uint64_t to, uint64_t slo
 	for (Elf_Scn *section = NULL; slot && (section = elf_nextscn(object->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
 			continue;
-		for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &relocation); i++)
+		Elf_Data *data = elf_getdata(section, NULL);
+
+		/* Linkers put the relative ones first, and those are by far the most. */
+		for (int i = (int)(header.sh_size / sizeof(relocation));
+		     i-- && gelf_getrela(data, i, &relocation) && !is_relative(&relocation);)
 			if (relocation.r_offset == slot)
 				return read_relocation(object->elf, &header, &relocation);
 	}

@@ -1,5 +1,9 @@
 #include "decode/cfg.h"
 
+#include "binary/cfi.h"
+#include "binary/plt.h"
+#include "support/text.h"
+
 static int compare_nodes(const void *left, const void *right)
 {
 	return COMPARE(((const struct node *)left)->insn->address,
@@ -20,6 +24,45 @@ static void connect(struct node *from, struct node *to, bool taken)
 	APPEND(to->sources, from);
 }
 
+static bool can_return(struct object *object, uint64_t address)
+{
+	static const char *const final[] = { "abort",
+					     "exit",
+					     "_exit",
+					     "__assert_fail",
+					     "__stack_chk_fail",
+					     "*longjmp*",
+					     "_Unwind_Resume",
+					     "__cxa_throw",
+					     "__cxa_rethrow",
+					     "_ZSt*__throw_*",
+					     "_ZSt9terminatev",
+					     NULL };
+	const char *import = linkage_of(object, address, 0).name;
+	struct body body;
+
+	if (import)
+		return !is_listed(import, final);
+	bool returns = !body_read(&body, object, function_range(object, address));
+
+	EACH (insn, body.insns)
+		returns |= insn->flow == FLOW_RETURN || insn->flow == FLOW_INDIRECT_JUMP ||
+			   (insn_jumps(insn) && !range_holds(body.range, insn->to)) ||
+			   (insn->flow == FLOW_NEXT && !insn->padding &&
+			    insn_end(insn) == body.range.end);
+	body_free(&body);
+	return returns;
+}
+
+/* After a call that never returns comes a block that has nothing to do with it. */
+static bool runs_into(const struct outline *outline, const struct insn *insn,
+		      const struct node *next)
+{
+	return insn_falls_through(insn) &&
+	       (insn->flow != FLOW_CALL || !next || !next->insn->jumped_to ||
+		outline->object->kernel || can_return(outline->object, insn->to));
+}
+
 static void connect_all(struct graph *graph, const struct outline *outline)
 {
 	EACH (node, graph->nodes) {
@@ -28,7 +71,7 @@ static void connect_all(struct graph *graph, const struct outline *outline)
 		/* Padding between blocks is never run. */
 		if (insn->padding && !insn->reached && !node->sources.count)
 			continue;
-		if (insn_falls_through(insn))
+		if (runs_into(outline, insn, graph_at(graph, insn_end(insn))))
 			connect(node, graph_at(graph, insn_end(insn)), false);
 		if (insn_jumps(insn))
 			connect(node, graph_at(graph, insn->to), true);
@@ -75,6 +118,20 @@ static void visit(struct graph *graph, struct node *root)
 	free(path.at);
 }
 
+static void mark_doomed(struct graph *graph)
+{
+	for (size_t i = graph->order.count; i--;) {
+		struct node *node = graph->order.at[i];
+		const struct insn *insn = node->insn;
+
+		node->doomed = node->edges.count
+				       ? insn->flow != FLOW_BRANCH || node->edges.count == 2
+				       : insn->flow == FLOW_CALL || insn->flow == FLOW_STOP;
+		EACH (edge, node->edges)
+			node->doomed &= edge->to->doomed;
+	}
+}
+
 void graph_build(struct graph *graph, const struct outline *outline)
 {
 	*graph = (struct graph){};
@@ -97,6 +154,7 @@ void graph_build(struct graph *graph, const struct outline *outline)
 	}
 	EACH (node, graph->nodes)
 		node->after = false;
+	mark_doomed(graph);
 }
 
 void graph_mark_loop(const struct graph *graph, struct node *latch, struct node *head)

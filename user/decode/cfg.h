@@ -15,6 +15,7 @@ struct node {
 	ARRAY(struct edge) edges;
 	ARRAY(struct node *) sources;
 	bool hidden_entry; /* no direct flow leads here: a case of a switch, or a landing pad */
+	bool doomed;	   /* every way on ends in a call that never returns, such as abort() */
 
 	/* What the source says. */
 	bool wanted, begins, foreign; /* of the lines; starts a statement of theirs; or of others */

@@ -66,7 +66,8 @@ static struct strings split_words(const char *text)
 /* A word such as $DIR/app most likely names a neighbour of the script. */
 static char *find_program(const char *word, const char *folder)
 {
-	const char *dollar = strrchr(word, '$'), *rest = dollar ? strchr(dollar, '/') : word;
+	const char *dollar = strrchr(word, '}') ?: strrchr(word, '$');
+	const char *rest = dollar ? strchr(dollar, '/') : word;
 	SCOPED char *found = dollar ? NULL : search_command(word);
 
 	if (is_file(found, X_OK))

@@ -123,8 +123,11 @@ static void find_inside(struct graph *graph)
 		bool own = node->wanted || node->begins, leads = own;
 
 		EACH (edge, node->edges) {
-			leads |= !edge->back && edge->to->before;
-			node->continues |= !edge->back && edge->to->continues;
+			/* Compilers keep one abort() for many lines, and give it to any of them. */
+			bool onward = !edge->back && (node->doomed || !edge->to->doomed);
+
+			leads |= onward && edge->to->before;
+			node->continues |= onward && edge->to->continues;
 		}
 		node->continues = (node->continues || own) && !node->restarts;
 		/* Past another line's branch, their first line is a new pass: a peeled loop, say.

@@ -29,6 +29,7 @@ struct history {
 struct calibration {
 	struct stubs stubs;
 	struct history *histories[TRAPS][TRAPS]; /* one for each value */
+	int64_t nesting[TRAPS][TRAPS];		 /* the ns by which a nested call costs more */
 	uint64_t *ended;			 /* each CPU's calls, at the last look */
 	uint64_t began, due, last_round;
 	uint32_t cpu; /* of the last visit */
@@ -114,6 +115,29 @@ static void measure_pair(struct calibration *calibration, enum trap entry, enum 
 	}
 }
 
+static void measure_first(struct calibration *calibration, enum trap entry, enum trap exit)
+{
+	volatile struct control *control = calibration->stubs.session->control;
+	const struct history *nested = calibration->histories[entry][exit];
+	struct history outermost = {};
+
+	/* Outermost ones go first, as the very first has the kernel set this process up for probes.
+	 */
+	while (outermost.count < APPLIED_ROUNDS) {
+		struct cost_reading readings[MAX_VALUES] = {};
+
+		control->outermost = true;
+		round_measure(&calibration->stubs, entry, exit, readings);
+		outermost.rounds[outermost.count++] = readings[0];
+		control->outermost = false;
+		measure_pair(calibration, entry, exit);
+	}
+	int64_t whole = RECENT(nested, whole, APPLIED_ROUNDS, 50);
+
+	calibration->nesting[entry][exit] =
+		MIN(MAX(whole - RECENT(&outermost, whole, APPLIED_ROUNDS, 50), 0), whole / 3);
+}
+
 int calibration_extend(struct calibration *calibration)
 {
 	if (stubs_attach(&calibration->stubs))
@@ -125,11 +149,7 @@ int calibration_extend(struct calibration *calibration)
 			if (*history || !calibration->stubs.attached[entry][exit])
 				continue;
 			*history = xcalloc(MAX_VALUES, sizeof(**history));
-			/* The first has the kernel set this process up for probes. */
-			round_measure(&calibration->stubs, entry, exit,
-				      (struct cost_reading[MAX_VALUES]){});
-			for (int round = 0; round < APPLIED_ROUNDS; round++)
-				measure_pair(calibration, entry, exit);
+			measure_first(calibration, entry, exit);
 			if (!(*history)->count)
 				return fail("cannot calibrate: the probes on an empty function do "
 					    "not fire");
@@ -256,7 +276,8 @@ int64_t calibration_cost(const struct calibration *calibration, enum trap entry,
 {
 	const struct history *history = calibration->histories[entry][exit];
 
-	return history ? RECENT(history, whole, KEPT_ROUNDS, 50) : 0;
+	return history ? RECENT(history, whole, KEPT_ROUNDS, 50) - calibration->nesting[entry][exit]
+		       : 0;
 }
 
 double calibration_cold_factor(const struct calibration *calibration)

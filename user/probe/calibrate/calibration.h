@@ -13,7 +13,7 @@ int calibration_extend(struct calibration *calibration);
 /* Measures again if that is due. Gives the time of now_ns() at which to call it next. */
 uint64_t calibration_tend(struct calibration *calibration);
 
-/* What a pair of probes adds to a call, in ns, on average over the recent rounds. */
+/* What a pair of probes adds to an outermost call, in ns, over the recent rounds. */
 int64_t calibration_cost(const struct calibration *calibration, enum trap entry, enum trap exit);
 
 /* How many times that they add to a call that comes long after the last hit. */
