@@ -137,14 +137,14 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	return 0;
 }
 
-GLOBAL int add_values(const struct thread *thread, const struct frame *frame, __u32 slot,
-		      __u32 trap)
+static __always_inline int add_values(const struct thread *thread, const struct frame *frame,
+				      __u32 slot, __u32 trap)
 {
 	struct tally *tally = element(&tallies, slot);
 	const volatile struct cost *costs;
 	__s64 subtracted = settings.subtract && trap != TRAPS;
 
-	if (!thread || !frame || !tally)
+	if (!tally)
 		return 0;
 	costs = costs_of(frame->trap, trap);
 	tally->dirty = true;

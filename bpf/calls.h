@@ -78,15 +78,13 @@ static __always_inline bool is_too_deep(const struct stack *stack, const struct 
 }
 
 /* Calls that do not count get a frame too, so that their exits are never paired wrongly. */
-GLOBAL int open_call(struct thread *thread, struct stack *stack, const struct site *site,
-		     int counted)
+static __always_inline int open_call(struct thread *thread, struct stack *stack,
+				     const struct site *site, int counted)
 {
 	struct frame *frame;
 	__u32 row, links;
 	bool too_deep;
 
-	if (!thread || !stack || !site)
-		return false;
 	row = row_around(stack);
 	if (counted) {
 		row = row_for(thread, site->target, row);
@@ -205,20 +203,20 @@ enum {
 	CHAIN_GOES_ON
 };
 
-GLOBAL int end_call(struct thread *thread, struct stack *stack, __u32 exit, int at_entry)
+static __always_inline int end_call(struct thread *thread, struct stack *stack, __u32 exit,
+				    int at_entry)
 {
 	__u32 trap = at_entry ? TRAPS : exit, links;
 	int wants_stack = false;
 
-	if (!thread || !stack)
-		return false;
 	if (stack->top.counted) {
 		settle(thread, &stack->top, trap);
 		wants_stack = count_measured(thread, &stack->top, trap);
 	}
-	hand_up(thread, &stack->top, exit, at_entry);
+	if (settings.spans || depth_of(stack) > 1)
+		hand_up(thread, &stack->top, exit, at_entry);
 	links = stack->top.links;
-	pop(stack);
+	pop_any(stack);
 	if (!settings.tails || !links ||
 	    !(is_at_top(thread, stack) || revive(thread, stack, FUNCTION_IN_CHAIN | (links - 1))) ||
 	    is_cut_off(&stack->top))
@@ -226,6 +224,11 @@ GLOBAL int end_call(struct thread *thread, struct stack *stack, __u32 exit, int 
 	if (settings.stacks && wants_stack)
 		send_with_user_stack(thread);
 	return CHAIN_GOES_ON;
+}
+
+GLOBAL int end_tail_caller(struct thread *thread, struct stack *stack, __u32 exit)
+{
+	return thread && stack ? end_call(thread, stack, exit, false) : 0;
 }
 
 /* Ends a call, and those that tail-called it. Returns true if a record waits for its stack. */
@@ -245,7 +248,7 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 	thread->ended.cut_short = site->flags & SITE_CUT;
 	result = end_call(thread, stack, site->trap, at_entry);
 	for (int i = 1; settings.tails && i < MAX_CHAIN && result == CHAIN_GOES_ON; i++)
-		result = end_call(thread, stack, site->trap, false);
+		result = end_tail_caller(thread, stack, site->trap);
 	return result == WANTS_STACK;
 }
 

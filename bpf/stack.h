@@ -72,6 +72,15 @@ GLOBAL int pop(struct stack *stack)
 	return 0;
 }
 
+/* Most calls are outermost, and need none of that. */
+static __always_inline void pop_any(struct stack *stack)
+{
+	if (settings.budget || depth_of(stack) > 1)
+		pop(stack);
+	else
+		stack->owner.index = 0;
+}
+
 static __always_inline struct owner parking_key(const struct stack *stack, __u64 position,
 						__u32 function)
 {

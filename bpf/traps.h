@@ -38,7 +38,7 @@ static __always_inline void begin_trap(const struct thread *thread, struct stack
 {
 	if (thread->hit.shared)
 		return;
-	if (stack->unpaid)
+	if (stack->unpaid && depth_of(stack))
 		pay_for_trap(stack);
 	stack->unpaid = trap + 1;
 }
