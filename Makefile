@@ -27,7 +27,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Ii
 LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
 	$(if $(filter x86,$(ARCH)),-lZydis) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 
-SOURCES := $(filter-out user/region/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
+SOURCES := $(filter-out user/runtime/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean
@@ -44,9 +44,10 @@ $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 
 $(OUT)/user/view/page.S.o: user/view/page.html
 
-$(OUT)/funcstat.bpf.o: $(wildcard bpf/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))
+# One unit, as the programs share their maps and handlers.
+$(OUT)/funcstat.bpf.o: $(wildcard bpf/*.c bpf/lib/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -c -o $@.unlinked bpf/funcstat.bpf.c
+	$(CLANG) $(BPF_FLAGS) $(addprefix -include ,$(filter %.bpf.c,$^)) -x c -c -o $@.unlinked /dev/null
 	$(BPFTOOL) gen object $@ $@.unlinked
 
 $(OUT)/funcstat.skel.h: $(OUT)/funcstat.bpf.o
@@ -62,5 +63,5 @@ clean:
 	rm -rf $(OUT)
 
 -include $(OBJECTS:.o=.d)
-include user/region/region.mk user/package/package.mk
+include user/runtime/runtime.mk user/package/package.mk
 -include tests/tests.mk

@@ -95,7 +95,7 @@ $(W)/goroutines-stripped: $(W)/goroutines
 # Test programs
 
 E2E_OBJECTS := $(patsubst %,$(OUT)/%.o,tests/harness.c $(wildcard tests/e2e/*.c))
-UNIT_SOURCES := $(filter-out user/probe/% user/cli/% %/screen.c,$(SOURCES)) user/cli/values.c
+UNIT_SOURCES := $(filter-out user/probe/% user/arena/% user/session/% user/cli/% %/screen.c,$(SOURCES)) user/cli/values.c
 UNIT_OBJECTS := $(patsubst %,$(OUT)/sanitized/%.o,tests/harness.c $(wildcard tests/unit/*.c) $(UNIT_SOURCES))
 
 $(E2E_OBJECTS): $(OUT)/%.o: % | $(AFTER_DEPS)
@@ -146,7 +146,7 @@ soak: all $(W)/plain
 
 # Linters
 
-C_FILES := $(wildcard bpf/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES := $(wildcard bpf/*.c bpf/lib/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/funcstat.skel.h

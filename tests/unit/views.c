@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "view/board.h"
+#include "top/table.h"
 #include "view/report.h"
 
 static const struct subject parse = { "parse", "/bin/app", .probe = "uprobe+sites", .order = 0 };
@@ -71,25 +71,25 @@ TEST(a_median_below_the_noise_is_marked)
 TEST(top_gives_rates_and_keeps_its_selection)
 {
 	struct profile profile = example();
-	struct board board;
+	struct top_table table;
 
-	board_init(&board, &profile, NULL);
-	board_update(&board, &profile);
-	board_update(&board, &profile);
-	board.totals = true;
-	SCOPED char *line = board_format(&board, board.selected, &(struct style){ 80 });
+	top_table_init(&table, &profile, NULL);
+	top_table_update(&table, &profile);
+	top_table_update(&table, &profile);
+	table.totals = true;
+	SCOPED char *line = top_table_format(&table, table.selected, &(struct style){ 80 });
 
 	assert_contains(line, "!parse");
 	assert_contains(line, " 201  20.0%  1.00ms  1.00ms  1.00ms 2.50       ##");
 	assert_int_equal(strlen(line), 80);
-	board.reversed = true;
-	board_arrange(&board);
-	assert_string_equal(board.selected->name, "idle");
-	board.follows = true;
-	board.reversed = false;
-	board_arrange(&board);
-	assert_int_equal(board_position(&board), 1);
-	board_free(&board);
+	table.reversed = true;
+	top_table_arrange(&table);
+	assert_string_equal(table.selected->name, "idle");
+	table.follows = true;
+	table.reversed = false;
+	top_table_arrange(&table);
+	assert_int_equal(top_table_position(&table), 1);
+	top_table_free(&table);
 	profile_free(&profile);
 }
 

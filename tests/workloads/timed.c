@@ -1,4 +1,5 @@
 /* timed CALLS [ROUNDS]: prints the median nanoseconds of a call of mix(), by its own clock. */
+#include <signal.h>
 #include <time.h>
 
 #include "workload.h"
@@ -35,6 +36,8 @@ int main(int argc, char **argv)
 	long *lengths = calloc(batches, sizeof(long));
 	unsigned long x = 1;
 
+	/* As in most real programs, this rules a uretprobe out. */
+	signal(SIGTERM, _exit);
 	await_probes();
 	for (long i = 0; i < batches; i++) {
 		lengths[i] = -now();

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-Dwarf_Frame *frame_rules(struct object *object, uint64_t address)
+Dwarf_Frame *cfi_rules_at(struct object *object, uint64_t address)
 {
 	Dwarf_Frame *frame;
 
@@ -19,9 +19,9 @@ Dwarf_Frame *frame_rules(struct object *object, uint64_t address)
 	return NULL;
 }
 
-bool frame_base_at(struct object *object, uint64_t address, struct frame_base *base)
+bool cfi_base_at(struct object *object, uint64_t address, struct frame_base *base)
 {
-	SCOPED Dwarf_Frame *frame = frame_rules(object, address);
+	SCOPED Dwarf_Frame *frame = cfi_rules_at(object, address);
 	Dwarf_Op *rule;
 	size_t length;
 
@@ -32,11 +32,11 @@ bool frame_base_at(struct object *object, uint64_t address, struct frame_base *b
 	return true;
 }
 
-bool frame_is_open(struct object *object, uint64_t address)
+bool cfi_has_frame(struct object *object, uint64_t address)
 {
 	struct frame_base base;
 
-	return frame_base_at(object, address, &base) &&
+	return cfi_base_at(object, address, &base) &&
 	       (base.reg != DWARF_SP || base.offset > CALL_PUSHES);
 }
 

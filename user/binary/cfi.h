@@ -27,11 +27,11 @@ struct frame_base {
 };
 
 /* The rules at an address, or NULL. The caller frees them. */
-Dwarf_Frame *frame_rules(struct object *object, uint64_t address);
-bool frame_base_at(struct object *object, uint64_t address, struct frame_base *base);
+Dwarf_Frame *cfi_rules_at(struct object *object, uint64_t address);
+bool cfi_base_at(struct object *object, uint64_t address, struct frame_base *base);
 
 /* Whether the function is known to have something on the stack here. */
-bool frame_is_open(struct object *object, uint64_t address);
+bool cfi_has_frame(struct object *object, uint64_t address);
 
 /* The function around an address, by its symbol or its unwind entry. Empty if there is none. */
 struct range function_range(struct object *object, uint64_t address);

@@ -22,7 +22,8 @@ static uint64_t slot_of_stub(const struct object *object, uint64_t address)
 	return 0;
 }
 
-static struct linkage read_relocation(Elf *elf, const GElf_Shdr *table, const GElf_Rela *relocation)
+static struct plt_target read_relocation(Elf *elf, const GElf_Shdr *table,
+					 const GElf_Rela *relocation)
 {
 	Elf_Scn *symbols = elf_getscn(elf, table->sh_link);
 	uint64_t type = GELF_R_TYPE(relocation->r_info);
@@ -30,14 +31,14 @@ static struct linkage read_relocation(Elf *elf, const GElf_Shdr *table, const GE
 	GElf_Sym symbol;
 
 	if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
-		return (struct linkage){ .resolver = relocation->r_addend };
+		return (struct plt_target){ .resolver = relocation->r_addend };
 	/* Any other kind is a variable, which the program may change. */
 	if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT &&
 	     type != R_AARCH64_JUMP_SLOT && type != R_AARCH64_GLOB_DAT) ||
 	    !gelf_getshdr(symbols, &header) ||
 	    !gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
-		return (struct linkage){};
-	return (struct linkage){ elf_strptr(elf, header.sh_link, symbol.st_name) };
+		return (struct plt_target){};
+	return (struct plt_target){ elf_strptr(elf, header.sh_link, symbol.st_name) };
 }
 
 static bool is_relative(const GElf_Rela *relocation)
@@ -46,7 +47,7 @@ static bool is_relative(const GElf_Rela *relocation)
 	       GELF_R_TYPE(relocation->r_info) == R_AARCH64_RELATIVE;
 }
 
-struct linkage linkage_of(const struct object *object, uint64_t to, uint64_t slot)
+struct plt_target plt_target_of(const struct object *object, uint64_t to, uint64_t slot)
 {
 	GElf_Rela relocation;
 	GElf_Shdr header;
@@ -65,5 +66,5 @@ struct linkage linkage_of(const struct object *object, uint64_t to, uint64_t slo
 			if (relocation.r_offset == slot)
 				return read_relocation(object->elf, &header, &relocation);
 	}
-	return (struct linkage){};
+	return (struct plt_target){};
 }

@@ -22,7 +22,7 @@ static uint64_t semaphore_offset(Elf *elf, uint64_t address)
 	return 0;
 }
 
-markers_t markers_read(const struct object *object)
+markers_t usdt_read(const struct object *object)
 {
 	GElf_Shdr header, base;
 	Elf_Data *data = elf_getdata(find_section(object->elf, ".note.stapsdt", &header), NULL);

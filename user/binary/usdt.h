@@ -11,4 +11,4 @@ struct marker {
 
 typedef ARRAY(struct marker) markers_t;
 
-markers_t markers_read(const struct object *object);
+markers_t usdt_read(const struct object *object);

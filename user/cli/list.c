@@ -58,7 +58,8 @@ static void list_function(struct resolver *resolver, const struct found *found,
 			  const struct function *function)
 {
 	struct target target;
-	const char *problem = resolver_place(resolver, found->object, function, false, &target);
+	const char *problem =
+		resolver_make_target(resolver, found->object, function, false, &target);
 	SCOPED char *aliases = text_join(&function->aliases, function->aliases.count);
 	SCOPED char *line =
 		concat(found->object ? found->object->path : "k", ":", target.name, NULL);
@@ -129,7 +130,7 @@ static int list_markers(struct resolver *resolver, const struct spec *spec, bool
 	SCOPED_STRINGS lines = {};
 
 	EACH (object, objects) {
-		markers_t markers = markers_read(*object);
+		markers_t markers = usdt_read(*object);
 
 		EACH (marker, markers) {
 			SCOPED char *name = concat(marker->provider, ":", marker->name, NULL);
@@ -157,7 +158,7 @@ static int list_functions(struct resolver *resolver, const char *text,
 			  const struct options *options)
 {
 	found_list_t list = {};
-	int error = resolver_find(resolver, text, &list);
+	int error = resolver_look_up(resolver, text, &list);
 
 	EACH (found, list) {
 		EACH (function, found->functions) {
@@ -199,7 +200,7 @@ int run_list(struct options *options)
 
 	if (options->list_events)
 		return list_events(options);
-	SCOPED char *command = options->argv ? search_command(options->argv[0]) : NULL;
+	SCOPED char *command = options->argv ? loader_find_command(options->argv[0]) : NULL;
 	int error = choose_processes(options, &resolver, &processes);
 
 	if (command)

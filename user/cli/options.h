@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "probe/session.h"
+#include "session/session.h"
 #include "view/rows.h"
 
 enum {

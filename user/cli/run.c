@@ -8,8 +8,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "arena/regions.h"
 #include "cli/output.h"
-#include "probe/regions.h"
 #include "profile/observation.h"
 #include "support/system.h"
 

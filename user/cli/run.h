@@ -10,7 +10,7 @@
 
 struct run {
 	const struct options *options;
-	struct session_options plan;
+	struct plan plan;
 	struct events events, sampled;
 	struct resolver resolver;
 	struct targets targets;

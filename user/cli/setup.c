@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arena/regions.h"
 #include "cli/output.h"
 #include "probe/features.h"
-#include "probe/regions.h"
 #include "process/loader.h"
 #include "process/wrappers.h"
 #include "sites/safety.h"
@@ -21,7 +21,7 @@ enum {
 static int prepare_command(struct run *run)
 {
 	const struct options *options = run->options;
-	SCOPED char *path = search_command(options->argv[0]);
+	SCOPED char *path = loader_find_command(options->argv[0]);
 	bool interactive = options->command->id == TOP && !options->batch && isatty(STDOUT_FILENO);
 
 	if (!path || access(path, X_OK))

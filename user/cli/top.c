@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/keys.h"
 #include "cli/output.h"
 #include "cli/report.h"
+#include "cli/top_keys.h"
 #include "counter/counter.h"
 #include "support/system.h"
 
@@ -23,10 +23,10 @@ void top_refresh(struct top *top)
 		top->pending.start_ns = interval.start_ns;
 	profile_merge(&top->pending, &interval, KEEP_ALL);
 	profile_free(&interval);
-	board_add_samples(&top->board, session_hot_spots(top->run.session));
-	if (top->board.paused)
+	top_table_add_samples(&top->table, session_hot_spots(top->run.session));
+	if (top->table.paused)
 		return;
-	board_update(&top->board, &top->pending);
+	top_table_update(&top->table, &top->pending);
 	profile_free(&top->pending);
 }
 
@@ -42,7 +42,7 @@ static void interact(struct top *top)
 	top->screen = (struct screen){ .overwritten = top->run.child.pid, .key_help = keys_help() };
 	diag_hold(true);
 	while (!top->quit) {
-		screen_draw(&top->screen, &top->board);
+		screen_draw(&top->screen, &top->table);
 		enum wake wake = run_wait(&top->run, next, STDIN_FILENO);
 
 		if (wake == WAKE_END)
@@ -64,15 +64,15 @@ static void print_span(struct top *top, FILE *file, unsigned interval)
 	struct style style = style_of(file);
 	struct profile span = {};
 
-	top->board.totals = !interval;
-	board_arrange(&top->board);
+	top->table.totals = !interval;
+	top_table_arrange(&top->table);
 	if (top->run.options->format) {
-		span = board_view(&top->board, !interval);
+		span = top_table_view(&top->table, !interval);
 		span.interval = interval;
 		report_print(file, top->run.options, &span);
 	} else {
 		style.colour = false;
-		board_print(file, &top->board, &style);
+		top_table_print(file, &top->table, &style);
 	}
 	profile_free(&span);
 	fflush(file);
@@ -90,7 +90,8 @@ static int show(struct top *top)
 	if (output_open(&output, options->output, true) || run_start(run))
 		return EXIT_FAILURE;
 	run_wait(run, 0, -1);
-	board_init(&top->board, &run->blank, run->plan.sampled ? run->plan.sampled->name : NULL);
+	top_table_init(&top->table, &run->blank,
+		       run->plan.sampled ? run->plan.sampled->name : NULL);
 	if (live && !(live = screen_open()))
 		note("the terminal '%s' is unknown, so here are plain tables",
 		     getenv("TERM") ?: "");
@@ -102,8 +103,8 @@ static int show(struct top *top)
 		print_span(top, output.file, count++);
 	}
 	run_stop(run);
-	top->board.paused = false;
-	top->board.filter[0] = '\0';
+	top->table.paused = false;
+	top->table.filter[0] = '\0';
 	top_refresh(top);
 	if (!live)
 		print_span(top, output.file, count);
@@ -111,7 +112,7 @@ static int show(struct top *top)
 	if (session_lost(run->session))
 		note("lost %" PRIu64 " samples, in too many places at once",
 		     session_lost(run->session));
-	board_free(&top->board);
+	top_table_free(&top->table);
 	return output_close(&output) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

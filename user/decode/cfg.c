@@ -10,9 +10,9 @@ static int compare_nodes(const void *left, const void *right)
 		       ((const struct node *)right)->insn->address);
 }
 
-struct node *graph_at(const struct graph *graph, uint64_t address)
+struct node *cfg_at(const struct cfg *cfg, uint64_t address)
 {
-	return SEARCH(graph->nodes, &(struct node){ &(struct insn){ .address = address } },
+	return SEARCH(cfg->nodes, &(struct node){ &(struct insn){ .address = address } },
 		      compare_nodes);
 }
 
@@ -38,7 +38,7 @@ static bool can_return(struct object *object, uint64_t address)
 					     "_ZSt*__throw_*",
 					     "_ZSt9terminatev",
 					     NULL };
-	const char *import = linkage_of(object, address, 0).name;
+	const char *import = plt_target_of(object, address, 0).name;
 	struct body body;
 
 	if (import)
@@ -55,41 +55,41 @@ static bool can_return(struct object *object, uint64_t address)
 }
 
 /* After a call that never returns comes a block that has nothing to do with it. */
-static bool runs_into(const struct outline *outline, const struct insn *insn,
+static bool runs_into(const struct function_code *code, const struct insn *insn,
 		      const struct node *next)
 {
 	return insn_falls_through(insn) &&
 	       (insn->flow != FLOW_CALL || !next || !next->insn->jumped_to ||
-		outline->object->kernel || can_return(outline->object, insn->to));
+		code->object->kernel || can_return(code->object, insn->to));
 }
 
-static void connect_all(struct graph *graph, const struct outline *outline)
+static void connect_all(struct cfg *cfg, const struct function_code *code)
 {
-	EACH (node, graph->nodes) {
+	EACH (node, cfg->nodes) {
 		const struct insn *insn = node->insn;
 
 		/* Padding between blocks is never run. */
 		if (insn->padding && !insn->reached && !node->sources.count)
 			continue;
-		if (runs_into(outline, insn, graph_at(graph, insn_end(insn))))
-			connect(node, graph_at(graph, insn_end(insn)), false);
+		if (runs_into(code, insn, cfg_at(cfg, insn_end(insn))))
+			connect(node, cfg_at(cfg, insn_end(insn)), false);
 		if (insn_jumps(insn))
-			connect(node, graph_at(graph, insn->to), true);
+			connect(node, cfg_at(cfg, insn->to), true);
 	}
-	EACH (node, graph->nodes)
+	EACH (node, cfg->nodes)
 		node->hidden_entry = !node->sources.count && !node->insn->padding;
-	EACH (piece, outline->pieces)
+	EACH (piece, code->pieces)
 		if (piece->entry)
-			graph_at(graph, piece->body.range.start)->hidden_entry = false;
-	EACH (jump, graph->nodes)
+			cfg_at(cfg, piece->body.range.start)->hidden_entry = false;
+	EACH (jump, cfg->nodes)
 		if (jump->insn->flow == FLOW_INDIRECT_JUMP && jump->insn->guard.kind)
-			EACH (node, graph->nodes)
+			EACH (node, cfg->nodes)
 				if (node->hidden_entry)
 					connect(jump, node, true);
 }
 
 /* Depth first. While it runs, `after` says that a node is finished. */
-static void visit(struct graph *graph, struct node *root)
+static void visit(struct cfg *cfg, struct node *root)
 {
 	struct step {
 		struct node *node;
@@ -105,7 +105,7 @@ static void visit(struct graph *graph, struct node *root)
 		step->node->seen = true;
 		if (step->edge == step->node->edges.count) {
 			step->node->after = true;
-			APPEND(graph->order, step->node);
+			APPEND(cfg->order, step->node);
 			path.count--;
 			continue;
 		}
@@ -118,10 +118,10 @@ static void visit(struct graph *graph, struct node *root)
 	free(path.at);
 }
 
-static void mark_doomed(struct graph *graph)
+static void mark_doomed(struct cfg *cfg)
 {
-	for (size_t i = graph->order.count; i--;) {
-		struct node *node = graph->order.at[i];
+	for (size_t i = cfg->order.count; i--;) {
+		struct node *node = cfg->order.at[i];
 		const struct insn *insn = node->insn;
 
 		node->doomed = node->edges.count
@@ -132,36 +132,36 @@ static void mark_doomed(struct graph *graph)
 	}
 }
 
-void graph_build(struct graph *graph, const struct outline *outline)
+void cfg_build(struct cfg *cfg, const struct function_code *code)
 {
-	*graph = (struct graph){};
-	EACH (piece, outline->pieces)
+	*cfg = (struct cfg){};
+	EACH (piece, code->pieces)
 		EACH (insn, piece->body.insns)
-			APPEND(graph->nodes, { insn });
-	SORT(graph->nodes, compare_nodes);
-	connect_all(graph, outline);
-	EACH (piece, outline->pieces)
+			APPEND(cfg->nodes, { insn });
+	SORT(cfg->nodes, compare_nodes);
+	connect_all(cfg, code);
+	EACH (piece, code->pieces)
 		if (piece->entry)
-			visit(graph, graph_at(graph, piece->body.range.start));
-	EACH (node, graph->nodes)
+			visit(cfg, cfg_at(cfg, piece->body.range.start));
+	EACH (node, cfg->nodes)
 		if (node->hidden_entry)
-			visit(graph, node);
-	for (size_t low = 0, high = graph->order.count; low + 1 < high; low++) {
-		struct node *last = graph->order.at[--high];
+			visit(cfg, node);
+	for (size_t low = 0, high = cfg->order.count; low + 1 < high; low++) {
+		struct node *last = cfg->order.at[--high];
 
-		graph->order.at[high] = graph->order.at[low];
-		graph->order.at[low] = last;
+		cfg->order.at[high] = cfg->order.at[low];
+		cfg->order.at[low] = last;
 	}
-	EACH (node, graph->nodes)
+	EACH (node, cfg->nodes)
 		node->after = false;
-	mark_doomed(graph);
+	mark_doomed(cfg);
 }
 
-void graph_mark_loop(const struct graph *graph, struct node *latch, struct node *head)
+void cfg_mark_loop(const struct cfg *cfg, struct node *latch, struct node *head)
 {
 	ARRAY(struct node *) pending = {};
 
-	EACH (node, graph->nodes)
+	EACH (node, cfg->nodes)
 		node->seen = node == head;
 	APPEND(pending, latch);
 	while (pending.count) {
@@ -175,12 +175,12 @@ void graph_mark_loop(const struct graph *graph, struct node *latch, struct node 
 	free(pending.at);
 }
 
-void graph_free(struct graph *graph)
+void cfg_free(struct cfg *cfg)
 {
-	EACH (node, graph->nodes) {
+	EACH (node, cfg->nodes) {
 		free(node->edges.at);
 		free(node->sources.at);
 	}
-	free(graph->nodes.at);
-	free(graph->order.at);
+	free(cfg->nodes.at);
+	free(cfg->order.at);
 }

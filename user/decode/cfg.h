@@ -1,7 +1,7 @@
 /* The flow of control among the instructions of one function. */
 #pragma once
 
-#include "decode/outline.h"
+#include "decode/code.h"
 
 struct edge {
 	struct node *to;
@@ -22,18 +22,18 @@ struct node {
 
 	bool restarts; /* that statement is on their first line */
 
-	/* Worked out by passage.c. */
+	/* Worked out by span_sites.c. */
 	bool inside, seen, after, before, continues, may_be_open, may_be_closed;
 };
 
-struct graph {
+struct cfg {
 	ARRAY(struct node) nodes;   /* by address */
 	ARRAY(struct node *) order; /* each before those that its forward edges lead to */
 };
 
-void graph_build(struct graph *graph, const struct outline *outline);
-void graph_free(struct graph *graph);
-struct node *graph_at(const struct graph *graph, uint64_t address);
+void cfg_build(struct cfg *cfg, const struct function_code *code);
+void cfg_free(struct cfg *cfg);
+struct node *cfg_at(const struct cfg *cfg, uint64_t address);
 
 /* Sets `seen` on just the nodes of the loop that a back edge closes. */
-void graph_mark_loop(const struct graph *graph, struct node *latch, struct node *head);
+void cfg_mark_loop(const struct cfg *cfg, struct node *latch, struct node *head);

@@ -26,16 +26,16 @@ static bool resolve_here(const struct object *object, const struct symbol *symbo
 	return function;
 }
 
-static void add_implementation(struct outline *outline, uint64_t address)
+static void add_implementation(struct function_code *code, uint64_t address)
 {
-	struct range range = function_range(outline->object, address);
+	struct range range = function_range(code->object, address);
 
-	if (range.end && range.start == address && !outline_piece_at(outline, address))
-		outline_add(outline, range, true, false);
+	if (range.end && range.start == address && !code_piece_at(code, address))
+		code_add(code, range, true, false);
 }
 
 /* Running another's resolver as root is no option, so take every function that it mentions. */
-static void add_candidates(struct outline *outline, const struct body *resolver)
+static void add_candidates(struct function_code *code, const struct body *resolver)
 {
 	const struct insn *pages[32] = {};
 
@@ -43,30 +43,29 @@ static void add_candidates(struct outline *outline, const struct body *resolver)
 		if (insn->page)
 			pages[insn->sum.to] = insn;
 		else if (insn->sum.adds && pages[insn->sum.from])
-			add_implementation(outline,
-					   pages[insn->sum.from]->refers + insn->sum.addend);
+			add_implementation(code, pages[insn->sum.from]->refers + insn->sum.addend);
 		else if (insn->refers && !insn->loads)
-			add_implementation(outline, insn->refers);
+			add_implementation(code, insn->refers);
 	}
 }
 
-const char *ifunc_outline(struct outline *outline, const struct symbol *symbol, bool as_here)
+const char *ifunc_decode(struct function_code *code, const struct symbol *symbol, bool as_here)
 {
 	struct body resolver;
 	uint64_t address;
 
-	if (resolve_here(outline->object, symbol, &address)) {
-		if (!object_offset(outline->object, address))
+	if (resolve_here(code->object, symbol, &address)) {
+		if (!object_offset(code->object, address))
 			return "it runs in the vDSO, where no probe can go";
 		if (as_here)
-			add_implementation(outline, address);
+			add_implementation(code, address);
 	}
-	if (outline->pieces.count)
+	if (code->pieces.count)
 		return NULL;
-	body_read(&resolver, outline->object, function_range(outline->object, symbol->address));
-	add_candidates(outline, &resolver);
+	body_read(&resolver, code->object, function_range(code->object, symbol->address));
+	add_candidates(code, &resolver);
 	body_free(&resolver);
-	return outline->pieces.count ? NULL
-				     : "it is an IFUNC, and its resolver does not show what it "
-				       "picks. Name the implementation";
+	return code->pieces.count ? NULL
+				  : "it is an IFUNC, and its resolver does not show what it "
+				    "picks. Name the implementation";
 }

@@ -6,8 +6,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "arena/regions.h"
 #include "probe/calibrate/calibration.h"
-#include "probe/regions.h"
 #include "profile/tree.h"
 #include "support/system.h"
 
@@ -103,7 +103,7 @@ void count_misses(struct session *session, struct probed *probed, struct row *ro
 static struct key describe_key(const struct session *session, const struct row_label *label)
 {
 	struct key key = { .id = label->key.id, .pid = label->key.pid };
-	struct place caller;
+	struct location caller;
 
 	switch (session->settings->split) {
 	case SPLIT_CPU:
@@ -115,7 +115,7 @@ static struct key describe_key(const struct session *session, const struct row_l
 	case SPLIT_CALLER:
 		/* A return address is just past its call, which may end the function. */
 		caller = symbolizer_find(session->options.symbolizer, (pid_t)key.pid, key.id - 1);
-		return (struct key){ .label = place_name(&caller) };
+		return (struct key){ .label = location_name(&caller) };
 	default:
 		key.label = formatted("%.*s %" PRIu64, COMM_SIZE, label->comm, key.id);
 		return key;

@@ -6,8 +6,8 @@
 #include <libiberty/splay-tree.h>
 
 #include "counter/ring.h"
-#include "probe/session.h"
 #include "records.h"
+#include "session/session.h"
 
 #include "counter/branch_records.h"
 #include "funcstat.skel.h"
@@ -50,7 +50,7 @@ struct trace {
 };
 
 struct session {
-	struct session_options options;
+	struct plan options;
 	struct funcstat_bpf *bpf;
 	struct settings *settings;
 	volatile struct control *control;

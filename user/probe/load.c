@@ -65,7 +65,7 @@ static void lay_out_rows(const struct session *session, struct settings *setting
 
 static void configure(struct session *session)
 {
-	const struct session_options *options = &session->options;
+	const struct plan *options = &session->options;
 	struct settings *settings = session->settings;
 
 	*settings = (struct settings){
@@ -154,7 +154,7 @@ static void size_maps(const struct session *session)
 
 static void choose_programs(struct session *session)
 {
-	const struct session_options *options = &session->options;
+	const struct plan *options = &session->options;
 	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
 	bool sampling = options->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
 	bool counts = session->settings->values > 1 && (sampling || options->targets->count);

@@ -13,7 +13,8 @@ void samples_clear(struct session *session)
 
 static void add_samples(struct session *session, const struct sample_key *key, uint64_t samples)
 {
-	struct place place = symbolizer_find(session->options.symbolizer, (pid_t)key->pid, key->ip);
+	struct location place =
+		symbolizer_find(session->options.symbolizer, (pid_t)key->pid, key->ip);
 	uint64_t address = place.symbol ? place.symbol->address : 0;
 
 	EACH (spot, session->hot_spots) {
@@ -22,8 +23,8 @@ static void add_samples(struct session *session, const struct sample_key *key, u
 			return;
 		}
 	}
-	APPEND(session->hot_spots,
-	       { place_name(&place), xstrdup(place.object_name), address, samples, place.object });
+	APPEND(session->hot_spots, { location_name(&place), xstrdup(place.object_name), address,
+				     samples, place.object });
 }
 
 void samples_collect(struct session *session, uint32_t bank)

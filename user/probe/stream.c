@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "arena/regions.h"
 #include "counter/counter.h"
 #include "probe/links.h"
-#include "probe/regions.h"
 #include "process/unwind.h"
 #include "support/system.h"
 
@@ -56,9 +56,9 @@ static void read_call(struct session *session, const struct call_record *record,
 
 static void read_occurrence(struct session *session, const struct event_record *record)
 {
-	struct place place =
+	struct location place =
 		symbolizer_find(session->options.symbolizer, (pid_t)record->origin.pid, record->ip);
-	SCOPED char *symbol = place_name(&place);
+	SCOPED char *symbol = location_name(&place);
 	struct occurrence occurrence = { record, NULL, session->options.sampled->name, symbol,
 					 place.object_name };
 
@@ -85,7 +85,7 @@ static int read_record(void *context, void *data, size_t size)
 
 int stream_open(struct session *session)
 {
-	const struct session_options *options = &session->options;
+	const struct plan *options = &session->options;
 	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
 	const struct event faults = { "page-faults",
 				      .attr = { .size = sizeof(faults.attr),

@@ -23,7 +23,7 @@ enum {
 	MOST_INCLUDES = 4
 };
 
-char *search_command(const char *name)
+char *loader_find_command(const char *name)
 {
 	SCOPED char *folders = xstrdup(getenv("PATH") ?: "/usr/bin:/bin");
 
@@ -155,8 +155,8 @@ static struct strings library_folders(const struct program *program, const struc
 	return all;
 }
 
-struct object *search_needed(struct catalog *catalog, const struct program *program,
-			     const struct object *object, const char *name)
+struct object *loader_find_needed(struct catalog *catalog, const struct program *program,
+				  const struct object *object, const char *name)
 {
 	SCOPED_STRINGS folders = library_folders(program, object);
 	struct object *found = NULL;
@@ -255,7 +255,7 @@ static struct object *open_path(struct catalog *catalog, const struct program *p
 	return object;
 }
 
-struct object *search_loaded(const struct program *program, const char *name)
+struct object *loader_find_loaded(const struct program *program, const char *name)
 {
 	SCOPED char *library = concat("lib", name, NULL);
 
@@ -265,15 +265,15 @@ struct object *search_loaded(const struct program *program, const char *name)
 	return NULL;
 }
 
-struct object *search_object(struct catalog *catalog, const struct program *program,
-			     const char *name)
+struct object *loader_find_object(struct catalog *catalog, const struct program *program,
+				  const char *name)
 {
 	SCOPED char *library = concat("lib", name, NULL), *command = NULL;
-	struct object *found = search_loaded(program, name);
+	struct object *found = loader_find_loaded(program, name);
 
 	if (found || strchr(name, '/'))
 		return found ?: open_path(catalog, program, name);
-	command = search_command(name);
+	command = loader_find_command(name);
 	if (command)
 		return open_path(catalog, program, command);
 	found = search_library(catalog, program, name) ?: search_library(catalog, program, library);

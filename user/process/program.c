@@ -230,13 +230,13 @@ void program_of_command(struct program *program, struct catalog *catalog, const 
 		   catalog_add(catalog, open_in_root("", path), "", path, &program->problem));
 	EACH (name, preloads)
 		if (program->complete)
-			add_object(program, search_needed(catalog, program, NULL, *name));
+			add_object(program, loader_find_needed(catalog, program, NULL, *name));
 	/* By index, as the array grows. */
 	for (size_t i = 0; i < program->objects.count; i++) {
 		const struct object *object = program->objects.at[i];
 
 		EACH (name, object->needed)
-			add_object(program, search_needed(catalog, program, object, *name));
+			add_object(program, loader_find_needed(catalog, program, object, *name));
 	}
 }
 

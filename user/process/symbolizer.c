@@ -153,17 +153,17 @@ static struct region *find_region(struct symbolizer *symbolizer, pid_t pid, uint
 	return NULL;
 }
 
-static struct place find_in_kernel(uint64_t address)
+static struct location find_in_kernel(uint64_t address)
 {
 	const struct symbol *symbol = symbols_at(kernel_symbols(), address);
 
-	return (struct place){ NULL, symbol, symbol && symbol->file ? symbol->file : "kernel",
-			       address };
+	return (struct location){ NULL, symbol, symbol && symbol->file ? symbol->file : "kernel",
+				  address };
 }
 
-struct place symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
+struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
 {
-	struct place place = { .object_name = "unknown", .address = address };
+	struct location place = { .object_name = "unknown", .address = address };
 
 	if (is_kernel_address(address))
 		return find_in_kernel(address);
@@ -189,7 +189,7 @@ struct place symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t 
 	return place;
 }
 
-char *place_name(const struct place *place)
+char *location_name(const struct location *place)
 {
 	const char *object = lbasename(place->object_name);
 

@@ -5,7 +5,7 @@
 
 struct symbolizer;
 
-struct place {
+struct location {
 	struct object *object;	     /* NULL in the kernel, or if the file cannot be read */
 	const struct symbol *symbol; /* or NULL */
 	const char *object_name;
@@ -24,10 +24,10 @@ void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid);
 /* Takes in what the kernel has told. To be called about every second. */
 void symbolizer_poll(struct symbolizer *symbolizer);
 
-struct place symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
+struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
 
 /* The function's name, or the object's in brackets. The caller frees it. */
-char *place_name(const struct place *place);
+char *location_name(const struct location *place);
 
 static inline bool is_kernel_address(uint64_t address)
 {

@@ -56,13 +56,13 @@ static bool step_by_frame_pointer(struct cursor *cursor)
 	       peek(cursor->record, frame, &cursor->fp);
 }
 
-static bool step(struct cursor *cursor, const struct place *place)
+static bool step(struct cursor *cursor, const struct location *place)
 {
 	struct frame_base rule;
 
-	if (!place->object || !frame_base_at(place->object, place->address, &rule))
+	if (!place->object || !cfi_base_at(place->object, place->address, &rule))
 		return step_by_frame_pointer(cursor);
-	SCOPED Dwarf_Frame *rules = frame_rules(place->object, place->address);
+	SCOPED Dwarf_Frame *rules = cfi_rules_at(place->object, place->address);
 	uint64_t base = (rule.reg == DWARF_SP ? cursor->sp : cursor->fp) + rule.offset;
 
 	cursor->ip = cursor->lr;
@@ -81,8 +81,8 @@ static void add_kernel_frames(struct symbolizer *symbolizer, const struct stack_
 	static const char *const probes[] = { "bpf_*", "*rethook*", "*ftrace*", "[[]*", NULL };
 
 	for (int i = 0; i < record->kernel_size / (int)sizeof(*record->kernel); i++) {
-		struct place place = symbolizer_find(symbolizer, 0, record->kernel[i] - 1);
-		char *name = place_name(&place);
+		struct location place = symbolizer_find(symbolizer, 0, record->kernel[i] - 1);
+		char *name = location_name(&place);
 
 		if (!names->count && is_listed(name, probes))
 			free(name);
@@ -99,10 +99,10 @@ struct strings unwind(struct symbolizer *symbolizer, const struct stack_record *
 	add_kernel_frames(symbolizer, record, &names);
 	for (int i = 0; record->user_size && cursor.ip && i < MOST_FRAMES; i++) {
 		/* A return address is just past its call, which may end the function. */
-		struct place place = symbolizer_find(symbolizer, (pid_t)record->call.origin.pid,
-						     (cursor.ip & ADDRESS_MASK) - (i > 0));
+		struct location place = symbolizer_find(symbolizer, (pid_t)record->call.origin.pid,
+							(cursor.ip & ADDRESS_MASK) - (i > 0));
 
-		APPEND(names, place_name(&place));
+		APPEND(names, location_name(&place));
 		if (!step(&cursor, &place))
 			break;
 	}

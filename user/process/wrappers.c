@@ -68,7 +68,7 @@ static char *find_program(const char *word, const char *folder)
 {
 	const char *dollar = strrchr(word, '}') ?: strrchr(word, '$');
 	const char *rest = dollar ? strchr(dollar, '/') : word;
-	SCOPED char *found = dollar ? NULL : search_command(word);
+	SCOPED char *found = dollar ? NULL : loader_find_command(word);
 
 	if (is_file(found, X_OK))
 		return xstrdup(found);
@@ -118,7 +118,7 @@ static void add_shell_arguments(struct walk *walk, char *const *words)
 static void add_wrapped(struct walk *walk, char *const *words)
 {
 	for (; *words; words++) {
-		SCOPED char *path = **words == '-' ? NULL : search_command(*words);
+		SCOPED char *path = **words == '-' ? NULL : loader_find_command(*words);
 
 		if (is_file(path, X_OK)) {
 			add_command(walk, path, words);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "binary/kallsyms.h"
-#include "resolve/destination.h"
+#include "resolve/call_target.h"
 #include "support/diag.h"
 #include "support/text.h"
 
@@ -49,15 +49,15 @@ static void follow_in_kernel(struct search *search, uint64_t to, const char *pla
 		strings_add_once(&search->indirect, xstrdup(place));
 	else if (!is_listed(name, tracing))
 		adopt(search, &callee, name,
-		      resolver_place_at(search->resolver, NULL, symbol ? symbol->address : to,
-					false, &callee));
+		      resolver_make_target_at(search->resolver, NULL, symbol ? symbol->address : to,
+					      false, &callee));
 }
 
 static void follow_in_object(struct search *search, struct object *object, const struct insn *call,
 			     const char *place)
 {
-	struct destination_function to =
-		destination_find(search->resolver, object, call->to, call->to ? 0 : call->refers);
+	struct call_target to =
+		call_target_find(search->resolver, object, call->to, call->to ? 0 : call->refers);
 	struct target callee = {};
 
 	if (!to.symbol && !to.problem)
@@ -66,11 +66,11 @@ static void follow_in_object(struct search *search, struct object *object, const
 		adopt(search, &callee, to.name ?: place, to.problem);
 	else if (to.name || to.symbol->kind == SYMBOL_IFUNC)
 		adopt(search, &callee, to.symbol->name,
-		      resolver_place_symbol(search->resolver, to.object, to.symbol, false,
-					    &callee));
+		      resolver_make_target_of(search->resolver, to.object, to.symbol, false,
+					      &callee));
 	else
 		adopt(search, &callee, to.symbol->name,
-		      resolver_place_at(search->resolver, object, call->to, false, &callee));
+		      resolver_make_target_at(search->resolver, object, call->to, false, &callee));
 }
 
 static void follow(struct search *search, const struct target *caller, const struct insn *call)

@@ -13,12 +13,12 @@
 #include "sites/safety.h"
 #include "support/diag.h"
 
-static bool uretprobe_is_safe(const struct resolver *resolver, const struct outline *outline)
+static bool uretprobe_is_safe(const struct resolver *resolver, const struct function_code *code)
 {
 	EACH (program, resolver->programs)
-		if (!program_has(program, outline->object))
+		if (!program_has(program, code->object))
 			return false;
-	return resolver->plain && function_is_closed(outline);
+	return resolver->plain && function_is_closed(code);
 }
 
 /* GLIBC_TUNABLES can hide features of the CPU from resolvers. */
@@ -33,52 +33,52 @@ static bool resolvers_choose_as_here(const struct resolver *resolver)
 	return resolver->confined;
 }
 
-static const char *draw_outline(const struct resolver *resolver, const struct function *function,
-				struct outline *outline)
+static const char *decode_pieces(const struct resolver *resolver, const struct function *function,
+				 struct function_code *code)
 {
 	if (function->symbol->kind == SYMBOL_IFUNC)
-		return ifunc_outline(outline, function->symbol, resolvers_choose_as_here(resolver));
+		return ifunc_decode(code, function->symbol, resolvers_choose_as_here(resolver));
 	if (!function->symbol->size)
 		return "its symbol has no size, so its end is unknown. Give it a .size directive";
 	EACH (piece, function->pieces) {
 		struct range range = { (*piece)->address, (*piece)->address + (*piece)->size };
-		struct name_parts parts = name_split(outline->object->go ? "" : (*piece)->name);
+		struct name_parts parts = name_split(code->object->go ? "" : (*piece)->name);
 
-		if (!object_code(outline->object, range))
+		if (!object_code(code->object, range))
 			return "its symbol lies outside the file's code";
-		outline_add(outline, range, !parts.cold, parts.part && function->pieces.count > 1);
+		code_add(code, range, !parts.cold, parts.part && function->pieces.count > 1);
 	}
 	return NULL;
 }
 
-const char *resolver_outline(const struct resolver *resolver, const struct function *function,
-			     struct outline *outline)
+const char *resolver_decode(const struct resolver *resolver, const struct function *function,
+			    struct function_code *code)
 {
-	const char *problem = draw_outline(resolver, function, outline);
+	const char *problem = decode_pieces(resolver, function, code);
 
 	if (!problem)
-		outline_complete(outline);
+		code_complete(code);
 	return problem;
 }
 
-static const char *look_inside(const struct resolver *resolver, const struct outline *outline,
+static const char *look_inside(const struct resolver *resolver, const struct function_code *code,
 			       struct target *target)
 {
 	if (resolver->branches)
-		return outline->decoded ? branch_sites_place(target, outline,
-							     resolver->branches == BRANCHES_PROBED)
-					: outline_problem(outline);
+		return code->decoded ? branch_sites_place(target, code,
+							  resolver->branches == BRANCHES_PROBED)
+				     : code_problem(code);
 	if (!resolver->callees)
 		return NULL;
 	/* Where a function does not decode, its first instruction stands for all its calls. */
-	if (!outline->decoded)
+	if (!code->decoded)
 		APPEND(target->calls, { target->address, .flow = FLOW_STOP });
-	EACH (piece, outline->pieces)
+	EACH (piece, code->pieces)
 		EACH (insn, piece->body.insns)
-			if (outline->decoded &&
+			if (code->decoded &&
 			    (insn->flow == FLOW_INDIRECT_CALL ||
 			     (insn->flow == FLOW_INDIRECT_JUMP && !insn->guard.kind) ||
-			     (insn->to && !outline_piece_at(outline, insn->to))))
+			     (insn->to && !code_piece_at(code, insn->to))))
 				APPEND(target->calls, *insn);
 	return NULL;
 }
@@ -87,40 +87,38 @@ static const char *place_kernel(const struct resolver *resolver, const struct fu
 				struct target *target)
 {
 	const char *problem = kernel_place(target, function);
-	struct outline outline = { .object = kernel_object() };
+	struct function_code code = { .object = kernel_object() };
 
 	if (problem || (!resolver->branches && !resolver->callees))
 		return problem;
 	EACH (piece, function->pieces)
-		outline_add(&outline, function_range(outline.object, (*piece)->address), true,
-			    false);
-	problem = look_inside(resolver, &outline, target);
-	outline_free(&outline);
+		code_add(&code, function_range(code.object, (*piece)->address), true, false);
+	problem = look_inside(resolver, &code, target);
+	code_free(&code);
 	return problem;
 }
 
 static const char *place_user(const struct resolver *resolver, const struct function *function,
 			      struct target *target)
 {
-	struct outline outline = { .object = target->object };
-	const char *problem = resolver_outline(resolver, function, &outline);
+	struct function_code code = { .object = target->object };
+	const char *problem = resolver_decode(resolver, function, &code);
 	bool uretprobe = resolver->returns == RETURN_URETPROBE;
 
 	if (!problem && uretprobe && target->object->go)
 		problem = "a uretprobe would crash a Go program. Leave --return out";
 	if (!problem) {
-		uretprobe |=
-			resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &outline);
-		target->address = outline.pieces.at[0].body.range.start;
-		problem = sites_place(target, &outline, uretprobe)
-				  ?: look_inside(resolver, &outline, target);
+		uretprobe |= resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &code);
+		target->address = code.pieces.at[0].body.range.start;
+		problem = sites_place(target, &code, uretprobe)
+				  ?: look_inside(resolver, &code, target);
 	}
-	outline_free(&outline);
+	code_free(&code);
 	return problem;
 }
 
-const char *resolver_place(struct resolver *resolver, struct object *object,
-			   const struct function *function, bool named, struct target *target)
+const char *resolver_make_target(struct resolver *resolver, struct object *object,
+				 const struct function *function, bool named, struct target *target)
 {
 	const struct symbol *symbol = function->symbol;
 
@@ -136,17 +134,17 @@ const char *resolver_place(struct resolver *resolver, struct object *object,
 		      : place_kernel(resolver, function, target);
 }
 
-const char *resolver_place_symbol(struct resolver *resolver, struct object *object,
-				  const struct symbol *symbol, bool named, struct target *target)
+const char *resolver_make_target_of(struct resolver *resolver, struct object *object,
+				    const struct symbol *symbol, bool named, struct target *target)
 {
 	SCOPED char *name = name_with_parameters(symbol->name);
 	struct function function = { name, symbol, { &symbol, 1, 1 } };
 
-	return resolver_place(resolver, object, &function, named, target);
+	return resolver_make_target(resolver, object, &function, named, target);
 }
 
-const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
-			      bool named, struct target *target)
+const char *resolver_make_target_at(struct resolver *resolver, struct object *object,
+				    uint64_t address, bool named, struct target *target)
 {
 	const struct symbols *symbols = object ? object_symbols(object) : kernel_symbols();
 	const struct symbol *symbol =
@@ -163,10 +161,11 @@ const char *resolver_place_at(struct resolver *resolver, struct object *object, 
 	EACH (function, functions)
 		EACH (piece, function->pieces)
 			if ((*piece)->address == address && !target->name)
-				problem = resolver_place(resolver, object, function, named, target);
+				problem = resolver_make_target(resolver, object, function, named,
+							       target);
 	functions_free(&functions);
 	if (!target->name && object)
-		problem = resolver_place_symbol(resolver, object, symbol, named, target);
+		problem = resolver_make_target_of(resolver, object, symbol, named, target);
 	if (!problem && resolver->counters && object && object->go)
 		sites_watch_scheduler(target);
 	return problem;

@@ -17,17 +17,17 @@ bool found_wants_inlined(const struct found *found)
 	return found->inlined.count && (found->functions.exact || !found->functions.count);
 }
 
-static const char *place_copies(struct passage *passage, const struct inlined *inlined)
+static const char *place_copies(struct span_placer *placer, const struct inlined *inlined)
 {
 	const char *problem = NULL;
 
-	if (passage->target->object->go)
+	if (placer->target->object->go)
 		return "in a Go program only whole functions can be followed";
 	if (inlined->copies.count > MOST_COPIES)
 		return "there are more than 1,024 places";
 	EACH (copy, inlined->copies)
-		problem = problem ?: lines_place_inlined(passage, copy);
-	return problem ?: passage->target->sites.count ? NULL : "the compiler left no code of it";
+		problem = problem ?: lines_place_inlined(placer, copy);
+	return problem ?: placer->target->sites.count ? NULL : "the compiler left no code of it";
 }
 
 /* They are placed apart, as an instruction has a site for the function and one for its spans. */
@@ -35,7 +35,7 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 			      bool *approximate)
 {
 	struct target spans = { .object = target->object };
-	struct passage passage = { &spans };
+	struct span_placer placer = { &spans };
 	const char *problem = NULL;
 
 	/* Such a call would count at its head, and again in the part. */
@@ -43,11 +43,11 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 		if (site->site.flags & SITE_PART || strstr(target->symbol, ".part."))
 			problem = "it goes on into a .part clone, and only the calls that reach "
 				  "that count";
-	problem = problem ?: place_copies(&passage, inlined);
+	problem = problem ?: place_copies(&placer, inlined);
 	EACH (site, spans.sites)
 		if (!problem)
 			APPEND(target->sites, *site);
-	*approximate = passage.approximate;
+	*approximate = placer.approximate;
 	target->tail_calls |= !problem && spans.tail_calls;
 	target->starts_late |= !problem && spans.starts_late;
 	target_free(&spans);

@@ -30,7 +30,7 @@ static struct functions function_by_address(struct object *object, uint64_t addr
 	struct functions found = { .exact = true };
 
 	/* A function's cold part has an unwind entry too, but begins with its frame made. */
-	if (symbol && symbol->address == address && !frame_is_open(object, address)) {
+	if (symbol && symbol->address == address && !cfi_has_frame(object, address)) {
 		struct function *function =
 			APPEND(found, { name_with_parameters(symbol->name), symbol });
 
@@ -116,15 +116,16 @@ objects_t resolver_objects_named(struct resolver *resolver, const char *name)
 
 	/* Of a command's programs, only one needs to have it. */
 	EACH (program, resolver->programs) {
-		struct object *object = program->pid
-						? search_object(&resolver->catalog, program, name)
-						: search_loaded(program, name);
+		struct object *object =
+			program->pid ? loader_find_object(&resolver->catalog, program, name)
+				     : loader_find_loaded(program, name);
 
 		if (object)
 			APPEND(objects, object);
 	}
-	struct object *object =
-		objects.count || first->pid ? NULL : search_object(&resolver->catalog, first, name);
+	struct object *object = objects.count || first->pid
+					? NULL
+					: loader_find_object(&resolver->catalog, first, name);
 
 	if (object)
 		APPEND(objects, object);
@@ -208,7 +209,7 @@ static int explain_absence(const struct resolver *resolver, const struct query *
 		    hint);
 }
 
-int resolver_find(struct resolver *resolver, const char *text, found_list_t *found)
+int resolver_look_up(struct resolver *resolver, const char *text, found_list_t *found)
 {
 	struct query query = { .found = found };
 	int error = spec_parse(&query.spec, text);

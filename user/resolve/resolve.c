@@ -67,8 +67,8 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 
 	EACH (function, *functions) {
 		struct target target;
-		const char *problem = resolver_place(resolver, found->object, function,
-						     functions->exact, &target);
+		const char *problem = resolver_make_target(resolver, found->object, function,
+							   functions->exact, &target);
 
 		target.named &= functions->count == 1;
 		target.optional = function->symbol->version && functions->count > 1;
@@ -143,7 +143,7 @@ static int add_functions(struct resolver *resolver, const struct strings *texts,
 	int error = 0;
 
 	for (size_t i = 0; !error && i < texts->count; i++) {
-		error = resolver_find(resolver, texts->at[i], &lists[i]);
+		error = resolver_look_up(resolver, texts->at[i], &lists[i]);
 		EACH (found, lists[i])
 			spans |= !resolver->whole_only && found_wants_inlined(found);
 	}

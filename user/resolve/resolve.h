@@ -6,7 +6,7 @@
 #include <libiberty/splay-tree.h>
 
 #include "binary/inlined.h"
-#include "decode/outline.h"
+#include "decode/code.h"
 #include "process/program.h"
 #include "resolve/functions.h"
 #include "resolve/spec.h"
@@ -54,7 +54,7 @@ objects_t resolver_objects_named(struct resolver *resolver, const char *name);
 objects_t resolver_objects_for(struct resolver *resolver, const struct spec *spec);
 
 /* Reports why, if it finds nothing. */
-int resolver_find(struct resolver *resolver, const char *text, found_list_t *found);
+int resolver_look_up(struct resolver *resolver, const char *text, found_list_t *found);
 void found_free(found_list_t *found);
 
 /* To be called once the programs are known, and whether the probes go only into those. */
@@ -65,20 +65,21 @@ const struct program *resolver_program_of(const struct resolver *resolver,
 					  const struct object *object);
 
 /* Decodes all of a user function's code. Returns NULL, or why it has none to probe. */
-const char *resolver_outline(const struct resolver *resolver, const struct function *function,
-			     struct outline *outline);
+const char *resolver_decode(const struct resolver *resolver, const struct function *function,
+			    struct function_code *code);
 
 /* Fills in a target. Returns NULL, or why the function cannot be probed. */
-const char *resolver_place(struct resolver *resolver, struct object *object,
-			   const struct function *function, bool named, struct target *target);
+const char *resolver_make_target(struct resolver *resolver, struct object *object,
+				 const struct function *function, bool named,
+				 struct target *target);
 
 /* The same, for one symbol without its clones. */
-const char *resolver_place_symbol(struct resolver *resolver, struct object *object,
-				  const struct symbol *symbol, bool named, struct target *target);
+const char *resolver_make_target_of(struct resolver *resolver, struct object *object,
+				    const struct symbol *symbol, bool named, struct target *target);
 
 /* The same, for the function that begins at an address. */
-const char *resolver_place_at(struct resolver *resolver, struct object *object, uint64_t address,
-			      bool named, struct target *target);
+const char *resolver_make_target_at(struct resolver *resolver, struct object *object,
+				    uint64_t address, bool named, struct target *target);
 
 /* Adds the target of a spec that is not of SPEC_FUNCTIONS. */
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets);

@@ -34,12 +34,12 @@ static int place_lines(struct resolver *resolver, const struct spec *spec, struc
 {
 	statements_t statements = lines_statements(target->object, spec->pattern, (struct range){});
 	SCOPED struct statement *owned = statements.at;
-	struct passage passage = { target };
+	struct span_placer placer = { target };
 
 	if (!owned)
 		return 0;
 	const char *problem = lines_place(
-		&passage, &(struct lines){ spec->pattern, (int)spec->first, (int)spec->last });
+		&placer, &(struct lines){ spec->pattern, (int)spec->first, (int)spec->last });
 
 	if (problem)
 		return fail("cannot probe %s: %s", spec->text, problem);
@@ -47,23 +47,23 @@ static int place_lines(struct resolver *resolver, const struct spec *spec, struc
 		return fail("cannot probe %s: %s", spec->text, dwarf_problem(target->object));
 	if (!target->sites.count)
 		return explain_no_code(spec, &statements);
-	if (passage.approximate)
+	if (placer.approximate)
 		APPEND(resolver->notes, formatted("the compiler mixed %s with other lines, so its "
 						  "figures are approximate",
 						  target->name));
 	return 1;
 }
 
-static const char *place_offset(struct passage *passage, uint64_t offset, unsigned flags)
+static const char *place_offset(struct span_placer *placer, uint64_t offset, unsigned flags)
 {
-	const struct body *body = &passage->outline->pieces.at[0].body;
+	const struct body *body = &placer->code->pieces.at[0].body;
 	const struct insn *insn = body_at(body, body->range.start + offset);
 	static char problem[96];
 
 	if (offset >= body->range.end - body->range.start)
 		return "an offset is past the function's end";
 	if (insn && insn->probeable)
-		return passage_add_site(passage, insn, flags, (struct guard){});
+		return span_add_site(placer, insn, flags, (struct guard){});
 	int length = sprintf(problem, "+%#" PRIx64 " is %s", offset,
 			     insn ? "where no probe can go" : "inside an instruction");
 
@@ -78,18 +78,18 @@ static const char *place_offset(struct passage *passage, uint64_t offset, unsign
 static int place_offsets(const struct spec *spec, struct target *target)
 {
 	struct functions found = functions_find(object_symbols(target->object), spec->pattern);
-	struct outline outline = { .object = target->object };
-	struct passage passage = { target, &outline };
+	struct function_code code = { .object = target->object };
+	struct span_placer placer = { target, &code };
 	const char *problem = found.count > 1 ? "several functions have that name" : NULL;
 	int present = found.count > 0;
 
 	if (found.count == 1) {
-		outline_add(&outline, function_range(target->object, found.at[0].symbol->address),
-			    true, false);
-		problem = !outline.decoded ? outline_problem(&outline) :
-			  place_offset(&passage, spec->first, SITE_ENTER) ?: place_offset(&passage, spec->last, SITE_CLOSE | SITE_PAIRED) ?: passage_guard_entries(&passage);
+		code_add(&code, function_range(target->object, found.at[0].symbol->address), true,
+			 false);
+		problem = !code.decoded ? code_problem(&code) :
+			  place_offset(&placer, spec->first, SITE_ENTER) ?: place_offset(&placer, spec->last, SITE_CLOSE | SITE_PAIRED) ?: span_guard_entries(&placer);
 	}
-	outline_free(&outline);
+	code_free(&code);
 	functions_free(&found);
 	return problem ? fail("cannot probe %s: %s", spec->text, problem) : present;
 }
@@ -137,7 +137,7 @@ static int place_marker(const markers_t *markers, const struct spec *spec, const
 
 static int place_markers(const struct spec *spec, struct target *target)
 {
-	markers_t markers = markers_read(target->object);
+	markers_t markers = usdt_read(target->object);
 	int present = 0;
 
 	EACH (marker, markers)

@@ -2,7 +2,7 @@
  * A call lasts until its return address is used. So the exits of the functions that it can jump
  * to, and of those that they can, are sites too.
  */
-#include "resolve/destination.h"
+#include "resolve/call_target.h"
 #include "sites/exits.h"
 #include "support/diag.h"
 
@@ -38,21 +38,20 @@ static struct tail_function *function_by_entry(struct tails *tails, const struct
 	return function;
 }
 
-static struct tail_function *read_function(struct resolver *resolver,
-					   struct destination_function found)
+static struct tail_function *read_function(struct resolver *resolver, struct call_target found)
 {
 	struct function whole = { .symbol = found.symbol, .pieces = { &found.symbol, 1, 1 } };
 	struct target exits = { .symbol = found.symbol->name, .object = found.object };
-	struct outline outline = { .object = found.object };
-	const char *problem = resolver_outline(resolver, &whole, &outline)
-				      ?: !outline.decoded ? outline_problem(&outline)
-							  : sites_place_exits(&exits, &outline);
+	struct function_code code = { .object = found.object };
+	const char *problem = resolver_decode(resolver, &whole, &code)
+				      ?: !code.decoded ? code_problem(&code)
+						       : sites_place_exits(&exits, &code);
 	struct tail_function *function =
 		problem ? NULL
 			: function_by_entry(&resolver->tails, found.object,
-					    outline.pieces.at[0].body.range.start);
+					    code.pieces.at[0].body.range.start);
 
-	outline_free(&outline);
+	code_free(&code);
 	if (problem)
 		debug("cannot follow tail calls to %s: %s", found.symbol->name, problem);
 	if (!function || function->has_exits) {
@@ -72,8 +71,7 @@ static struct tail_function *destination_of(struct resolver *resolver, struct ob
 
 	if (known)
 		return (struct tail_function *)known->value;
-	struct destination_function found =
-		destination_find(resolver, object, jump->to, jump->slot);
+	struct call_target found = call_target_find(resolver, object, jump->to, jump->slot);
 	struct tail_function *function = found.symbol ? read_function(resolver, found) : NULL;
 
 	splay_tree_insert(resolver->tails.by_jump, key, (splay_tree_value)function);

@@ -56,11 +56,11 @@ static void add_branch(struct target *target, struct object *lines, const struct
 	place->line = source.line;
 }
 
-const char *branch_sites_place(struct target *target, const struct outline *outline, bool probed)
+const char *branch_sites_place(struct target *target, const struct function_code *code, bool probed)
 {
 	struct object *lines = target->object ?: target->module ? NULL : kernel_debug_object();
 
-	EACH (piece, outline->pieces)
+	EACH (piece, code->pieces)
 		EACH (insn, piece->body.insns)
 			if (insn->flow == FLOW_BRANCH || insn->flow == FLOW_INDIRECT_JUMP ||
 			    insn->flow == FLOW_INDIRECT_CALL)

@@ -64,7 +64,7 @@ static bool is_entered_from_outside(struct object *object, struct range own, uin
 	return false;
 }
 
-static bool can_pass(const struct outline *outline, const struct body *body,
+static bool can_pass(const struct function_code *code, const struct body *body,
 		     const struct insn *insn)
 {
 	const struct insn *next = insn + 1;
@@ -72,11 +72,10 @@ static bool can_pass(const struct outline *outline, const struct body *body,
 	if (next == body->insns.at + body->insns.count || insn->flow != FLOW_NEXT ||
 	    insn->system_call || !(insn->keeps_stack || insn->pushes) || next->jumped_to)
 		return false;
-	return !CALL_PUSHES ||
-	       !is_entered_from_outside(outline->object, body->range, next->address);
+	return !CALL_PUSHES || !is_entered_from_outside(code->object, body->range, next->address);
 }
 
-static const struct insn *first_emulated(const struct outline *outline, const struct body *body)
+static const struct insn *first_emulated(const struct function_code *code, const struct body *body)
 {
 	const struct insn *first = body->insns.at, *end = first + body->insns.count, *insn = first;
 
@@ -88,35 +87,34 @@ static const struct insn *first_emulated(const struct outline *outline, const st
 	    (insn_jumps(insn) && !range_holds(body->range, insn->to)))
 		return NULL;
 	/* Without a frame, a switch could be in a loop that starts among those passed over. */
-	if (insn > first && body->jumps_indirectly &&
-	    !frame_is_open(outline->object, insn_end(insn)))
+	if (insn > first && body->jumps_indirectly && !cfi_has_frame(code->object, insn_end(insn)))
 		return NULL;
 	for (; first < insn; first++)
-		if (!can_pass(outline, body, first))
+		if (!can_pass(code, body, first))
 			return NULL;
 	return insn;
 }
 
-const struct insn *entry_choose(const struct outline *outline, const struct piece *piece)
+const struct insn *entry_choose(const struct function_code *code, const struct piece *piece)
 {
 	const struct body *body = &piece->body;
 	const struct insn *insn = body_at(body, body->range.start);
 
 	/* Past the place that ftrace patches. Only spans ask, and any early instruction serves
 	 * them. */
-	for (int i = 0; outline->object->kernel && insn && i < MOST_PASSED; i++) {
+	for (int i = 0; code->object->kernel && insn && i < MOST_PASSED; i++) {
 		if (i > 1 && insn->probeable)
 			return insn;
 		insn = insn->flow == FLOW_NEXT ? body_at(body, insn_end(insn)) : NULL;
 	}
-	if (!insn || !outline->decoded || outline->object->kernel)
+	if (!insn || !code->decoded || code->object->kernel)
 		return insn && insn->probeable ? insn : NULL;
-	const struct insn *emulated = first_emulated(outline, body);
+	const struct insn *emulated = first_emulated(code, body);
 
 	if (emulated)
 		return emulated;
 	for (; !insn->probeable; insn++)
-		if (insn - body->insns.at == UINT8_MAX || !can_pass(outline, body, insn))
+		if (insn - body->insns.at == UINT8_MAX || !can_pass(code, body, insn))
 			return NULL;
 	return insn;
 }

@@ -16,10 +16,10 @@ static struct probe_site *site_on(struct target *target, const struct insn *insn
 			.site.trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED });
 }
 
-static const char *place_entry(struct target *target, const struct outline *outline,
+static const char *place_entry(struct target *target, const struct function_code *code,
 			       const struct piece *piece)
 {
-	const struct insn *insn = entry_choose(outline, piece);
+	const struct insn *insn = entry_choose(code, piece);
 
 	if (!insn)
 		return "the kernel cannot probe its first instruction";
@@ -43,12 +43,12 @@ static const char *place_entry(struct target *target, const struct outline *outl
 }
 
 /* An indirect jump leaves unless it lands in its own piece or the one that goes with it. */
-static void bound_guard(struct guard *guard, const struct outline *outline,
+static void bound_guard(struct guard *guard, const struct function_code *code,
 			const struct piece *piece, uint64_t address)
 {
-	const struct piece *pieces[GUARD_RANGES] = { piece, outline->pieces.at };
+	const struct piece *pieces[GUARD_RANGES] = { piece, code->pieces.at };
 
-	EACH (other, outline->pieces)
+	EACH (other, code->pieces)
 		if (piece->entry && !other->entry)
 			pieces[1] = other;
 	for (int i = 0; i < GUARD_RANGES; i++) {
@@ -60,28 +60,27 @@ static void bound_guard(struct guard *guard, const struct outline *outline,
 }
 
 /* What going to this address means for the call. */
-static unsigned effect_of_reaching(const struct outline *outline, uint64_t address)
+static unsigned effect_of_reaching(const struct function_code *code, uint64_t address)
 {
-	const struct piece *piece = outline_piece_at(outline, address);
+	const struct piece *piece = code_piece_at(code, address);
 
 	if (!piece)
 		return SITE_LEAVE;
 	return piece->entry && address == piece->body.range.start ? SITE_AGAIN : 0;
 }
 
-static unsigned effect_of(const struct outline *outline, const struct insn *insn)
+static unsigned effect_of(const struct function_code *code, const struct insn *insn)
 {
 	if (insn->flow == FLOW_RETURN)
 		return SITE_LEAVE;
 	if (insn->flow == FLOW_INDIRECT_JUMP)
-		return insn->in_switch || frame_is_open(outline->object, insn->address)
-			       ? 0
-			       : SITE_LEAVE;
-	return insn_jumps(insn) ? effect_of_reaching(outline, insn->to) : 0;
+		return insn->in_switch || cfi_has_frame(code->object, insn->address) ? 0
+										     : SITE_LEAVE;
+	return insn_jumps(insn) ? effect_of_reaching(code, insn->to) : 0;
 }
 
 /* The last instruction, if it runs on into the next function as assembly sometimes does. */
-static const struct insn *falls_out(const struct outline *outline, const struct body *body)
+static const struct insn *falls_out(const struct function_code *code, const struct body *body)
 {
 	const struct insn *last = &body->insns.at[body->insns.count - 1];
 
@@ -90,18 +89,17 @@ static const struct insn *falls_out(const struct outline *outline, const struct 
 	while (last > body->insns.at && last->padding && last->flow == FLOW_NEXT)
 		last--;
 	if (!last->reached || (last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH) ||
-	    last->system_call || frame_is_open(outline->object, last->address))
+	    last->system_call || cfi_has_frame(code->object, last->address))
 		return NULL;
 	return last;
 }
 
-bool site_exit_guard(const struct outline *outline, const struct insn *insn, struct guard *guard)
+bool site_exit_guard(const struct function_code *code, const struct insn *insn, struct guard *guard)
 {
 	*guard = insn->guard;
 	if (insn->flow == FLOW_INDIRECT_JUMP)
-		bound_guard(guard, outline, outline_piece_at(outline, insn->address),
-			    insn->address);
-	return effect_of(outline, insn) == SITE_LEAVE;
+		bound_guard(guard, code, code_piece_at(code, insn->address), insn->address);
+	return effect_of(code, insn) == SITE_LEAVE;
 }
 
 struct guard guard_negated(struct guard guard)
@@ -131,22 +129,22 @@ static uint64_t past_padding(struct object *object, uint64_t address)
 	return address;
 }
 
-static const char *place_exits(struct target *target, const struct outline *outline,
+static const char *place_exits(struct target *target, const struct function_code *code,
 			       const struct piece *piece)
 {
-	const struct insn *last = falls_out(outline, &piece->body);
+	const struct insn *last = falls_out(code, &piece->body);
 
 	EACH (insn, piece->body.insns) {
-		unsigned effect = effect_of(outline, insn);
+		unsigned effect = effect_of(code, insn);
 		unsigned onward =
-			insn == last ? effect_of_reaching(outline, piece->body.range.end) : 0;
+			insn == last ? effect_of_reaching(code, piece->body.range.end) : 0;
 		struct insn jump = *insn;
 
 		/* One that can both jump away and run on has two destinations, and so none. */
 		if (onward && effect)
 			jump = (struct insn){};
 		else if (onward)
-			jump = (struct insn){ .to = past_padding(outline->object,
+			jump = (struct insn){ .to = past_padding(code->object,
 								 piece->body.range.end),
 					      .guard = guard_negated(insn->guard) };
 		effect = onward ?: effect;
@@ -158,7 +156,7 @@ static const char *place_exits(struct target *target, const struct outline *outl
 		if (!insn->probeable)
 			return "the kernel cannot probe one of its exits";
 		if (insn->flow == FLOW_INDIRECT_JUMP)
-			bound_guard(&jump.guard, outline, piece, insn->address);
+			bound_guard(&jump.guard, code, piece, insn->address);
 		struct probe_site *site = site_on(target, insn);
 
 		site->site.flags |= effect;
@@ -176,30 +174,30 @@ static bool follows_goroutine(const struct target *target)
 	       strchr(target->symbol, '.');
 }
 
-const char *sites_place_exits(struct target *target, const struct outline *outline)
+const char *sites_place_exits(struct target *target, const struct function_code *code)
 {
 	const char *problem = NULL;
 
-	EACH (piece, outline->pieces)
-		if (outline->decoded && !problem)
-			problem = place_exits(target, outline, piece);
+	EACH (piece, code->pieces)
+		if (code->decoded && !problem)
+			problem = place_exits(target, code, piece);
 	EACH (site, target->sites)
 		site->site.flags |= follows_goroutine(target) ? SITE_GO : 0;
 	return problem;
 }
 
-const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe)
+const char *sites_place(struct target *target, const struct function_code *code, bool uretprobe)
 {
 	const char *problem = NULL;
 
 	target->uretprobe = uretprobe;
-	if (!outline->decoded && !uretprobe)
+	if (!code->decoded && !uretprobe)
 		return "its code does not decode, so its exits are unknown. If nothing unwinds "
 		       "through it, try --return uretprobe";
-	EACH (piece, outline->pieces)
+	EACH (piece, code->pieces)
 		if (piece->entry && !problem)
-			problem = place_entry(target, outline, piece);
-	return problem ?: sites_place_exits(target, outline);
+			problem = place_entry(target, code, piece);
+	return problem ?: sites_place_exits(target, code);
 }
 
 void sites_watch_scheduler(struct target *target)
@@ -207,15 +205,15 @@ void sites_watch_scheduler(struct target *target)
 	static const char *const switchers[] = { "runtime.execute", "runtime.coroswitch_m", NULL };
 
 	EACH (symbol, object_symbols(target->object)->all) {
-		struct outline outline = { .object = target->object };
+		struct function_code code = { .object = target->object };
 
 		if (!is_listed(symbol->name, switchers))
 			continue;
-		outline_add(&outline, function_range(target->object, symbol->address), true, false);
-		const struct insn *insn = entry_choose(&outline, outline.pieces.at);
+		code_add(&code, function_range(target->object, symbol->address), true, false);
+		const struct insn *insn = entry_choose(&code, code.pieces.at);
 
 		if (insn)
 			site_on(target, insn)->site.flags |= SITE_RESCHEDULE;
-		outline_free(&outline);
+		code_free(&code);
 	}
 }

@@ -1,18 +1,19 @@
 /* Places the probes of a user function. */
 #pragma once
 
-#include "decode/outline.h"
+#include "decode/code.h"
 #include "sites/target.h"
 
 /* Fills in the target's sites. Returns NULL, or why the function cannot be probed that way. */
-const char *sites_place(struct target *target, const struct outline *outline, bool uretprobe);
-const char *sites_place_exits(struct target *target, const struct outline *outline);
+const char *sites_place(struct target *target, const struct function_code *code, bool uretprobe);
+const char *sites_place_exits(struct target *target, const struct function_code *code);
 
 /* Such a site cuts calls short, unless resolver_follow_tails() finds where it leads. */
 void site_mark_tail_call(struct probe_site *site, const struct insn *jump);
 
 /* Whether the instruction can leave the function. The guard says when it jumps, or leaves. */
-bool site_exit_guard(const struct outline *outline, const struct insn *insn, struct guard *guard);
+bool site_exit_guard(const struct function_code *code, const struct insn *insn,
+		     struct guard *guard);
 struct guard guard_negated(struct guard guard);
 
 /* Adds what tells the handlers that a Go program's thread has taken up another goroutine. */

@@ -37,18 +37,17 @@ const char *kernel_stub_name(enum trap trap)
 /* A span of two instructions. */
 static bool place_inside(struct target *target, const struct symbol *symbol)
 {
-	struct outline outline = { .object = target->object = kernel_object() };
+	struct function_code code = { .object = target->object = kernel_object() };
 
-	outline_add(&outline, function_range(outline.object, symbol->address), true, false);
-	const struct insn *first =
-		outline.decoded ? entry_choose(&outline, outline.pieces.at) : NULL;
+	code_add(&code, function_range(code.object, symbol->address), true, false);
+	const struct insn *first = code.decoded ? entry_choose(&code, code.pieces.at) : NULL;
 	bool placed = first && first->flow == FLOW_NEXT;
 
 	if (placed) {
 		APPEND(target->sites, { first->address, .site.flags = SITE_SPAN | SITE_ENTER });
 		APPEND(target->sites, { insn_end(first), .site.flags = SITE_SPAN | SITE_LEAVE });
 	}
-	outline_free(&outline);
+	code_free(&code);
 	return placed && !kernel_adopt(target);
 }
 

@@ -68,7 +68,7 @@ statements_t lines_statements(struct object *object, const char *file, struct ra
 
 /* The copies of the lines in one unit. */
 struct search {
-	struct passage *passage;
+	struct span_placer *placer;
 	const struct lines *lines;
 	Dwarf_Die unit;
 	statements_t statements; /* all of the unit's */
@@ -156,7 +156,7 @@ static void find_copies(struct search *search, Dwarf_Die *parent, int depth)
 
 /* What was inlined from the lines is theirs. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
-static void want_inlined(struct search *search, struct graph *graph, Dwarf_Die *parent, int depth)
+static void want_inlined(struct search *search, struct cfg *cfg, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word line;
@@ -166,12 +166,12 @@ static void want_inlined(struct search *search, struct graph *graph, Dwarf_Die *
 		return;
 	do {
 		if (dwarf_tag(&die) == DW_TAG_lexical_block)
-			want_inlined(search, graph, &die, depth + 1);
+			want_inlined(search, cfg, &die, depth + 1);
 		if (dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &line) ||
 		    dwarf_tag(&die) != DW_TAG_inlined_subroutine ||
 		    !is_among(search->lines, file_of(&die, DW_AT_call_file), (int)line))
 			continue;
-		EACH (node, graph->nodes) {
+		EACH (node, cfg->nodes) {
 			if (dwarf_haspc(&die, node->insn->address) > 0) {
 				node->wanted = true;
 				node->foreign = false;
@@ -202,15 +202,15 @@ static bool is_inlined_into(Dwarf_Die *parent, uint64_t address, int depth)
 
 /* An inlined call can begin in what was inlined into it, and has begun by any call that it makes.
  */
-static void begin_in_callees(struct search *search, struct graph *graph, Dwarf_Die *copy)
+static void begin_in_callees(struct search *search, struct cfg *cfg, Dwarf_Die *copy)
 {
 	EACH (statement, search->statements) {
-		struct node *node = graph_at(graph, statement->address);
+		struct node *node = cfg_at(cfg, statement->address);
 
 		if (node && node->wanted && is_inlined_into(copy, statement->address, 0))
 			node->begins = true;
 	}
-	EACH (node, graph->nodes) {
+	EACH (node, cfg->nodes) {
 		const struct insn *insn = node->insn;
 
 		node->begins |= node->wanted &&
@@ -219,7 +219,7 @@ static void begin_in_callees(struct search *search, struct graph *graph, Dwarf_D
 	}
 }
 
-static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *copy)
+static void mark_cfg(struct search *search, struct cfg *cfg, Dwarf_Die *copy)
 {
 	int first = search->lines->last;
 	bool begun = false;
@@ -229,7 +229,7 @@ static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *co
 		    statement->line < first)
 			first = statement->line;
 	EACH (statement, search->statements) {
-		struct node *node = graph_at(graph, statement->address);
+		struct node *node = cfg_at(cfg, statement->address);
 		bool own = is_among(search->lines, statement->file, statement->line);
 
 		if (node && own && dwarf_haspc(copy, statement->address) > 0) {
@@ -239,7 +239,7 @@ static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *co
 			node->foreign = true;
 		}
 	}
-	EACH (node, graph->nodes) {
+	EACH (node, cfg->nodes) {
 		node->wanted = (search->whole || has_code_at(search, node->insn->address)) &&
 			       dwarf_haspc(copy, node->insn->address) > 0;
 		begun |= node->begins;
@@ -248,43 +248,43 @@ static void mark_graph(struct search *search, struct graph *graph, Dwarf_Die *co
 				 line_at(search, node->insn->address);
 	}
 	/* Two copies in a row can share one entry of the line table. */
-	EACH (node, graph->order)
+	EACH (node, cfg->order)
 		if (!begun && (*node)->wanted)
 			begun = (*node)->begins = true;
-	want_inlined(search, graph, copy, 0);
+	want_inlined(search, cfg, copy, 0);
 	if (search->whole)
-		begin_in_callees(search, graph, copy);
+		begin_in_callees(search, cfg, copy);
 }
 
 static const char *place_copy(struct search *search, Dwarf_Die *copy)
 {
-	struct passage *passage = search->passage;
-	struct outline outline = { .object = passage->target->object };
+	struct span_placer *placer = search->placer;
+	struct function_code code = { .object = placer->target->object };
 	const char *problem;
-	struct graph graph;
+	struct cfg cfg;
 
-	outline_add(&outline, function_range(outline.object, start_of(copy)), true, false);
-	outline_complete(&outline);
-	if (outline.decoded) {
-		graph_build(&graph, &outline);
-		mark_graph(search, &graph, copy);
-		passage->outline = &outline;
-		problem = passage_place(passage, &graph);
-		passage->outline = NULL;
-		graph_free(&graph);
+	code_add(&code, function_range(code.object, start_of(copy)), true, false);
+	code_complete(&code);
+	if (code.decoded) {
+		cfg_build(&cfg, &code);
+		mark_cfg(search, &cfg, copy);
+		placer->code = &code;
+		problem = span_place(placer, &cfg);
+		placer->code = NULL;
+		cfg_free(&cfg);
 	} else {
-		problem = outline_problem(&outline);
+		problem = code_problem(&code);
 	}
-	outline_free(&outline);
+	code_free(&code);
 	/* Stack frames are at least 16 bytes apart. */
-	passage->copy = (passage->copy + 1) % 16;
+	placer->copy = (placer->copy + 1) % 16;
 	return problem;
 }
 
-const char *lines_place(struct passage *passage, const struct lines *lines)
+const char *lines_place(struct span_placer *placer, const struct lines *lines)
 {
-	struct search search = { passage, lines };
-	struct object *object = passage->target->object;
+	struct search search = { placer, lines };
+	struct object *object = placer->target->object;
 	const char *problem = NULL;
 
 	for (Dwarf_CU *unit = NULL;
@@ -321,16 +321,16 @@ static struct lines lines_of(Dwarf_Die *copy)
 	return lines;
 }
 
-const char *lines_place_inlined(struct passage *passage, Dwarf_Die *copy)
+const char *lines_place_inlined(struct span_placer *placer, Dwarf_Die *copy)
 {
 	struct lines lines = lines_of(copy);
-	struct search search = { passage, &lines, .whole = true };
+	struct search search = { placer, &lines, .whole = true };
 
 	/* The linker may have dropped its function, or the compiler all of its code. */
-	if (!object_offset(passage->target->object, start_of(copy)))
+	if (!object_offset(placer->target->object, start_of(copy)))
 		return NULL;
 	dwarf_diecu(copy, &search.unit, NULL, NULL);
-	add_statements(passage->target->object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
+	add_statements(placer->target->object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
 		       &search.statements);
 	const char *problem = place_copy(&search, copy);
 

@@ -21,7 +21,7 @@ static bool touches_return_address(struct object *object, const struct insn *ins
 
 	if (insn->flow == FLOW_RETURN || !insn->stack.reg)
 		return false;
-	if (!frame_base_at(object, insn->address, &base))
+	if (!cfi_base_at(object, insn->address, &base))
 		return true;
 	int64_t offset = insn->stack.offset - base.offset;
 
@@ -29,66 +29,66 @@ static bool touches_return_address(struct object *object, const struct insn *ins
 	       offset + insn->stack.size > -CALL_PUSHES;
 }
 
-static bool is_closed(const struct outline *outline, int depth, int *budget);
+static bool is_closed(const struct function_code *code, int depth, int *budget);
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_DEPTH
 static bool callee_is_closed(struct object *object, uint64_t address, int depth, int *budget)
 {
 	struct range range = function_range(object, address);
-	struct outline outline = { .object = object };
+	struct function_code code = { .object = object };
 
 	if (range.start != address || depth == MOST_DEPTH || --*budget < 0)
 		return false;
-	outline_add(&outline, range, true, false);
-	outline_complete(&outline);
-	bool closed = is_closed(&outline, depth + 1, budget);
+	code_add(&code, range, true, false);
+	code_complete(&code);
+	bool closed = is_closed(&code, depth + 1, budget);
 
-	outline_free(&outline);
+	code_free(&code);
 	return closed;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_DEPTH
-static bool insn_is_closed(const struct outline *outline, const struct insn *insn, int depth,
+static bool insn_is_closed(const struct function_code *code, const struct insn *insn, int depth,
 			   int *budget)
 {
-	const struct piece *piece = outline_piece_at(outline, insn->to);
+	const struct piece *piece = code_piece_at(code, insn->to);
 
-	if (insn->system_call || touches_return_address(outline->object, insn) ||
+	if (insn->system_call || touches_return_address(code->object, insn) ||
 	    insn->flow == FLOW_INDIRECT_CALL || insn->flow == FLOW_INDIRECT_JUMP)
 		return false;
 	if (insn->flow == FLOW_CALL || (insn_jumps(insn) && !piece))
-		return !piece && callee_is_closed(outline->object, insn->to, depth, budget);
+		return !piece && callee_is_closed(code->object, insn->to, depth, budget);
 	/* Each pass through an entry would use up one of the kernel's returns. */
 	if (insn_jumps(insn))
 		return !piece->entry || insn->to != piece->body.range.start;
 	/* A function that moves the stack pointer without saying so may be switching stacks. */
 	return insn->keeps_stack || insn->flow == FLOW_RETURN ||
-	       frame_is_open(outline->object, insn->address) ||
-	       frame_is_open(outline->object, insn_end(insn));
+	       cfi_has_frame(code->object, insn->address) ||
+	       cfi_has_frame(code->object, insn_end(insn));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_DEPTH
-static bool is_closed(const struct outline *outline, int depth, int *budget)
+static bool is_closed(const struct function_code *code, int depth, int *budget)
 {
-	if (!outline->decoded)
+	if (!code->decoded)
 		return false;
-	EACH (piece, outline->pieces) {
+	EACH (piece, code->pieces) {
 		const struct body *body = &piece->body;
 
 		if (insn_falls_through(&body->insns.at[body->insns.count - 1]))
 			return false;
 		EACH (insn, body->insns)
-			if (!insn_is_closed(outline, insn, depth, budget))
+			if (!insn_is_closed(code, insn, depth, budget))
 				return false;
 	}
 	return true;
 }
 
-bool function_is_closed(const struct outline *outline)
+bool function_is_closed(const struct function_code *code)
 {
 	int budget = MOST_FUNCTIONS;
 
-	return is_closed(outline, 0, &budget);
+	return is_closed(code, 0, &budget);
 }
 
 /* These do nothing that matters here unless the program asks. */

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "decode/outline.h"
+#include "decode/code.h"
 #include "process/program.h"
 
 /* Whether all the code that a call runs is known, and none of it looks at its return address. */
-bool function_is_closed(const struct outline *outline);
+bool function_is_closed(const struct function_code *code);
 
 /* Whether the program is sure to have no signal handler, and to filter no system calls. */
 bool program_is_plain(const struct program *program);

@@ -4,20 +4,20 @@
 #include "sites/entry.h"
 #include "sites/exits.h"
 
-const char *passage_add_site(struct passage *passage, const struct insn *insn, unsigned flags,
-			     struct guard guard)
+const char *span_add_site(struct span_placer *placer, const struct insn *insn, unsigned flags,
+			  struct guard guard)
 {
-	struct target *target = passage->target;
+	struct target *target = placer->target;
 	struct probe_site *place = NULL;
 	struct frame_base base;
 
 	if (!insn || !insn->probeable)
 		return "the kernel cannot probe an instruction at its edge";
-	if (!frame_base_at(target->object, insn->address, &base))
+	if (!cfi_base_at(target->object, insn->address, &base))
 		base = (struct frame_base){ -1, 1 };
 	else if (base.reg != DWARF_SP && base.reg != DWARF_FP)
 		return "its function realigns the stack there";
-	int32_t offset = (int32_t)base.offset + passage->copy;
+	int32_t offset = (int32_t)base.offset + placer->copy;
 
 	EACH (known, target->sites)
 		if (known->address == insn->address && known->site.frame_offset == offset)
@@ -40,33 +40,33 @@ const char *passage_add_site(struct passage *passage, const struct insn *insn, u
 	return NULL;
 }
 
-const char *passage_guard_entries(struct passage *passage)
+const char *span_guard_entries(struct span_placer *placer)
 {
 	const char *problem = NULL;
 
-	EACH (piece, passage->outline->pieces)
+	EACH (piece, placer->code->pieces)
 		if (piece->entry && !problem)
-			problem = passage_add_site(passage, entry_choose(passage->outline, piece),
-						   SITE_FORGET, (struct guard){});
+			problem = span_add_site(placer, entry_choose(placer->code, piece),
+						SITE_FORGET, (struct guard){});
 	return problem;
 }
 
 /* A loop with no statements but the wanted ones is part of one pass. */
-static void take_in_loops(struct graph *graph)
+static void take_in_loops(struct cfg *cfg)
 {
-	EACH (latch, graph->nodes) {
+	EACH (latch, cfg->nodes) {
 		EACH (edge, latch->edges) {
 			bool own = false, foreign = false;
 
 			if (!edge->back)
 				continue;
-			graph_mark_loop(graph, latch, edge->to);
-			EACH (node, graph->nodes) {
+			cfg_mark_loop(cfg, latch, edge->to);
+			EACH (node, cfg->nodes) {
 				own |= node->seen && node->begins;
 				foreign |= node->seen && node->foreign;
 			}
 			edge->kept = own && !foreign;
-			EACH (node, graph->nodes)
+			EACH (node, cfg->nodes)
 				node->before |= node->seen && edge->kept;
 		}
 	}
@@ -95,13 +95,13 @@ static void follow_rotation(struct node *head)
 		move_beginning(head, code);
 }
 
-static void settle_beginnings(struct graph *graph)
+static void settle_beginnings(struct cfg *cfg)
 {
-	EACH (node, graph->nodes)
+	EACH (node, cfg->nodes)
 		EACH (edge, node->edges)
 			if (edge->back)
 				follow_rotation(edge->to);
-	EACH (node, graph->nodes) {
+	EACH (node, cfg->nodes) {
 		if (!node->begins || node->insn->probeable || node->insn->flow != FLOW_NEXT ||
 		    !next_of(node))
 			continue;
@@ -114,12 +114,12 @@ static void settle_beginnings(struct graph *graph)
 	}
 }
 
-static void find_inside(struct graph *graph)
+static void find_inside(struct cfg *cfg)
 {
-	settle_beginnings(graph);
-	take_in_loops(graph);
-	for (size_t i = graph->order.count; i--;) {
-		struct node *node = graph->order.at[i];
+	settle_beginnings(cfg);
+	take_in_loops(cfg);
+	for (size_t i = cfg->order.count; i--;) {
+		struct node *node = cfg->order.at[i];
 		bool own = node->wanted || node->begins, leads = own;
 
 		EACH (edge, node->edges) {
@@ -136,7 +136,7 @@ static void find_inside(struct graph *graph)
 	}
 	/* Twice, for what a kept back edge leads to. */
 	for (int round = 0; round < 2; round++) {
-		EACH (pointer, graph->order) {
+		EACH (pointer, cfg->order) {
 			struct node *node = *pointer;
 
 			/* An end cannot be where no probe can go. */
@@ -149,15 +149,15 @@ static void find_inside(struct graph *graph)
 }
 
 /* A pass that cannot get all the way round a loop need not end at its back edge. */
-static void keep_broken_loops(struct graph *graph)
+static void keep_broken_loops(struct cfg *cfg)
 {
-	EACH (latch, graph->nodes) {
+	EACH (latch, cfg->nodes) {
 		EACH (edge, latch->edges) {
 			if (!edge->back || !latch->inside || !edge->to->inside)
 				continue;
-			EACH (node, graph->nodes)
+			EACH (node, cfg->nodes)
 				node->seen = node == edge->to;
-			EACH (node, graph->order)
+			EACH (node, cfg->order)
 				EACH (next, (*node)->edges)
 					next->to->seen |=
 						(*node)->seen && !next->back && next->to->inside;
@@ -172,16 +172,16 @@ static bool ends_pass(const struct edge *edge)
 }
 
 /* Which nodes can be reached with a pass open, and which without. */
-static void trace_states(struct graph *graph, bool switches)
+static void trace_states(struct cfg *cfg, bool switches)
 {
 	for (bool changed = true; changed;) {
 		changed = false;
-		EACH (pointer, graph->order) {
+		EACH (pointer, cfg->order) {
 			struct node *node = *pointer;
 
 			/* A case that is also fallen into shows no sign of being one. */
 			node->may_be_closed |=
-				!node->sources.count || node == graph->order.at[0] || switches;
+				!node->sources.count || node == cfg->order.at[0] || switches;
 			EACH (edge, node->edges) {
 				bool goes_on = node->inside && !ends_pass(edge);
 				bool open = goes_on && (node->begins || node->may_be_open);
@@ -196,12 +196,12 @@ static void trace_states(struct graph *graph, bool switches)
 	}
 }
 
-static const char *place_inside(struct passage *passage, const struct node *node)
+static const char *place_inside(struct span_placer *placer, const struct node *node)
 {
 	const struct insn *insn = node->insn;
 	unsigned flags = 0;
 	struct guard guard;
-	bool leaves[2] = { false, site_exit_guard(passage->outline, insn, &guard) };
+	bool leaves[2] = { false, site_exit_guard(placer->code, insn, &guard) };
 	bool tail_call = leaves[true] && insn->flow != FLOW_RETURN;
 
 	if (node->begins && node->may_be_closed)
@@ -214,38 +214,36 @@ static const char *place_inside(struct passage *passage, const struct node *node
 								  : guard_negated(guard);
 	flags |= leaves[false] || leaves[true] ? SITE_LEAVE : 0;
 	flags |= tail_call && !leaves[false] ? SITE_CUT : 0;
-	return flags ? passage_add_site(passage, insn, flags, guard) : NULL;
+	return flags ? span_add_site(placer, insn, flags, guard) : NULL;
 }
 
-const char *passage_place(struct passage *passage, struct graph *graph)
+const char *span_place(struct span_placer *placer, struct cfg *cfg)
 {
 	bool switches = false, calls = false, switches_inside = false;
 	const char *problem = NULL;
 
-	find_inside(graph);
-	keep_broken_loops(graph);
-	EACH (node, graph->nodes) {
+	find_inside(cfg);
+	keep_broken_loops(cfg);
+	EACH (node, cfg->nodes) {
 		enum flow flow = node->insn->flow;
 
 		switches |= flow == FLOW_INDIRECT_JUMP && node->edges.count;
 		switches_inside |= flow == FLOW_INDIRECT_JUMP && node->inside;
 		calls |= node->inside && (flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL);
-		passage->target->starts_late |=
-			node->wanted && !node->inside && node->insn->repeats;
-		passage->approximate |= node->inside != node->wanted && !node->insn->padding;
+		placer->target->starts_late |= node->wanted && !node->inside && node->insn->repeats;
+		placer->approximate |= node->inside != node->wanted && !node->insn->padding;
 	}
-	trace_states(graph, switches);
-	EACH (node, graph->nodes) {
+	trace_states(cfg, switches);
+	EACH (node, cfg->nodes) {
 		bool may_end = node->may_be_open || (calls && node->hidden_entry) ||
 			       (switches_inside && node->foreign);
 
 		if (problem)
 			break;
 		if (node->inside)
-			problem = place_inside(passage, node);
+			problem = place_inside(placer, node);
 		else if (may_end && node->insn->probeable)
-			problem =
-				passage_add_site(passage, node->insn, SITE_CLOSE, (struct guard){});
+			problem = span_add_site(placer, node->insn, SITE_CLOSE, (struct guard){});
 	}
-	return problem || !calls ? problem : passage_guard_entries(passage);
+	return problem || !calls ? problem : span_guard_entries(placer);
 }

@@ -8,17 +8,17 @@
 #include "decode/cfg.h"
 #include "sites/target.h"
 
-struct passage {
+struct span_placer {
 	struct target *target;
-	const struct outline *outline;
+	const struct function_code *code;
 	int copy;	  /* tells the inlined copies in one function apart */
 	bool approximate; /* instructions of other lines count too, or some of these do not */
 };
 
 /* These return NULL, or why it cannot be done. */
-const char *passage_place(struct passage *passage, struct graph *graph);
-const char *passage_add_site(struct passage *passage, const struct insn *insn, unsigned flags,
-			     struct guard guard);
+const char *span_place(struct span_placer *placer, struct cfg *cfg);
+const char *span_add_site(struct span_placer *placer, const struct insn *insn, unsigned flags,
+			  struct guard guard);
 
 /* Has each call of the function give up the pass that an earlier call left open. */
-const char *passage_guard_entries(struct passage *passage);
+const char *span_guard_entries(struct span_placer *placer);

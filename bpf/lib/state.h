@@ -1,0 +1,124 @@
+/* The maps and globals. They are allocated before the run, so a kprobe never calls an allocator. */
+#pragma once
+
+#include "kernel.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+
+#define ONCE(place) (*(volatile typeof(place) *)&(place))
+#define EACH_VALUE(v) for (__u32 v = 0; v < MAX_VALUES && v < settings.values; v++)
+#define EACH_EVENT(v) for (__u32 v = 1; v < MAX_VALUES && v < settings.values; v++)
+
+/*
+ * The verifier checks a global function once, not once for each path that leads to it. It allows
+ * calls 8 deep, and those from a program through enter() or leave() to take_lock() are that.
+ */
+#define GLOBAL __attribute__((noinline))
+
+/* A thread has several stacks. A call on a later one is nested in those on the earlier ones. */
+enum level {
+	LEVEL_USER,
+	LEVEL_SIGNAL,
+	LEVEL_KERNEL,
+	LEVEL_INTERRUPT,
+};
+
+/* Who owns a stack of calls, or names one call of it. */
+struct owner {
+	__u64 address;
+	__u32 process, index;
+};
+
+/* The open calls of a thread or goroutine. All but the innermost are in `frames`. */
+struct stack {
+	struct owner owner; /* its index is the depth */
+	__u64 outermost;    /* position */
+	__u64 unpaid;	    /* the last trap's kind plus 1, unless it began or ended a call */
+	struct frame top;
+};
+
+/* Where the probe being handled was hit. */
+struct hit {
+	__u64 position, returns_to;
+	__u64 way; /* of a branch: whether it is taken, or where it goes */
+	__u32 level, site, window;
+	bool muted;
+	bool shared; /* another site has been handled for the same trap */
+};
+
+struct thread {
+	__u32 pid, tid; /* as funcstat sees them */
+	bool own, busy, off_cpu, runs_go;
+	__u64 switches; /* the kernel's count of them, when last seen */
+	__u64 tick;	/* orders readings and breaks */
+	__u64 trap_ip;
+	__u32 trap_site;
+	__u32 spans, span_target; /* how many are open, and the last to begin */
+	struct hit hit;
+	struct {
+		__u64 now, offset, paused;
+		__u64 lag;	       /* time enabled less time running */
+		__u64 broken_at;       /* calls opened up to this tick have no value */
+		__s64 spent, spending; /* by all probes before this one, and by this one */
+		__s64 own;	       /* the self of all calls so far */
+	} values[MAX_VALUES];
+	struct call_record ended;
+	struct stack stack;
+};
+
+/* For each branch, 0 or the way that a thread last took plus 1. */
+struct last_ways {
+	__u8 of[MAX_BRANCHES];
+};
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct settings settings = {};
+struct control control = {};
+struct status status __attribute__((aligned(CACHE_LINE))) = {};
+
+/* The loader sets the sizes. */
+#define MAP(name, kind, key_type, value_type, flags)                                               \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_##kind);                                                 \
+		__uint(max_entries, 1);                                                            \
+		__uint(map_flags, flags);                                                          \
+		__uint(key_size, sizeof(key_type));                                                \
+		__uint(value_size, sizeof(value_type));                                            \
+	} name SEC(".maps")
+#define SHARED_ARRAY(name, value_type) MAP(name, ARRAY, __u32, value_type, BPF_F_MMAPABLE)
+
+SHARED_ARRAY(sites, struct site);
+SHARED_ARRAY(cpus, struct cpu_state);
+SHARED_ARRAY(labels, struct row_label);
+SHARED_ARRAY(tallies, struct tally);
+SHARED_ARRAY(totals, struct totals);
+SHARED_ARRAY(chunks, struct chunk);
+SHARED_ARRAY(branch_sites, struct branch_site);
+SHARED_ARRAY(windows, struct window);
+MAP(destinations, HASH, struct destination, __u64, 0);
+MAP(last_ways, HASH, __u64, struct last_ways, 0); /* by task */
+MAP(keyed_rows, HASH, struct row_key, __u32, 0);
+MAP(members, HASH, __u32, __u32, 0);
+MAP(threads, HASH, __u64, struct thread, 0); /* by task */
+MAP(goroutines, HASH, struct owner, struct stack, 0);
+MAP(frames, HASH, struct owner, struct frame, 0);
+MAP(spans, HASH, struct owner, struct frame, 0);
+MAP(parked, LRU_HASH, struct owner, struct frame, 0);
+MAP(samples, HASH, struct sample_key, __u64, 0);
+MAP(lock, HASH, __u32, __u32, 0);
+MAP(counters, PERF_EVENT_ARRAY, __u32, __u32, 0);
+MAP(cgroup, CGROUP_ARRAY, __u32, __u32, 0);
+MAP(no_programs, PROG_ARRAY, __u32, __u32, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} records SEC(".maps");
+
+static __always_inline void *element(void *map, __u32 index)
+{
+	return bpf_map_lookup_elem(map, &index);
+}

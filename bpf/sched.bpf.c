@@ -1,0 +1,148 @@
+/* The programs that follow threads as they are born, switched, replaced and ended. */
+
+#include "lib/calls.h"
+
+enum {
+	SIGNAL_GROUP_EXIT = 4,
+	SIGTRAP = 5,
+	SIGNAL_MASK = 0x7f /* of an exit code */
+};
+
+SEC("raw_tp/sched_switch")
+int on_switch(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct thread *thread = thread_of(ctx->args[1]);
+
+	if (thread && (depth_of(&thread->stack) || thread->runs_go || thread->spans))
+		pause_thread(thread);
+	thread = thread_of(ctx->args[2]);
+	if (thread && thread->off_cpu)
+		resume_thread(thread);
+	return 0;
+}
+
+/*
+ * The program above runs as the outgoing task, and a kernel may skip it. This one runs a moment
+ * later as the incoming task, too late only for the events that count the switch itself.
+ */
+SEC("raw_tp/sched_exit_tp")
+int on_switched_in(void)
+{
+	struct thread *thread = thread_of(bpf_get_current_task());
+
+	if (!thread || !thread->off_cpu)
+		return 0;
+	resume_thread(thread);
+	EACH_EVENT (v)
+		if (settings.switches >> v & 1)
+			thread->values[v].broken_at = thread->tick + 1;
+	return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *parent = (void *)ctx->args[0], *child = (void *)ctx->args[1];
+	__u32 state = MEMBER_COUNTED, pid;
+
+	if (BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid) ||
+	    !is_member(visible_pid(parent)))
+		return 0;
+	pid = visible_pid(child);
+	if (!settings.inherit || bpf_map_update_elem(&members, &pid, &state, BPF_ANY))
+		ADD(status.unfollowed, 1);
+	return 0;
+}
+
+/* The thread's user code is gone. With `kernel_too`, so is the rest. */
+static __always_inline void end_calls(struct thread *thread, bool kernel_too)
+{
+	if (ONCE(thread->busy) || (!kernel_too && thread->stack.top.level >= LEVEL_KERNEL))
+		return;
+	ONCE(thread->busy) = true;
+	drop_left_calls(thread, &thread->stack, NULL);
+	ONCE(thread->busy) = false;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void)
+{
+	__u64 task = bpf_get_current_task();
+	struct thread *thread = thread_of(task);
+	__u32 pid = visible_pid((void *)task);
+	__u32 *state = element(&members, pid);
+
+	if (state)
+		*state = MEMBER_COUNTED;
+	if (thread) {
+		thread->tid = pid;
+		thread->runs_go = false;
+		end_calls(thread, false);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct thread *thread = thread_of((__u64)task);
+	__u32 key;
+
+	if (thread)
+		end_calls(thread, true);
+	if (!settings.members_only)
+		return 0;
+	/* Ids are used again. */
+	key = visible_id((__u64)task) | MEMBER_THREAD;
+	bpf_map_delete_elem(&members, &key);
+	key = visible_pid(task);
+	if (BPF_CORE_READ(task, signal, live.counter)) {
+		if (task == BPF_CORE_READ(task, group_leader) &&
+		    !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT) && is_member(key))
+			ADD(status.leaderless, 1);
+	} else if (!bpf_map_delete_elem(&members, &key)) {
+		ADD(status.exited, 1);
+		if ((BPF_CORE_READ(task, exit_code) & SIGNAL_MASK) == SIGTRAP)
+			ADD(status.trapped, 1);
+	}
+	return 0;
+}
+
+/* A task runs kernel functions after its exit tracepoint, so its state lasts until here. */
+SEC("raw_tp/sched_process_free")
+int on_free(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u64 task = ctx->args[0];
+	struct thread *thread = thread_of(task);
+
+	if (thread) {
+		end_calls(thread, true);
+		bpf_map_delete_elem(&threads, &task);
+		if (settings.probes_branches)
+			bpf_map_delete_elem(&last_ways, &task);
+	}
+	return 0;
+}
+
+/* Run once, by the loader, from the thread that calibrates. */
+SEC("raw_tp")
+int introduce(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct thread *thread;
+	struct upid *number;
+
+	self.task = (__u64)task;
+	self.tgid = bpf_get_current_pid_tgid() >> 32;
+	self.level = BPF_CORE_READ(pid, level);
+	number = number_at(pid, self.level);
+	self.namespace = (__u64)BPF_CORE_READ(number, ns);
+
+	thread = new_thread(self.task, 0, 0);
+	if (!thread)
+		return 1;
+	thread->own = true;
+	return 0;
+}

@@ -1,0 +1,113 @@
+/* The programs for uprobes. */
+
+#include "lib/branches.h"
+#include "lib/spans.h"
+#include "lib/user_stacks.h"
+
+/* Returns true if the call's record waits for its stack. */
+static __always_inline int act(struct thread *thread, struct stack *stack, const struct site *site,
+			       int taken)
+{
+	int opened = false;
+
+	begin_trap(thread, stack, site->trap);
+	if (site->flags & SITE_ENTER)
+		opened = enter(thread, stack, site);
+	if (settings.probes_branches && site->flags & SITE_BRANCH)
+		take_branch(thread, stack, site);
+	if (taken && site->flags & SITE_LEAVE)
+		return leave(thread, stack, site, opened);
+	if (settings.tails && taken && site->flags & SITE_TAIL)
+		jump(thread, stack, site);
+	if (site->flags & SITE_RESCHEDULE)
+		break_events(thread);
+	if (taken && site->flags & SITE_AGAIN) {
+		drop_left_calls(thread, stack, &no_entry);
+		if (is_top(thread, stack, site))
+			stack->top.again = true;
+	}
+	return false;
+}
+
+static __always_inline int act_on_goroutine(struct thread *thread, __u64 g, const struct site *site,
+					    int taken)
+{
+	struct stack *stack;
+	struct owner key;
+	int wants_stack;
+
+	thread->runs_go = true;
+	key = (struct owner){ g, thread->stack.owner.process };
+	if (site->flags & SITE_ENTER)
+		bpf_map_update_elem(&goroutines, &key, &blank_thread.stack, BPF_NOEXIST);
+	stack = bpf_map_lookup_elem(&goroutines, &key);
+	if (!stack) {
+		if (site->flags & SITE_ENTER && counts_here())
+			refuse_call(site->target, REASON_NO_ROOM);
+		return false;
+	}
+	stack->owner.address = key.address;
+	stack->owner.process = key.process;
+	wants_stack = act(thread, stack, site, taken);
+	if (!depth_of(stack))
+		bpf_map_delete_elem(&goroutines, &key);
+	return wants_stack;
+}
+
+static __always_inline __u64 span_position(const struct pt_regs *regs, const struct site *site)
+{
+	if (site->frame == FRAME_BY_DEPTH)
+		return change_depth(site);
+	if (site->frame == FRAME_UNKNOWN)
+		return site->frame_offset;
+	return read_register(regs, (site->frame == FRAME_BY_SP ? offsetof(struct pt_regs, sp)
+							       : offsetof(struct pt_regs, fp)) /
+					   sizeof(__u64)) +
+	       site->frame_offset;
+}
+
+static __always_inline void handle_uprobe(struct pt_regs *regs)
+{
+	__u32 index = bpf_get_attach_cookie(regs);
+	const struct site *site = element(&sites, index);
+	struct thread *thread;
+	int wants_stack, taken;
+
+	if (!site || !site->flags || !(thread = claim_thread(site)))
+		return;
+	thread->hit.position =
+		regs->sp + site->pushed - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
+	thread->hit.level = user_level(regs->sp);
+	if (settings.split == SPLIT_CALLER || settings.tails) {
+		thread->hit.returns_to = LINK_REGISTER(regs);
+		if (RETURN_ADDRESS_SIZE)
+			bpf_probe_read_user(&thread->hit.returns_to, sizeof(__u64),
+					    (void *)regs->sp + site->pushed);
+	}
+	taken = is_taken(regs, &site->guard);
+	if (settings.probes_branches && site->flags & SITE_BRANCH)
+		read_branch(thread, regs, index);
+	if (settings.spans || settings.tails)
+		thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
+	if (settings.spans && site->flags & SITE_SPAN)
+		wants_stack = act_on_span(thread, site, span_position(regs, site), taken);
+	else if (settings.go && site->flags & SITE_GO &&
+		 on_goroutine(GOROUTINE(regs), &thread->hit.position))
+		wants_stack = act_on_goroutine(thread, GOROUTINE(regs), site, taken);
+	else
+		wants_stack = act(thread, &thread->stack, site, taken);
+	release_thread(regs, thread, wants_stack);
+}
+
+SEC("uprobe")
+int on_uprobe(struct pt_regs *regs)
+{
+	handle_uprobe(regs);
+	/*
+	 * From Linux 6.13 a program's stack may be a per-CPU area, which a task that preempts this
+	 * one would overwrite. A program with a tail call keeps the real stack.
+	 */
+	if (settings.has_tail_calls)
+		bpf_tail_call(regs, &no_programs, 0);
+	return 0;
+}

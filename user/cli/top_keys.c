@@ -1,0 +1,220 @@
+#include "cli/top_keys.h"
+
+#include <curses.h>
+#include <limits.h>
+#include <string.h>
+
+#include "cli/output.h"
+#include "support/diag.h"
+#include "view/report.h"
+
+enum {
+	ESCAPE = 27,
+	DELETE = 127
+};
+
+#define say(top, ...) snprintf((top)->screen.message, sizeof((top)->screen.message), __VA_ARGS__)
+
+static void turn_to(struct top *top, enum page page)
+{
+	const struct line *line = top->table.selected;
+
+	top->screen.page = page;
+	top_table_forget_threads(&top->table);
+	session_split(top->run.session, page == PAGE_DETAIL && line ? line->subject : NULL);
+}
+
+static void move_selection(struct top *top, int key)
+{
+	int distance = key == KEY_PPAGE || key == KEY_NPAGE ? screen_page_size() : 1;
+	bool up = key == KEY_UP || key == 'k' || key == KEY_PPAGE || key == KEY_HOME;
+
+	if (key == KEY_HOME || key == KEY_END)
+		distance = INT_MAX;
+	top_table_move(&top->table, up ? -distance : distance);
+	turn_to(top, top->screen.page);
+}
+
+static void change_sort(struct top *top, int key)
+{
+	struct top_table *table = &top->table;
+	size_t step = key == '<' || key == KEY_LEFT ? column_count - 1 : 1;
+
+	do
+		table->sort_column = (table->sort_column + step) % column_count;
+	while (!column_is_shown(table, &columns[table->sort_column]));
+}
+
+static void turn_page(struct top *top, int key)
+{
+	enum page page = key == '?' ? PAGE_HELP : PAGE_DETAIL;
+
+	if (key == ESCAPE && top->screen.page == PAGE_TABLE)
+		top->table.filter[0] = '\0';
+	turn_to(top, key == ESCAPE || top->screen.page == page ? PAGE_TABLE : page);
+}
+
+static void add_probes(struct top *top, struct line *line)
+{
+	struct target target;
+	const char *problem = resolver_make_target_at(&top->run.resolver, line->handle,
+						      line->address, true, &target);
+
+	if (problem) {
+		say(top, "Cannot probe %s: %s", line->name, problem);
+	} else {
+		resolver_follow_tails(&top->run.resolver, &(struct targets){ &target, 1, 1 });
+		top_table_set_subject(&top->table, line, session_add(top->run.session, &target));
+		if (line->subject)
+			say(top, "Probing %s. Enter shows its calls, p takes the probes off",
+			    line->name);
+		else
+			say(top, "%s", diag_last());
+	}
+	target_free(&target);
+}
+
+static void toggle_probes(struct top *top, int key)
+{
+	struct line *line = top->table.selected;
+
+	(void)key;
+	if (!top->table.sampled_event || !line) {
+		say(top, "%s",
+		    line ? "The targets keep their probes. Start top with none to pick" : "");
+		return;
+	}
+	/* So that no interval has the probes for only a part of its time. */
+	top_refresh(top);
+	if (line->subject) {
+		session_remove(top->run.session, line->subject);
+		top_table_set_subject(&top->table, line, NULL);
+		say(top, "Took the probes off %s", line->name);
+	} else {
+		add_probes(top, line);
+	}
+	turn_to(top, top->screen.page);
+}
+
+static void save(struct top *top, int key)
+{
+	struct profile run = top_table_view(&top->table, true);
+	time_t now = time(NULL);
+	struct output output;
+	char name[64];
+
+	(void)key;
+	strftime(name, sizeof(name), "funcstat-%Y%m%d-%H%M%S.json", localtime(&now));
+	if (!run.rows.count) {
+		say(top, "Nothing to save: no function has had probes. Press p on one");
+	} else if (output_open(&output, name, false) ||
+		   (print_json(output.file, &run), output_close(&output))) {
+		say(top, "%s", diag_last());
+	} else {
+		say(top, "Saved %s", name);
+	}
+	profile_free(&run);
+}
+
+static void switch_setting(struct top *top, int key)
+{
+	struct top_table *table = &top->table;
+
+	table->reversed ^= key == 'i';
+	table->totals ^= key == 't';
+	table->paused ^= key == ' ';
+	table->event = (table->event + (key == 'e')) % top->run.events.count;
+	top->quit = key == 'q';
+	if (key == '/') {
+		top->screen.typing = true;
+		turn_to(top, PAGE_TABLE);
+	}
+	if (key == ' ' && !table->paused)
+		top_refresh(top);
+	if (key == 'r') {
+		table->paused = false;
+		top_refresh(top);
+		top_table_reset(table);
+		say(top, "The total starts again");
+	}
+}
+
+static const struct {
+	int keys[9];
+	const char *label, *help;
+	void (*act)(struct top *top, int key);
+} bindings[] = {
+	{ { KEY_UP, KEY_DOWN, 'k', 'j', KEY_PPAGE, KEY_NPAGE, KEY_HOME, KEY_END },
+	  "Up Down",
+	  "select; also j k PgUp PgDn Home End",
+	  move_selection },
+	{ { '\n', KEY_ENTER, ESCAPE },
+	  "Enter Esc",
+	  "open and close the histogram and threads",
+	  turn_page },
+	{ { 'p' }, "p", "put exact probes on a sampled function, or take them off", toggle_probes },
+	{ { '<', '>', KEY_LEFT, KEY_RIGHT },
+	  "< >",
+	  "sort by another column, marked +",
+	  change_sort },
+	{ { 'i' }, "i", "invert the order", switch_setting },
+	{ { '/' }, "/", "filter by name as you type; Esc clears it", switch_setting },
+	{ { 'e' }, "e", "show the next event", switch_setting },
+	{ { 't' }, "t", "switch between the last interval and the total", switch_setting },
+	{ { ' ' }, "Space", "pause the display; measuring goes on", switch_setting },
+	{ { 'r' }, "r", "reset the total", switch_setting },
+	{ { 's' }, "s", "save the total as JSON, in the current folder", save },
+	{ { '?' }, "?", "this help", turn_page },
+	{ { 'q' }, "q", "quit", switch_setting },
+};
+
+struct strings keys_help(void)
+{
+	struct strings lines = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		APPEND(lines, formatted("%-12s%s", bindings[i].label, bindings[i].help));
+	return lines;
+}
+
+/* Returns false for a key that is not for the filter. */
+static bool edit_filter(struct top *top, int key)
+{
+	char *filter = top->table.filter;
+	size_t length = strlen(filter);
+
+	if (key == '\n' || key == KEY_ENTER || key == ESCAPE) {
+		top->screen.typing = false;
+		filter[key == ESCAPE ? 0 : length] = '\0';
+	} else if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
+		/* A whole UTF-8 character. */
+		while (length && (filter[--length] & 0xc0) == 0x80)
+			;
+		filter[length] = '\0';
+	} else if (key >= ' ' && key <= UCHAR_MAX) {
+		snprintf(filter + length, FILTER_SIZE - length, "%c", key);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void press(struct top *top, int key)
+{
+	if (top->screen.typing && edit_filter(top, key))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		for (const int *bound = bindings[i].keys; *bound; bound++)
+			if (*bound == key)
+				bindings[i].act(top, key);
+}
+
+void keys_read(struct top *top)
+{
+	for (int key; !top->quit && (key = getch()) != ERR;) {
+		top->screen.message[0] = '\0';
+		top->table.follows |= key != KEY_RESIZE;
+		press(top, key);
+		top_table_arrange(&top->table);
+	}
+}

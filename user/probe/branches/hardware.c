@@ -1,0 +1,195 @@
+/* Takes branches from the CPU's own records, and keeps those of the targets. */
+#include <errno.h>
+#include <glob.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "counter/counter.h"
+#include "counter/pmu.h"
+#include "probe/internal.h"
+#include "probe/links.h"
+#include "process/symbolizer.h"
+#include "support/diag.h"
+#include "support/system.h"
+
+enum {
+	TRACE_PAGES = 1024,
+	LONGEST_PIECE = 4096
+};
+
+/* Records that follow one another, and the path that they make in one function. */
+struct piece {
+	struct session *session;
+	struct jump *last;
+	struct call_record record;
+	struct traced_call call;
+	struct strings goals;
+};
+
+static int refuse(const char *what, const char *cause)
+{
+	return fail("this machine gives no %s (%s). Leave --hw out: probes count branches exactly, "
+		    "on any machine",
+		    what, cause);
+}
+
+static int open_stacks(struct session *session, bool kernel)
+{
+	struct perf_event_attr attr = branch_stack_attr(kernel);
+	int opened = 0;
+
+	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++) {
+		int fd = perf_open(&attr, -1, (int)cpu);
+		int link = fd < 0 ? -1
+				  : link_event(bpf_program__fd(session->bpf->progs.on_branch_stack),
+					       fd, 0);
+
+		if (link >= 0)
+			opened = !!APPEND(session->links, link);
+		if (fd >= 0)
+			close(fd);
+	}
+	return opened ? 0 : refuse("stacks of branches", "it takes a PMU with LBR or the like");
+}
+
+/* BTS slows a thread down many times over, so it is never on for a whole CPU. */
+static int open_trace(struct session *session, pid_t pid, bool kernel)
+{
+	struct perf_event_attr attr = branch_trace_attr(kernel);
+	SCOPED char *pattern = formatted("/proc/%d/task/*", pid);
+	glob_t threads = {};
+	int error = 0;
+
+	glob(pattern, 0, NULL, &threads);
+	for (size_t i = 0; !error && i < threads.gl_pathc; i++) {
+		int fd = perf_open(&attr, (pid_t)strtol(lbasename(threads.gl_pathv[i]), NULL, 10),
+				   -1);
+		struct trace trace = {};
+
+		if (fd < 0 || !ring_open(&trace.ring, fd, TRACE_PAGES) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			error = refuse("trace of branches", strerror(errno));
+		else
+			APPEND(session->traces, trace);
+		close(fd);
+	}
+	globfree(&threads);
+	return error;
+}
+
+int hardware_open(struct session *session)
+{
+	const struct plan *options = &session->options;
+	bool kernel = !options->targets->at[0].object;
+
+	if (options->hardware == HARDWARE_LBR)
+		return open_stacks(session, kernel);
+	if (!probe_pmu("intel_bts"))
+		return refuse("trace of branches", "it takes an Intel CPU with BTS");
+	if (!options->command && !options->pids.count)
+		return fail("--hw=bts needs -p or a command");
+	EACH (pid, options->pids)
+		if (open_trace(session, *pid, kernel))
+			return -1;
+	return options->command ? open_trace(session, options->command, kernel) : 0;
+}
+
+static void end_piece(struct piece *piece)
+{
+	const struct stream_reader *reader = piece->session->reader;
+
+	piece->call.record = &piece->record;
+	if (piece->call.path.count && reader)
+		reader->call(reader->context, &piece->call);
+	free(piece->call.path.at);
+	strings_free(&piece->goals);
+	piece->call = (struct traced_call){};
+}
+
+static void add_step(struct piece *piece, const struct probed *probed, const struct jump *jump,
+		     struct step step)
+{
+	if (piece->call.subject != &probed->subject || piece->call.path.count == LONGEST_PIECE) {
+		end_piece(piece);
+		piece->record = (struct call_record){ { jump->time, jump->pid, jump->tid },
+						      .reason = MEASURED };
+		piece->call.subject = &probed->subject;
+	}
+	APPEND(piece->call.path, step);
+}
+
+static void count_jump(struct piece *piece, struct probed *probed, const struct jump *jump,
+		       int64_t start, int64_t end)
+{
+	struct branch *taken = branches_at(&probed->branches, end);
+
+	size_t first,
+		count = branches_take(&probed->branches, start, end, jump->mispredicted, &first);
+
+	for (size_t i = first; i < first + count; i++)
+		add_step(piece, probed, jump, (struct step){ jump->time, &probed->branches.at[i] });
+	if (!taken)
+		return;
+	add_step(piece, probed, jump, (struct step){ jump->time, taken, true });
+	if (taken->kind != BRANCH_CONDITIONAL) {
+		const char *goal = *APPEND(piece->goals,
+					   goal_name(piece->session, (pid_t)jump->pid, jump->to));
+
+		piece->call.path.at[piece->call.path.count - 1].goal = goal;
+		branch_add_goal(taken, goal, 1);
+	}
+}
+
+static void take_jump(struct piece *piece, const struct jump *jump)
+{
+	struct session *session = piece->session;
+	struct location from =
+		symbolizer_find(session->options.symbolizer, (pid_t)jump->pid, jump->from);
+	struct location landed =
+		symbolizer_find(session->options.symbolizer, (pid_t)jump->pid, piece->last->to);
+	/* Code runs straight on from where the last branch led, if that is in the same function. */
+	uint64_t start =
+		from.symbol && from.symbol == landed.symbol ? landed.address : from.address;
+
+	*piece->last = *jump;
+	for (struct probed *probed = session->probed; probed < session->probed + session->targets;
+	     probed++)
+		if (probed->branches.count &&
+		    !strcmp(probed->subject.object,
+			    from.object ? from.object->path : from.object_name))
+			count_jump(piece, probed, jump, (int64_t)(start - probed->address),
+				   (int64_t)(from.address - probed->address));
+}
+
+void hardware_read_stack(struct session *session, const struct branch_stack_record *record)
+{
+	struct piece piece = { session, &(struct jump){} };
+
+	for (unsigned age = record->count; age--;) {
+		struct jump jump = branch_stack_decode(record, age);
+
+		take_jump(&piece, &jump);
+	}
+	end_piece(&piece);
+}
+
+static void take_record(void *context, const struct perf_event_header *header)
+{
+	struct piece *piece = context;
+	struct jump jump;
+
+	if (!branch_trace_decode(header, &jump, &piece->session->lost_jumps))
+		*piece->last = (struct jump){};
+	else if (piece->session->control->counting || piece->session->stopped)
+		take_jump(piece, &jump);
+}
+
+void hardware_read_traces(struct session *session)
+{
+	EACH (trace, session->traces) {
+		struct piece piece = { session, &trace->last };
+
+		ring_read(&trace->ring, take_record, &piece);
+		end_piece(&piece);
+	}
+}

@@ -1,0 +1,52 @@
+# libfuncstat, and its Java binding.
+
+LIBRARY_SOURCES := $(wildcard user/runtime/*.c) user/counter/generic.c user/support/utf8.c
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(OUT)/library/%.o)
+LIBRARIES := $(addprefix $(OUT)/libfuncstat,.a .so.1 .so)
+# A thread's end runs its code, so it is never unloaded.
+SHARED := -shared -Wl,-z,now,-z,nodelete,-z,defs
+
+.PHONY: library java
+library: $(LIBRARIES)
+
+$(LIBRARY_OBJECTS): $(OUT)/library/%.o: % | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -O2 -fPIC -fvisibility=hidden -MD -MP -c -o $@ $<
+
+# One object with only the public names, so that no other can clash with a program's.
+$(OUT)/libfuncstat.o: $(LIBRARY_OBJECTS)
+	$(CC) -r -nostdlib -o $@ $^
+	$(OBJCOPY) --localize-hidden $@
+
+$(OUT)/libfuncstat.a: $(OUT)/libfuncstat.o
+	$(AR) rcs $@ $<
+
+$(OUT)/libfuncstat.so.1: $(OUT)/libfuncstat.o
+	$(CC) $(LDFLAGS) $(SHARED) -Wl,-soname,libfuncstat.so.1 -o $@ $<
+
+$(OUT)/libfuncstat.so: $(OUT)/libfuncstat.so.1
+	ln -sf libfuncstat.so.1 $@
+
+-include $(LIBRARY_OBJECTS:.o=.d)
+
+JAVA := user/runtime/java
+JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
+JNI_FLAGS = -isystem $(JDK)/include -isystem $(JDK)/include/linux
+ASM ?= /usr/share/java/asm.jar
+JAVA_FILES := $(addprefix $(OUT)/java/,funcstat.jar funcstat-weaver.jar libfuncstat-jni.so)
+
+java: $(JAVA_FILES)
+
+$(OUT)/java/libfuncstat-jni.so: $(JAVA)/jni.c $(OUT)/libfuncstat.so
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(JNI_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC $(SHARED) -o $@ $< \
+		-L$(OUT) -lfuncstat -Wl,-rpath,'$$ORIGIN/..'
+
+# The weaver has its own ASM and its own class loader, as the program may have another version.
+$(OUT)/java/funcstat.jar $(OUT)/java/funcstat-weaver.jar &: $(wildcard $(JAVA)/*.java) $(JAVA)/manifest | $(filter deps,$(MAKECMDGOALS))
+	rm -rf $(OUT)/classes && mkdir -p $(OUT)/classes $(OUT)/java
+	javac --release 11 -Xlint:all,-path $(if $(CI),-Werror) -cp $(ASM) -d $(OUT)/classes $(filter %.java,$^)
+	cp $(ASM) $(OUT)/java/funcstat-weaver.jar
+	jar --update --file $(OUT)/java/funcstat-weaver.jar -C $(OUT)/classes funcstat/weaver
+	rm -r $(OUT)/classes/funcstat/weaver
+	jar --create --file $(OUT)/java/funcstat.jar --manifest $(JAVA)/manifest -C $(OUT)/classes .
