@@ -3,6 +3,7 @@
 # make deps     install what building and testing need (Debian 12 and 13)
 # make install  with PREFIX and DESTDIR; also uninstall, and deb
 # make demo     show a histogram of a real program
+# V=1 prints each command.
 # tests/tests.mk has test, lint, bench, soak and fuzz.
 
 VERSION := 0.1.0
@@ -32,14 +33,21 @@ OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean
 .DELETE_ON_ERROR:
+ifndef V
+.SILENT:
+endif
+# A line for each file that is made, unless make was given -s.
+SAY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-6s %s\n' $1 $(@:$(OUT)/%=%))
 
 all: $(OUT)/funcstat library
 
 $(OUT)/funcstat: $(OBJECTS)
+	$(call SAY,LINK)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 	@mkdir -p $(@D)
+	$(call SAY,CC)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(OUT)/user/view/page.S.o: user/view/page.html
@@ -47,6 +55,7 @@ $(OUT)/user/view/page.S.o: user/view/page.html
 # One unit, as the programs share their maps and handlers.
 $(OUT)/funcstat.bpf.o: $(wildcard bpf/*.c bpf/lib/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
+	$(call SAY,BPF)
 	$(CLANG) $(BPF_FLAGS) $(addprefix -include ,$(filter %.bpf.c,$^)) -x c -c -o $@.unlinked /dev/null
 	$(BPFTOOL) gen object $@ $@.unlinked
 
@@ -57,7 +66,8 @@ deps:
 	@tests/deps.sh $(MAKECMDGOALS)
 
 demo: $(OUT)/funcstat
-	$(SUDO) $(OUT)/funcstat hist libc:malloc -o /dev/stderr -- ls -R /usr/include >/dev/null
+	@echo '$$ funcstat hist libc:getdents64 -- ls -R /usr/include'
+	$(SUDO) $(OUT)/funcstat hist libc:getdents64 -o /dev/stderr -- ls -R /usr/include >/dev/null
 
 clean:
 	rm -rf $(OUT)

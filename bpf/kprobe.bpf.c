@@ -58,7 +58,7 @@ int on_kprobe(struct pt_regs *regs)
 			status.calibration_shift = regs->sp - thread->stack.top.position;
 		thread->hit.position -=
 			thread->own ? status.calibration_shift : control.kretprobe_shift;
-	} else if (settings.split == SPLIT_CALLER) {
+	} else if (SPLITS_BY(CALLER)) {
 		thread->hit.returns_to = LINK_REGISTER(regs);
 		if (RETURN_ADDRESS_SIZE)
 			bpf_probe_read_kernel(&thread->hit.returns_to, sizeof(__u64),

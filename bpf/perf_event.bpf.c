@@ -55,7 +55,7 @@ static __always_inline __u32 current_target(bool in_kernel)
 SEC("perf_event")
 int on_occurrence(struct bpf_perf_event_data *ctx)
 {
-	struct event_record record = { .origin.target = NO_TARGET };
+	struct event_record record = { RECORD_EVENT, .origin.target = NO_TARGET };
 	__u32 bank;
 
 	if (!identify(&record.origin) || !counts_here())
@@ -117,6 +117,7 @@ int on_branch_stack(struct bpf_perf_event_data *ctx)
 	}
 	size = bpf_read_branch_records(ctx, record->branches, sizeof(record->branches), 0);
 	record->count = size > 0 ? (__u64)size / sizeof(struct hardware_branch) : 0;
+	record->type = RECORD_BRANCH_STACK;
 	record->origin = who;
 	record->origin.time = bpf_ktime_get_ns();
 	stamp(&record->origin);

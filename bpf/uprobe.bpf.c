@@ -78,7 +78,7 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 	thread->hit.position =
 		regs->sp + site->pushed - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
 	thread->hit.level = user_level(regs->sp);
-	if (settings.split == SPLIT_CALLER || settings.tails) {
+	if (SPLITS_BY(CALLER) || settings.tails) {
 		thread->hit.returns_to = LINK_REGISTER(regs);
 		if (RETURN_ADDRESS_SIZE)
 			bpf_probe_read_user(&thread->hit.returns_to, sizeof(__u64),

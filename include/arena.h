@@ -1,6 +1,6 @@
 /*
  * The memory that libfuncstat shares with funcstat. Programs keep the library that they were
- * linked with, so this layout never changes: a new one takes a new ARENA_MAGIC beside it.
+ * linked with, so no field ever moves, and new ones go only where there was padding.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-#include "buckets.h"
+#include "call_record.h"
 
 #define ARENA_MAGIC 0x31746174736e7566ULL
 #define NAMELESS_NOTE "calls of regions have no row: too many names, or a signal came in mid-mark"
@@ -17,7 +17,7 @@
 #define ARENA_VARIABLE "FUNCSTAT_ARENA"
 
 enum {
-	ARENA_VALUES = 13,
+	ARENA_LOSSES = REASON_NO_ROOM + 1, /* and in a record, in place of MEASURED */
 	ARENA_ROWS = 4096,
 	ARENA_CHUNKS = 1 << 15,
 	ARENA_RECORDS = 1 << 15,
@@ -26,13 +26,6 @@ enum {
 	ARENA_PATTERNS = 4096,
 	ARENA_THREADS = 64,
 	ARENA_ALONE = FUTEX_TID_MASK, /* as the owner: the program measures itself */
-};
-
-enum arena_loss {
-	ARENA_UNWOUND,
-	ARENA_TOO_DEEP,
-	ARENA_NO_ROOM,
-	ARENA_LOSSES
 };
 
 enum arena_split {
@@ -50,8 +43,8 @@ struct arena_event {
 
 /* What to measure. It is written only while the generation is even. */
 struct arena_plan {
-	struct arena_event events[ARENA_VALUES]; /* the first stands for time */
-	__u64 skip, limit, minimum[ARENA_VALUES];
+	struct arena_event events[MAX_VALUES]; /* the first stands for time */
+	__u64 skip, limit, minimum[MAX_VALUES];
 	__u32 values, split;
 	__u32 only_pid, only_tids[ARENA_THREADS];
 	bool raw, trace;
@@ -63,19 +56,9 @@ struct arena_row {
 	__u32 ready, pid, tid, key; /* the pid is 0 unless the row is one thread's or process's */
 	__u64 entered;
 	__u64 losses[2][ARENA_LOSSES];
+	__u64 below[2]; /* passes that did not reach the minimum */
+	__u32 parent;	/* in a tree, the index of the row around it plus 1, or 0 */
 } __attribute__((aligned(64)));
-
-struct arena_totals {
-	__u64 sum, nested, floor, max, inverted_min;
-	__u32 chunks[OCTAVES]; /* 0 until the octave is first used */
-} __attribute__((aligned(64)));
-
-struct arena_record {
-	__u64 turn; /* its place in the stream plus 1, once it is whole */
-	__u64 start, end, values[ARENA_VALUES];
-	__u32 row, pid, tid, cpu, valid, loss;
-	char comm[16];
-};
 
 struct arena_progress {
 	__u64 users;		/* processes that took a command's arena */
@@ -83,11 +66,19 @@ struct arena_progress {
 	__u64 rows, chunks;	/* handed out */
 	__u64 head, tail, lost; /* records */
 	__u64 nameless;		/* calls that have no row */
-	__u64 noise[ARENA_VALUES];
-	__u32 errors[ARENA_VALUES]; /* from opening each event */
+	__u64 noise[MAX_VALUES];
+	__u32 errors[MAX_VALUES]; /* from opening each event */
 	struct {
 		__u64 writers[2]; /* at work in each bank */
 	} __attribute__((aligned(64))) shards[ARENA_SHARDS];
+};
+
+/* It lies where the first release has padding, so a library of that release leaves it at 0. */
+struct arena_extension {
+	__u32 understood; /* by the library that made the arena */
+	__u32 users;	  /* those of a command's that do */
+	bool tree;
+	bool filters; /* the minimum holds for the histograms too */
 };
 
 struct arena {
@@ -97,11 +88,12 @@ struct arena {
 	__u32 bank;	  /* the one that threads write to */
 	struct arena_plan plan;
 	struct arena_progress progress;
+	struct arena_extension extension;
 	/* From here on pages are given back between runs. 64 KiB is the largest size of one. */
 	struct arena_row rows[ARENA_ROWS] __attribute__((aligned(1 << 16)));
-	struct arena_totals totals[ARENA_VALUES][ARENA_ROWS][2];
-	__u64 chunks[ARENA_CHUNKS][OCTAVE_BUCKETS];
-	struct arena_record records[ARENA_RECORDS];
+	struct totals totals[MAX_VALUES][ARENA_ROWS][2];
+	struct chunk chunks[ARENA_CHUNKS];
+	struct call_record records[ARENA_RECORDS];
 };
 
 _Static_assert(sizeof(struct arena) == 49348608, "the layout has changed");
@@ -110,6 +102,13 @@ _Static_assert(sizeof(struct arena) == 49348608, "the layout has changed");
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
 #define FETCH_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
 #define SWAP_IF(place, expected, wanted) __sync_bool_compare_and_swap(&(place), expected, wanted)
+
+static inline int raise_word(__u64 *place, __u64 value)
+{
+	for (__u64 seen; (seen = LOAD(*place)) < value && !SWAP_IF(*place, seen, value);)
+		;
+	return 0;
+}
 
 static inline bool arena_claim(struct arena *arena, __u32 owner)
 {
@@ -128,6 +127,7 @@ static inline void arena_clear(struct arena *arena)
 {
 	arena_switch(arena, false);
 	arena->progress = (struct arena_progress){};
+	arena->extension = (struct arena_extension){ arena->extension.understood };
 	arena->bank = 0;
 	madvise(arena->rows, sizeof(*arena) - offsetof(struct arena, rows), MADV_REMOVE);
 }

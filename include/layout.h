@@ -3,16 +3,13 @@
 
 #include <stdbool.h>
 
-#include "buckets.h"
+#include "call_record.h"
 #include "site.h"
 
 enum {
-	MAX_VALUES = 13, /* time and 12 events */
 	MAX_DEPTH = 4096,
 	MAX_CHAIN = 64, /* measured calls that one return ends */
 	FENTRY_SLOTS = 32,
-	COMM_SIZE = 16,
-	CACHE_LINE = 64,
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
 	ALL_TARGETS = NO_TARGET - 1,
@@ -23,18 +20,7 @@ enum {
 	COLD_STEPS = 16,
 };
 
-enum reason {
-	REASON_UNWOUND,
-	REASON_TOO_DEEP,
-	REASON_NO_ROOM,
-	REASON_MISSED,
-	REASON_IN_FLIGHT,
-	REASON_CUT_OFF,
-	REASONS,
-};
-
 enum split {
-	SPLIT_NONE,
 	SPLIT_THREAD,
 	SPLIT_PROCESS,
 	SPLIT_CPU,
@@ -53,7 +39,7 @@ enum member {
 /* Constant once loaded, so the verifier removes the code for what is off. */
 struct settings {
 	__u64 skip, limit;
-	__u64 minimum[MAX_VALUES]; /* of a traced call */
+	__u64 minimum[MAX_VALUES]; /* of a call that counts */
 	__u64 every;		   /* stream one occurrence in this many */
 	__u32 values;		   /* time is value 0 */
 	__u32 off_cpu;		   /* which value that is, or 0 */
@@ -65,7 +51,8 @@ struct settings {
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;
 	__u32 fentry_sites[FENTRY_SLOTS];
-	__u8 split;
+	__u8 splits; /* a bit for each enum split */
+	bool split_on_demand;
 	bool members_only, inherit, some_cpus, one_cgroup;
 	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
 	bool tree, probes_branches, paths, budget;
@@ -113,15 +100,18 @@ struct cpu_state {
 	__u64 detours[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
 } __attribute__((aligned(CACHE_LINE)));
 
+/* The labels that the run is not split by are 0, and so are all of them below a tree's root. */
 struct row_key {
-	__u64 id;
-	__u32 target, pid;
-	__u64 parent; /* in a tree, the row of the caller, or NO_ROW */
+	__u64 cgroup, caller;
+	__u32 target;
+	__u32 parent; /* in a tree, the row of the call around it, or NO_ROW */
+	__u32 pid, tid, cpu;
+	__u32 labelled;
 };
 
 struct row_label {
 	struct row_key key;
-	char comm[COMM_SIZE];
+	char thread[COMM_SIZE], process[COMM_SIZE];
 };
 
 /* One for each row and bank. */
@@ -129,20 +119,9 @@ struct tally {
 	__u64 entered,
 		unbegun; /* in bank 0 only, and never cleared. The second is of spans' ends */
 	__u64 dirty, cut_short, cold;
+	__u64 below; /* calls that did not reach the minimum */
 	__s64 unmeasured[REASONS];
 } __attribute__((aligned(CACHE_LINE)));
-
-/* One for each tally and value. */
-struct totals {
-	__u64 sum;
-	__s64 nested, floor, probes; /* the last two were subtracted */
-	__u64 max, inverted_min;
-	__u32 chunks[OCTAVES]; /* 0 until the octave is first used */
-} __attribute__((aligned(CACHE_LINE)));
-
-struct chunk {
-	__u64 counts[OCTAVE_BUCKETS];
-};
 
 /* With a budget, a target's probes are on only in windows. */
 struct window {
@@ -170,6 +149,8 @@ struct frame {
 	__u32 function;	   /* the one whose exits end it */
 	__u32 target, row; /* a call that does not count has its caller's row */
 	__u32 window, steps;
+	/* Of a span in a tree: the row around it, and the thread's innermost span before it. */
+	__u32 parent, outer_span, outer_depth;
 	__u32 sleeps; /* the thread's voluntary switches before it */
 	__u32 flags;  /* of its entry site */
 	__u8 level, trap, passed;

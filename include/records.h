@@ -8,7 +8,16 @@ enum {
 	STACK_PIECE = 512,
 	STACK_PIECES = 32,
 	BRANCH_STACK = 32,
-	MEASURED = REASONS, /* in place of a reason */
+};
+
+/* The first word of each. */
+enum record_type {
+	RECORD_CALL,
+	RECORD_STACK,
+	RECORD_PATH,
+	RECORD_STEP,
+	RECORD_EVENT,
+	RECORD_BRANCH_STACK,
 };
 
 struct origin {
@@ -18,15 +27,9 @@ struct origin {
 	char comm[COMM_SIZE];
 };
 
-/* Cut after the values in use, unless a stack follows. */
-struct call_record {
-	struct origin origin;
-	__u64 end;   /* by the clock, with the probes of nested calls */
-	__u32 valid; /* a bit for each value */
-	__u16 reason;
-	bool cut_short;
-	__u32 call, steps; /* with --path: its id, and the branches that it took */
-	__u64 values[MAX_VALUES];
+struct path_record {
+	struct call_record call;
+	__u32 id, steps; /* which its steps have too, and how many it took */
 };
 
 /* Most programs have no frame pointers, so the loader unwinds a copy of the user stack. */
@@ -39,12 +42,14 @@ struct stack_record {
 };
 
 struct event_record {
+	__u64 type;
 	struct origin origin;
 	__u64 ip, address;
 };
 
-/* One branch of a call's path. No other record has this size. */
+/* One branch of a call's path. */
 struct step_record {
+	__u64 type;
 	__u64 time, to; /* `to` is 0 or 1 for a conditional branch */
 	__u32 site, call, pid, unused;
 };
@@ -55,6 +60,7 @@ struct hardware_branch {
 };
 
 struct branch_stack_record {
+	__u64 type;
 	struct origin origin;
 	__u64 count;
 	struct hardware_branch branches[BRANCH_STACK];

@@ -1,10 +1,14 @@
 #include "harness.h"
 
+#include <fnmatch.h>
+
 static struct CMUnitTest tests[512];
+static const char *places[512];
 static size_t count;
 
-void harness_add(const char *name, CMUnitTestFunction test)
+void harness_add(const char *name, CMUnitTestFunction test, const char *place)
 {
+	places[count] = place;
 	tests[count++] = (struct CMUnitTest){ name, test, before_each, after_each, NULL };
 }
 
@@ -36,9 +40,13 @@ uint64_t next_random(uint64_t *seed)
 
 int main(int argc, char **argv)
 {
+	size_t chosen = 0;
+
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	cmocka_set_message_output(CM_OUTPUT_TAP);
-	if (argc > 1)
-		cmocka_set_test_filter(argv[1]);
-	return _cmocka_run_group_tests("funcstat", tests, count, NULL, NULL);
+	for (size_t i = 0; i < count; i++)
+		if ((argc < 2 || !fnmatch(argv[1], tests[i].name, 0)) &&
+		    (argc < 3 || (places[i] && strstr(argv[2], places[i]))))
+			tests[chosen++] = tests[i];
+	return _cmocka_run_group_tests("funcstat", tests, chosen, NULL, NULL);
 }

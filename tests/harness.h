@@ -1,4 +1,7 @@
-/* Tests register themselves, and run under cmocka. An argument is a glob of those to run. */
+/*
+ * Tests register themselves, and run under cmocka. The first argument is a glob of those to run.
+ * A second, such as "guest,arm64", keeps to those that are there for such a place.
+ */
 #pragma once
 
 #include <setjmp.h>
@@ -14,19 +17,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-void harness_add(const char *name, CMUnitTestFunction test);
+void harness_add(const char *name, CMUnitTestFunction test, const char *place);
 
 /* Each suite has its own. */
 int before_each(void **state);
 int after_each(void **state);
 
-#define TEST(name)                                                                                 \
+#define TEST_FOR(place, name)                                                                      \
 	static void name(void **state);                                                            \
 	__attribute__((constructor)) static void add_##name(void)                                  \
 	{                                                                                          \
-		harness_add(#name, name);                                                          \
+		harness_add(#name, name, place);                                                   \
 	}                                                                                          \
 	static void name(__attribute__((unused)) void **state)
+
+#define TEST(name) TEST_FOR(NULL, name)
+/* It needs a guest's kernel, or depends on which kernel it is. */
+#define GUEST_TEST(name) TEST_FOR("guest", name)
+/* It needs that guest's exact PMU, or depends on the instruction set. */
+#define ARM64_TEST(name) TEST_FOR("arm64", name)
 
 /* Skips the test, and says for want of what. */
 void need(bool present, const char *what);

@@ -10,17 +10,17 @@ logs=$build/logs
 shift 2
 
 run_in() {
-	local sudo=() only=${ONLY:-*}
+	local sudo=() only=${ONLY:-*} needs=
 
 	[[ $EUID == 0 ]] || sudo=(sudo)
-	# The host covers most of a new kernel, but not its kernel probes or its preemption.
-	[[ $1 != x86-7 || -n ${ONLY:-} ]] || only='*preempt*'
+	[[ -n ${ALL:-}${ONLY:-} ]] || needs=guest
+	[[ -z $needs || $1 != arm64-* ]] || needs+=,arm64
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
 	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$cache/prometheus/usr/bin:$PATH:/usr/sbin" \
 		"WORKLOADS=$build/workloads" "SOURCE=$here/.." "STAGE=$build/stage" \
 		"SERVERS=$cache/servers" "$build/e2e" "$only" ;;
-	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only'" ;;
+	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only' $needs" ;;
 	esac
 }
 
@@ -29,17 +29,37 @@ run_logged() {
 
 	run_in "$1" 2>&1 </dev/null | stdbuf -oL tr -d '\r' >"$log" ||
 		grep -q '^not ok [0-9]* - ' "$log" || echo "not ok 0 - ended badly" >>"$log"
+	touch "$log.done"
 	echo "$1: done in $((SECONDS - start)) s"
+}
+
+show_progress() {
+	local log line
+
+	set +e
+	# Not sleep, which would outlive this and hold the output open.
+	while ! read -rt 15 <> <(:); do
+		line=
+		for log in "$logs"/*.log; do
+			[[ -e $log.done ]] || line+="  $(basename "$log" .log) $(grep -cE '^(not )?ok ' "$log")/$(sed -n 's/^1\.\.//p' "$log")"
+		done
+		echo "$SECONDS s:$line"
+	done
 }
 
 rm -rf "$logs"
 mkdir -p "$logs"
 [[ $EUID == 0 || " $* " != *" host "* ]] || sudo -v
+show_progress &
+progress=$!
+trap 'kill $progress' EXIT
+disown
 for place in "$@"; do
 	while (($(jobs -rp | wc -l) >= 3)); do wait -n; done
 	run_logged "$place" &
 done
-wait
+# shellcheck disable=SC2046 # a word for each
+wait $(jobs -rp) $!
 
 passed=0 failed=0 skipped=0
 for place in "$@"; do

@@ -1,4 +1,5 @@
-# make test     all tests: here, and in the guests. ONLY=GLOB and PLACES=... pick some
+# make test     the tests: here, and in each guest those that need it. ALL=1 runs all everywhere;
+#               ONLY=GLOB and PLACES=... pick some
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
 # make soak     100 million calls, for an exact count and flat memory
@@ -33,11 +34,13 @@ $(W): | $(AFTER_DEPS)
 	@mkdir -p $@
 
 $(SIMPLE_WORKLOADS): $(W)/%: $(FROM)/%.c
+	$(call SAY,BUILD)
 	$(CC) -O1 $(WORKLOAD_FLAGS) -o $@ $<
 
 $(W)/names-fixed: LINKING := -fno-pie -no-pie
 $(W)/names-static: LINKING := -static -DSTATIC
 $(NAMES_WORKLOADS): $(FROM)/names.c $(FROM)/other.c
+	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $(filter %.c,$^)
 
 $(W)/names.debug: $(W)/names
@@ -50,15 +53,19 @@ $(W)/names-linked: $(W)/names.debug
 	$(OBJCOPY) --strip-all --add-gnu-debuglink=$(W)/names.debug $(W)/names $@
 
 $(W)/libplugin.so: $(FROM)/plugin.c $(FROM)/plugin.map
+	$(call SAY,BUILD)
 	$(CC) -O1 $(WORKLOAD_FLAGS) -shared -fPIC -Wl,--version-script=$(FROM)/plugin.map -o $@ $(FROM)/plugin.c
 
 $(W)/shapes: $(FROM)/shapes.c $(FROM)/shapes_$(ARCH).S $(FROM)/shapes.inc
+	$(call SAY,BUILD)
 	$(CC) -O1 $(WORKLOAD_FLAGS) -o $@ $(filter %.c %.S,$^)
 
 $(filter $(W)/lines-O%,$(LINES_WORKLOADS)): $(W)/lines%: $(FROM)/lines.c
+	$(call SAY,BUILD)
 	$(CC) $* $(WORKLOAD_FLAGS) $(if $(filter -O0,$*),-gdwarf-4) -o $@ $<
 
 $(W)/lines-clang-O0 $(W)/lines-clang-O2: $(W)/lines-clang%: $(FROM)/lines.c
+	$(call SAY,BUILD)
 	$(CLANG) $* $(WORKLOAD_FLAGS) $(if $(filter -O2,$*),-gdwarf-4) -o $@ $<
 
 $(W)/lines.c: $(FROM)/lines.c
@@ -70,23 +77,29 @@ $(W)/lines.counts: $(FROM)/lines.c
 	gcov --stdout $(OUT)/covered-lines.gcda | grep -F '/* count */' >$@
 
 $(W)/regions: $(FROM)/regions.c $(OUT)/libfuncstat.a
+	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $(FROM)/regions.c $(OUT)/libfuncstat.a
 
 $(W)/tails: $(FROM)/tails.c
+	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/tails.c
 
 $(W)/handlers: LINKING := -fnon-call-exceptions -static-libstdc++ -static-libgcc
 $(W)/cxx $(W)/inlining $(W)/handlers: $(W)/%: $(FROM)/%.cc
+	$(call SAY,BUILD)
 	$(CXX) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $<
 
 $(W)/inlining-clang: $(FROM)/inlining.cc
+	$(call SAY,BUILD)
 	$(CLANG)++ -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/inlining.cc
 
 $(W)/panics: $(FROM)/panics.rs
+	$(call SAY,BUILD)
 	$(RUSTC) -O -D warnings $(RUSTFLAGS) -o $@ $(FROM)/panics.rs
 	$(OBJCOPY) --strip-debug $@
 
 $(W)/goroutines: $(FROM)/goroutines.go
+	$(call SAY,BUILD)
 	GOCACHE=$(abspath $(CACHE))/go GOARCH=$(ARCH:x86=amd64) go build -o $@ $(FROM)/goroutines.go
 
 $(W)/goroutines-stripped: $(W)/goroutines
@@ -100,16 +113,20 @@ UNIT_OBJECTS := $(patsubst %,$(OUT)/sanitized/%.o,tests/harness.c $(wildcard tes
 
 $(E2E_OBJECTS): $(OUT)/%.o: % | $(AFTER_DEPS)
 	@mkdir -p $(@D)
+	$(call SAY,CC)
 	$(CC) $(TEST_FLAGS) $(CPPFLAGS) -g -MD -MP -c -o $@ $<
 
 $(UNIT_OBJECTS): $(OUT)/sanitized/%.o: % | $(AFTER_DEPS)
 	@mkdir -p $(@D)
+	$(call SAY,CC)
 	$(CC) $(TEST_FLAGS) $(SANITIZE) -g -MD -MP -c -o $@ $<
 
 $(OUT)/e2e: $(E2E_OBJECTS)
+	$(call SAY,LINK)
 	$(CC) $(LDFLAGS) -o $@ $^ -lcmocka -ljson-c
 
 $(OUT)/unit: $(UNIT_OBJECTS)
+	$(call SAY,LINK)
 	$(CC) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS)
 
 -include $(E2E_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
@@ -139,7 +156,7 @@ stage: all java
 	$(MAKE) install PREFIX=$(abspath $(OUT))/stage
 
 test: e2e-programs stage $(OUT)/unit guest-files $(ARM64)
-	@ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
+	@ALL='$(ALL)' ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
 
 soak: all $(W)/plain
 	$(SUDO) tests/soak.sh $(OUT)
@@ -151,6 +168,7 @@ TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/funcstat.skel.h
 	@mkdir -p $(@D)
+	$(call SAY,TIDY)
 	@clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),$(WARNINGS),$(TEST_FLAGS) $(JNI_FLAGS))) \
 		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
@@ -164,6 +182,7 @@ lint: $(TIDIED)
 
 $(OUT)/fuzz: tests/fuzz/parsers.c $(UNIT_SOURCES) | $(AFTER_DEPS)
 	@mkdir -p $(@D)
+	$(call SAY,BUILD)
 	$(CLANG) $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer -O1 -g -o $@ $^ $(LIBS)
 
 fuzz: $(OUT)/fuzz $(W)/plain

@@ -25,11 +25,11 @@ static __always_inline __u32 call_id(const struct frame *frame)
 
 static __always_inline void name_ended(struct thread *thread, const struct frame *frame)
 {
-	thread->ended.origin.time = frame->values[0].start;
-	thread->ended.origin.target = frame->target;
+	thread->ended.start = frame->values[0].start;
+	thread->ended.row = frame->target;
 	if (settings.paths) {
-		thread->ended.call = call_id(frame);
-		thread->ended.steps = frame->steps;
+		thread->ended_path.id = call_id(frame);
+		thread->ended_path.steps = frame->steps;
 	}
 }
 
@@ -164,6 +164,33 @@ static __always_inline int add_values(const struct thread *thread, const struct 
 	return 0;
 }
 
+/* It stays in its caller's self, as if it were not measured. */
+static __always_inline void count_below(struct thread *thread, __u32 slot)
+{
+	struct tally *tally = element(&tallies, slot);
+
+	thread->ended.valid = 0;
+	if (!tally || !run_goes_on())
+		return;
+	ADD(tally->below, 1);
+	tally->dirty = true;
+}
+
+/* A span is not on the stack of calls, so the row around it has to be told of its self. */
+GLOBAL int nest_span(const struct thread *thread, const struct frame *frame, __u32 bank)
+{
+	if (!thread || !frame || frame->parent == NO_ROW)
+		return 0;
+	EACH_VALUE (v) {
+		struct totals *around =
+			element(&totals, slot_of(frame->parent, bank) * settings.values + v);
+
+		if (around && ONCE(thread->ended.valid) >> v & 1)
+			ADD(around->nested, thread->ended.values[v] - frame->values[v].nested);
+	}
+	return 0;
+}
+
 /* Counts thread->ended. Returns what trace_call() does. */
 GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u32 trap)
 {
@@ -174,12 +201,18 @@ GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u3
 		return false;
 	bank = open_bank();
 	slot = slot_of(frame->row, bank);
-	if (thread->own || (frame->revived				  ? ONCE(control.counting)
-			    : settings.tree && frame->flags & SITE_CALLEE ? run_goes_on()
-									  : run_takes_call())) {
+	if (!settings.trace && !thread->own && !frame->revived &&
+	    !reaches_minimum(&thread->ended)) {
+		count_below(thread, slot);
+	} else if (thread->own ||
+		   (frame->revived				  ? ONCE(control.counting)
+		    : settings.tree && frame->flags & SITE_CALLEE ? run_goes_on()
+								  : run_takes_call())) {
 		if (frame->revived)
 			add_reason(slot, REASON_UNWOUND, -1);
 		add_values(thread, frame, slot, trap);
+		if (settings.tree && settings.spans && frame->flags & SITE_SPAN)
+			nest_span(thread, frame, bank);
 		if (settings.trace)
 			wants_stack = trace_call(thread);
 	}

@@ -7,8 +7,6 @@ enum {
 	ATTEMPTS = 16
 };
 
-#define ADD(place, amount) ((void)__atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED))
-
 /* Those kernels do not preempt a handler, so the holder is only ever a few instructions away. */
 GLOBAL int take_lock(void)
 {

@@ -59,8 +59,8 @@ GLOBAL int send_step(const struct thread *thread, struct frame *frame)
 	if (!thread || !frame)
 		return 0;
 	frame->steps++;
-	step = (struct step_record){ bpf_ktime_get_ns(), thread->hit.way, thread->hit.site,
-				     call_id(frame), thread->pid };
+	step = (struct step_record){ RECORD_STEP,      bpf_ktime_get_ns(), thread->hit.way,
+				     thread->hit.site, call_id(frame),	   thread->pid };
 	/* The call's own record tells the loader how many are missing. */
 	return bpf_ringbuf_output(&records, &step, sizeof(step), BPF_RB_NO_WAKEUP);
 }

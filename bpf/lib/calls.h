@@ -32,16 +32,19 @@ static __always_inline __u32 links_here(const struct thread *thread, const struc
 		       : 0;
 }
 
-/* The row of the innermost call that counts. */
-static __always_inline __u32 row_around(const struct stack *stack)
+/* The row of the innermost call or span that counts. */
+static __always_inline __u32 row_around(const struct thread *thread, const struct stack *stack)
 {
+	if (settings.tree && settings.spans && thread->spans && thread->span_row != NO_ROW &&
+	    thread->span_depth == depth_of(stack))
+		return thread->span_row;
 	return settings.tree && depth_of(stack) ? stack->top.row : NO_ROW;
 }
 
 /* An interrupt that lands in a call is none of its callees. */
 static __always_inline bool is_under_root(const struct thread *thread, const struct stack *stack)
 {
-	return row_around(stack) != NO_ROW &&
+	return row_around(thread, stack) != NO_ROW &&
 	       (thread->hit.level != LEVEL_INTERRUPT || stack->top.level == LEVEL_INTERRUPT);
 }
 
@@ -85,7 +88,7 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	__u32 row, links;
 	bool too_deep;
 
-	row = row_around(stack);
+	row = row_around(thread, stack);
 	if (counted) {
 		row = row_for(thread, site->target, row);
 		count_entry(row);
@@ -97,9 +100,9 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	if (too_deep || !push(stack)) {
 		if (!counted)
 			return false;
-		thread->ended.origin.time = bpf_ktime_get_ns();
-		thread->ended.origin.target = site->target;
-		thread->ended.steps = 0;
+		thread->ended.start = bpf_ktime_get_ns();
+		thread->ended.row = site->target;
+		thread->ended_path.steps = 0;
 		count_unmeasured(thread, row, too_deep ? REASON_TOO_DEEP : REASON_NO_ROOM);
 		return false;
 	}
@@ -187,7 +190,8 @@ GLOBAL int hand_up(struct thread *thread, struct frame *frame, __u32 exit, int a
 	if (frame->revived) {
 		EACH_VALUE (v)
 			frame->values[v].nested = frame->values[v].probes = 0;
-	} else if (frame->counted && !(settings.spans && frame->flags & SITE_SPAN)) {
+	} else if (frame->counted && thread->ended.valid &&
+		   !(settings.spans && frame->flags & SITE_SPAN)) {
 		EACH_VALUE (v) {
 			if (settings.spans)
 				thread->values[v].own +=

@@ -8,30 +8,20 @@ static __always_inline __u32 plain_row(__u32 target)
 	return target * settings.shards + (bpf_get_smp_processor_id() & (settings.shards - 1));
 }
 
-static __always_inline struct row_key key_of(const struct thread *thread, __u32 target)
+static __always_inline void add_labels(const struct thread *thread, struct row_key *key)
 {
-	__u32 only = ONCE(control.split_target);
-	struct row_key key = { .target = target };
-
-	if (!settings.split || (only != ALL_TARGETS && only != target))
-		return key;
-
-	switch (settings.split) {
-	case SPLIT_THREAD:
-		return (struct row_key){ thread->tid, target, thread->pid };
-	case SPLIT_PROCESS:
-		return (struct row_key){ thread->pid, target, thread->pid };
-	case SPLIT_CPU:
-		key.id = bpf_get_smp_processor_id();
-		return key;
-	case SPLIT_CGROUP:
-		key.id = bpf_get_current_cgroup_id();
-		return key;
-	default:
-		key.id = thread->hit.returns_to;
-		key.pid = thread->hit.level < LEVEL_KERNEL ? thread->pid : 0;
-		return key;
-	}
+	key->labelled = true;
+	if (SPLITS_BY(THREAD) || SPLITS_BY(PROCESS) ||
+	    (SPLITS_BY(CALLER) && thread->hit.level < LEVEL_KERNEL))
+		key->pid = thread->pid;
+	if (SPLITS_BY(THREAD))
+		key->tid = thread->tid;
+	if (SPLITS_BY(CPU))
+		key->cpu = bpf_get_smp_processor_id();
+	if (SPLITS_BY(CGROUP))
+		key->cgroup = bpf_get_current_cgroup_id();
+	if (SPLITS_BY(CALLER))
+		key->caller = thread->hit.returns_to;
 }
 
 /* When keys run out the call goes to its target's plain row, so it is still measured. */
@@ -39,13 +29,13 @@ GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	__u32 *known, row, only = ONCE(control.split_target);
+	struct row_key key = { .target = target, .parent = settings.tree ? parent : NO_ROW };
 	struct row_label *label;
-	struct row_key key;
 
 	if (!thread || thread->own || (!settings.tree && only != ALL_TARGETS && only != target))
 		return plain_row(target);
-	key = key_of(thread, target);
-	key.parent = settings.tree ? parent : NO_ROW;
+	if (settings.splits && (settings.split_on_demand ? only == target : key.parent == NO_ROW))
+		add_labels(thread, &key);
 	known = bpf_map_lookup_elem(&keyed_rows, &key);
 	if (known)
 		return *known;
@@ -59,17 +49,17 @@ GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
 	if (!label || row >= settings.rows)
 		return plain_row(target);
 	label->key = key;
-	if (settings.split == SPLIT_PROCESS)
-		task = BPF_CORE_READ(task, group_leader);
-	BPF_CORE_READ_STR_INTO(&label->comm, task, comm);
+	bpf_get_current_comm(label->thread, sizeof(label->thread));
+	if (SPLITS_BY(PROCESS))
+		BPF_CORE_READ_STR_INTO(&label->process, task, group_leader, comm);
 	bpf_map_update_elem(&keyed_rows, &key, &row, BPF_NOEXIST);
 	return row;
 }
 
 static __always_inline __u32 row_for(const struct thread *thread, __u32 target, __u32 parent)
 {
-	return settings.split || settings.tree ? find_row(thread, target, parent)
-					       : plain_row(target);
+	return settings.splits || settings.tree ? find_row(thread, target, parent)
+						: plain_row(target);
 }
 
 static __always_inline void count_entry(__u32 row)
@@ -139,18 +129,6 @@ GLOBAL int add_value(__u32 index, __u64 value, __s64 nested, __s64 floor, __s64 
 	chunk = element(&chunks, id);
 	if (!id || !chunk)
 		return false;
-	ADD(chunk->counts[bucket % OCTAVE_BUCKETS], 1);
-	if (value)
-		ADD(sums->sum, value);
-	if (nested)
-		ADD(sums->nested, nested);
-	if (floor)
-		ADD(sums->floor, floor);
-	if (probes)
-		ADD(sums->probes, probes);
-	if (value > sums->max)
-		raise_to(&sums->max, value);
-	if (~value > sums->inverted_min)
-		raise_to(&sums->inverted_min, ~value);
+	totals_add(sums, chunk, bucket, (struct sample){ value, nested, floor, probes }, raise_to);
 	return true;
 }

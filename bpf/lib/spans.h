@@ -11,8 +11,14 @@ static __always_inline struct owner span_key(const struct site *site, __u64 posi
 	return (struct owner){ position, bpf_get_current_pid_tgid(), site->target };
 }
 
-static __always_inline void delete_span(struct thread *thread, struct owner key)
+static __always_inline void delete_span(struct thread *thread, const struct frame *frame,
+					struct owner key)
 {
+	/* The one that was open before it is the innermost again. */
+	if (settings.tree && frame->counted && thread->span_row == frame->row) {
+		thread->span_row = frame->outer_span;
+		thread->span_depth = frame->outer_depth;
+	}
 	bpf_map_delete_elem(&spans, &key);
 	/* It may be that of an earlier thread with this id. */
 	thread->spans -= !!thread->spans;
@@ -30,11 +36,11 @@ GLOBAL int forget_span(struct thread *thread, const struct site *site, __u64 pos
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame)
 		return 0;
-	thread->ended.origin.time = frame->values[0].start;
-	thread->ended.origin.target = site->target;
+	thread->ended.start = frame->values[0].start;
+	thread->ended.row = site->target;
 	if (frame->counted)
 		count_unmeasured(thread, frame->row, REASON_UNWOUND);
-	delete_span(thread, key);
+	delete_span(thread, frame, key);
 	return 0;
 }
 
@@ -61,14 +67,21 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 			refuse_call(site->target, REASON_NO_ROOM);
 		return false;
 	}
-	thread->spans++;
+	if (!thread->spans++)
+		thread->span_row = NO_ROW;
+	frame->flags = SITE_SPAN;
 	thread->span_target = site->target;
 	frame->task = thread->stack.owner.address;
 	frame->target = site->target;
 	frame->trap = site->trap;
 	frame->counted = counted;
 	if (counted) {
-		frame->row = row_for(thread, site->target, NO_ROW);
+		frame->parent = row_around(thread, &thread->stack);
+		frame->row = row_for(thread, site->target, frame->parent);
+		frame->outer_span = thread->span_row;
+		frame->outer_depth = thread->span_depth;
+		thread->span_row = frame->row;
+		thread->span_depth = depth_of(&thread->stack);
 		count_entry(frame->row);
 	}
 	EACH_VALUE (v) {
@@ -106,12 +119,11 @@ GLOBAL int span_jumps(struct thread *thread, const struct site *site, __u64 posi
 	take_totals(thread, frame);
 	frame->position = thread->hit.position;
 	frame->level = thread->hit.level;
-	frame->flags = SITE_SPAN;
 	frame->function = site->goes_to;
 	frame->returns_to = thread->hit.returns_to;
 	frame->links = links_here(thread, stack);
 	if (!frame->counted)
-		frame->row = row_around(stack);
+		frame->row = row_around(thread, stack);
 	/* The call around it has had these, and gets them back with the frame. */
 	EACH_VALUE (v) {
 		stack->top.values[v].nested -= frame->values[v].nested;
@@ -123,7 +135,7 @@ GLOBAL int span_jumps(struct thread *thread, const struct site *site, __u64 posi
 		count_unmeasured(NULL, frame->row, REASON_NO_ROOM);
 	if (depth_of(stack) == 1)
 		stack->outermost = thread->hit.position;
-	delete_span(thread, key);
+	delete_span(thread, frame, key);
 	return 0;
 }
 
@@ -172,7 +184,7 @@ GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 posi
 		settle(thread, frame, trap);
 		wants_stack = count_measured(thread, frame, trap);
 	}
-	delete_span(thread, key);
+	delete_span(thread, frame, key);
 	return wants_stack;
 }
 

@@ -9,6 +9,7 @@
 #include "records.h"
 
 #define ONCE(place) (*(volatile typeof(place) *)&(place))
+#define SPLITS_BY(kind) (settings.splits >> SPLIT_##kind & 1)
 #define EACH_VALUE(v) for (__u32 v = 0; v < MAX_VALUES && v < settings.values; v++)
 #define EACH_EVENT(v) for (__u32 v = 1; v < MAX_VALUES && v < settings.values; v++)
 
@@ -57,6 +58,8 @@ struct thread {
 	__u64 trap_ip;
 	__u32 trap_site;
 	__u32 spans, span_target; /* how many are open, and the last to begin */
+	__u32 span_row,
+		span_depth; /* in a tree: that one's row, and the calls that are open around it */
 	struct hit hit;
 	struct {
 		__u64 now, offset, paused;
@@ -65,7 +68,10 @@ struct thread {
 		__s64 spent, spending; /* by all probes before this one, and by this one */
 		__s64 own;	       /* the self of all calls so far */
 	} values[MAX_VALUES];
-	struct call_record ended;
+	union {
+		struct call_record ended;
+		struct path_record ended_path;
+	};
 	struct stack stack;
 };
 

@@ -29,13 +29,7 @@ static __always_inline __u64 user_register(__u64 offset)
 
 static __always_inline bool reaches_minimum(const struct call_record *call)
 {
-	if (!settings.filter)
-		return true;
-	EACH_VALUE (v)
-		if (settings.minimum[v] &&
-		    (!(call->valid >> v & 1) || call->values[v] < settings.minimum[v]))
-			return false;
-	return true;
+	return !settings.filter || record_reaches(call, settings.minimum, settings.values);
 }
 
 static __always_inline void send_with_stack(void *ctx, const struct thread *thread)
@@ -49,6 +43,7 @@ static __always_inline void send_with_stack(void *ctx, const struct thread *thre
 		return;
 	}
 	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
+	record->call.type = RECORD_STACK;
 	record->kernel_size = 0;
 	if (ctx && thread->hit.level >= LEVEL_KERNEL)
 		record->kernel_size = bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
@@ -78,11 +73,13 @@ GLOBAL int trace_call(struct thread *thread)
 {
 	if (!thread || thread->own || !reaches_minimum(&thread->ended))
 		return false;
-	thread->ended.origin.pid = thread->pid;
-	thread->ended.origin.tid = thread->tid;
-	stamp(&thread->ended.origin);
+	thread->ended.pid = thread->pid;
+	thread->ended.tid = thread->tid;
+	thread->ended.cpu = bpf_get_smp_processor_id();
+	bpf_get_current_comm(thread->ended.comm, sizeof(thread->ended.comm));
+	thread->ended.type = settings.paths ? RECORD_PATH : RECORD_CALL;
 	if (settings.stacks && thread->ended.reason == MEASURED)
 		return true;
-	send(&thread->ended, offsetof(struct call_record, values[settings.values]));
+	send(&thread->ended, settings.paths ? sizeof(thread->ended_path) : sizeof(thread->ended));
 	return false;
 }

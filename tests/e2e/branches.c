@@ -90,7 +90,7 @@ TEST(branches_that_a_path_loses_are_counted)
 	assert_int_equal(strtol(rest, NULL, 10), 1100000);
 }
 
-TEST(branches_of_a_kernel_function)
+GUEST_TEST(branches_of_a_kernel_function)
 {
 	need_guest();
 	pid_t target = start_waiting("./syscalls 13");

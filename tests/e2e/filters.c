@@ -78,7 +78,7 @@ TEST(calls_by_cpu)
 	assert_calls(row(measure("-e time -C 1 %s", both), "leaf"), 22, 22);
 }
 
-TEST(calls_by_cgroup_of_everyone)
+GUEST_TEST(calls_by_cgroup_of_everyone)
 {
 	need_guest();
 	must("mkdir -p /sys/fs/cgroup/a/below /sys/fs/cgroup/b");
@@ -144,4 +144,43 @@ TEST(signals_print_the_report_with_calls_in_flight)
 		assert_calls(work, 1, 0);
 		assert_int_equal(number(work, "unmeasured/in_flight"), 1);
 	}
+}
+
+TEST(rows_by_several_keys)
+{
+	json_object *run = measure("-e time --by caller,thread leaf -- ./plain 100 2");
+	int64_t left = 0, right = 0;
+
+	assert_int_equal(row_count(run), 4);
+	for (size_t i = 0; i < 4; i++) {
+		json_object *target = at(run, text("targets/%zu", i));
+
+		assert_string_equal(string(target, "labels/thread"),
+				    text("plain %ld", number(target, "tid")));
+		*(strcmp(string(target, "labels/caller"), "from_left") ? &right : &left) +=
+			number(target, "calls") * number(target, "calls");
+	}
+	assert_int_equal(left, 25 * 25 + 50 * 50);
+	assert_int_equal(right, 75 * 75 + 150 * 150);
+	must("funcstat report run.json");
+	assert_contains(out, "leaf < from_left / plain ");
+}
+
+TEST(a_minimum_keeps_only_the_calls_that_reach_it)
+{
+	json_object *some = row(measure("-e faults --min faults=191 touch_some -- ./faults ramp"),
+				"touch_some");
+
+	assert_calls(some, 10, 10);
+	assert_int_equal(number(some, "below_min"), 190);
+	assert_int_equal(number(some, "events/faults/min"), 191);
+	must("funcstat report run.json");
+	assert_contains(out, "Left out: 190 calls below --min faults=191.");
+	json_object *run = measure("-e faults --min faults=4 outer touch_some -- ./faults nested");
+
+	assert_int_equal(number(row(run, "outer"), "events/faults/self"), 110);
+	run = measure("-e faults --min faults=4 'region:*' -- ./regions");
+	assert_int_equal(number(row(run, "outer"), "events/faults/self"), 220);
+	assert_calls(row(run, "touch \"3\""), 0, 0);
+	assert_int_equal(number(row(run, "touch \"3\""), "below_min"), 40);
 }

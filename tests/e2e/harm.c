@@ -22,7 +22,7 @@ TEST(survives_pthread_exit_and_cancellation)
 	survives("threads", 20, 20);
 }
 
-TEST(survives_fibers)
+ARM64_TEST(survives_fibers)
 {
 	survives("fibers", 30, 0);
 }
@@ -37,19 +37,19 @@ TEST(survives_backtrace)
 	survives("backtrace", 10, 0);
 }
 
-TEST(survives_fork_vfork_and_exec)
+GUEST_TEST(survives_fork_vfork_and_exec)
 {
 	survives("fork", 10, 0);
 	survives("vfork", 10, 0);
 	survives("exec", 0, 10);
 }
 
-TEST(survives_seccomp)
+GUEST_TEST(survives_seccomp)
 {
 	survives("seccomp", 10, 0);
 }
 
-TEST(survives_exceptions_also_through_a_c_library)
+ARM64_TEST(survives_exceptions_also_through_a_c_library)
 {
 	json_object *run = measure("may_throw catches libc:qsort_r -- ./cxx");
 
@@ -68,7 +68,7 @@ TEST(survives_rust_panics)
 	assert_calls(row(run, "panics::work::may_panic"), 50, 45);
 }
 
-TEST(go_calls_are_followed_by_goroutine)
+ARM64_TEST(go_calls_are_followed_by_goroutine)
 {
 	json_object *run = measure("-e page-faults main.grow main.wander main.mayPanic "
 				   "'main.(*Pages).touch' -- ./goroutines");
@@ -102,7 +102,7 @@ TEST(a_uretprobe_is_used_only_where_it_is_safe)
 	assert_string_equal(string(run, "targets/0/probe"), cheapest);
 }
 
-TEST(survives_a_handler_that_unwinds_through_a_leaf)
+ARM64_TEST(survives_a_handler_that_unwinds_through_a_leaf)
 {
 	must("./interrupted");
 	char *alone = out;
@@ -113,7 +113,7 @@ TEST(survives_a_handler_that_unwinds_through_a_leaf)
 	assert_string_equal(out, alone);
 }
 
-TEST(survives_a_handler_that_no_import_gives_away)
+ARM64_TEST(survives_a_handler_that_no_import_gives_away)
 {
 	json_object *poke = row(measure("poke -- ./handlers"), "poke");
 
@@ -161,7 +161,7 @@ TEST(a_program_that_copies_its_code_is_refused_or_explained)
 		"stat work -- ./family copy");
 }
 
-TEST(every_kind_of_exit_ends_a_call_once)
+ARM64_TEST(every_kind_of_exit_ends_a_call_once)
 {
 	json_object *run =
 		measure("-e page-faults only_returns falls_through with_data loops_to_entry "
@@ -184,7 +184,7 @@ TEST(every_kind_of_exit_ends_a_call_once)
 }
 
 /* A call faults a second time only if it did not jump, and the program counts those itself. */
-TEST(conditional_exits_agree_with_the_cpu)
+ARM64_TEST(conditional_exits_agree_with_the_cpu)
 {
 	json_object *run = measure("-e page-faults 'condition_*' -- ./shapes conditions");
 	char *stayed = out;
@@ -214,7 +214,7 @@ static bool is_untouched(pid_t pid)
 	return !sh("cmp memory file");
 }
 
-TEST(kill_9_leaves_the_target_running_and_nothing_attached)
+GUEST_TEST(kill_9_leaves_the_target_running_and_nothing_attached)
 {
 	pid_t target = start_waiting("./plain 0 >calls");
 	pid_t funcstat =

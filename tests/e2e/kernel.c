@@ -14,14 +14,14 @@ static void check_reads(const char *options, const char *probe)
 	assert_string_equal(string(row(run, "vfs_read"), "probe"), probe);
 }
 
-TEST(kernel_calls_by_fentry)
+GUEST_TEST(kernel_calls_by_fentry)
 {
 	need_guest();
 	need(has("fentry"), "fentry");
 	check_reads("", "fentry+fexit");
 }
 
-TEST(kernel_calls_by_kprobe)
+GUEST_TEST(kernel_calls_by_kprobe)
 {
 	need_guest();
 	check_reads("--without fentry", "kprobe+kretprobe");
@@ -36,7 +36,7 @@ TEST(a_kernel_without_probes_is_explained_and_the_command_does_not_run)
 	assert_int_equal(access("ran", F_OK), -1);
 }
 
-TEST(kernel_calls_nest_in_user_calls)
+GUEST_TEST(kernel_calls_nest_in_user_calls)
 {
 	need_guest();
 	pid_t target = start_waiting("./syscalls 20");
@@ -47,7 +47,7 @@ TEST(kernel_calls_nest_in_user_calls)
 	assert_int_equal(number(row(run, "vfs_read"), "events/page-faults/self"), 100);
 }
 
-TEST(kernel_callers_and_stacks)
+ARM64_TEST(kernel_callers_and_stacks)
 {
 	need_guest();
 	json_object *run = measure("-e time --by caller vfs_write -- ./syscalls 9");
@@ -58,7 +58,7 @@ TEST(kernel_callers_and_stacks)
 	assert_contains(out, "\tput\n\tmain\n");
 }
 
-TEST(everyones_kernel_calls)
+GUEST_TEST(everyones_kernel_calls)
 {
 	need_guest();
 	pid_t funcstat = start(
@@ -75,7 +75,7 @@ TEST(everyones_kernel_calls)
 }
 
 /* Timers interrupt whatever runs, the idle task too. The kernel counts them itself. */
-TEST(functions_in_interrupts_are_measured)
+GUEST_TEST(functions_in_interrupts_are_measured)
 {
 	const char *ticks = "awk '/LOC:|arch_timer/ { for (i = 2; $i ~ /^[0-9]+$/; i++) n += $i } "
 			    "END { print n }' /proc/interrupts";
@@ -92,7 +92,7 @@ TEST(functions_in_interrupts_are_measured)
 }
 
 /* Each reading of /proc/net/dev asks the module's one device for its statistics. */
-TEST(functions_of_a_module)
+GUEST_TEST(functions_of_a_module)
 {
 	need_guest();
 	need(!access("/dummy.ko", F_OK), "a module");
@@ -105,7 +105,7 @@ TEST(functions_of_a_module)
 }
 
 /* Several files have a static m_show. That of /proc/self/mounts runs once for each mount. */
-TEST(kernel_functions_of_one_name)
+GUEST_TEST(kernel_functions_of_one_name)
 {
 	need_guest();
 	must("grep -c ' t m_show$' /proc/kallsyms");
@@ -124,7 +124,7 @@ TEST(kernel_functions_of_one_name)
 }
 
 /* BTF has one name for an address, and none for a clone. */
-TEST(kernel_functions_that_btf_lacks)
+GUEST_TEST(kernel_functions_that_btf_lacks)
 {
 	need_guest();
 	must("grep -m1 -E ' t (tcp|shmem)_[a-z_]*[.](isra|constprop)[.]0$' /proc/kallsyms "
@@ -136,7 +136,7 @@ TEST(kernel_functions_that_btf_lacks)
 	assert_calls(at(run, "targets/0"), 1, 1);
 }
 
-TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
+GUEST_TEST(a_glob_leaves_out_what_is_unsafe_and_goes_on)
 {
 	need_guest();
 	/* Without multi links each probe takes a grace period to remove, so take fewer. */
@@ -163,7 +163,7 @@ static long offset_in(const char *function, long offset)
 }
 
 /* ksys_read() saves its registers for longer than that. */
-TEST(offsets_in_a_kernel_function)
+GUEST_TEST(offsets_in_a_kernel_function)
 {
 	need_guest();
 	long first = offset_in("ksys_read", 9), last = offset_in("ksys_read", 21);

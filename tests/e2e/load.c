@@ -34,7 +34,7 @@ TEST(threads_that_are_killed_inside_a_function_are_counted)
 }
 
 /* The sleepers wake often, and push the others off the CPU in the middle of their probes. */
-TEST(calls_stay_exact_under_heavy_preemption)
+GUEST_TEST(calls_stay_exact_under_heavy_preemption)
 {
 	for (int i = 0; i < 2; i++)
 		start("./regions forever");
@@ -106,7 +106,7 @@ TEST(a_low_limit_on_open_files_is_named_and_the_command_does_not_run)
 	assert_contains(out, "limit 20\n");
 }
 
-TEST(a_full_disk_keeps_the_old_file_and_the_report)
+GUEST_TEST(a_full_disk_keeps_the_old_file_and_the_report)
 {
 	need_guest();
 	must("mkdir small && mount -t tmpfs -o size=8k none small && echo old >small/run && head "
@@ -121,7 +121,7 @@ TEST(a_full_disk_keeps_the_old_file_and_the_report)
 	assert_string_equal(read_file("listed"), "rest\nrun\n");
 }
 
-TEST(a_cpu_is_offline_from_the_start)
+GUEST_TEST(a_cpu_is_offline_from_the_start)
 {
 	need_guest();
 	need(sysconf(_SC_NPROCESSORS_ONLN) > 1, "two CPUs");
@@ -168,7 +168,7 @@ TEST(a_budget_observes_a_part_of_the_calls_and_says_so)
 	refuses(2, "bad value '0%' for --max-overhead", "stat --max-overhead 0% touch");
 }
 
-TEST(a_budget_takes_kernel_probes_off_and_puts_them_back)
+GUEST_TEST(a_budget_takes_kernel_probes_off_and_puts_them_back)
 {
 	need_guest();
 	need(has("fentry"), "fentry");
@@ -190,7 +190,7 @@ TEST(probes_that_take_most_of_the_time_are_warned_of)
 	assert_contains(err, "% of the target's time");
 }
 
-TEST(slow_attaching_shows_progress_and_can_be_interrupted)
+ARM64_TEST(slow_attaching_shows_progress_and_can_be_interrupted)
 {
 	/* There a second is a known amount of work. */
 	need_exact_pmu();
@@ -204,7 +204,7 @@ TEST(slow_attaching_shows_progress_and_can_be_interrupted)
 	assert_int_equal(access("ran", F_OK), -1);
 }
 
-TEST(slow_detaching_comes_after_the_report_and_can_be_interrupted)
+ARM64_TEST(slow_detaching_comes_after_the_report_and_can_be_interrupted)
 {
 	need_exact_pmu();
 	pid_t target = start_waiting("./plain");
@@ -218,4 +218,17 @@ TEST(slow_detaching_comes_after_the_report_and_can_be_interrupted)
 	await("! ls -l /proc/[0-9]*/fd | grep -q bpf.link");
 	must("touch ready");
 	assert_int_equal(finish(target), 0);
+}
+
+TEST(a_budget_goes_with_labels)
+{
+	pid_t target = start("./crowd forever");
+
+	await("grep -q crowd /proc/%d/comm", target);
+	json_object *hot = row(run_with_budget("touch --by process", target), "touch");
+
+	assert_int_equal(number(hot, "pid"), target);
+	assert_int_equal(number(hot, "events/faults/max"), 1);
+	assert_true(json_object_get_double(at(hot, "observed")) > 0);
+	assert_true(number(hot, "estimated_calls") > number(hot, "calls"));
 }

@@ -106,7 +106,7 @@ TEST(a_program_that_was_replaced_or_deleted)
 }
 
 /* mempcpy shares memcpy's code, past its entry. */
-TEST(ifuncs_of_libc_measure_the_implementation)
+ARM64_TEST(ifuncs_of_libc_measure_the_implementation)
 {
 	json_object *idle = measure("-e time libc:memcpy libc:strlen -- ./names");
 	json_object *busy = measure("-e time libc:memcpy libc:strlen -- ./names 600");

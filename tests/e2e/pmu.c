@@ -26,19 +26,19 @@ static void check_exact(const char *way)
 	}
 }
 
-TEST(instructions_are_exact_by_return_sites)
+ARM64_TEST(instructions_are_exact_by_return_sites)
 {
 	need_exact_pmu();
 	check_exact("sites");
 }
 
-TEST(instructions_are_exact_by_uretprobe)
+ARM64_TEST(instructions_are_exact_by_uretprobe)
 {
 	need_exact_pmu();
 	check_exact("uretprobe");
 }
 
-TEST(instructions_are_exact_through_every_kind_of_exit)
+ARM64_TEST(instructions_are_exact_through_every_kind_of_exit)
 {
 	need_exact_pmu();
 	json_object *run = measure("-e instructions:u only_returns falls_through loops_to_entry "
@@ -52,7 +52,7 @@ TEST(instructions_are_exact_through_every_kind_of_exit)
 	assert_int_equal(number(row(run, "by_table"), "events/instructions:u/sum"), 5 * 5 + 5 * 7);
 }
 
-TEST(instructions_are_exact_along_a_chain_of_tail_calls)
+ARM64_TEST(instructions_are_exact_along_a_chain_of_tail_calls)
 {
 	need_exact_pmu();
 	json_object *by_return =
@@ -68,7 +68,7 @@ TEST(instructions_are_exact_along_a_chain_of_tail_calls)
 }
 
 /* There an instruction takes a nanosecond, and a sleep takes just what was asked for. */
-TEST(time_and_off_cpu_are_bounded_where_the_clock_counts_instructions)
+ARM64_TEST(time_and_off_cpu_are_bounded_where_the_clock_counts_instructions)
 {
 	need_exact_pmu();
 	json_object *run = measure("--off-cpu -e cs nap -- ./faults nap");
@@ -81,7 +81,7 @@ TEST(time_and_off_cpu_are_bounded_where_the_clock_counts_instructions)
 	assert_int_equal(number(row(run, "forty_thousand"), "events/off-cpu/p50"), 0);
 }
 
-TEST(overhead_is_what_the_program_pays_by_its_own_clock)
+ARM64_TEST(overhead_is_what_the_program_pays_by_its_own_clock)
 {
 	need_exact_pmu();
 	must("./timed 2000");
@@ -93,7 +93,7 @@ TEST(overhead_is_what_the_program_pays_by_its_own_clock)
 	assert_in_range(number(run, "targets/0/events/time/p50"), 0.95 * alone, 1.05 * alone);
 }
 
-TEST(with_the_kernel_included_the_median_is_within_two_percent)
+ARM64_TEST(with_the_kernel_included_the_median_is_within_two_percent)
 {
 	need_exact_pmu();
 	json_object *run = measure(FUNCTIONS);
@@ -107,7 +107,7 @@ TEST(with_the_kernel_included_the_median_is_within_two_percent)
 	assert_in_range(number(row(run, "thousand"), "events/instructions/p50"), 982, 1022);
 }
 
-TEST(any_pmu_counts_instructions_and_gives_ipc)
+ARM64_TEST(any_pmu_counts_instructions_and_gives_ipc)
 {
 	need(has("pmu"), "a PMU");
 	json_object *run = measure("-e instructions:u forty_thousand -- ./shapes");
@@ -118,7 +118,7 @@ TEST(any_pmu_counts_instructions_and_gives_ipc)
 	assert_true(strstr(out, "cycles:") < strstr(out, "instructions:"));
 }
 
-TEST(raw_pmu_and_vendor_names_count_the_same)
+ARM64_TEST(raw_pmu_and_vendor_names_count_the_same)
 {
 	need_exact_pmu();
 	must("ls /sys/bus/event_source/devices | grep armv8");
@@ -133,7 +133,7 @@ TEST(raw_pmu_and_vendor_names_count_the_same)
 		assert_int_equal(number(event.val, "sum"), 100 * 1002);
 }
 
-TEST(events_that_the_pmu_cannot_count_are_refused)
+ARM64_TEST(events_that_the_pmu_cannot_count_are_refused)
 {
 	need_exact_pmu();
 	refuses(1, "no hardware counter is free for r",
@@ -142,7 +142,7 @@ TEST(events_that_the_pmu_cannot_count_are_refused)
 }
 
 /* A CPU that has been offline has lost its counters. */
-TEST(a_counter_that_stops_gives_no_value)
+GUEST_TEST(a_counter_that_stops_gives_no_value)
 {
 	need_guest();
 	need(sysconf(_SC_NPROCESSORS_ONLN) > 1, "two CPUs");

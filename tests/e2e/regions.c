@@ -12,7 +12,7 @@ static void check_nest(json_object *run, int rounds)
 	assert_always(row(run, TOUCH), "faults", 3);
 }
 
-TEST(regions_of_a_command_have_exact_faults)
+ARM64_TEST(regions_of_a_command_have_exact_faults)
 {
 	check_nest(measure("-e task-clock,faults 'region:*' -- ./regions"), 20);
 	check_nest(measure("-e faults 'region:*' -- ./regions threads"), 240);
@@ -119,7 +119,7 @@ TEST(regions_are_targets_like_any_other)
 	refuses(1, "has not loaded libfuncstat", text("stat region:outer -p %d", getpid()));
 }
 
-TEST(regions_have_exact_instructions_by_register_and_by_read)
+ARM64_TEST(regions_have_exact_instructions_by_register_and_by_read)
 {
 	need_exact_pmu();
 	for (int by_register = 0; by_register <= 1; by_register++) {
@@ -164,4 +164,44 @@ TEST(switching_regions_under_threads_and_signals_does_no_harm)
 {
 	need_host();
 	assert_int_equal(sh("./regions churn"), 0);
+}
+
+/* That archive is the released one, and never changes. */
+TEST(regions_of_the_first_release_are_still_measured)
+{
+	need_host();
+	must("cc -O2 -D_GNU_SOURCE -pthread -Wl,-z,now -I$SOURCE/include -o released "
+	     "$SOURCE/tests/workloads/regions.c $SOURCE/tests/e2e/libfuncstat-0.1.0.a");
+	check_nest(measure("-e faults 'region:*' -- ./released threads"), 240);
+	check_nest(measure("-e faults 'region:*' -p %d --ready-file ready",
+			   start_waiting("./released")),
+		   20);
+	assert_int_equal(
+		row_count(measure("-e time --by thread region:outer -- ./released threads")), 12);
+	must("funcstat trace --json -e faults --min faults=4 'region:*' -- ./released");
+	assert_int_equal(number(parse_lines(out), "19/events/faults"), 11);
+	check_nest(measure("--tree -e faults 'region:*' -- ./released"), 20);
+	assert_contains(err, "released has an older libfuncstat");
+}
+
+TEST(regions_alone_need_no_root_and_load_no_bpf)
+{
+	need_host();
+	must("chmod 755 . && cp $STAGE/bin/funcstat . && cp -L regions marked");
+	must("./with_capabilities '' ./funcstat stat --json 'region:*' -- ./marked");
+	assert_calls(row(parse_report(out), "outer"), 20, 20);
+	assert_lacks(err, "could not count");
+	must("funcstat stat -e faults region:outer -o report -- sh -c 'ls -l /proc/$PPID/fd'");
+	assert_contains(out, "funcstat-regions");
+	assert_lacks(out, "bpf");
+	assert_lacks(out, "perf_event");
+}
+
+TEST(the_library_writes_a_run_as_funcstat_does)
+{
+	need_host();
+	must("chmod 777 . && ./regions alone time,faults:u");
+	must("jq -S '.targets |= sort_by(.name)' own.json >library; funcstat report --json "
+	     "own.json | "
+	     "jq -S '.targets |= sort_by(.name)' | diff library -");
 }

@@ -107,3 +107,16 @@ TEST(clients_of_one_second_share_a_page)
 	assert_in_range(strtol(out, NULL, 10), 1, 1 + (now() - began) / 1000000000);
 	must("test $(wc -l <all) = 200");
 }
+
+TEST(labels_and_a_minimum_reach_the_metrics)
+{
+	need_host();
+	long port = serve(
+		"a", "-e faults --min faults=151 --by process,cpu ./faults:touch_some -- sh -c "
+		     "'taskset 1 ./faults ramp; sleep 600'");
+
+	await("curl -s --noproxy '*' http://127.0.0.1:%ld/metrics | tee page | grep "
+	      "'^funcstat_calls_total{.*,process=\"faults [0-9]*\",cpu=\"0\"} 50$'",
+	      port);
+	must("promtool check metrics <page");
+}

@@ -22,7 +22,7 @@ static char *lines(const char *first, const char *last)
 		    : text("lines.c:%ld", line_of(first));
 }
 
-TEST(lines_have_their_own_faults_and_those_of_their_calls)
+ARM64_TEST(lines_have_their_own_faults_and_those_of_their_calls)
 {
 	char *loop = lines("loop", "loop end"), *body = lines("body", NULL),
 	     *calls = lines("calls", "calls end");
@@ -49,7 +49,7 @@ TEST(lines_have_their_own_faults_and_those_of_their_calls)
 	}
 }
 
-TEST(lines_have_their_exact_instructions_also_where_they_meet)
+ARM64_TEST(lines_have_their_exact_instructions_also_where_they_meet)
 {
 	need_exact_pmu();
 	char *thirty = lines("thirty", NULL), *seventy = lines("seventy", NULL),

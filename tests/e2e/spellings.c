@@ -35,7 +35,7 @@ TEST(split_dwarf_by_gcc_and_clang)
 	must("rm split.dwp");
 	refuses(1, "a .dwo file of its split DWARF is missing", "stat everywhere -- ./split");
 	measure("-e time partly -- ./split");
-	assert_contains(err, "inlined calls in /");
+	assert_contains(err, "inlined calls in split do not count");
 }
 
 TEST(debug_sections_that_are_compressed)

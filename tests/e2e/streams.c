@@ -112,7 +112,7 @@ TEST(trace_says_what_its_rows_leave_out)
 			"funcstat: no row for 1 call still running at the end\n");
 }
 
-TEST(trace_unwinds_stacks_without_frame_pointers)
+ARM64_TEST(trace_unwinds_stacks_without_frame_pointers)
 {
 	must("funcstat trace --json --stack -n 1 touch_some -- ./faults nested");
 	json_object *stack = at(parse_lines(out), "0/stack");
@@ -199,7 +199,7 @@ TEST(events_without_a_target)
 	assert_int_equal(length_of(parse_lines(out)), 5);
 }
 
-TEST(throttling_is_said)
+GUEST_TEST(throttling_is_said)
 {
 	need_guest();
 	must("sysctl kernel.perf_event_max_sample_rate=250");

@@ -8,7 +8,7 @@ static void check_faults(json_object *run, const char *name, int calls, int faul
 	assert_int_equal(number(row(run, name), "cut_short"), 0);
 }
 
-TEST(tail_calls_give_one_answer_however_returns_are_caught)
+GUEST_TEST(tail_calls_give_one_answer_however_returns_are_caught)
 {
 	for (const char **way = (const char *[]){ "auto", "sites", "uretprobe", NULL }; *way;
 	     way++) {
@@ -78,7 +78,7 @@ TEST(tail_calls_end_on_the_fiber_that_made_them)
 		assert_calls(at(run, text("targets/%zu", i)), 20, 19);
 }
 
-TEST(tail_calls_are_callees_with_their_own_stacks)
+ARM64_TEST(tail_calls_are_callees_with_their_own_stacks)
 {
 	must("funcstat stat --callees=3 --folded -e faults only_jumps -- ./tails");
 	assert_contains(out, "only_jumps;first 10\nonly_jumps;first;middle "
@@ -101,7 +101,7 @@ TEST(tail_calls_are_followed_within_a_budget)
 	}
 }
 
-TEST(tail_calls_belong_to_the_inlined_function_that_makes_them)
+ARM64_TEST(tail_calls_belong_to_the_inlined_function_that_makes_them)
 {
 	check_faults(measure("-e faults inlined_jump -- ./tails"), "inlined_jump", 10, 2);
 	json_object *run = measure("-e faults inlined_jump holds_inlined last -- ./tails");
@@ -130,7 +130,7 @@ static void check_inlining(const char *program)
 		    number(row(run, "pthread_mutex_lock"), "overhead_ns"));
 }
 
-TEST(an_inlined_function_includes_the_calls_that_it_makes)
+ARM64_TEST(an_inlined_function_includes_the_calls_that_it_makes)
 {
 	check_inlining("inlining");
 #ifdef __x86_64__

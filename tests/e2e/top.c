@@ -147,7 +147,7 @@ TEST(top_finds_a_hot_function_and_probes_it)
 	see("status 0");
 }
 
-TEST(top_finds_and_probes_kernel_functions_of_everyone)
+GUEST_TEST(top_finds_and_probes_kernel_functions_of_everyone)
 {
 	need_guest();
 	start("dd if=/dev/urandom of=/dev/null bs=64k 2>/dev/null");

@@ -55,8 +55,11 @@ TEST(callees_count_only_under_their_root_also_through_the_plt)
 	assert_contains(string(node(run, "branch_out;memset"), "object"), "libc.so");
 	assert_calls(row(run, "touch"), 10, 10);
 	assert_calls(row(run, "turn"), 10, 10);
-	assert_contains(
-		err, "indirect calls are not followed, and stay in their caller's self: turn+0x");
+	assert_contains(err, "1 indirect call is not followed");
+	assert_lacks(err, "turn+0x");
+	assert_contains(json_object_to_json_string(at(run, "note_lists")), "\"turn+0x");
+	must("funcstat report -v run.json");
+	assert_contains(err, "funcstat:   turn+0x");
 	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
 }
 
@@ -89,7 +92,7 @@ TEST(a_callee_that_is_an_ifunc_is_its_implementation)
 	assert_int_equal(calls, 5);
 }
 
-TEST(each_node_of_a_tree_has_its_exact_instructions)
+ARM64_TEST(each_node_of_a_tree_has_its_exact_instructions)
 {
 	need_exact_pmu();
 	json_object *run = measure("--callees=2 -e instructions:u grandparent -- ./shapes exits");
@@ -107,7 +110,7 @@ TEST(each_node_of_a_tree_has_its_exact_instructions)
 }
 
 /* Writes go through rw_verify_area() too, and those are not under the root. */
-TEST(a_kernel_function_has_its_callees)
+GUEST_TEST(a_kernel_function_has_its_callees)
 {
 	need_guest();
 	pid_t target = start_waiting("./syscalls 17");
@@ -118,5 +121,49 @@ TEST(a_kernel_function_has_its_callees)
 	check_node(run, "ksys_read;vfs_read", "faults", 17, 5, 5);
 	check_node(run, "ksys_read;vfs_read;rw_verify_area", "faults", 17, 0, 0);
 	assert_calls(row(run, "rw_verify_area"), 17, 17);
-	assert_contains(err, "self: vfs_read+0x");
+	assert_contains(json_object_to_json_string(at(run, "note_lists")), "vfs_read+0x");
+}
+
+TEST(a_tree_is_split_by_the_labels_of_its_root)
+{
+	json_object *run = measure("--tree --by thread -e time from_right leaf -- ./plain 100 2");
+	json_object *tree = at(run, "tree");
+	int checked = 0;
+
+	for (size_t i = 0; i < json_object_array_length(tree); i++) {
+		if (json_object_array_length(at(tree, text("%zu/path", i))) < 2)
+			continue;
+		assert_string_equal(string(tree, text("%zu/name", i - 1)), "from_right");
+		assert_int_equal(number(tree, text("%zu/tid", i)),
+				 number(tree, text("%zu/tid", i - 1)));
+		assert_int_equal(number(tree, text("%zu/calls", i)),
+				 number(tree, text("%zu/calls", i - 1)));
+		checked += (int)number(tree, text("%zu/calls", i));
+	}
+	assert_int_equal(checked, 75 + 150);
+	must("funcstat report --json run.json | cmp - run.json");
+	must("funcstat hist --tree -e faults branch_out touch -- ./ways");
+	assert_contains(out, "\nbranch_out > touch: 10 calls\n\n  faults: mean 1,");
+}
+
+TEST(a_span_is_a_parent_in_a_tree)
+{
+	must("grep -n '/\\* calls \\*/\\|/\\* calls end \\*/' lines.c | cut -d: -f1 | paste -sd-");
+	char *span = text("lines.c:%.*s", (int)strlen(out) - 1, out);
+	json_object *run = measure("--tree -e faults main %s touch -- ./lines-O0", span);
+	int64_t selves = 0;
+
+	check_node(run, text("main;%s", span), "faults", 10, 3, 2);
+	check_node(run, text("main;%s;touch", span), "faults", 10, 1, 1);
+	for (size_t i = 0; i < json_object_array_length(at(run, "tree")); i++)
+		selves += number(run, text("tree/%zu/events/faults/self", i));
+	assert_int_equal(selves, number(node(run, "main"), "events/faults/sum"));
+}
+
+TEST(a_region_is_a_parent_in_a_tree)
+{
+	json_object *run = measure("--tree -e faults 'region:*' -- ./regions");
+
+	check_node(run, "outer", "faults", 20, 11, 5);
+	check_node(run, "outer;touch \"3\"", "faults", 40, 3, 3);
 }

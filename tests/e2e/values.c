@@ -1,7 +1,7 @@
 /* Calls get the values that they have by construction. */
 #include "e2e/e2e.h"
 
-TEST(recursion_gives_each_call)
+GUEST_TEST(recursion_gives_each_call)
 {
 	json_object *run = measure("fib descend -- ./recursion 1000");
 
@@ -21,7 +21,7 @@ TEST(recursion_past_the_limits_is_counted)
 	assert_int_equal(number(deep, "unmeasured/too_deep"), 136);
 }
 
-TEST(a_sleeping_call_is_not_charged_for_its_neighbour)
+GUEST_TEST(a_sleeping_call_is_not_charged_for_its_neighbour)
 {
 	for (const char **way = (const char *[]){ "sites", "uretprobe", NULL }; *way; way++) {
 		json_object *touch =
@@ -97,7 +97,7 @@ TEST(percentiles_are_within_two_percent)
 	assert_in_range(number(faults, "p99"), 195, 200);
 }
 
-TEST(twelve_events_at_once)
+GUEST_TEST(twelve_events_at_once)
 {
 	json_object *outer =
 		row(measure("-e page-faults,page-faults:u,page-faults:k,minor-faults,major-faults "

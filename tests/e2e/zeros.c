@@ -15,7 +15,7 @@ static pid_t start_family(void)
 	return target;
 }
 
-TEST(inherit_follows_present_and_future_descendants)
+GUEST_TEST(inherit_follows_present_and_future_descendants)
 {
 	assert_calls(work_of(start_family(), ""), 0, 0);
 	assert_contains(err, "2 child processes are not measured. Add --inherit");
@@ -27,7 +27,7 @@ TEST(inherit_follows_present_and_future_descendants)
 	assert_contains(err, "4 measured processes ended during the run");
 }
 
-TEST(a_process_whose_main_thread_has_left_is_measured)
+GUEST_TEST(a_process_whose_main_thread_has_left_is_measured)
 {
 	pid_t target = start_waiting("./family leave");
 
@@ -35,7 +35,7 @@ TEST(a_process_whose_main_thread_has_left_is_measured)
 	assert_calls(work_of(target, ""), 7, 7);
 }
 
-TEST(an_exec_by_a_second_thread_is_said_or_followed)
+GUEST_TEST(an_exec_by_a_second_thread_is_said_or_followed)
 {
 	work_of(start_waiting("./family exec"), "");
 	assert_contains(err, "another thread called exec");
@@ -56,7 +56,7 @@ TEST(a_file_that_is_not_the_one_that_runs_is_named)
 {
 	must("mkdir other; cp plain other/plain; cp plain app");
 	measure("-e time other/plain:leaf -- ./plain");
-	assert_contains(err, "other/plain, and a process runs /");
+	assert_contains(err, "/plain, and not the plain that has the probes");
 	measure("-e time ./app:leaf -- ./plain");
 	assert_contains(err, "the command never loaded /");
 	assert_calls(
@@ -86,7 +86,7 @@ TEST(the_library_that_the_loader_takes_is_probed)
 	assert_contains(string(run, "targets/0/object"), "x86-64-v2");
 }
 
-TEST(calls_outside_the_cgroup_are_said)
+GUEST_TEST(calls_outside_the_cgroup_are_said)
 {
 	need_guest();
 	must("mkdir -p /sys/fs/cgroup/empty");

@@ -2,6 +2,7 @@
 
 #include "top/table.h"
 #include "view/report.h"
+#include "view/short_names.h"
 
 static const struct subject parse = { "parse", "/bin/app", .probe = "uprobe+sites", .order = 0 };
 static const struct subject idle = { "idle", "/bin/app", .probe = "uprobe+sites", .order = 1 };
@@ -116,4 +117,31 @@ TEST(csv_names_stay_text)
 
 		assert_string_equal(field, cases[i][1]);
 	}
+}
+
+TEST(long_names_keep_what_tells_them_apart)
+{
+	const char *a = "store::detail::Table<std::basic_string<char, std::char_traits<char> >, "
+			"Alpha>::find(int) const";
+	const char *b = "store::detail::Table<std::basic_string<char, std::char_traits<char> >, "
+			"Beta>::find(int) const";
+	SCOPED char *alone = name_shorten(a, NULL, 30), *first = name_shorten(a, b, 40),
+		    *second = name_shorten(b, a, 40);
+
+	assert_string_equal(alone, "..l::Table<..>::find(..) const");
+	assert_string_equal(first, "..le<..>::find(..) const ..Alpha>::find(");
+	assert_contains(second, " ..Beta>");
+}
+
+TEST(a_stand_in_is_worth_showing_when_calls_were_off_the_cpu)
+{
+	struct profile profile = example();
+	struct row *row = profile.rows.at;
+
+	profile.measures.at[1].per_ns = (double)row->values[1].sum / (double)row->values[0].sum;
+	row->values[1].count = row->values[0].count;
+	assert_false(is_event_worth_showing(&profile, 1));
+	profile.measures.at[1].per_ns *= 2;
+	assert_true(is_event_worth_showing(&profile, 1));
+	profile_free(&profile);
 }

@@ -146,8 +146,8 @@ static void scribble(void)
 			*word = random() << round;
 		memset(arena->chunks, 0xfd + round, sizeof(arena->chunks));
 		for (__u64 i = 0; i < 100; i++)
-			arena->records[i] = (struct arena_record){ i + 1, .row = random(),
-								   .loss = random(), .valid = -1 };
+			arena->records[i] = (struct call_record){ .turn = i + 1, .row = random(),
+								  .reason = random(), .valid = -1 };
 		usleep(30000);
 	}
 }

@@ -4,17 +4,13 @@
 #include <unistd.h>
 
 #include "arena/internal.h"
+#include "profile/drain.h"
+#include "profile/tree.h"
 #include "support/system.h"
-
-#define TAKE(place) __atomic_exchange_n(&(place), 0, __ATOMIC_RELAXED)
-/* So that no sum of counts overflows. */
-#define BOUNDED(count) ((count) & ((1ULL << 40) - 1))
 
 enum {
 	PATIENCE = 200 * MILLISECOND
 };
-
-static const uint32_t reasons[] = { REASON_UNWOUND, REASON_TOO_DEEP, REASON_NO_ROOM, MEASURED };
 
 /* A writer may have been stopped or killed. What it adds later is taken the next time. */
 void claim_await_writers(const struct claim *claim, uint32_t bank)
@@ -37,56 +33,47 @@ static struct subject *subject_of(struct regions *regions, struct claim *claim, 
 	return claim->subjects[row];
 }
 
-static void take_totals(struct arena *arena, struct arena_totals *totals, struct histogram *into)
+static labels_t labels_of(const struct regions *regions, const struct claim *claim,
+			  const struct arena_row *row)
 {
-	for (uint32_t octave = 0; octave < OCTAVES; octave++) {
-		uint32_t chunk = LOAD(totals->chunks[octave]) % ARENA_CHUNKS;
+	uint32_t own = LOAD(row->pid);
+	labels_t labels = {};
 
-		for (uint32_t i = 0; chunk && i < OCTAVE_BUCKETS; i++) {
-			uint64_t count = BOUNDED(TAKE(arena->chunks[chunk][i]));
-
-			if (count)
-				APPEND(into->buckets, { octave * OCTAVE_BUCKETS + i, count });
-			into->count += count;
-		}
-	}
-	if (!into->count)
-		return;
-	into->sum = TAKE(totals->sum);
-	into->self = (int64_t)(into->sum - TAKE(totals->nested));
-	into->floor = (int64_t)(TAKE(totals->floor) & INT64_MAX >> 13);
-	into->min = ~TAKE(totals->inverted_min);
-	into->max = TAKE(totals->max);
-	histogram_confine(into);
+	EACH (kind, regions->plan->splits)
+		if (own)
+			APPEND(labels, label_of_task(*kind, row->comm, claim->pid ?: (pid_t)own,
+						     LOAD(row->tid)));
+	return labels;
 }
 
-static struct key key_of(const struct regions *regions, const struct claim *claim,
-			 const struct arena_row *label)
+/* A row is made after the one around it, so that one's path is known by now. */
+static char *parent_of(struct claim *claim, uint32_t id, const char *name)
 {
-	uint32_t own = LOAD(label->pid), pid = claim->pid ?: (pid_t)own;
-	uint32_t id = regions->options->split == SPLIT_PROCESS ? pid : LOAD(label->tid);
-	char comm[sizeof(label->comm) + 1] = "";
+	uint32_t around = LOAD(claim->arena->rows[id].parent);
+	const char *parent = around && around <= id ? claim->paths[around - 1] : NULL;
 
-	if (!own || !regions->options->split)
-		return (struct key){};
-	memcpy(comm, label->comm, sizeof(label->comm));
-	return (struct key){ formatted("%s %u", comm, id), id, pid };
+	if (!claim->paths[id])
+		claim->paths[id] = tree_path(parent ?: "", name);
+	return xstrdup(parent ?: "");
 }
 
 static struct row take_row(struct regions *regions, struct claim *claim, uint32_t id, uint32_t bank)
 {
 	struct arena *arena = claim->arena;
 	struct row row = { subject_of(regions, claim, id),
-			   key_of(regions, claim, &arena->rows[id]) };
+			   .labels = labels_of(regions, claim, &arena->rows[id]),
+			   .below_min = BOUNDED(TAKE(arena->rows[id].below[bank])) };
 
-	for (size_t v = 0; v < regions->options->events->count; v++) {
-		take_totals(arena, &arena->totals[v][id][bank], &row.values[v]);
+	if (regions->plan->tree)
+		row.parent = parent_of(claim, id, row.subject->name);
+	for (size_t v = 0; v < regions->plan->events->count; v++) {
+		histogram_drain(&row.values[v], &arena->totals[v][id][bank], arena->chunks,
+				ARENA_CHUNKS);
 		row.values[v].noise = LOAD(arena->progress.noise[v]);
 	}
 	for (int loss = 0; loss < ARENA_LOSSES; loss++)
-		row.unmeasured[reasons[loss]] =
-			(int64_t)BOUNDED(TAKE(arena->rows[id].losses[bank][loss]));
-	claim->ended[id] += row_calls(&row);
+		row.unmeasured[loss] = (int64_t)BOUNDED(TAKE(arena->rows[id].losses[bank][loss]));
+	claim->ended[id] += row_calls(&row) + row.below_min;
 	uint64_t entered = BOUNDED(LOAD(arena->rows[id].entered));
 
 	if (regions->stopped && !regions_reached_limit(regions) && entered > claim->ended[id])
@@ -94,11 +81,11 @@ static struct row take_row(struct regions *regions, struct claim *claim, uint32_
 	return row;
 }
 
-void regions_collect(struct regions *regions, struct profile *profile)
+void regions_collect(void *self, struct profile *profile)
 {
-	if (!regions)
-		return;
-	for (size_t i = 0; regions->options && i < regions->claims.count; i++) {
+	struct regions *regions = self;
+
+	for (size_t i = 0; regions->started && i < regions->claims.count; i++) {
 		struct claim *claim = regions->claims.at[i];
 		uint32_t bank = claim->bank;
 
@@ -119,48 +106,43 @@ void regions_collect(struct regions *regions, struct profile *profile)
 static bool read_record(struct regions *regions, struct claim *claim,
 			const struct stream_reader *reader)
 {
-	const struct arena_record *shared = &claim->arena->records[claim->tail % ARENA_RECORDS];
+	const struct call_record *shared = &claim->arena->records[claim->tail % ARENA_RECORDS];
 
 	if (LOAD(shared->turn) != claim->tail + 1)
 		return false;
-	struct arena_record copy = *(const volatile struct arena_record *)shared;
-	struct call_record call = { { copy.start, claim->pid ?: (pid_t)copy.pid, copy.tid,
-				      copy.cpu },
-				    copy.end,
-				    copy.valid,
-				    reasons[MIN(copy.loss, ARENA_LOSSES)] };
+	struct call_record call = *(const volatile struct call_record *)shared;
 
 	STORE(claim->arena->progress.tail, ++claim->tail);
-	memcpy(call.origin.comm, copy.comm, sizeof(copy.comm));
-	memcpy(call.values, copy.values, sizeof(copy.values));
+	call.pid = claim->pid ?: (pid_t)call.pid;
+	call.reason = call.reason < ARENA_LOSSES ? call.reason : MEASURED;
+	call.cut_short = false;
 	reader->call(
 		reader->context,
-		&(struct traced_call){ &call, subject_of(regions, claim, copy.row % ARENA_ROWS) });
+		&(struct traced_call){ &call, subject_of(regions, claim, call.row % ARENA_ROWS) });
 	return true;
 }
 
-int regions_read_stream(struct regions *regions, const struct stream_reader *reader)
+int regions_read_stream(void *self, const struct stream_reader *reader)
 {
+	struct regions *regions = self;
 	int rows = 0;
 
-	for (size_t i = 0; regions && i < regions->claims.count; i++)
-		for (int n = 0;
-		     n < ARENA_RECORDS && read_record(regions, regions->claims.at[i], reader); n++)
+	EACH (claim, regions->claims)
+		for (int n = 0; n < ARENA_RECORDS && read_record(regions, *claim, reader); n++)
 			rows++;
 	/* Once stopped, one round has emptied it, whatever the program goes on writing. */
-	return regions && regions->stopped ? 0 : rows;
+	return regions->stopped ? 0 : rows;
 }
 
-uint64_t regions_lost(const struct regions *regions)
+void regions_status(const void *self, struct session_status *status)
 {
-	uint64_t lost = 0;
+	const struct regions *regions = self;
 
+	status->reached_limit |= regions_reached_limit(regions);
 	/* Those after the tail wait behind a record whose writer was killed. */
-	for (size_t i = 0; regions && i < regions->claims.count; i++) {
-		const struct claim *claim = regions->claims.at[i];
+	EACH (claim, regions->claims) {
+		const struct arena_progress *progress = &(*claim)->arena->progress;
 
-		lost += LOAD(claim->arena->progress.lost) + LOAD(claim->arena->progress.head) -
-			claim->tail;
+		status->lost += LOAD(progress->lost) + LOAD(progress->head) - (*claim)->tail;
 	}
-	return lost;
 }

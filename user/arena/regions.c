@@ -1,3 +1,4 @@
+/* The back end of regions, which programs mark with libfuncstat and count themselves. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,15 +9,6 @@ enum {
 	FIRST_ORDER = 1 << 20 /* after those of all probes */
 };
 
-struct regions *regions_new(const struct strings *patterns)
-{
-	struct regions *regions = xcalloc(1, sizeof(*regions));
-
-	EACH (pattern, *patterns)
-		APPEND(regions->patterns, xstrdup(*pattern));
-	return regions;
-}
-
 struct subject *regions_subject(struct regions *regions, const char *name, const char *object)
 {
 	EACH (known, regions->subjects)
@@ -25,7 +17,7 @@ struct subject *regions_subject(struct regions *regions, const char *name, const
 	struct subject *subject = xcalloc(1, sizeof(*subject));
 
 	*subject = (struct subject){ xstrdup(name), xstrdup(object), .probe = "libfuncstat",
-				     .order = FIRST_ORDER + regions->subjects.count };
+				     .flat = true, .order = FIRST_ORDER + regions->subjects.count };
 	return *APPEND(regions->subjects, subject);
 }
 
@@ -38,20 +30,10 @@ static int add_claim(struct regions *regions, struct arena *arena, pid_t pid, co
 	claim->arena = arena;
 	claim->pid = pid;
 	claim->object = xstrdup(object);
-	EACH (pattern, regions->patterns)
+	EACH (pattern, *regions->plan->regions)
 		if (!strpbrk(*pattern, "*?["))
 			regions_subject(regions, *pattern, object);
 	return 0;
-}
-
-int regions_add_process(struct regions *regions, pid_t pid, const char *object)
-{
-	return add_claim(regions, arena_claim_process(pid), pid, object);
-}
-
-int regions_add_command(struct regions *regions, const char *object)
-{
-	return add_claim(regions, arena_make_for_children(), 0, object);
 }
 
 /* The id that a thread has in its own pid namespace. */
@@ -84,16 +66,25 @@ static void plan_events(const struct claim *claim, const struct plan *options,
 				 claim->pid));
 }
 
+static bool is_filtered(const struct plan *plan)
+{
+	bool any = false;
+
+	for (int v = 0; v < MAX_VALUES; v++)
+		any |= plan->minimum[v] > 0;
+	return any && plan->stream != STREAM_CALLS;
+}
+
 static void start_claim(const struct regions *regions, const struct claim *claim)
 {
-	const struct plan *options = regions->options;
+	const struct plan *options = regions->plan;
 	struct arena_plan plan = {
 		.skip = options->skip,
 		.limit = options->limit,
 		.values = options->events->count,
-		.split = options->split == SPLIT_THREAD	   ? ARENA_BY_THREAD
-			 : options->split == SPLIT_PROCESS ? ARENA_BY_PROCESS
-							   : ARENA_WHOLE,
+		.split = splits_have(&options->splits, SPLIT_THREAD) ? ARENA_BY_THREAD
+			 : options->splits.count		     ? ARENA_BY_PROCESS
+								     : ARENA_WHOLE,
 		.only_pid = options->no_children ? options->command : 0,
 		.raw = options->raw,
 		.trace = options->stream == STREAM_CALLS,
@@ -102,7 +93,7 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 	size_t tids = 0;
 	bool whole = false;
 
-	EACH (pattern, regions->patterns)
+	EACH (pattern, *regions->plan->regions)
 		end = stpcpy(end, *pattern) + 1;
 	EACH (pid, options->pids)
 		whole |= *pid == claim->pid;
@@ -111,14 +102,16 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 			plan.only_tids[tids++] = own_id(*tid);
 	plan_events(claim, options, &plan);
 	claim->arena->plan = plan;
+	claim->arena->extension.tree = options->tree;
+	claim->arena->extension.filters = is_filtered(options);
 	arena_switch(claim->arena, true);
 }
 
-void regions_start(struct regions *regions, const struct plan *options)
+static void start_regions(void *self)
 {
-	if (!regions)
-		return;
-	regions->options = options;
+	struct regions *regions = self;
+
+	regions->started = true;
 	EACH (claim, regions->claims)
 		start_claim(regions, *claim);
 }
@@ -126,12 +119,18 @@ void regions_start(struct regions *regions, const struct plan *options)
 static void note_gaps(const struct claim *claim, const struct plan *options)
 {
 	const struct arena_progress *progress = &claim->arena->progress;
+	const struct arena_extension *extension = &claim->arena->extension;
 	uint64_t nameless = LOAD(progress->nameless);
 
 	if (!claim->pid && !LOAD(progress->users))
 		APPEND(*options->notes,
 		       formatted("no regions were measured: %s did not load libfuncstat",
 				 claim->object));
+	if ((options->tree || is_filtered(options)) &&
+	    (claim->pid ? !extension->understood : LOAD(extension->users) < LOAD(progress->users)))
+		APPEND(*options->notes, formatted("%s has an older libfuncstat, whose regions "
+						  "ignore --tree and --min. Link it again",
+						  lbasename(claim->object)));
 	if (nameless)
 		APPEND(*options->notes, formatted("%" PRIu64 " " NAMELESS_NOTE, nameless));
 	for (size_t v = 1; v < options->events->count; v++) {
@@ -139,39 +138,42 @@ static void note_gaps(const struct claim *claim, const struct plan *options)
 
 		if (error)
 			APPEND(*options->notes,
-			       formatted("%s could not count %s in its regions: %s. A program "
-					 "opens its own counters, so without root it needs :u and "
-					 "kernel.perf_event_paranoid at 2 or less",
-					 claim->object, options->events->at[v].name,
+			       formatted("%s could not count %s in its regions: %s. Without root, "
+					 "add :u and keep kernel.perf_event_paranoid under 3",
+					 lbasename(claim->object), options->events->at[v].name,
 					 strerror(error)));
 	}
 }
 
-void regions_stop(struct regions *regions)
+static void stop_regions(void *self)
 {
-	if (!regions || !regions->options)
+	struct regions *regions = self;
+
+	if (!regions->started)
 		return;
 	regions->stopped = true;
 	EACH (claim, regions->claims)
 		arena_switch((*claim)->arena, false);
 	EACH (claim, regions->claims) {
 		claim_await_writers(*claim, (*claim)->bank);
-		note_gaps(*claim, regions->options);
+		note_gaps(*claim, regions->plan);
 	}
 }
 
 bool regions_reached_limit(const struct regions *regions)
 {
-	return regions && regions->options && regions->options->limit &&
-	       LOAD(regions->claims.at[0]->arena->progress.ended) >= regions->options->limit;
+	return regions->started && regions->plan->limit &&
+	       LOAD(regions->claims.at[0]->arena->progress.ended) >= regions->plan->limit;
 }
 
-void regions_free(struct regions *regions)
+static void close_regions(void *self)
 {
-	if (!regions)
-		return;
+	struct regions *regions = self;
+
 	EACH (claim, regions->claims) {
 		arena_release((*claim)->arena);
+		for (int row = 0; row < ARENA_ROWS; row++)
+			free((*claim)->paths[row]);
 		free((*claim)->object);
 		free(*claim);
 	}
@@ -179,8 +181,45 @@ void regions_free(struct regions *regions)
 		subject_free(*subject);
 		free(*subject);
 	}
-	strings_free(&regions->patterns);
 	free(regions->claims.at);
 	free(regions->subjects.at);
 	free(regions);
 }
+
+static bool accepts(const struct plan *plan)
+{
+	return plan->regions->count;
+}
+
+static void *open_regions(const struct plan *plan)
+{
+	struct regions *regions = xcalloc(1, sizeof(*regions));
+	int error = 0;
+
+	regions->plan = plan;
+	EACH (event, *plan->events)
+		if (event->kind == EVENT_OFF_CPU)
+			error = fail("regions have no off-cpu. It is time less task-clock");
+	EACH (program, *plan->programs)
+		if (program->pid && !error)
+			error = add_claim(regions, arena_claim_process(program->pid), program->pid,
+					  program->objects.count ? program->objects.at[0]->path
+								 : "?");
+	if (!error && plan->command_path)
+		error = add_claim(regions, arena_make_for_children(), 0, plan->command_path);
+	if (!error)
+		return regions;
+	close_regions(regions);
+	return NULL;
+}
+
+const struct backend arena_backend = {
+	.accepts = accepts,
+	.open = open_regions,
+	.start = start_regions,
+	.stream = regions_read_stream,
+	.stop = stop_regions,
+	.collect = regions_collect,
+	.status = regions_status,
+	.close = close_regions,
+};

@@ -4,7 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-Dwarf_Frame *cfi_rules_at(struct object *object, uint64_t address)
+/* The caller frees them. */
+static Dwarf_Frame *cfi_rules_at(struct object *object, uint64_t address)
 {
 	Dwarf_Frame *frame;
 

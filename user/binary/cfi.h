@@ -26,8 +26,6 @@ struct frame_base {
 	int64_t offset;
 };
 
-/* The rules at an address, or NULL. The caller frees them. */
-Dwarf_Frame *cfi_rules_at(struct object *object, uint64_t address);
 bool cfi_base_at(struct object *object, uint64_t address, struct frame_base *base);
 
 /* Whether the function is known to have something on the stack here. */

@@ -49,15 +49,14 @@ const char *dwarf_problem(struct object *object)
 
 	/* libdw unpacks each section that it can read. */
 	if (has_zstd_section(object_symbol_file(object)) && !dwarf)
-		return "its debug sections are compressed with zstd, which takes libdw 0.189. "
-		       "Unpack "
-		       "them with objcopy --decompress-debug-sections";
+		return "its DWARF is compressed with zstd, which takes libdw 0.189. Use objcopy "
+		       "--decompress-debug-sections";
 	if (!lacks_split_unit(dwarf))
 		return NULL;
 	if (!access(package, F_OK))
 		return "its split DWARF is in a .dwp package, which takes libdw 0.191. Keep the "
 		       ".dwo "
-		       "files, or build without -gsplit-dwarf";
+		       "files";
 	return "a .dwo file of its split DWARF is missing. Put it where it was built, or beside "
 	       "the "
 	       "program";

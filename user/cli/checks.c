@@ -21,11 +21,13 @@ static int check_regions(const struct options *options)
 		return fail("regions take at most 4,095 bytes of names, and 64 threads with -t");
 	if (!processes && !options->argv)
 		return fail("regions need a program: give -p or a command");
-	if (options->command->id & (EVENTS | BRANCHES) || options->stacks || options->cgroup ||
-	    CPU_COUNT(&options->cpus) || options->split > SPLIT_PROCESS)
-		return fail("regions do not go with events, branches, --stack, -C, -G, or --by "
-			    "other than "
-			    "thread and process");
+	if (options->command->id & (EVENTS | BRANCHES) || options->stacks || options->budget > 0)
+		return fail("regions have no probes, so they do not go with events, branches, "
+			    "--stack or --max-overhead");
+	if (options->cgroup || CPU_COUNT(&options->cpus) ||
+	    splits_mask(&options->splits) >> SPLIT_CPU)
+		return fail("a region knows only its thread and process, so it does not go with "
+			    "-C, -G or other keys of --by");
 	if ((options->limit || options->skip) && (options->targets.count || processes > 1))
 		return fail(
 			"with -n or --skip, regions must be the only targets, and of one process");
@@ -69,16 +71,14 @@ int options_check(const struct options *options)
 		return fail("doctor takes no arguments");
 	if (options->interval && options->interval < SHORTEST_INTERVAL)
 		return fail("the shortest interval is 10ms");
-	if ((options->tree || options->callees) && options->split)
-		return fail("give only one of --by and a tree");
 	if (command->id == BRANCHES && options->minimums.count &&
 	    (!options->paths || options->hardware))
 		return fail("--min chooses the calls of --path, and does not go with --hw");
 	if (options->paths && options->format == FORMAT_CSV)
 		return fail("--path prints text or JSON");
-	if (options->budget > 0 &&
-	    (options->split || options->tree || options->callees || options->regions.count))
-		return fail("--max-overhead does not go with --by, a tree or regions");
+	if (options->budget > 0 && options->tree)
+		return fail(
+			"--max-overhead probes one function at a time, so it cannot see a tree");
 	if (options->inherit && options->no_inherit)
 		return fail("give only one of --inherit and --no-inherit");
 	return 0;

@@ -21,15 +21,24 @@ int choose_events(const struct options *options, struct events *events)
 
 void add_default_events(const struct options *options, struct events *events, struct strings *notes)
 {
+	/* A program that counts for itself may do so without root, if only its own code. */
+	const char *whose =
+		!options->targets.count && options->regions.count && !counter_sees_kernel() ? ":u"
+											    : "";
+
 	/* With a probe on each branch, other events would mostly count the probes. */
 	if (options->event_lists.count || options->command->id == BRANCHES)
 		return;
-	if (counter_works("cycles")) {
-		events_add(events, "cycles,instructions");
-	} else {
-		events_add(events, counter_substitute());
-		APPEND(*notes, formatted("this machine has no PMU, so %s stands in for cycles",
-					 counter_substitute()));
+	bool pmu = counter_works("cycles");
+	SCOPED char *list = pmu ? concat("cycles", whose, ",instructions", whose, NULL)
+				: concat(counter_substitute(), whose, NULL);
+
+	if (pmu || counter_works(list))
+		events_add(events, list);
+	if (!pmu && counter_works(list)) {
+		events->at[events->count - 1].per_ns = counter_substitute_rate();
+		APPEND(*notes,
+		       formatted("this machine has no PMU, so %s stands in for cycles", list));
 	}
 	/* Last, as the first event leads the report and is the one of --folded. */
 	if (options->callees && !options->off_cpu && !options->regions.count)

@@ -1,8 +1,6 @@
 /* The table of options, which parsing and help both come from. */
 #pragma once
 
-#include <limits.h>
-
 #include "cli/options.h"
 
 enum {
@@ -12,47 +10,17 @@ enum {
 	SAVED = REPORT | DIFF,
 	PRINTING = (MEASURING & ~SERVE) | SAVED,
 	ALL = MEASURING | SAVED | LIST | DOCTOR,
-	MOST_FLAGS = 64,
-};
-
-enum long_only {
-	SKIP = CHAR_MAX + 1,
-	BY,
-	RAW,
-	RETURN,
-	OFF_CPU,
-	INHERIT,
-	AT_LEAST,
-	STACK,
-	BATCH,
-	LIST_EVENTS,
-	LIST_LINES,
-	JSON,
-	CSV,
-	CHROME,
-	FOLDED,
-	HTML,
-	HISTOGRAMS,
-	INTERVALS,
-	BASE,
-	FAIL_ABOVE,
-	LISTEN,
-	USER,
-	LIST_NAMES,
-	TREE,
-	CALLEES,
-	PATH,
-	HARDWARE_RECORDS,
-	BUDGET,
-	READY_FILE,
-	WITHOUT,
 };
 
 struct flag {
-	int key;
-	const char *name, *value;
+	char letter; /* or 0 */
+	const char *name;
+	const char *value; /* as help shows it, or NULL for a switch */
 	unsigned commands;
 	const char *help;
+	/* Puts the value into the field. Returns false if it is not of the option's kind. */
+	bool (*take)(void *field, const char *value);
+	size_t field; /* its offset in struct options */
 };
 
 extern const struct flag flags[];

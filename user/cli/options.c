@@ -2,135 +2,30 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "cli/flags.h"
-#include "cli/values.h"
-#include "probe/features.h"
 #include "support/system.h"
 
 #define REGION "region:"
-
-const char *const hardware_names[] = { "probes", "lbr", "bts" };
-
-static bool parse_ids(const char *text, pids_t *ids)
-{
-	SCOPED char *copy = xstrdup(text);
-	uint64_t id;
-
-	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-		if (!parse_number(word, &id) || !id || id >= MEMBER_THREAD)
-			return false;
-		APPEND(*ids, (pid_t)id);
-	}
-	return true;
-}
-
-/* The index of the word, or -1. */
-static int choose(const char *word, const char *const *choices, int count)
-{
-	while (count-- && (!choices[count] || strcmp(word, choices[count]) != 0))
-		;
-	return count;
-}
-
-/* Returns false if the value is not of the option's kind. */
-static bool take_value(struct options *options, int key, const char *value)
-{
-	static const char *const returns[] = { "auto", "uretprobe", "sites" };
-
-	switch (key) {
-	case 'e':
-		return APPEND(options->event_lists, xstrdup(value));
-	case AT_LEAST:
-		return APPEND(options->minimums, xstrdup(value));
-	case 'p':
-		return parse_ids(value, &options->pids);
-	case 't':
-		return parse_ids(value, &options->tids);
-	case 'C':
-		return parse_cpus(value, &options->cpus);
-	case 'G':
-		return *(options->cgroup = value);
-	case 'o':
-		return *(options->output = value);
-	case READY_FILE:
-		return *(options->ready_file = value);
-	case 'd':
-		return parse_duration(value, SECOND, &options->duration) && options->duration;
-	case 'D':
-		return parse_duration(value, MILLISECOND, &options->delay);
-	case 'I':
-		return parse_duration(value, MILLISECOND, &options->interval) && options->interval;
-	case 'n':
-		return parse_number(value, &options->limit) && options->limit;
-	case 'c':
-		return parse_number(value, &options->period) && options->period;
-	case SKIP:
-		return parse_number(value, &options->skip);
-	case CALLEES:
-		return parse_number(value ?: "1", &options->callees) && options->callees &&
-		       options->callees <= MAX_DEPTH;
-	case HARDWARE_RECORDS:
-		return (int)(options->hardware =
-				     choose(value ?: "lbr", hardware_names, HARDWARE_BTS + 1)) > 0;
-	case BUDGET:
-		return parse_percent(value, &options->budget) && options->budget > 0 &&
-		       options->budget < 1;
-	case FAIL_ABOVE:
-		return options->gated = parse_percent(value, &options->allowed);
-	case BASE:
-		return *(options->base = value);
-	case LISTEN:
-		return *(options->listen = value);
-	case USER:
-		return *(options->user = value);
-	case BY:
-		return (int)(options->split = choose(value, split_names, SPLITS)) >= 0;
-	case RETURN:
-		return (int)(options->returns = choose(value, returns, ARRAY_SIZE(returns))) >= 0;
-	default:
-		return feature_forgo(value);
-	}
-}
-
-static int take_switch(struct options *options, int key)
-{
-	if (key >= JSON && key <= HTML) {
-		enum format format = FORMAT_JSON + (key - JSON);
-
-		if (options->format && options->format != format)
-			return fail("give only one of --json, --csv and the other formats");
-		options->format = format;
-	}
-	options->off_cpu |= key == OFF_CPU;
-	options->no_inherit |= key == 'i';
-	options->inherit |= key == INHERIT;
-	options->stacks |= key == STACK;
-	options->tree |= key == TREE || key == FOLDED;
-	options->paths |= key == PATH;
-	options->histograms |= key == HISTOGRAMS;
-	options->each_interval |= key == INTERVALS;
-	options->list_names |= key == LIST_NAMES;
-	options->raw |= key == RAW;
-	options->batch |= key == BATCH;
-	options->list_events |= key == LIST_EVENTS;
-	options->list_lines |= key == LIST_LINES;
-	options->help |= key == 'h';
-	diag_verbose |= key == 'v';
-	return 0;
-}
 
 static bool is_optional(const struct flag *flag)
 {
 	return flag->value && starts_with(flag->value, "[=");
 }
 
+/* What getopt gives for it. */
+static int key_of(const struct flag *flag)
+{
+	return flag->letter ?: CHAR_MAX + 1 + (int)(flag - flags);
+}
+
 static const struct flag *flag_of(int key)
 {
-	for (size_t i = 0; i < flag_count; i++)
-		if (flags[i].key == key)
-			return &flags[i];
+	for (const struct flag *flag = flags; flag < flags + flag_count; flag++)
+		if (key_of(flag) == key)
+			return flag;
 	return NULL;
 }
 
@@ -151,23 +46,22 @@ static int take(struct options *options, int key, const char *word)
 			    flag ? "--" : "", flag ? flag->name : word, command);
 	if (key == ':')
 		return fail("%s needs a value: %s", word, flag->value);
+	if (flag->take((char *)options + flag->field, flag->value ? optarg : flag->name))
+		return 0;
 	if (!flag->value)
-		return take_switch(options, key);
+		return fail("give only one of --json, --csv and the other formats");
 	SCOPED char *spelling =
-		key <= CHAR_MAX ? formatted("-%c", key) : concat("--", flag->name, NULL);
+		flag->letter ? formatted("-%c", key) : concat("--", flag->name, NULL);
 
-	if (!take_value(options, key, optarg))
-		return fail("bad value '%s' for %s %s (%s)", optarg, spelling, flag->value,
-			    flag->help);
-	return 0;
+	return fail("bad value '%s' for %s %s (%s)", optarg, spelling, flag->value, flag->help);
 }
 
 int options_parse(struct options *options, const struct command *command, int count, char **words)
 {
-	struct option longs[MOST_FLAGS + 1] = {};
+	SCOPED struct option *longs = xcalloc(flag_count + 1, sizeof(*longs));
 	SCOPED char *shorts = xstrdup("-:");
 
-	*options = (struct options){ .command = command };
+	*options = (struct options){ .command = command, .allowed = NAN };
 	for (size_t i = 0; i < flag_count; i++) {
 		const struct flag *flag = &flags[i];
 
@@ -175,9 +69,9 @@ int options_parse(struct options *options, const struct command *command, int co
 					    !flag->value	? no_argument
 					    : is_optional(flag) ? optional_argument
 								: required_argument,
-					    NULL, flag->key };
-		if (flag->key <= CHAR_MAX)
-			shorts = reconcat(shorts, shorts, (char[]){ (char)flag->key, 0 },
+					    NULL, key_of(flag) };
+		if (flag->letter)
+			shorts = reconcat(shorts, shorts, (char[]){ flag->letter, 0 },
 					  flag->value ? ":" : "", NULL);
 	}
 	optind = 0;
@@ -186,6 +80,7 @@ int options_parse(struct options *options, const struct command *command, int co
 			return -1;
 	if (!strcmp(words[optind - 1], "--"))
 		options->argv = words + optind;
+	options->tree |= options->format == FORMAT_FOLDED || options->callees;
 	return options_check(options);
 }
 
@@ -209,7 +104,7 @@ void options_print_help(const struct command *command)
 
 		if (!(flag->commands & command->id))
 			continue;
-		printf(flag->key <= CHAR_MAX ? "  -%c, " : "      ", flag->key);
+		printf(flag->letter ? "  -%c, " : "      ", flag->letter);
 		printf("%-19s %s\n", spelling, flag->help);
 	}
 }

@@ -43,12 +43,12 @@ struct options {
 	const char *cgroup, *output, *ready_file, *user, *listen, *base;
 	uint64_t duration, delay, interval; /* in ns */
 	uint64_t limit, skip, period, callees;
-	double budget, allowed;
+	double budget, allowed; /* the second is NAN if it was not given */
 	enum hardware hardware;
-	enum split split;
+	struct splits splits;
 	enum return_mode returns;
 	enum format format;
-	bool tree, paths, histograms, each_interval, gated, list_names;
+	bool tree, paths, histograms, each_interval, list_names;
 	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
 };
 

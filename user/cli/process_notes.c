@@ -18,7 +18,7 @@ static bool has_breakpoints(const struct run *run)
 
 void run_note_processes(struct run *run)
 {
-	struct process_counts counts = session_processes(run->session);
+	struct session_status counts = session_status(run->session);
 	const struct options *options = run->options;
 	struct strings *notes = &run->resolver.notes;
 
@@ -42,11 +42,8 @@ void run_note_processes(struct run *run)
 	if (!has_breakpoints(run))
 		return;
 	if (counts.leaderless && run->resolver.confined)
-		APPEND(*notes,
-		       xstrdup("the main thread ended, or another thread called exec. The kernel "
-			       "ties "
-			       "probes to that thread, so later calls may be missing. --inherit "
-			       "keeps them"));
+		APPEND(*notes, xstrdup("the main thread ended, or another thread called exec, so "
+				       "later calls may be missing. --inherit keeps them"));
 	if (counts.trapped)
 		APPEND(*notes,
 		       formatted("%" PRIu64

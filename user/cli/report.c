@@ -50,8 +50,8 @@ static void measure(struct run *run, FILE *intervals, struct profile *total)
 		}
 		profile_free(&interval);
 	}
-	if (run->plan.hardware && session_lost(run->session))
-		note("lost %" PRIu64 " of the CPU's records", session_lost(run->session));
+	if (run->plan.hardware && session_status(run->session).lost)
+		note("lost %" PRIu64 " of the CPU's records", session_status(run->session).lost);
 	total->started = run->blank.started;
 	total->started_ns = run->blank.started_ns;
 }
@@ -84,7 +84,7 @@ int run_report(struct options *options)
 	struct run run;
 	int status = run_prepare(&run, options);
 
-	run.plan.intervals = options->interval || options->split == SPLIT_CALLER ||
+	run.plan.intervals = options->interval || splits_have(&options->splits, SPLIT_CALLER) ||
 			     options->command->id == BRANCHES;
 	status = status ?: run_attach(&run) ?: measure_and_print(&run);
 	return run_finish(&run, status);

@@ -8,9 +8,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "arena/regions.h"
 #include "cli/output.h"
 #include "profile/observation.h"
+#include "support/notes.h"
 #include "support/system.h"
 
 enum {
@@ -25,7 +25,7 @@ enum {
 static void show_notes(struct run *run)
 {
 	while (run->notes_shown < run->resolver.notes.count)
-		note("%s", run->resolver.notes.at[run->notes_shown++]);
+		note_show(run->resolver.notes.at[run->notes_shown++]);
 }
 
 static sigset_t ending_signals(void)
@@ -72,7 +72,7 @@ static void start_counting(struct run *run)
 	run->blank.started_ns = run->collected_at = now_ns();
 	run->stop_at =
 		run->options->duration ? run->collected_at + run->options->duration : UINT64_MAX;
-	run->cpu_before = session_cpu_time(run->session);
+	run->cpu_before = plan_cpu_time(&run->plan);
 	run->counting = true;
 	session_start(run->session);
 }
@@ -111,7 +111,8 @@ static bool targets_have_ended(const struct run *run)
 static bool is_over(const struct run *run, uint64_t now)
 {
 	return run->signal || targets_have_ended(run) ||
-	       (run->counting && (now >= run->stop_at || session_reached_limit(run->session)));
+	       (run->counting &&
+		(now >= run->stop_at || session_status(run->session).reached_limit));
 }
 
 static void sleep_until(struct run *run, uint64_t now, uint64_t until)
@@ -168,17 +169,16 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 
 static void warn_of_overhead(struct run *run)
 {
-	struct overhead spent = session_overhead(run->session);
-	uint64_t cpu = session_cpu_time(run->session);
+	struct session_status status = session_status(run->session);
+	uint64_t cpu = plan_cpu_time(&run->plan);
 	uint64_t all = MAX(run->stop_at - run->blank.started_ns, cpu - MIN(cpu, run->cpu_before));
-	int percent = notable_overhead(spent.all, all);
+	int percent = notable_overhead(status.overhead, all);
 
 	if (run->counting && run->plan.budget <= 0 && percent)
 		note("the probes took about %d%% of the target's time%s. %s, or use --max-overhead",
 		     percent,
-		     spent.of_tail_calls > spent.all / 2 ? ", most of it in busy functions that "
-							   "tail calls lead to"
-							 : "",
+		     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead"
+								: "",
 		     "Measure a function that is called less often");
 }
 
@@ -207,8 +207,9 @@ void run_stop(struct run *run)
 		APPEND(run->resolver.notes,
 		       xstrdup("the run ended before the delay of -D had passed"));
 	run_note_processes(run);
-	audit_finish(run->audit,
-		     session_has_calls(run->session) || session_processes(run->session).trapped);
+	struct session_status status = session_status(run->session);
+
+	audit_finish(run->audit, status.hit || status.trapped);
 	show_notes(run);
 }
 
@@ -225,7 +226,6 @@ void run_allow_interrupt(void)
 int run_finish(struct run *run, int status)
 {
 	run_allow_interrupt();
-	regions_free(run->plan.regions);
 	session_close(run->session);
 	audit_free(run->audit);
 	if (run->child.pid > 0) {
@@ -242,5 +242,7 @@ int run_finish(struct run *run, int status)
 	free(run->plan.confined_to.at);
 	free(run->watched.at);
 	free(run->cpu);
+	free(run->command_path);
+	free(run->minimum);
 	return status;
 }

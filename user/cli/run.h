@@ -28,7 +28,7 @@ struct run {
 	bool counting, stopped;
 
 	struct utsname machine;
-	char *cpu;
+	char *cpu, *command_path, *minimum;
 };
 
 /* These give an exit status. Between them a command may add to the plan. */

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/report.h"
-#include "support/diag.h"
+#include "support/notes.h"
 #include "view/diff.h"
 #include "view/html.h"
 
@@ -34,6 +34,8 @@ static int compare(struct pair *pair, const struct options *options)
 
 	if (pair->runs[0].total.raw != pair->runs[1].total.raw)
 		return fail("only one of the runs was made with --raw");
+	if (strcmp(pair->runs[0].total.minimum ?: "", pair->runs[1].total.minimum ?: "") != 0)
+		return fail("the runs were not made with the same --min");
 	for (int i = 0; i < 2; i++) {
 		pair->flat[i] = profile_view(&pair->runs[i].total, KEEP_NONE);
 		EACH (event, events)
@@ -77,7 +79,7 @@ static int print_saved(struct pair *pair, struct options *options)
 	if (output_open(&output, options->output, false))
 		return -1;
 	for (size_t i = 0; !options->format && i < run->notes.count; i++)
-		note("%s", run->notes.at[i]);
+		note_show(run->notes.at[i]);
 	options->interval = options->each_interval;
 	for (size_t i = 0;
 	     options->each_interval && options->format != FORMAT_HTML && i < run->intervals.count;
@@ -124,7 +126,7 @@ static int check_gate(const struct pair *pair, const struct options *options)
 	int error = 0;
 
 	EACH (one, pair->changes)
-		if (options->gated && is_regression(one, options->allowed))
+		if (!isnan(options->allowed) && is_regression(one, options->allowed))
 			error = fail(
 				"the median %s of %s went from %s to %s (%s), and %g%% is allowed",
 				one->measure->name, one->subject->name,

@@ -16,9 +16,12 @@ static void print_page(void *context, FILE *page)
 	struct server *server = context;
 	struct profile interval = run_collect(&server->run);
 
-	profile_merge(&server->total, &interval, KEEP_NONE);
+	profile_merge(&server->total, &interval, KEEP_ALL);
 	profile_free(&interval);
-	print_metrics(page, &server->total);
+	struct profile view = profile_view(&server->total, KEEP_ALL);
+
+	print_metrics(page, &view);
+	profile_free(&view);
 }
 
 static int serve(struct server *server, struct http *http)

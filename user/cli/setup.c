@@ -5,158 +5,39 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "arena/regions.h"
 #include "cli/output.h"
-#include "probe/features.h"
+#include "cli/scope.h"
 #include "process/loader.h"
-#include "process/wrappers.h"
-#include "sites/safety.h"
 #include "support/system.h"
 
 enum {
-	FEWEST_FILES = 128,
-	MOST_NAMED = 3
+	FEWEST_FILES = 128
 };
+
+static int find_command(struct run *run)
+{
+	const char *name = run->options->argv[0],
+		   *path = run->command_path = loader_find_command(name);
+
+	if (!path || access(path, X_OK))
+		return fail("cannot run %s: %s", name,
+			    path ? strerror(errno) : "no such command on PATH");
+	run->plan.command_path = run->resolver.programs.count ? NULL : path;
+	return 0;
+}
 
 static int prepare_command(struct run *run)
 {
 	const struct options *options = run->options;
-	SCOPED char *path = loader_find_command(options->argv[0]);
+	const char *path = run->command_path;
 	bool interactive = options->command->id == TOP && !options->batch && isatty(STDOUT_FILENO);
 
-	if (!path || access(path, X_OK))
-		return fail("cannot run %s: %s", options->argv[0],
-			    path ? strerror(errno) : "no such command on PATH");
-	if (run->plan.regions && !run->resolver.programs.count &&
-	    regions_add_command(run->plan.regions, path))
-		return -1;
 	run->child.user = options->user;
 	if (child_fork(&run->child, path, options->argv, !interactive))
 		return -1;
 	/* With -p or -t the command only sets how long the run lasts, as in perf. */
-	if (run->resolver.programs.count)
-		return 0;
-	bool alone = !options->inherit;
-
-	programs_of_command(&run->resolver.programs, &run->resolver.catalog, path, options->argv);
-	run->plan.command = run->child.pid;
-	EACH (program, run->resolver.programs)
-		alone = alone && program_stays_alone(program);
-	/* Breakpoints go into one process or into all: the kernel has nothing in between. */
-	if (options->no_inherit || alone)
-		APPEND(run->plan.confined_to, run->child.pid);
-	return 0;
-}
-
-static bool is_probed(const struct run *run, const struct object *object)
-{
-	EACH (target, run->targets)
-		if (target_touches(target, object))
-			return true;
-	return false;
-}
-
-static bool is_executable(const struct run *run, const struct object *object)
-{
-	EACH (program, run->resolver.programs)
-		if (program->objects.count && program->objects.at[0] == object)
-			return true;
-	return false;
-}
-
-static void note_bystanders(struct run *run)
-{
-	SCOPED_STRINGS shared = {};
-
-	EACH (object, run->resolver.catalog.objects)
-		if (is_probed(run, *object) && !(run->plan.command && is_executable(run, *object)))
-			APPEND(shared, xstrdup(lbasename((*object)->path)));
-	SCOPED char *list = text_join(&shared, MOST_NAMED);
-
-	if (shared.count && run->plan.command)
-		APPEND(run->resolver.notes,
-		       formatted(
-			       "%s may start other processes, so the probes go into every user of "
-			       "%s. Others are slowed but not counted; --no-inherit spares them",
-			       run->child.name, list));
-	else if (shared.count)
-		APPEND(run->resolver.notes,
-		       formatted("the probes go into every user of %s. Other processes are slowed "
-				 "but not counted",
-				 list));
-}
-
-static void decide_on_children(struct run *run)
-{
-	bool user = run->options->command->id == TOP && !run->targets.count && !run->plan.regions;
-
-	EACH (target, run->targets)
-		user |= target->object != NULL;
-	run->plan.inherit = run->plan.command
-				    ? !run->options->no_inherit && !(user && run->resolver.confined)
-				    : run->options->inherit;
-	if (!run->resolver.confined)
-		note_bystanders(run);
-}
-
-static int refuse_copied_code(const struct run *run)
-{
-	EACH (program, run->resolver.programs) {
-		EACH (object, program->objects) {
-			const char *cause =
-				program_copies_code(program, run->options->argv, *object);
-
-			if (cause && is_probed(run, *object))
-				return fail("cannot probe %s: %s copies its code, and the program "
-					    "would die of "
-					    "the copied breakpoints. Run it without that",
-					    (*object)->path, cause);
-		}
-	}
-	return 0;
-}
-
-/* The kernel ties a process's probes to its first thread, and leaves its children without. */
-static void widen_processes(struct run *run)
-{
-	pids_t *confined = &run->plan.confined_to, below = processes_below(&run->options->pids);
-	bool everyone = run->options->inherit;
-
-	EACH (pid, *confined)
-		everyone |= process_live_thread(*pid) != *pid;
-	confined->count = everyone ? 0 : confined->count;
-	if (below.count && !run->options->inherit && !run->options->no_inherit)
-		APPEND(run->resolver.notes,
-		       formatted("%zu child process%s not measured. Add --inherit to follow them",
-				 below.count, below.count == 1 ? " is" : "es are"));
-	EACH (pid, below)
-		if (run->options->inherit)
-			add_descendant(&run->resolver, *pid);
-	free(below.at);
-}
-
-static void note_unloaded(struct run *run)
-{
-	EACH (object, run->resolver.catalog.objects) {
-		if (is_probed(run, *object) &&
-		    !program_has(resolver_program_of(&run->resolver, *object), *object))
-			APPEND(run->resolver.notes,
-			       formatted("%s is not loaded yet. Its calls count once it is",
-					 (*object)->path));
-	}
-}
-
-static int prepare_regions(struct run *run)
-{
-	EACH (event, run->events)
-		if (event->kind == EVENT_OFF_CPU)
-			return fail("regions have no off-cpu. It is time less task-clock");
-	run->plan.regions = regions_new(&run->options->regions);
-	EACH (program, run->resolver.programs)
-		if (regions_add_process(run->plan.regions, program->pid,
-					program->objects.count ? program->objects.at[0]->path
-							       : "?"))
-			return -1;
+	if (!run->resolver.programs.count)
+		scope_of_command(run);
 	return 0;
 }
 
@@ -170,11 +51,11 @@ static int prepare_targets(struct run *run)
 	if (options->cgroup && (run->plan.cgroup = open_cgroup(options->cgroup)) < 0)
 		return -1;
 	if (choose_processes(options, resolver, &run->plan.confined_to) ||
-	    (options->regions.count && prepare_regions(run)) ||
+	    (options->argv && find_command(run)) || !(run->session = session_open(&run->plan)) ||
 	    (options->argv && prepare_command(run)))
 		return -1;
 	if (options->pids.count || options->tids.count)
-		widen_processes(run);
+		scope_of_processes(run);
 	resolver_judge_programs(resolver, run->plan.confined_to.count);
 	resolver->counters = run->events.count > 1;
 	resolver->callees = options->callees;
@@ -188,11 +69,10 @@ static int prepare_targets(struct run *run)
 	resolver->returns = options->returns ?: options->stacks ? RETURN_SITES : RETURN_AUTO;
 	if (resolver_add(resolver, &options->targets, &run->targets))
 		return -1;
-	if (resolver->programs.count)
-		decide_on_children(run);
-	if (resolver->programs.count && !run->plan.command)
-		note_unloaded(run);
-	if (run->plan.command && refuse_copied_code(run))
+	if (options->tree && options->regions.count && run->targets.count)
+		APPEND(resolver->notes,
+		       xstrdup("probes cannot see regions, so each kind has its own tree"));
+	if (scope_settle(run))
 		return -1;
 	run->audit =
 		audit_new(&run->targets, &resolver->programs, run->plan.command, &resolver->notes);
@@ -224,10 +104,13 @@ int run_prepare(struct run *run, const struct options *options)
 				       .cgroup = -1,
 				       .skip = options->skip,
 				       .limit = options->limit,
-				       .split = options->split,
+				       .splits = options->splits,
+				       .regions = &options->regions,
+				       .programs = &run->resolver.programs,
+				       .probes = options->targets.count || !options->regions.count,
 				       .raw = options->raw,
 				       .stacks = options->stacks,
-				       .tree = options->tree || options->callees,
+				       .tree = options->tree,
 				       .paths = options->paths,
 				       .budget = options->budget,
 				       .hardware = options->hardware,
@@ -238,7 +121,7 @@ int run_prepare(struct run *run, const struct options *options)
 		note("events takes one perf event, such as -e page-faults");
 		return EXIT_USAGE;
 	}
-	if (allow_files(&run->child) || features_require() ||
+	if (allow_files(&run->child) ||
 	    (options->command->id != SERVE && output_check(options->output)) ||
 	    ready_file_check(options->ready_file))
 		return EXIT_FAILURE;
@@ -265,11 +148,14 @@ static void start_symbolizer(struct run *run)
 static void describe(struct run *run)
 {
 	uname(&run->machine);
+	if (run->options->minimums.count)
+		run->minimum = text_join(&run->options->minimums, SIZE_MAX);
 	run->cpu =
 		read_field("model name", "/proc/cpuinfo")
 			?: read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
 	run->blank = (struct profile){
-		.split = run->plan.split,
+		.splits = run->plan.splits,
+		.minimum = run->minimum,
 		.raw = run->plan.raw,
 		.tree = run->plan.tree,
 		.budget = run->plan.budget,
@@ -279,16 +165,15 @@ static void describe(struct run *run)
 			    &run->resolver.notes }
 	};
 	EACH (event, run->events)
-		APPEND(run->blank.measures, { event->name, event->unit });
+		APPEND(run->blank.measures, { event->name, event->unit, event->per_ns });
 }
 
 int run_attach(struct run *run)
 {
-	if (run->plan.sampled || run->plan.stacks || run->plan.split == SPLIT_CALLER ||
+	if (run->plan.sampled || run->plan.stacks || splits_have(&run->plan.splits, SPLIT_CALLER) ||
 	    run->resolver.branches)
 		start_symbolizer(run);
 	describe(run);
 	run_hold_interrupt();
-	run->session = session_open(&run->plan);
-	return run->session ? EXIT_SUCCESS : EXIT_FAILURE;
+	return session_attach(run->session) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

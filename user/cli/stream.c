@@ -57,7 +57,6 @@ static void *pump_rows(void *context)
 		bool stopping = pump->stopping;
 		int rows = session_read_stream(pump->session, &reader);
 
-		session_throttled(pump->session);
 		last = stopping && !rows;
 		if (fflush(pump->printer.file) || ferror(pump->printer.file))
 			pump->error = errno;
@@ -116,8 +115,8 @@ static int stream(struct run *run)
 	pump.stopping = true;
 	pthread_join(thread, NULL);
 	if (!pump.error) {
-		uint64_t lost = session_lost(run->session),
-			 throttled = session_throttled(run->session);
+		uint64_t lost = session_status(run->session).lost,
+			 throttled = session_status(run->session).throttled;
 
 		rows_end(&pump.printer, lost, throttled);
 		fflush(output.file);

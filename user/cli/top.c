@@ -109,9 +109,9 @@ static int show(struct top *top)
 	if (!live)
 		print_span(top, output.file, count);
 	print_span(top, output.file, 0);
-	if (session_lost(run->session))
+	if (session_status(run->session).lost)
 		note("lost %" PRIu64 " samples, in too many places at once",
-		     session_lost(run->session));
+		     session_status(run->session).lost);
 	top_table_free(&top->table);
 	return output_close(&output) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -129,7 +129,7 @@ int run_top(struct options *options)
 	int status = run_prepare(run, options);
 
 	run->plan.intervals = run->plan.split_on_demand = true;
-	run->plan.split = SPLIT_THREAD;
+	run->plan.splits = (struct splits){ 1, { SPLIT_THREAD } };
 	if (!status && !run->targets.count && !options->regions.count) {
 		events_add(&run->sampled, counter_works("cycles") ? "cycles" : "cpu-clock");
 		run->plan.stream = STREAM_SAMPLES;

@@ -1,13 +1,14 @@
 #include "counter/counter.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "counter/pmu.h"
-#include "support/diag.h"
+#include "support/system.h"
 
 int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
 {
@@ -115,6 +116,31 @@ const char *counter_substitute(void)
 	struct perf_event_attr attr = {};
 
 	return pmu_find("tsc", &attr) && counter_works("tsc") ? "tsc" : "task-clock";
+}
+
+double counter_substitute_rate(void)
+{
+#ifdef __x86_64__
+	if (!strcmp(counter_substitute(), "tsc")) {
+		uint64_t start = now_ns(), ticks = __builtin_ia32_rdtsc(), end;
+
+		while ((end = now_ns()) - start < MILLISECOND / 10)
+			;
+		return round(100.0 * (double)(__builtin_ia32_rdtsc() - ticks) /
+			     (double)(end - start)) /
+		       100;
+	}
+#endif
+	return 1;
+}
+
+bool counter_sees_kernel(void)
+{
+	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, sizeof(attr), PERF_COUNT_SW_DUMMY,
+					.disabled = true };
+	int fd = perf_open(&attr, 0, -1);
+
+	return fd >= 0 && !close(fd);
 }
 
 int counter_explain(const struct event *event, int error)

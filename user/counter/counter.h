@@ -22,3 +22,7 @@ int counter_explain(const struct event *event, int error);
 
 /* What stands for cycles where there is no PMU. */
 const char *counter_substitute(void);
+/* What that counts in a nanosecond on the CPU. */
+double counter_substitute_rate(void);
+/* Whether this user may count what the kernel does for a thread. */
+bool counter_sees_kernel(void);

@@ -17,6 +17,7 @@ struct event {
 	const char *unit;
 	enum event_kind kind;
 	struct perf_event_attr attr;
+	double per_ns; /* if it only stands in for cycles: its count while a thread runs; else 0 */
 };
 
 struct events {

@@ -1,5 +1,4 @@
-/* Attaches targets' sites, in as few links as the kernel allows. */
-#include "probe/internal.h"
+#include "probe/attach.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -7,12 +6,13 @@
 #include "probe/detach.h"
 #include "probe/features.h"
 #include "probe/links.h"
+#include "probe/targets.h"
 #include "support/progress.h"
 #include "support/system.h"
 
 /* Sites that can share a link. */
 struct batch {
-	struct session *session;
+	struct probes *probes;
 	struct object *object;
 	pid_t pid;
 	enum {
@@ -29,38 +29,38 @@ struct batch {
 
 static int link_spots(const struct batch *batch, size_t first, size_t count)
 {
-	const struct session *session = batch->session;
+	const struct probes *probes = batch->probes;
 	struct spots spots = { batch->addresses.at + first, batch->cookies.at + first, count,
 			       batch->kind == RETURNS, batch->semaphores.at + first };
 
 	if (batch->kind == INSIDE_KERNEL)
-		return link_kprobe(bpf_program__fd(session->bpf->progs.on_kernel_site), NULL,
+		return link_kprobe(bpf_program__fd(probes->bpf->progs.on_kernel_site), NULL,
 				   &spots);
 
 	if (!batch->object) {
-		int program = bpf_program__fd(session->bpf->progs.on_kprobe);
+		int program = bpf_program__fd(probes->bpf->progs.on_kprobe);
 
-		return session->kprobe_multi
+		return probes->kprobe_multi
 			       ? link_kprobes(program, &spots)
 			       : link_kprobe(program, batch->symbols.at[first], &spots);
 	}
 	SCOPED char *path = formatted("/proc/self/fd/%d", batch->object->fd);
 
-	return (session->uprobe_multi ? link_uprobes : link_uprobe)(
-		bpf_program__fd(session->bpf->progs.on_uprobe), path, batch->pid, &spots);
+	return (probes->uprobe_multi ? link_uprobes : link_uprobe)(
+		bpf_program__fd(probes->bpf->progs.on_uprobe), path, batch->pid, &spots);
 }
 
 static struct probed *owner_of(const struct batch *batch, size_t index)
 {
-	return &batch->session->probed[batch->session->sites[batch->cookies.at[index]].target];
+	return &batch->probes->probed[batch->probes->arrays.sites[batch->cookies.at[index]].target];
 }
 
 /* One bad site fails a whole link, so halve until it is alone. */
 // NOLINTNEXTLINE(misc-no-recursion): logarithmic
 static void link_range(struct batch *batch, size_t first, size_t count)
 {
-	bool multi = batch->object ? batch->session->uprobe_multi
-				   : batch->session->kprobe_multi && batch->kind != INSIDE_KERNEL;
+	bool multi = batch->object ? batch->probes->uprobe_multi
+				   : batch->probes->kprobe_multi && batch->kind != INSIDE_KERNEL;
 
 	if (!count || (count == 1 && owner_of(batch, first)->error) ||
 	    (!batch->error && is_interrupted()))
@@ -133,7 +133,7 @@ static void attach_in_processes(struct batch model, const struct probed *first,
 				const struct target *targets, size_t count)
 {
 	pids_t own = { &(pid_t){ getpid() }, 1, 1 }, everyone = { &(pid_t){ 0 }, 1, 1 };
-	pids_t pids = model.session->options.confined_to;
+	pids_t pids = model.probes->plan->confined_to;
 
 	if (!model.object || !pids.count)
 		pids = everyone;
@@ -166,13 +166,13 @@ static void attach_in_objects(struct batch model, const struct probed *first,
 	free(done.at);
 }
 
-static bool attach_trampolines(struct session *session, const struct probed *probed, fds_t *links)
+static bool attach_trampolines(struct probes *probes, const struct probed *probed, fds_t *links)
 {
 	size_t before = links->count;
 
 	for (int i = (int)probed->kernel_pairs * 2 - 1; i >= 0; i--) {
 		const struct bpf_program *program =
-			trampoline_program(session, probed->fentry_slot + i / 2, i % 2);
+			trampoline_program(probes, probed->fentry_slot + i / 2, i % 2);
 		int link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program));
 
 		if (link < 0) {
@@ -185,36 +185,36 @@ static bool attach_trampolines(struct session *session, const struct probed *pro
 	return true;
 }
 
-static void prepare(struct session *session, struct probed *probed, const struct target *target,
+static void prepare(struct probes *probes, struct probed *probed, const struct target *target,
 		    fds_t *links)
 {
-	if (probed->fentry_slot >= 0 && !attach_trampolines(session, probed, links))
+	if (probed->fentry_slot >= 0 && !attach_trampolines(probes, probed, links))
 		probed->fentry_slot = -1;
-	probed_write_sites(session, probed, target);
+	probed_write_sites(probes, probed, target);
 	if ((probed->fentry_slot < 0 || probed->sites > probed->kernel_pairs * 2) &&
 	    !has_feature(target->object ? FEATURE_UPROBES : FEATURE_KPROBES))
 		probed->error = ENOSYS;
 }
 
-void attach_targets(struct session *session, struct probed *first, const struct target *targets,
+void attach_targets(struct probes *probes, struct probed *first, const struct target *targets,
 		    size_t count, fds_t *links)
 {
 	for (size_t i = 0; i < count; i++)
-		prepare(session, &first[i], &targets[i], links);
-	attach_in_objects((struct batch){ session, .links = links }, first, targets, count);
+		prepare(probes, &first[i], &targets[i], links);
+	attach_in_objects((struct batch){ probes, .links = links }, first, targets, count);
 	/* Half of a function's probes would give wrong results. */
 	for (struct probed *probed = first; probed < first + count; probed++)
 		for (uint32_t i = 0; probed->error && i < probed->sites; i++)
-			session->sites[probed->first_site + i].flags = 0;
+			probes->arrays.sites[probed->first_site + i].flags = 0;
 }
 
-bool attach_again(struct session *session, struct probed *probed, const struct target *target)
+bool attach_again(struct probes *probes, struct probed *probed, const struct target *target)
 {
 	int error = 0;
 
 	if (probed->fentry_slot >= 0)
-		return attach_trampolines(session, probed, &probed->links);
-	attach_in_objects((struct batch){ session, .links = &probed->links, .error = &error },
+		return attach_trampolines(probes, probed, &probed->links);
+	attach_in_objects((struct batch){ probes, .links = &probed->links, .error = &error },
 			  probed, target, 1);
 	return !error || error == ESRCH;
 }

@@ -2,13 +2,16 @@
  * Keeps the probes' cost within a share of the time. Each function earns credit as time passes and
  * pays for its hits. In debt its probes come off, until it has saved up for another window.
  */
+#include "probe/budget.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "probe/attach.h"
 #include "probe/detach.h"
-#include "probe/internal.h"
+#include "probe/targets.h"
 #include "support/system.h"
 
 enum {
@@ -26,7 +29,7 @@ enum {
 
 struct duty {
 	struct probed *probed;
-	const struct target *target;
+	struct target target; /* its object and sites */
 	enum {
 		OPENING,
 		OPEN,
@@ -43,7 +46,10 @@ struct duty {
 };
 
 struct budget {
-	ARRAY(struct duty) duties;
+	struct {
+		struct duty *at; /* never moves, as a thread that closes links points into it */
+		size_t count;
+	} duties;
 	pthread_t thread;
 	pthread_mutex_t lock; /* for the duties */
 	atomic_bool stopping;
@@ -52,21 +58,8 @@ struct budget {
 	bool hurried; /* a window is near an edge, or spends faster than all of them earn */
 };
 
-uint64_t session_cpu_time(struct session *session)
-{
-	uint64_t sum = 0;
-
-	EACH (pid, session->options.confined_to) {
-		clockid_t clock;
-
-		if (!clock_getcpuclockid(*pid, &clock))
-			sum += cpu_time_ns(clock);
-	}
-	return sum;
-}
-
 /* One at a time, or a function would be seen mostly with the probes of its callees on. */
-static void open_window(struct session *session, struct budget *budget)
+static void open_window(struct probes *probes, struct budget *budget)
 {
 	struct duty *duty = NULL;
 
@@ -79,13 +72,13 @@ static void open_window(struct session *session, struct budget *budget)
 	budget->hurried = true;
 	duty->credit -= 2.0 * SWITCH * duty->probed->sites;
 	duty->watched = EDGE_TICKS;
-	duty->state = attach_again(session, duty->probed, duty->target) ? OPENING : BROKEN;
+	duty->state = attach_again(probes, duty->probed, &duty->target) ? OPENING : BROKEN;
 }
 
 /* No call begins while it drains, and those under way get a while to end. */
-static void steer(struct session *session, struct duty *duty, uint64_t now)
+static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 {
-	volatile struct window *window = &session->windows[duty->probed->subject.order];
+	volatile struct window *window = &probes->arrays.windows[duty->probed->subject.order];
 	fds_t *links = &duty->probed->links;
 
 	/* A tick after the kernel has patched the program, which holds it up. */
@@ -111,9 +104,9 @@ static void steer(struct session *session, struct duty *duty, uint64_t now)
 }
 
 /* Gives what the hits since the last time have cost. */
-static double charge(struct session *session, struct duty *duty)
+static double charge(struct probes *probes, struct duty *duty)
 {
-	uint64_t hits = session->windows[duty->probed->subject.order].hits;
+	uint64_t hits = probes->arrays.windows[duty->probed->subject.order].hits;
 	double cost = (double)(hits - duty->hits) * (double)duty->cost / 2;
 
 	duty->window_hits += hits - duty->hits;
@@ -134,16 +127,16 @@ static double earn(struct budget *budget, double allowance)
 	return allowance - paid;
 }
 
-static void account(struct session *session, struct budget *budget)
+static void account(struct probes *probes, struct budget *budget)
 {
-	uint64_t now = now_ns(), cpu = session_cpu_time(session), passed = now - budget->time;
-	double allowance = (double)passed * session->options.budget;
+	uint64_t now = now_ns(), cpu = plan_cpu_time(probes->plan), passed = now - budget->time;
+	double allowance = (double)passed * probes->plan->budget;
 	double earned = earn(budget, allowance), cost = 0;
 	size_t wanting = 0;
 
 	budget->hurried = false;
 	EACH (duty, budget->duties) {
-		cost += charge(session, duty);
+		cost += charge(probes, duty);
 		wanting += duty->credit < WINDOW;
 		budget->hurried |= duty->watched && duty->watched--;
 	}
@@ -161,82 +154,115 @@ static void account(struct session *session, struct budget *budget)
 
 static void *govern(void *context)
 {
-	struct session *session = context;
-	struct budget *budget = session->budget;
+	struct probes *probes = context;
+	struct budget *budget = probes->budget;
 
 	while (!budget->stopping) {
 		pthread_mutex_lock(&budget->lock);
-		account(session, budget);
+		account(probes, budget);
 		EACH (duty, budget->duties) {
-			steer(session, duty, budget->time);
+			steer(probes, duty, budget->time);
 			budget->hurried |= duty->state == DRAINING;
 		}
 		if (!budget->hurried)
-			open_window(session, budget);
+			open_window(probes, budget);
 		bool quiet = !budget->hurried;
 
 		pthread_mutex_unlock(&budget->lock);
 		usleep(quiet ? QUIET_TICK_US : TICK_US);
 	}
-	account(session, budget);
+	account(probes, budget);
 	return NULL;
 }
 
-void budget_start(struct session *session)
+static void add_duty(struct probes *probes, struct probed *probed, const struct target *target)
 {
-	const struct targets *targets = session->options.targets;
-	const struct target *target = targets->at;
+	struct budget *budget = probes->budget;
+	struct duty *duty = &budget->duties.at[budget->duties.count++];
 
-	if (!session->settings->budget)
+	*duty = (struct duty){ probed,
+			       { .object = target->object },
+			       probed->error ? BROKEN : OPEN,
+			       (double)WINDOW / (double)MIN(probes->plan->targets->count ?: 1, 8),
+			       probed_cost(probes, probed),
+			       .hits = probes->arrays.windows[probed->subject.order].hits,
+			       .watched = EDGE_TICKS,
+			       .observer.by_cpu = probes->plan->confined_to.count };
+	EACH (site, target->sites)
+		APPEND(duty->target.sites, *site);
+}
+
+void budget_start(struct probes *probes)
+{
+	const struct target *target = probes->plan->targets->at;
+
+	if (!probes->settings->budget)
 		return;
-	struct budget *budget = session->budget = xcalloc(1, sizeof(*budget));
+	struct budget *budget = probes->budget = xcalloc(1, sizeof(*budget));
 
+	budget->duties.at = xcalloc(probes->most_targets, sizeof(struct duty));
 	/* Ids are in the order of the targets. */
-	for (struct probed *probed = session->probed; probed < session->probed + session->targets;
+	for (struct probed *probed = probes->probed; probed < probes->probed + probes->targets;
 	     probed++)
 		if (!probed->internal)
-			APPEND(budget->duties,
-			       { probed, target++, probed->error ? BROKEN : OPEN,
-				 (double)WINDOW / (double)MIN(targets->count, 8),
-				 .cost = probed_cost(session, probed),
-				 .hits = session->windows[probed->subject.order].hits,
-				 .watched = EDGE_TICKS,
-				 .observer.by_cpu = session->options.confined_to.count });
+			add_duty(probes, probed, target++);
 	pthread_mutex_init(&budget->lock, NULL);
 	budget->time = now_ns();
-	budget->cpu = session_cpu_time(session);
+	budget->cpu = plan_cpu_time(probes->plan);
 	budget->own_cpu = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID);
-	budget->stopping = pthread_create(&budget->thread, NULL, govern, session);
+	budget->stopping = pthread_create(&budget->thread, NULL, govern, probes);
 }
 
-void budget_stop(struct session *session)
+void budget_add(struct probes *probes, struct probed *probed, const struct target *target)
 {
-	if (session->budget && !atomic_exchange(&session->budget->stopping, true))
-		pthread_join(session->budget->thread, NULL);
-}
-
-void budget_collect(struct session *session, const struct probed *probed, struct row *row)
-{
-	if (!session->budget)
+	if (!probes->budget)
 		return;
-	pthread_mutex_lock(&session->budget->lock);
+	pthread_mutex_lock(&probes->budget->lock);
+	add_duty(probes, probed, target);
+	pthread_mutex_unlock(&probes->budget->lock);
+}
+
+void budget_remove(struct probes *probes, const struct probed *probed)
+{
+	if (!probes->budget)
+		return;
+	pthread_mutex_lock(&probes->budget->lock);
+	EACH (duty, probes->budget->duties)
+		if (duty->probed == probed)
+			duty->state = BROKEN;
+	pthread_mutex_unlock(&probes->budget->lock);
+}
+
+void budget_stop(struct probes *probes)
+{
+	if (probes->budget && !atomic_exchange(&probes->budget->stopping, true))
+		pthread_join(probes->budget->thread, NULL);
+}
+
+void budget_collect(struct probes *probes, const struct probed *probed, struct row *row)
+{
+	if (!probes->budget)
+		return;
+	pthread_mutex_lock(&probes->budget->lock);
 	/* The governor may not have run since the last time. */
-	if (probed == session->budget->duties.at[0].probed && !session->budget->stopping)
-		account(session, session->budget);
-	EACH (duty, session->budget->duties)
+	if (now_ns() - probes->budget->time > TICK_US * 1000L && !probes->budget->stopping)
+		account(probes, probes->budget);
+	EACH (duty, probes->budget->duties)
 		if (duty->probed == probed)
 			row->seen = observer_take(&duty->observer);
-	pthread_mutex_unlock(&session->budget->lock);
+	pthread_mutex_unlock(&probes->budget->lock);
 }
 
-void budget_free(struct session *session)
+void budget_free(struct probes *probes)
 {
-	budget_stop(session);
-	if (!session->budget)
+	budget_stop(probes);
+	if (!probes->budget)
 		return;
-	EACH (duty, session->budget->duties)
+	EACH (duty, probes->budget->duties) {
 		while (duty->closing)
 			usleep(TICK_US);
-	free(session->budget->duties.at);
-	free(session->budget);
+		target_free(&duty->target);
+	}
+	free(probes->budget->duties.at);
+	free(probes->budget);
 }

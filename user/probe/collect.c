@@ -1,77 +1,107 @@
-/* Moves results out of the maps and into a profile. */
-#include "probe/internal.h"
+#include "probe/collect.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "arena/regions.h"
+#include "probe/branches/counts.h"
+#include "probe/budget.h"
 #include "probe/calibrate/calibration.h"
+#include "probe/samples.h"
+#include "probe/stream.h"
+#include "probe/targets.h"
+#include "profile/drain.h"
 #include "profile/tree.h"
 #include "support/system.h"
 
-void await_writers(const struct session *session, uint32_t bank)
+/* What is known of one of the maps' rows. */
+struct known_row {
+	uint64_t ended;
+	char *path;	 /* of a keyed row in a tree: what its callees have as their parent */
+	labels_t labels; /* of a keyed row */
+	bool described;
+};
+
+struct collector {
+	struct known_row *rows;
+	uint64_t *misses; /* by target: those already counted */
+	uint64_t overhead, tail_overhead;
+	bool hit;
+};
+
+/* A row on its way to the profile. */
+struct drained {
+	struct row row;
+	uint64_t cold;		     /* in COLD_STEPS of a call */
+	uint64_t probes[MAX_VALUES]; /* what nested probes cost */
+};
+
+struct collector *collector_new(const struct probes *probes)
+{
+	struct collector *collector = xmalloc(sizeof(*collector));
+
+	*collector = (struct collector){ xcalloc(probes->settings->rows, sizeof(struct known_row)),
+					 xcalloc(probes->most_targets, sizeof(uint64_t)) };
+	return collector;
+}
+
+void collector_free(struct probes *probes)
+{
+	struct collector *collector = probes->collector;
+
+	if (!collector)
+		return;
+	for (uint32_t i = probes->settings->first_keyed_row; i < probes->settings->rows; i++) {
+		free(collector->rows[i].path);
+		labels_free(&collector->rows[i].labels);
+	}
+	free(collector->rows);
+	free(collector->misses);
+	free(collector);
+}
+
+static bool reached_limit(const struct probes *probes)
+{
+	return probes->settings->limit && probes->status->ended >= probes->settings->limit;
+}
+
+static void await_writers(const struct probes *probes, uint32_t bank)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
-		while (session->cpus[cpu].writers[bank])
+	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
+		while (probes->arrays.cpus[cpu].writers[bank])
 			usleep(50);
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-static void drain_totals(struct session *session, struct totals *totals, struct histogram *into)
+static void drain_row(struct probes *probes, uint32_t id, uint32_t bank, struct drained *into)
 {
-	struct histogram found = { .sum = totals->sum,
-				   .min = ~totals->inverted_min,
-				   .max = totals->max,
-				   .self = (int64_t)totals->sum - totals->nested,
-				   .floor = totals->floor };
-
-	for (uint32_t octave = 0; octave < OCTAVES; octave++) {
-		struct chunk *chunk = &session->chunks[totals->chunks[octave]];
-
-		for (uint32_t i = 0; totals->chunks[octave] && i < OCTAVE_BUCKETS; i++) {
-			if (chunk->counts[i])
-				APPEND(found.buckets,
-				       { octave * OCTAVE_BUCKETS + i, chunk->counts[i] });
-			found.count += chunk->counts[i];
-			chunk->counts[i] = 0;
-		}
-	}
-	/* For now the mean cost of nested probes, which set_noise() makes a bound of. */
-	found.noise = found.count ? MAX(totals->probes, 0) / found.count : 0;
-	memset(totals, 0, offsetof(struct totals, chunks));
-	histogram_merge(into, &found);
-	histogram_free(&found);
-}
-
-/* Adds one of the maps' rows to one of the profile's. */
-static void drain_row(struct session *session, uint32_t id, uint32_t bank, struct row *row)
-{
-	const struct settings *settings = session->settings;
+	const struct settings *settings = probes->settings;
 	uint32_t slot = id * settings->banks + bank;
-	struct tally *tally = &session->tallies[slot];
-	int64_t before = row_calls(row);
+	struct tally *tally = &probes->arrays.tallies[slot];
+	uint64_t *ended = &probes->collector->rows[id].ended;
+	struct row *row = &into->row;
 
+	*ended -= row_calls(row) + row->below_min;
 	if (tally->dirty) {
 		tally->dirty = false;
 		for (int reason = 0; reason < REASONS; reason++)
-			row->unmeasured[reason] += tally->unmeasured[reason];
-		row->cut_short += tally->cut_short;
-		session->cold_calls += tally->cold;
-		tally->cut_short = tally->cold = 0;
-		memset(tally->unmeasured, 0, sizeof(tally->unmeasured));
-		row->overhead += MAX(session->totals[slot * settings->values].probes, 0);
+			row->unmeasured[reason] += TAKE(tally->unmeasured[reason]);
+		row->cut_short += TAKE(tally->cut_short);
+		row->below_min += TAKE(tally->below);
+		into->cold += TAKE(tally->cold);
 		for (uint32_t v = 0; v < settings->values; v++)
-			drain_totals(session, &session->totals[slot * settings->values + v],
-				     &row->values[v]);
+			into->probes[v] +=
+				histogram_drain(&row->values[v],
+						&probes->arrays.totals[slot * settings->values + v],
+						probes->arrays.chunks, settings->chunks);
 	}
-	session->ended[id] += row_calls(row) - before;
+	*ended += row_calls(row) + row->below_min;
 	/* -n asks for calls that have ended, and no others. */
-	if (session->stopped && !session_reached_limit(session))
+	if (probes->stopped && !reached_limit(probes))
 		row->unmeasured[REASON_IN_FLIGHT] +=
-			(int64_t)(session->tallies[slot - bank].entered - session->ended[id]);
+			(int64_t)(probes->arrays.tallies[slot - bank].entered - *ended);
 }
 
 static uint64_t recursion_misses(const struct bpf_program *program)
@@ -84,162 +114,230 @@ static uint64_t recursion_misses(const struct bpf_program *program)
 }
 
 /* The kernel skips a program that is already running on the CPU, and counts that. */
-void count_misses(struct session *session, struct probed *probed, struct row *row)
+static int64_t new_misses(struct probes *probes, const struct probed *probed)
 {
-	uint64_t misses = 0;
+	const struct settings *settings = probes->settings;
+	uint64_t *counted = &probes->collector->misses[probed->subject.order], before = *counted;
 
-	if (probed->fentry_slot < 0 || session_reached_limit(session))
-		return;
-	for (int i = 0; i < (int)probed->kernel_pairs; i++)
-		misses += recursion_misses(
-			trampoline_program(session, probed->fentry_slot + i, false));
 	/* It does not say whose calls they were. */
-	if (!session->settings->members_only && !session->settings->one_cgroup &&
-	    !session->settings->some_cpus)
-		row->unmeasured[REASON_MISSED] += (int64_t)(misses - probed->misses);
-	probed->misses = misses;
+	if (probed->fentry_slot < 0 || reached_limit(probes) || settings->members_only ||
+	    settings->one_cgroup || settings->some_cpus)
+		return 0;
+	*counted = 0;
+	for (int i = 0; i < (int)probed->kernel_pairs; i++)
+		*counted += recursion_misses(
+			trampoline_program(probes, probed->fentry_slot + i, false));
+	return (int64_t)(*counted - before);
 }
 
-static struct key describe_key(const struct session *session, const struct row_label *label)
+static uint64_t noise_of(const struct probes *probes, const struct probed *probed, uint32_t v,
+			 double nested, double coldness)
 {
-	struct key key = { .id = label->key.id, .pid = label->key.pid };
-	struct location caller;
-
-	switch (session->settings->split) {
-	case SPLIT_CPU:
-		key.label = formatted("cpu %" PRIu64, key.id);
-		return key;
-	case SPLIT_CGROUP:
-		key.label = cgroup_path(key.id) ?: formatted("cgroup %" PRIu64, key.id);
-		return key;
-	case SPLIT_CALLER:
-		/* A return address is just past its call, which may end the function. */
-		caller = symbolizer_find(session->options.symbolizer, (pid_t)key.pid, key.id - 1);
-		return (struct key){ .label = location_name(&caller) };
-	default:
-		key.label = formatted("%.*s %" PRIu64, COMM_SIZE, label->comm, key.id);
-		return key;
-	}
-}
-
-static void set_noise(const struct session *session, const struct probed *probed, uint32_t v,
-		      struct histogram *values, double coldness)
-{
-	struct doubt most = {};
+	double own = 0, share = 0;
 	int64_t floor = 0;
 
 	for (int entry = 0; entry < TRAPS; entry++) {
 		for (int exit = 0; exit < TRAPS; exit++) {
 			if (!probed->calls[entry][exit])
 				continue;
-			struct doubt doubt =
-				calibration_doubt(session->calibration, entry, exit, v);
+			struct doubt doubt = calibration_doubt(probes->calibration, entry, exit, v);
 
-			most.floor = MAX(most.floor,
-					 doubt.floor + (uint64_t)(coldness * (double)doubt.cold));
-			most.nested = MAX(most.nested, doubt.nested);
-			floor = MAX(floor, session->control->costs[entry][exit][v].floor);
+			own = MAX(own, (double)doubt.floor + coldness * (double)doubt.cold);
+			share = MAX(share, doubt.nested);
+			floor = MAX(floor, probes->control->costs[entry][exit][v].floor);
 		}
 	}
-	double error = (double)most.floor + most.nested * (double)values->noise;
+	uint64_t error = (uint64_t)(own + share * nested);
 
-	/* Nothing was subtracted, so the probes' cost comes on top. */
-	values->noise = noise_bound(error) +
-			(session->options.raw && error > 0 ? floor + values->noise : 0);
+	/* With nothing subtracted, the probes' cost comes on top. */
+	return noise_bound(error) + (probes->plan->raw && error ? floor + (uint64_t)nested : 0);
 }
 
-static void add_row(struct session *session, struct profile *profile, struct row *row)
+static void add_row(struct probes *probes, struct profile *profile, struct drained *drained)
 {
-	const struct probed *probed = &session->probed[row->subject->order];
-	double calls = (double)row->values[0].count,
-	       cold = (double)session->cold_calls / COLD_STEPS;
+	struct row *row = &drained->row;
+	const struct probed *probed = &probes->probed[row->subject->order];
+	double calls = (double)row->values[0].count, cold = (double)drained->cold / COLD_STEPS;
+	int64_t all = row_calls(row) + (int64_t)row->below_min;
+	uint64_t cost = all ? probed_cost(probes, probed) : 0;
 
-	session->cold_calls = 0;
-	for (uint32_t v = 0; row->values[0].count && v < session->settings->values; v++)
-		set_noise(session, probed, v, &row->values[v], cold / calls);
+	for (uint32_t v = 0; calls && v < probes->settings->values; v++)
+		row->values[v].noise = noise_of(probes, probed, v,
+						(double)drained->probes[v] / calls, cold / calls);
 	row->started_late = probed->starts_late ? row->values[0].count : 0;
-	row->overhead +=
-		(uint64_t)((calls + cold * (calibration_cold_factor(session->calibration) - 1)) *
-			   (double)probed_cost(session, probed));
-	session->overhead += MAX(row_calls(row), 0) * probed_cost(session, probed);
+	if (calls)
+		row->overhead =
+			drained->probes[0] +
+			(uint64_t)((double)cost *
+				   (calls +
+				    cold * (calibration_cold_factor(probes->calibration) - 1)));
+	probes->collector->overhead += MAX(all, 0) * cost;
 	APPEND(profile->rows, *row);
 }
 
-static void collect_plain(struct session *session, uint32_t bank, struct profile *profile)
+static void collect_plain(struct probes *probes, uint32_t bank, struct profile *profile)
 {
-	uint32_t shards = session->settings->shards;
+	uint32_t shards = probes->settings->shards;
 
-	for (uint32_t target = 0; target < session->targets; target++) {
-		struct probed *probed = &session->probed[target];
-		struct row row = { .subject = &probed->subject };
+	for (uint32_t target = 0; target < probes->targets; target++) {
+		struct probed *probed = &probes->probed[target];
+		struct drained drained = { .row.subject = &probed->subject };
 
 		if (probed->internal || probed->error)
 			continue;
 		for (uint32_t shard = 0; shard < shards; shard++)
-			drain_row(session, target * shards + shard, bank, &row);
-		count_misses(session, probed, &row);
-		budget_collect(session, probed, &row);
-		if (session->stopped)
-			branches_collect(session, probed, &row);
-		add_row(session, profile, &row);
+			drain_row(probes, target * shards + shard, bank, &drained);
+		drained.row.unmeasured[REASON_MISSED] += new_misses(probes, probed);
+		budget_collect(probes, probed, &drained.row);
+		if (probes->stopped)
+			probes->collector->overhead +=
+				branches_collect(probes, probed, &drained.row);
+		add_row(probes, profile, &drained);
 	}
 }
 
-/* A row is made after its caller's, so that one's path is known by now. */
-static const char *callers_of(struct session *session, uint32_t id)
+static struct label describe_label(const struct probes *probes, enum split kind,
+				   const struct row_label *label)
 {
-	const struct row_key *key = &session->labels[id - session->settings->first_keyed_row].key;
-	const char *callers = key->parent == NO_ROW ? "" : session->paths[key->parent] ?: "others" PATH_MARK;
+	const struct row_key *key = &label->key;
+	struct location caller;
 
-	if (!session->paths[id])
-		session->paths[id] = tree_path(callers, session->probed[key->target].subject.name);
-	return callers;
+	switch (kind) {
+	case SPLIT_CPU:
+		return label_of_cpu(key->cpu);
+	case SPLIT_CGROUP:
+		return (struct label){ kind,
+				       cgroup_path(key->cgroup)
+					       ?: formatted("cgroup %llu", key->cgroup),
+				       key->cgroup };
+	case SPLIT_CALLER:
+		/* A return address is just past its call, which may end the function. */
+		caller =
+			symbolizer_find(probes->plan->symbolizer, (pid_t)key->pid, key->caller - 1);
+		return (struct label){ kind, location_name(&caller) };
+	default:
+		return label_of_task(kind, kind == SPLIT_THREAD ? label->thread : label->process,
+				     key->pid, key->tid);
+	}
 }
 
-static void collect_keyed(struct session *session, uint32_t bank, struct profile *profile)
+/* A row is made after the one around it, so that one is known by now. */
+static void describe_row(struct probes *probes, uint32_t id, struct row *row)
 {
-	uint32_t first = session->settings->first_keyed_row;
-	uint64_t count = MIN(session->status->rows, session->settings->rows - first);
+	const struct row_label *label =
+		&probes->arrays.labels[id - probes->settings->first_keyed_row];
+	struct known_row *known = &probes->collector->rows[id];
+	const struct known_row *around =
+		label->key.parent == NO_ROW ? NULL : &probes->collector->rows[label->key.parent];
 
-	for (uint32_t i = 0; i < count; i++) {
-		struct row row = {};
+	row->subject = &probes->probed[label->key.target].subject;
+	if (probes->settings->tree)
+		row->parent = xstrdup(!around ? "" : around->path ?: "others" PATH_MARK);
+	if (!known->described) {
+		known->described = true;
+		known->path = row->parent ? tree_path(row->parent, row->subject->name) : NULL;
+		if (around && !probes->plan->split_on_demand)
+			known->labels = labels_copy(&around->labels);
+		EACH (kind, probes->plan->splits)
+			if (label->key.labelled)
+				APPEND(known->labels, describe_label(probes, *kind, label));
+	}
+	row->labels = labels_copy(&known->labels);
+}
+
+static uint32_t keyed_rows_end(const struct probes *probes)
+{
+	return MIN(probes->settings->first_keyed_row + probes->status->rows,
+		   probes->settings->rows);
+}
+
+static void collect_keyed(struct probes *probes, uint32_t bank, struct profile *profile)
+{
+	for (uint32_t id = probes->settings->first_keyed_row, end = keyed_rows_end(probes);
+	     id < end; id++) {
+		struct drained drained = {};
 
 		/* Its label may not be written yet. */
-		if (!session->tallies[(first + i) * session->settings->banks].entered)
+		if (!probes->arrays.tallies[id * probes->settings->banks].entered)
 			continue;
-		drain_row(session, first + i, bank, &row);
+		drain_row(probes, id, bank, &drained);
 		/* In a tree, a caller that has not ended yet holds its callees. */
-		if (row_is_empty(&row) && !session->settings->tree)
+		if (row_is_empty(&drained.row) && !probes->settings->tree)
 			continue;
-		row.subject = &session->probed[session->labels[i].key.target].subject;
-		if (session->settings->split &&
-		    (!session->options.split_on_demand || session->labels[i].key.id))
-			row.key = describe_key(session, &session->labels[i]);
-		if (session->settings->tree)
-			row.key.callers = xstrdup(callers_of(session, first + i));
-		add_row(session, profile, &row);
+		describe_row(probes, id, &drained.row);
+		add_row(probes, profile, &drained);
 	}
 }
 
-void session_collect(struct session *session, struct profile *profile)
+static uint64_t cost_of_detours(const struct probes *probes)
 {
-	struct profile found = {};
-	uint32_t bank = session->control->bank;
+	uint64_t sum = 0;
 
-	if (!session->stopped) {
-		session->control->bank = !bank;
-		await_writers(session, bank);
+	for (int trap = 0; trap < TRAPS; trap++) {
+		int64_t each = calibration_cost(probes->calibration, trap, trap) / 2;
+
+		for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
+			sum += probes->arrays.cpus[cpu].detours[trap] * each;
 	}
-	if (session->options.hardware && !session->options.paths)
-		while (session_read_stream(session, NULL) && session->stopped)
+	return sum;
+}
+
+void collector_collect(struct probes *probes, struct profile *profile)
+{
+	uint32_t bank = probes->control->bank;
+
+	if (!probes->stopped) {
+		probes->control->bank = !bank;
+		await_writers(probes, bank);
+	}
+	if (probes->plan->hardware && !probes->plan->paths)
+		while (stream_read(probes, NULL) && probes->stopped)
 			;
-	if (session->settings->probes_branches)
-		symbolizer_poll(session->options.symbolizer);
-	collect_plain(session, bank, &found);
-	collect_keyed(session, bank, &found);
-	regions_collect(session->options.regions, &found);
-	profile_merge(profile, &found, KEEP_ALL);
-	profile_free(&found);
-	if (session->options.stream == STREAM_SAMPLES)
-		samples_collect(session, bank);
+	if (probes->settings->probes_branches)
+		symbolizer_poll(probes->plan->symbolizer);
+	collect_plain(probes, bank, profile);
+	collect_keyed(probes, bank, profile);
+	probes->collector->tail_overhead = cost_of_detours(probes);
+	if (probes->plan->stream == STREAM_SAMPLES)
+		samples_collect(probes, bank);
+}
+
+void collector_start(struct probes *probes)
+{
+	for (uint32_t i = 0; i < probes->targets; i++)
+		new_misses(probes, &probes->probed[i]);
+}
+
+void collector_stop(struct probes *probes)
+{
+	const struct settings *settings = probes->settings;
+
+	await_writers(probes, 0);
+	await_writers(probes, 1);
+	probes->collector->hit = probes->status->rows;
+	for (uint32_t row = 0; row < probes->targets * settings->shards; row++) {
+		const struct tally *tally = &probes->arrays.tallies[row * settings->banks];
+		const struct probed *probed = &probes->probed[row / settings->shards];
+
+		probes->collector->hit |= tally->entered && !probed->internal;
+		if (tally->unbegun)
+			APPEND(*probes->plan->notes,
+			       formatted("the end of %s came %llu time%s with no beginning on its "
+					 "thread. Those do not count",
+					 probed->subject.name, tally->unbegun,
+					 plural((int64_t)tally->unbegun)));
+	}
+	if (probes->status->lost_ways)
+		APPEND(*probes->plan->notes,
+		       formatted("%llu branches were counted without their destination or change "
+				 "of direction: a map was full",
+				 probes->status->lost_ways));
+}
+
+void collector_status(const struct probes *probes, struct session_status *status)
+{
+	status->reached_limit |= reached_limit(probes);
+	status->hit |= probes->collector->hit;
+	status->overhead += probes->collector->overhead + probes->collector->tail_overhead;
+	status->tail_overhead += probes->collector->tail_overhead;
 }

@@ -1,5 +1,4 @@
-/* Configures the BPF object, sizes its maps and loads it. */
-#include "probe/internal.h"
+#include "probe/load.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,6 +20,7 @@ enum {
 	MAX_MEMBERS = 1 << 15,
 	MAX_KEYED_ROWS = 1 << 14,
 	MAX_BRANCHING_THREADS = 1 << 12,
+	MAX_DESTINATIONS = 1 << 16,
 	MAX_SHARDS = 16,
 	MAX_SHARDED_ROWS = 2048,
 	FEWEST_CHUNKS = 1 << 15,
@@ -45,16 +45,15 @@ static void describe_events(struct settings *settings, const struct events *even
 }
 
 /* CPUs get rows of their own while that is cheap, so that they do not share cache lines. */
-static void lay_out_rows(const struct session *session, struct settings *settings)
+static void lay_out_rows(const struct probes *probes, struct settings *settings)
 {
-	settings->banks = session->options.intervals ? 2 : 1;
-	for (settings->shards = 1;
-	     settings->shards < MIN(settings->cpus, MAX_SHARDS) &&
-	     session->most_targets * settings->shards * 2 <= MAX_SHARDED_ROWS;)
+	settings->banks = probes->plan->intervals ? 2 : 1;
+	for (settings->shards = 1; settings->shards < MIN(settings->cpus, MAX_SHARDS) &&
+				   probes->most_targets * settings->shards * 2 <= MAX_SHARDED_ROWS;)
 		settings->shards *= 2;
-	settings->first_keyed_row = session->most_targets * settings->shards;
+	settings->first_keyed_row = probes->most_targets * settings->shards;
 	settings->rows = settings->first_keyed_row +
-			 (settings->split || settings->tree ? MAX_KEYED_ROWS : 0);
+			 (settings->splits || settings->tree ? MAX_KEYED_ROWS : 0);
 
 	/* Few histograms can have every octave. Many have 8 each, to share as they need. */
 	uint64_t histograms = (uint64_t)settings->rows * settings->banks * settings->values;
@@ -63,45 +62,46 @@ static void lay_out_rows(const struct session *session, struct settings *setting
 		MIN(MIN(histograms * OCTAVES + 1, MAX(histograms * 8, FEWEST_CHUNKS)), MOST_CHUNKS);
 }
 
-static void configure(struct session *session)
+static void configure(struct probes *probes)
 {
-	const struct plan *options = &session->options;
-	struct settings *settings = session->settings;
+	const struct plan *plan = probes->plan;
+	struct settings *settings = probes->settings;
 
 	*settings = (struct settings){
-		.skip = options->skip,
-		.limit = options->stream == STREAM_OCCURRENCES ? 0 : options->limit,
+		.skip = plan->skip,
+		.limit = plan->stream == STREAM_OCCURRENCES ? 0 : plan->limit,
 		.cpus = libbpf_num_possible_cpus(),
 		.page_size = getpagesize(),
 		.kernel_stack_size = MAX(getpagesize(), 16 << 10),
-		.split = options->split,
-		.members_only = options->command || options->pids.count || options->tids.count,
-		.inherit = options->inherit,
-		.some_cpus = options->cpus,
-		.one_cgroup = options->cgroup >= 0,
-		.subtract = !options->raw,
-		.go = options->stream == STREAM_SAMPLES,
-		.tails = options->stream == STREAM_SAMPLES,
-		.trace = options->stream == STREAM_CALLS && !options->hardware,
-		.tree = options->tree,
-		.budget = options->budget > 0,
-		.paths = options->paths && !options->hardware,
-		.stacks = options->stacks,
-		.inside_only = options->targets->count,
+		.splits = splits_mask(&plan->splits),
+		.split_on_demand = plan->split_on_demand,
+		.members_only = plan->command || plan->pids.count || plan->tids.count,
+		.inherit = plan->inherit,
+		.some_cpus = plan->cpus,
+		.one_cgroup = plan->cgroup >= 0,
+		.subtract = !plan->raw,
+		.go = plan->stream == STREAM_SAMPLES,
+		.tails = plan->stream == STREAM_SAMPLES,
+		.trace = plan->stream == STREAM_CALLS && !plan->hardware,
+		.tree = plan->tree,
+		.budget = plan->budget > 0,
+		.paths = plan->paths && !plan->hardware,
+		.stacks = plan->stacks,
+		.inside_only = plan->targets->count,
 		.has_read_value = has_feature(FEATURE_READ_VALUE),
 		.has_atomics = has_feature(FEATURE_ATOMICS),
 		/* Older arm64 kernels cannot mix tail calls with functions, and have no need to. */
 		.has_tail_calls = has_feature(FEATURE_ATOMICS) && has_feature(FEATURE_UPROBE_MULTI),
 	};
-	describe_events(settings, options->events);
-	lay_out_rows(session, settings);
+	describe_events(settings, plan->events);
+	lay_out_rows(probes, settings);
 	/* The loader has to hear of each call that has a path, to let go of its steps. */
-	for (int v = 0; !options->paths && v < MAX_VALUES; v++)
-		settings->filter |= (settings->minimum[v] = options->minimum[v]) > 0;
-	if (options->stream == STREAM_OCCURRENCES &&
-	    options->sampled->attr.type == PERF_TYPE_SOFTWARE && !event_is_clock(options->sampled))
-		settings->every = options->period;
-	EACH (target, *options->targets) {
+	for (int v = 0; !plan->paths && v < MAX_VALUES; v++)
+		settings->filter |= (settings->minimum[v] = plan->minimum[v]) > 0;
+	if (plan->stream == STREAM_OCCURRENCES && plan->sampled->attr.type == PERF_TYPE_SOFTWARE &&
+	    !event_is_clock(plan->sampled))
+		settings->every = plan->period;
+	EACH (target, *plan->targets) {
 		settings->go |= target->object && target->object->go;
 		EACH (site, target->sites) {
 			settings->tails |= !!(site->site.flags & SITE_TAIL);
@@ -111,17 +111,17 @@ static void configure(struct session *session)
 	}
 }
 
-static void size_maps(const struct session *session)
+static void size_maps(const struct probes *probes)
 {
-	const struct settings *settings = session->settings;
-	const typeof(session->bpf->maps) *maps = &session->bpf->maps;
-	enum stream stream = session->options.stream;
+	const struct settings *settings = probes->settings;
+	const typeof(probes->bpf->maps) *maps = &probes->bpf->maps;
+	enum stream stream = probes->plan->stream;
 	uint32_t slots = settings->rows * settings->banks;
 	const struct {
 		struct bpf_map *map;
 		uint32_t entries;
 	} sizes[] = {
-		{ maps->sites, session->most_sites },
+		{ maps->sites, probes->most_sites },
 		{ maps->cpus, settings->cpus },
 		{ maps->labels, MAX(settings->rows - settings->first_keyed_row, 1) },
 		{ maps->keyed_rows, MAX(settings->rows - settings->first_keyed_row, 1) },
@@ -133,15 +133,15 @@ static void size_maps(const struct session *session)
 		{ maps->goroutines, settings->go ? MAX_GOROUTINES : 1 },
 		{ maps->frames, MAX_FRAMES },
 		{ maps->spans, settings->spans || settings->probes_branches ? MAX_FRAMES : 1 },
-		{ maps->branch_sites, settings->probes_branches ? session->most_sites : 1 },
+		{ maps->branch_sites, settings->probes_branches ? probes->most_sites : 1 },
 		{ maps->destinations, settings->probes_branches ? MAX_DESTINATIONS : 1 },
 		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
-		{ maps->windows, settings->budget ? session->most_targets : 1 },
+		{ maps->windows, settings->budget ? probes->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
 		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
 		{ maps->counters, settings->values * settings->cpus },
 		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES ||
-						 session->options.hardware == HARDWARE_LBR
+						 probes->plan->hardware == HARDWARE_LBR
 					 ? RING_BYTES
 					 : settings->page_size },
 	};
@@ -152,57 +152,57 @@ static void size_maps(const struct session *session)
 	bpf_map__set_value_size(maps->parked, FRAME_SIZE(settings->values));
 }
 
-static void choose_programs(struct session *session)
+static void choose_programs(struct probes *probes)
 {
-	const struct plan *options = &session->options;
-	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
-	bool sampling = options->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
-	bool counts = session->settings->values > 1 && (sampling || options->targets->count);
+	const struct plan *plan = probes->plan;
+	const typeof(probes->bpf->progs) *programs = &probes->bpf->progs;
+	bool sampling = plan->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
+	bool counts = probes->settings->values > 1 && (sampling || plan->targets->count);
 	bool inside_kernel = false;
 	struct bpf_program *program;
 
-	EACH (target, *options->targets) {
+	EACH (target, *plan->targets) {
 		user |= target->object != NULL;
 		kernel |= target_kernel_pairs(target);
 		inside_kernel |=
 			!target->object && target->sites.count > target_kernel_pairs(target) * 2;
 	}
-	session->uprobe_multi = user && has_feature(FEATURE_UPROBE_MULTI);
-	session->kprobe_multi = kernel && has_feature(FEATURE_KPROBES) &&
-				has_feature(FEATURE_KPROBE_MULTI) && !kernel_hides_addresses();
-	bpf_object__for_each_program(program, session->bpf->obj) bpf_program__set_autoload(
+	probes->uprobe_multi = user && has_feature(FEATURE_UPROBE_MULTI);
+	probes->kprobe_multi = kernel && has_feature(FEATURE_KPROBES) &&
+			       has_feature(FEATURE_KPROBE_MULTI) && !kernel_hides_addresses();
+	bpf_object__for_each_program(program, probes->bpf->obj) bpf_program__set_autoload(
 		program, bpf_program__type(program) != BPF_PROG_TYPE_TRACING);
 	bpf_program__set_autoload(programs->on_uprobe, user);
 	bpf_program__set_autoload(programs->on_kprobe, kernel && has_feature(FEATURE_KPROBES));
 	bpf_program__set_autoload(programs->on_kernel_site,
 				  inside_kernel && has_feature(FEATURE_KPROBES));
-	bpf_program__set_autoload(programs->on_branch_stack, options->hardware == HARDWARE_LBR);
+	bpf_program__set_autoload(programs->on_branch_stack, plan->hardware == HARDWARE_LBR);
 	bpf_program__set_autoload(programs->on_switch, counts);
 	bpf_program__set_autoload(programs->on_switched_in, counts);
-	bpf_program__set_autoload(programs->on_fork, options->command || options->pids.count);
-	bpf_program__set_autoload(programs->on_page_fault, user && session->settings->faults);
-	bpf_program__set_autoload(programs->on_occurrence, options->stream == STREAM_OCCURRENCES);
+	bpf_program__set_autoload(programs->on_fork, plan->command || plan->pids.count);
+	bpf_program__set_autoload(programs->on_page_fault, user && probes->settings->faults);
+	bpf_program__set_autoload(programs->on_occurrence, plan->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, sampling);
 	/* The largest map. Kernels that new allocate safely in BPF, and no probe is in their way.
 	 */
-	if (session->uprobe_multi && !kernel && !inside_kernel)
-		bpf_map__set_map_flags(session->bpf->maps.threads, BPF_F_NO_PREALLOC);
-	if (session->uprobe_multi)
+	if (probes->uprobe_multi && !kernel && !inside_kernel)
+		bpf_map__set_map_flags(probes->bpf->maps.threads, BPF_F_NO_PREALLOC);
+	if (probes->uprobe_multi)
 		bpf_program__set_expected_attach_type(programs->on_uprobe,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	if (session->kprobe_multi)
+	if (probes->kprobe_multi)
 		bpf_program__set_expected_attach_type(programs->on_kprobe, BPF_TRACE_KPROBE_MULTI);
 }
 
-int programs_open(struct session *session)
+int programs_open(struct probes *probes)
 {
-	session->bpf = funcstat_bpf__open();
-	if (!session->bpf)
+	probes->bpf = funcstat_bpf__open();
+	if (!probes->bpf)
 		return fail("cannot open the BPF object: %s", strerror(errno));
-	session->settings = &session->bpf->rodata->settings;
-	configure(session);
-	size_maps(session);
-	choose_programs(session);
+	probes->settings = &probes->bpf->rodata->settings;
+	configure(probes);
+	size_maps(probes);
+	choose_programs(probes);
 	return 0;
 }
 
@@ -212,21 +212,21 @@ static size_t bytes_of(const struct bpf_map *map)
 }
 
 /* Maps the arrays into funcstat's memory, or takes them out again. */
-static bool share_arrays(struct session *session, bool share)
+static bool share_arrays(struct probes *probes, bool share)
 {
-	const typeof(session->bpf->maps) *maps = &session->bpf->maps;
+	const typeof(probes->bpf->maps) *maps = &probes->bpf->maps;
 	const struct {
 		const struct bpf_map *map;
 		void *pointer;
 	} arrays[] = {
-		{ maps->sites, &session->sites },
-		{ maps->cpus, &session->cpus },
-		{ maps->labels, &session->labels },
-		{ maps->tallies, &session->tallies },
-		{ maps->totals, &session->totals },
-		{ maps->chunks, &session->chunks },
-		{ maps->branch_sites, &session->branch_sites },
-		{ maps->windows, &session->windows },
+		{ maps->sites, &probes->arrays.sites },
+		{ maps->cpus, &probes->arrays.cpus },
+		{ maps->labels, &probes->arrays.labels },
+		{ maps->tallies, &probes->arrays.tallies },
+		{ maps->totals, &probes->arrays.totals },
+		{ maps->chunks, &probes->arrays.chunks },
+		{ maps->branch_sites, &probes->arrays.branch_sites },
+		{ maps->windows, &probes->arrays.windows },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(arrays); i++) {
@@ -243,9 +243,9 @@ static bool share_arrays(struct session *session, bool share)
 	return true;
 }
 
-int programs_load(struct session *session)
+int programs_load(struct probes *probes)
 {
-	if (funcstat_bpf__load(session->bpf) || !share_arrays(session, true)) {
+	if (funcstat_bpf__load(probes->bpf) || !share_arrays(probes, true)) {
 		if (errno == EMFILE)
 			return fail(
 				"too many open files to load the BPF programs. Raise ulimit -n");
@@ -253,14 +253,14 @@ int programs_load(struct session *session)
 			    "add -v for its log",
 			    strerror(errno));
 	}
-	session->control = &session->bpf->bss->control;
-	session->status = &session->bpf->bss->status;
+	probes->control = &probes->bpf->bss->control;
+	probes->status = &probes->bpf->bss->status;
 	return 0;
 }
 
-void programs_close(struct session *session)
+void programs_close(struct probes *probes)
 {
-	if (session->bpf)
-		share_arrays(session, false);
-	funcstat_bpf__destroy(session->bpf);
+	if (probes->bpf)
+		share_arrays(probes, false);
+	funcstat_bpf__destroy(probes->bpf);
 }

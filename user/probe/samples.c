@@ -1,50 +1,57 @@
-/* Turns samples by address into samples by function. */
-#include "probe/internal.h"
+#include "probe/samples.h"
 
-void samples_clear(struct session *session)
+struct samples {
+	hot_spots_t spots;
+};
+
+void samples_free(struct probes *probes)
 {
-	EACH (spot, session->hot_spots) {
+	if (!probes->samples)
+		return;
+	EACH (spot, probes->samples->spots) {
 		free(spot->name);
 		free(spot->object);
 	}
-	free(session->hot_spots.at);
-	session->hot_spots = (hot_spots_t){};
+	free(probes->samples->spots.at);
+	free(probes->samples);
 }
 
-static void add_samples(struct session *session, const struct sample_key *key, uint64_t samples)
+static void add_samples(struct probes *probes, const struct sample_key *key, uint64_t samples)
 {
-	struct location place =
-		symbolizer_find(session->options.symbolizer, (pid_t)key->pid, key->ip);
+	struct location place = symbolizer_find(probes->plan->symbolizer, (pid_t)key->pid, key->ip);
 	uint64_t address = place.symbol ? place.symbol->address : 0;
 
-	EACH (spot, session->hot_spots) {
+	EACH (spot, probes->samples->spots) {
 		if (spot->address == address && !strcmp(spot->object, place.object_name)) {
 			spot->samples += samples;
 			return;
 		}
 	}
-	APPEND(session->hot_spots, { location_name(&place), xstrdup(place.object_name), address,
-				     samples, place.object });
+	APPEND(probes->samples->spots, { location_name(&place), xstrdup(place.object_name), address,
+					 samples, place.object });
 }
 
-void samples_collect(struct session *session, uint32_t bank)
+void samples_collect(struct probes *probes, uint32_t bank)
 {
 	SCOPED struct sample_key *keys = xcalloc(MAX_SAMPLE_KEYS, sizeof(*keys));
 	SCOPED uint64_t *counts = xcalloc(MAX_SAMPLE_KEYS, sizeof(*counts));
-	int map = bpf_map__fd(session->bpf->maps.samples);
+	int map = bpf_map__fd(probes->bpf->maps.samples);
 	uint32_t found = MAX_SAMPLE_KEYS, position;
 
-	samples_clear(session);
+	samples_free(probes);
+	probes->samples = xcalloc(1, sizeof(*probes->samples));
 	bpf_map_lookup_batch(map, NULL, &position, keys, counts, &found, NULL);
 	for (uint32_t i = 0; i < found; i++) {
 		if (keys[i].bank != bank)
 			continue;
-		add_samples(session, &keys[i], counts[i]);
+		add_samples(probes, &keys[i], counts[i]);
 		bpf_map_delete_elem(map, &keys[i]);
 	}
 }
 
-const hot_spots_t *session_hot_spots(const struct session *session)
+const hot_spots_t *samples_hot_spots(const struct probes *probes)
 {
-	return &session->hot_spots;
+	static const hot_spots_t none;
+
+	return probes->samples ? &probes->samples->spots : &none;
 }

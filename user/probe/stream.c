@@ -1,11 +1,12 @@
-/* Programs on perf events, and what comes back from them and from the ring buffer. */
-#include "probe/internal.h"
+#include "probe/stream.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "arena/regions.h"
 #include "counter/counter.h"
+#include "counter/ring.h"
+#include "probe/branches/hardware.h"
+#include "probe/branches/paths.h"
 #include "probe/links.h"
 #include "process/unwind.h"
 #include "support/system.h"
@@ -17,7 +18,18 @@ enum {
 	ROWS_PER_READ = 1 << 16
 };
 
-static int attach_sampler(struct session *session, const struct bpf_program *program,
+struct record_stream {
+	struct ring_buffer *records;
+	const struct stream_reader *reader;
+	int rows_read;
+	ARRAY(struct ring) rings; /* of the sampled event */
+	uint64_t throttled;
+	struct unwinder *unwinder;
+	struct paths *paths;
+	struct cpu_branches *cpu_branches;
+};
+
+static int attach_sampler(struct probes *probes, const struct bpf_program *program,
 			  const struct event *event, uint64_t period)
 {
 	cpu_set_t cpus;
@@ -32,100 +44,96 @@ static int attach_sampler(struct session *session, const struct bpf_program *pro
 
 		if (link < 0)
 			return counter_explain(event, errno);
-		APPEND(session->links, link);
+		APPEND(probes->links, link);
 		/* The programs pass no sample on, so only word of throttling arrives in it. */
-		if (event == session->options.sampled && ring_open(&ring, fd, RING_PAGES))
-			APPEND(session->rings, ring);
+		if (event == probes->plan->sampled && ring_open(&ring, fd, RING_PAGES))
+			APPEND(probes->stream->rings, ring);
 		close(fd);
 	}
 	return 0;
 }
 
-static void read_call(struct session *session, const struct call_record *record, size_t size)
+static void read_call(struct probes *probes, const struct call_record *record)
 {
-	struct traced_call call = { record, &session->probed[record->origin.target].subject, {} };
+	const struct stream_reader *reader = probes->stream->reader;
+	struct traced_call call = { record, &probes->probed[record->row].subject };
 
-	if (size == sizeof(struct stack_record))
-		call.stack = unwind(session->options.symbolizer, (const void *)record);
-	if (session->options.paths)
-		paths_end_call(session, &call);
+	if (record->type == RECORD_STACK)
+		call.stack = unwind(probes->stream->unwinder, (const void *)record);
+	if (record->type == RECORD_PATH)
+		paths_end_call(probes->stream->paths, (const void *)record, &call, reader);
 	else
-		session->reader->call(session->reader->context, &call);
+		reader->call(reader->context, &call);
 	strings_free(&call.stack);
 }
 
-static void read_occurrence(struct session *session, const struct event_record *record)
+static void read_occurrence(struct probes *probes, const struct event_record *record)
 {
 	struct location place =
-		symbolizer_find(session->options.symbolizer, (pid_t)record->origin.pid, record->ip);
+		symbolizer_find(probes->plan->symbolizer, (pid_t)record->origin.pid, record->ip);
 	SCOPED char *symbol = location_name(&place);
-	struct occurrence occurrence = { record, NULL, session->options.sampled->name, symbol,
+	struct occurrence occurrence = { record, NULL, probes->plan->sampled->name, symbol,
 					 place.object_name };
 
 	if (record->origin.target != NO_TARGET)
-		occurrence.inside = &session->probed[record->origin.target].subject;
-	session->reader->occurrence(session->reader->context, &occurrence);
+		occurrence.inside = &probes->probed[record->origin.target].subject;
+	probes->stream->reader->occurrence(probes->stream->reader->context, &occurrence);
 }
 
 /* Stops now and then, or a busy target would keep the caller here for good. */
-static int read_record(void *context, void *data, size_t size)
+static int read_record(void *context, void *data, __attribute__((unused)) size_t size)
 {
-	struct session *session = context;
+	struct probes *probes = context;
+	struct record_stream *stream = probes->stream;
 
-	if (session->options.hardware)
-		hardware_read_stack(session, data);
-	else if (session->options.paths && size == sizeof(struct step_record))
-		paths_add_step(session, data);
-	else if (session->options.stream == STREAM_CALLS)
-		read_call(session, data, size);
-	else
-		read_occurrence(session, data);
-	return ++session->rows_read < ROWS_PER_READ ? 0 : -EAGAIN;
+	switch (*(const __u64 *)data) {
+	case RECORD_BRANCH_STACK:
+		cpu_branches_read_stack(stream->cpu_branches, data, stream->reader);
+		break;
+	case RECORD_STEP:
+		paths_add_step(stream->paths, data);
+		break;
+	case RECORD_EVENT:
+		read_occurrence(probes, data);
+		break;
+	default:
+		read_call(probes, data);
+	}
+	return ++stream->rows_read < ROWS_PER_READ ? 0 : -EAGAIN;
 }
 
-int stream_open(struct session *session)
+int stream_open(struct probes *probes)
 {
-	const struct plan *options = &session->options;
-	const typeof(session->bpf->progs) *programs = &session->bpf->progs;
+	const struct plan *plan = probes->plan;
+	const typeof(probes->bpf->progs) *programs = &probes->bpf->progs;
 	const struct event faults = { "page-faults",
 				      .attr = { .size = sizeof(faults.attr),
 						.type = PERF_TYPE_SOFTWARE,
 						.config = PERF_COUNT_SW_PAGE_FAULTS } };
+	struct record_stream *stream = probes->stream = xcalloc(1, sizeof(*stream));
 
 	if (bpf_program__autoload(programs->on_page_fault) &&
-	    attach_sampler(session, programs->on_page_fault, &faults, 1))
+	    attach_sampler(probes, programs->on_page_fault, &faults, 1))
 		return -1;
-	if (options->stream == STREAM_NONE && !options->hardware)
+	if (plan->stream == STREAM_NONE && !plan->hardware)
 		return 0;
-	if (options->stream == STREAM_SAMPLES)
-		return attach_sampler(session, programs->on_sample, options->sampled, 0);
-	session->records = ring_buffer__new(bpf_map__fd(session->bpf->maps.records), read_record,
-					    session, NULL);
-	if (!session->records)
+	if (plan->stream == STREAM_SAMPLES)
+		return attach_sampler(probes, programs->on_sample, plan->sampled, 0);
+	stream->records =
+		ring_buffer__new(bpf_map__fd(probes->bpf->maps.records), read_record, probes, NULL);
+	if (!stream->records)
 		return fail("cannot map the ring buffer: %s", strerror(errno));
-	if (options->hardware)
-		return hardware_open(session);
-	if (options->stream == STREAM_CALLS)
+	if (plan->hardware)
+		return (stream->cpu_branches = cpu_branches_open(probes)) ? 0 : -1;
+	if (plan->stacks)
+		stream->unwinder = unwinder_new(plan->symbolizer);
+	if (plan->paths)
+		stream->paths = paths_new(probes);
+	if (plan->stream == STREAM_CALLS)
 		return 0;
 	/* Where it can, the program picks every Nth itself: the kernel would count everyone's. */
-	return attach_sampler(session, programs->on_occurrence, options->sampled,
-			      session->settings->every ? 1 : options->period);
-}
-
-int session_read_stream(struct session *session, const struct stream_reader *reader)
-{
-	session->reader = reader;
-	session->rows_read = 0;
-	if (session->options.symbolizer)
-		symbolizer_poll(session->options.symbolizer);
-	ring_buffer__consume(session->records);
-	hardware_read_traces(session);
-	return session->rows_read + regions_read_stream(session->options.regions, reader);
-}
-
-uint64_t session_lost(const struct session *session)
-{
-	return session->status->lost + session->lost_jumps + regions_lost(session->options.regions);
+	return attach_sampler(probes, programs->on_occurrence, plan->sampled,
+			      probes->settings->every ? 1 : plan->period);
 }
 
 static void count_throttle(void *context, const struct perf_event_header *header)
@@ -133,22 +141,43 @@ static void count_throttle(void *context, const struct perf_event_header *header
 	*(uint64_t *)context += header->type == PERF_RECORD_THROTTLE;
 }
 
-uint64_t session_throttled(struct session *session)
+int stream_read(struct probes *probes, const struct stream_reader *reader)
 {
-	EACH (ring, session->rings)
-		ring_read(ring, count_throttle, &session->throttled);
-	return session->throttled;
+	struct record_stream *stream = probes->stream;
+
+	stream->reader = reader;
+	stream->rows_read = 0;
+	if (probes->plan->symbolizer)
+		symbolizer_poll(probes->plan->symbolizer);
+	ring_buffer__consume(stream->records);
+	if (stream->cpu_branches)
+		cpu_branches_read_traces(stream->cpu_branches, reader);
+	EACH (ring, stream->rings)
+		ring_read(ring, count_throttle, &stream->throttled);
+	return stream->rows_read;
 }
 
-void stream_close(struct session *session)
+void stream_status(const struct probes *probes, struct session_status *status)
 {
-	ring_buffer__free(session->records);
-	EACH (ring, session->rings)
+	const struct record_stream *stream = probes->stream;
+
+	status->lost += probes->status->lost +
+			(stream->cpu_branches ? cpu_branches_lost(stream->cpu_branches) : 0);
+	status->throttled += stream->throttled;
+}
+
+void stream_close(struct probes *probes)
+{
+	struct record_stream *stream = probes->stream;
+
+	if (!stream)
+		return;
+	ring_buffer__free(stream->records);
+	EACH (ring, stream->rings)
 		ring_close(ring);
-	free(session->rings.at);
-	EACH (trace, session->traces)
-		ring_close(&trace->ring);
-	free(session->traces.at);
-	if (session->steps)
-		splay_tree_delete(session->steps);
+	free(stream->rings.at);
+	cpu_branches_close(stream->cpu_branches);
+	unwinder_free(stream->unwinder);
+	paths_free(stream->paths);
+	free(stream);
 }

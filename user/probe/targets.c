@@ -1,5 +1,4 @@
-/* Gives a target its id, its sites in the map, and its description for the profile. */
-#include "probe/internal.h"
+#include "probe/targets.h"
 
 #include "binary/cfi.h"
 #include "probe/calibrate/calibration.h"
@@ -12,12 +11,12 @@ static char *copy(const char *text)
 	return text ? xstrdup(text) : NULL;
 }
 
-struct probed *probed_new(struct session *session, const struct target *target)
+struct probed *probed_new(struct probes *probes, const struct target *target)
 {
-	if (session->targets == session->most_targets ||
-	    session->site_count + target->sites.count > session->most_sites)
+	if (probes->targets == probes->most_targets ||
+	    probes->site_count + target->sites.count > probes->most_sites)
 		return NULL;
-	struct probed *probed = &session->probed[session->targets];
+	struct probed *probed = &probes->probed[probes->targets];
 
 	*probed = (struct probed){
 		.subject = { .name = copy(target->name),
@@ -25,48 +24,48 @@ struct probed *probed_new(struct session *session, const struct target *target)
 			     .symbol = copy(target->symbol),
 			     .file = copy(target->file),
 			     .build_id = copy(target->object ? target->object->build_id : NULL),
-			     .order = session->targets++,
+			     .order = probes->targets++,
 			     .optional = target->optional,
 			     .tail_calls =
 				     target->tail_calls ? TAIL_CALLS_INCLUDED : TAIL_CALLS_NONE },
 		.starts_late = target->starts_late,
-		.first_site = session->site_count,
+		.first_site = probes->site_count,
 		.sites = target->sites.count,
 		.fentry_slot = -1,
 		.address = target->address,
 	};
 	EACH (alias, target->aliases)
 		APPEND(probed->subject.aliases, xstrdup(*alias));
-	session->site_count += probed->sites;
+	probes->site_count += probed->sites;
 	probed->kernel_pairs = target_kernel_pairs(target);
 	return probed;
 }
 
-struct bpf_program *trampoline_program(const struct session *session, int slot, bool exit)
+struct bpf_program *trampoline_program(const struct probes *probes, int slot, bool exit)
 {
 	SCOPED char *name = formatted("on_%s_%02o", exit ? "fexit" : "fentry", slot);
 
-	return bpf_object__find_program_by_name(session->bpf->obj, name);
+	return bpf_object__find_program_by_name(probes->bpf->obj, name);
 }
 
 /* The function's sites are pairs of entry and exit, one for each clone. */
-void probed_plan_fentry(struct session *session, struct probed *probed, const struct target *target)
+void probed_plan_fentry(struct probes *probes, struct probed *probed, const struct target *target)
 {
 	if (!probed->kernel_pairs || target->module ||
-	    session->fentry_slots + probed->kernel_pairs > FENTRY_SLOTS)
+	    probes->fentry_slots + probed->kernel_pairs > FENTRY_SLOTS)
 		return;
 	for (size_t i = 0; i < probed->kernel_pairs * 2; i += 2)
 		if (!target->sites.at[i].symbol || !fentry_accepts(target->sites.at[i].symbol))
 			return;
-	probed->fentry_slot = (int)session->fentry_slots;
+	probed->fentry_slot = (int)probes->fentry_slots;
 	for (uint32_t i = 0; i < probed->kernel_pairs * 2; i++) {
 		struct bpf_program *program =
-			trampoline_program(session, probed->fentry_slot + (int)i / 2, i % 2);
+			trampoline_program(probes, probed->fentry_slot + (int)i / 2, i % 2);
 
 		bpf_program__set_autoload(program, true);
 		bpf_program__set_attach_target(program, 0, target->sites.at[i].symbol);
 		if (i % 2 == 0)
-			session->settings->fentry_sites[session->fentry_slots++] =
+			probes->settings->fentry_sites[probes->fentry_slots++] =
 				probed->first_site + i;
 	}
 }
@@ -97,9 +96,9 @@ static void note_pairs(struct probed *probed, const struct site *sites, bool spa
 	probed->jumps = tails;
 }
 
-void probed_write_sites(struct session *session, struct probed *probed, const struct target *target)
+void probed_write_sites(struct probes *probes, struct probed *probed, const struct target *target)
 {
-	struct site *sites = &session->sites[probed->first_site];
+	struct site *sites = &probes->arrays.sites[probed->first_site];
 	bool fentry = probed->fentry_slot >= 0;
 
 	for (uint32_t i = 0; i < probed->sites; i++) {
@@ -112,7 +111,7 @@ void probed_write_sites(struct session *session, struct probed *probed, const st
 			sites[i].trap = fentry ? TRAP_FENTRY : TRAP_KPROBE;
 	}
 	memset(probed->pairs, 0, sizeof(probed->pairs));
-	note_pairs(probed, sites, session->settings->spans);
+	note_pairs(probed, sites, probes->settings->spans);
 	if (target->span)
 		probed->subject.probe = target->object ? "uprobes" : "kprobes";
 	else if (target->object)
@@ -121,7 +120,7 @@ void probed_write_sites(struct session *session, struct probed *probed, const st
 		probed->subject.probe = fentry ? "fentry+fexit" : "kprobe+kretprobe";
 }
 
-uint64_t probed_cost(const struct session *session, const struct probed *probed)
+uint64_t probed_cost(const struct probes *probes, const struct probed *probed)
 {
 	int64_t cost = 0;
 
@@ -129,6 +128,6 @@ uint64_t probed_cost(const struct session *session, const struct probed *probed)
 		for (int exit = 0; exit < TRAPS; exit++)
 			if (probed->calls[entry][exit])
 				cost = MAX(cost,
-					   calibration_cost(session->calibration, entry, exit));
+					   calibration_cost(probes->calibration, entry, exit));
 	return probed->single_trap ? cost / 2 : cost;
 }

@@ -1,78 +1,140 @@
 #include "process/unwind.h"
 
-#include <dwarf.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "binary/cfi.h"
 #include "support/text.h"
 
 enum {
-	MOST_FRAMES = 128
+	MOST_FRAMES = 128,
+	KEPT_PROCESSES = 16
 };
 
 /* arm64 signs return addresses in their top bits. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
+#define ADDRESS_MASK (CALL_PUSHES ? UINT64_MAX : (1ULL << 48) - 1)
 
-struct cursor {
+struct unwinder {
+	struct symbolizer *symbolizer;
+	struct process_modules {
+		pid_t pid;
+		Dwfl *dwfl;
+	} processes[KEPT_PROCESSES], *process;
 	const struct stack_record *record;
-	uint64_t ip, sp, fp, lr;
+	struct strings names;
+	bool stale; /* a module of the process has been replaced, as by exec */
 };
 
-static bool peek(const struct stack_record *record, uint64_t address, uint64_t *value)
+struct unwinder *unwinder_new(struct symbolizer *symbolizer)
 {
+	struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
+
+	unwinder->symbolizer = symbolizer;
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	for (int i = 0; unwinder && i < KEPT_PROCESSES; i++)
+		dwfl_end(unwinder->processes[i].dwfl);
+	free(unwinder);
+}
+
+static pid_t only_thread(__attribute__((unused)) Dwfl *dwfl, void *unwinder, void **thread)
+{
+	bool first = !*thread;
+
+	*thread = unwinder;
+	return first;
+}
+
+static bool read_stack(__attribute__((unused)) Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *value,
+		       void *context)
+{
+	const struct stack_record *record = ((struct unwinder *)context)->record;
 	uint64_t offset = address - (record->sp & -STACK_PIECE);
 
+	*value = 0;
+	/* The rules of an epilogue still name what has been popped, and lies below the copy. */
+	if ((int64_t)offset < 0 && (int64_t)offset >= -STACK_PIECE) {
+		*value = record->fp;
+		return true;
+	}
 	if (offset >= (uint64_t)record->user_size || record->user_size - offset < sizeof(*value))
 		return false;
 	memcpy(value, record->user + offset, sizeof(*value));
+	*value &= ADDRESS_MASK;
 	return true;
 }
 
-/* Leaves the value alone if the function has not saved the register. */
-static bool restore(const struct cursor *cursor, Dwarf_Frame *rules, int reg, uint64_t base,
-		    uint64_t *value)
+static bool set_registers(Dwfl_Thread *thread, void *context)
 {
-	Dwarf_Op room[3], *rule;
-	size_t length;
+	const struct stack_record *record = ((struct unwinder *)context)->record;
 
-	if (dwarf_frame_register(rules, reg, room, &rule, &length))
-		return false;
-	if (length != 2 || rule[0].atom != DW_OP_call_frame_cfa ||
-	    rule[1].atom != DW_OP_plus_uconst)
-		return !length;
-	/* Below the stack pointer it has been restored already. */
-	return base + rule[1].number < cursor->sp ||
-	       peek(cursor->record, base + rule[1].number, value);
+	dwfl_thread_state_register_pc(thread, record->ip);
+	return dwfl_thread_state_registers(thread, DWARF_SP, 1, &(Dwarf_Word){ record->sp }) &&
+	       dwfl_thread_state_registers(thread, DWARF_FP, 1, &(Dwarf_Word){ record->fp }) &&
+	       dwfl_thread_state_registers(
+		       thread, DWARF_RETURN, 1,
+		       &(Dwarf_Word){ CALL_PUSHES ? record->ip : record->lr & ADDRESS_MASK });
 }
 
-static bool step_by_frame_pointer(struct cursor *cursor)
+/* Tells libdwfl of the file at an address, before it looks for the rules there. */
+static struct location locate(struct unwinder *unwinder, uint64_t address)
 {
-	uint64_t frame = cursor->fp;
+	struct location location =
+		symbolizer_find(unwinder->symbolizer, unwinder->process->pid, address);
+	Dwfl *dwfl = unwinder->process->dwfl;
+	Dwfl_Module *module = dwfl_addrmodule(dwfl, address);
 
-	if (frame < cursor->sp)
-		return false;
-	cursor->sp = frame + 2 * sizeof(frame);
-	return peek(cursor->record, frame + sizeof(frame), &cursor->ip) &&
-	       peek(cursor->record, frame, &cursor->fp);
+	if (!location.object)
+		return location;
+	const char *path = location.object->path;
+
+	if (!module)
+		dwfl_report_elf(dwfl, path, path, dup(location.object->fd),
+				address - location.address, true);
+	else if (strcmp(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL), path) !=
+		 0)
+		unwinder->stale = true;
+	return location;
 }
 
-static bool step(struct cursor *cursor, const struct location *place)
+static int add_frame(Dwfl_Frame *frame, void *context)
 {
-	struct frame_base rule;
+	struct unwinder *unwinder = context;
+	Dwarf_Addr address;
 
-	if (!place->object || !cfi_base_at(place->object, place->address, &rule))
-		return step_by_frame_pointer(cursor);
-	SCOPED Dwarf_Frame *rules = cfi_rules_at(place->object, place->address);
-	uint64_t base = (rule.reg == DWARF_SP ? cursor->sp : cursor->fp) + rule.offset;
+	if (!dwfl_frame_pc(frame, &address, NULL) || !address)
+		return DWARF_CB_ABORT;
+	/* A return address is just past its call, which may end the function. */
+	struct location location = locate(unwinder, address - (address != unwinder->record->ip));
 
-	cursor->ip = cursor->lr;
-	cursor->lr = 0;
-	if ((rule.reg != DWARF_SP && rule.reg != DWARF_FP) ||
-	    !restore(cursor, rules, DWARF_RETURN, base, &cursor->ip) ||
-	    !restore(cursor, rules, DWARF_FP, base, &cursor->fp))
-		return false;
-	cursor->sp = base;
-	return true;
+	APPEND(unwinder->names, location_name(&location));
+	return unwinder->names.count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+static void add_user_frames(struct unwinder *unwinder, bool afresh)
+{
+	static const Dwfl_Callbacks files = { .find_debuginfo = dwfl_build_id_find_debuginfo };
+	static const Dwfl_Thread_Callbacks stack = { only_thread, .memory_read = read_stack,
+						     .set_initial_registers = set_registers };
+	pid_t pid = (pid_t)unwinder->record->call.pid;
+	struct process_modules *process = unwinder->process =
+		&unwinder->processes[pid % KEPT_PROCESSES];
+
+	if (afresh || process->pid != pid || !process->dwfl) {
+		dwfl_end(process->dwfl);
+		*process = (struct process_modules){ pid, dwfl_begin(&files) };
+	}
+	unwinder->stale = false;
+	struct location first = locate(unwinder, unwinder->record->ip);
+	size_t before = unwinder->names.count;
+
+	if (dwfl_pid(process->dwfl) < 0)
+		dwfl_attach_state(process->dwfl, NULL, pid, &stack, unwinder);
+	dwfl_getthread_frames(process->dwfl, 1, add_frame, unwinder);
+	if (unwinder->names.count == before)
+		APPEND(unwinder->names, location_name(&first));
 }
 
 static void add_kernel_frames(struct symbolizer *symbolizer, const struct stack_record *record,
@@ -91,20 +153,16 @@ static void add_kernel_frames(struct symbolizer *symbolizer, const struct stack_
 	}
 }
 
-struct strings unwind(struct symbolizer *symbolizer, const struct stack_record *record)
+struct strings unwind(struct unwinder *unwinder, const struct stack_record *record)
 {
-	struct cursor cursor = { record, record->ip, record->sp, record->fp, record->lr };
-	struct strings names = {};
-
-	add_kernel_frames(symbolizer, record, &names);
-	for (int i = 0; record->user_size && cursor.ip && i < MOST_FRAMES; i++) {
-		/* A return address is just past its call, which may end the function. */
-		struct location place = symbolizer_find(symbolizer, (pid_t)record->call.origin.pid,
-							(cursor.ip & ADDRESS_MASK) - (i > 0));
-
-		APPEND(names, location_name(&place));
-		if (!step(&cursor, &place))
-			break;
+	unwinder->record = record;
+	for (bool afresh = false;; afresh = true) {
+		unwinder->names = (struct strings){};
+		add_kernel_frames(unwinder->symbolizer, record, &unwinder->names);
+		if (record->user_size && record->ip)
+			add_user_frames(unwinder, afresh);
+		if (afresh || !unwinder->stale)
+			return unwinder->names;
+		strings_free(&unwinder->names);
 	}
-	return names;
 }

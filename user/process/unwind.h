@@ -4,5 +4,8 @@
 #include "process/symbolizer.h"
 #include "records.h"
 
+struct unwinder *unwinder_new(struct symbolizer *symbolizer);
+void unwinder_free(struct unwinder *unwinder);
+
 /* Innermost first. */
-struct strings unwind(struct symbolizer *symbolizer, const struct stack_record *record);
+struct strings unwind(struct unwinder *unwinder, const struct stack_record *record);

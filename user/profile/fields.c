@@ -127,6 +127,7 @@ void read_counts(struct reading *reading, json_object *target, struct row *row)
 		row->unmeasured[reason] =
 			field_signed(reading, unmeasured, reason_texts[reason].key);
 	row->cut_short = field_count(reading, target, "cut_short");
+	row->below_min = field_count(reading, target, "below_min");
 	row->started_late = field_count(reading, target, "started_late");
 	row->overhead = field_count(reading, target, "overhead_ns") * row->values[0].count;
 	if (row_calls(row) != field_signed(reading, target, "calls"))
@@ -174,26 +175,38 @@ void read_branches(struct reading *reading, json_object *target, struct row *row
 		read_branch(reading, json_object_array_get_idx(branches, i), row);
 }
 
-struct key read_key(struct reading *reading, json_object *target, enum split split)
+char *read_parent(struct reading *reading, json_object *target)
 {
 	json_object *path = field(reading, target, "path", json_type_array);
-	struct key key = { .callers = path ? xstrdup("") : NULL };
+	char *parent = path ? xstrdup("") : NULL;
 
 	for (size_t i = 0; i + 1 < length_of(path); i++) {
-		SCOPED char *callers = key.callers;
+		SCOPED char *above = parent;
 
-		key.callers = tree_path(
-			callers, json_object_get_string(json_object_array_get_idx(path, i)) ?: "");
+		parent = tree_path(above, json_object_get_string(json_object_array_get_idx(path, i))
+						  ?: "");
 	}
-	if (!split || !json_object_object_get(target, split_names[split]))
-		return key;
-	key.pid = field_count(reading, target, "pid");
-	if (split == SPLIT_CPU) {
-		key.id = field_count(reading, target, "cpu");
-		key.label = formatted("cpu %llu", (unsigned long long)key.id);
-	} else {
-		key.id = split == SPLIT_THREAD ? field_count(reading, target, "tid") : key.pid;
-		key.label = xstrdup(field_text(reading, target, split_names[split]) ?: "");
+	return parent;
+}
+
+labels_t read_labels(struct reading *reading, json_object *target, const struct splits *splits)
+{
+	uint32_t pid = field_count(reading, target, "pid");
+	labels_t labels = {};
+
+	EACH (kind, *splits) {
+		if (!json_object_object_get(target, split_names[*kind]))
+			break;
+		if (*kind == SPLIT_CPU)
+			APPEND(labels, label_of_cpu(field_count(reading, target, "cpu")));
+		else
+			APPEND(labels,
+			       { *kind,
+				 xstrdup(field_text(reading, target, split_names[*kind]) ?: ""),
+				 *kind == SPLIT_THREAD	  ? field_count(reading, target, "tid")
+				 : *kind == SPLIT_PROCESS ? pid
+							  : 0,
+				 pid });
 	}
-	return key;
+	return labels;
 }

@@ -21,4 +21,5 @@ size_t length_of(json_object *array);
 void read_histogram(struct reading *reading, json_object *event, struct histogram *histogram);
 void read_counts(struct reading *reading, json_object *target, struct row *row);
 void read_branches(struct reading *reading, json_object *target, struct row *row);
-struct key read_key(struct reading *reading, json_object *target, enum split split);
+char *read_parent(struct reading *reading, json_object *target);
+labels_t read_labels(struct reading *reading, json_object *target, const struct splits *splits);

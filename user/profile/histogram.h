@@ -32,12 +32,6 @@ double histogram_mean(const struct histogram *histogram);
 uint64_t histogram_self(const struct histogram *histogram);
 int64_t histogram_floor(const struct histogram *histogram);
 
-/* The least value that is within a quarter of the truth, if it can be off by this error. */
-static inline uint64_t noise_bound(double error)
-{
-	return (uint64_t)(5 * error);
-}
-
 bool histogram_is_noise(const struct histogram *histogram);
 
 enum statistic {

@@ -19,6 +19,15 @@ struct traced_call {
 	uint64_t lost_steps;
 };
 
+static inline struct origin origin_of_call(const struct call_record *record)
+{
+	struct origin origin = { record->start, record->pid, record->tid, record->cpu,
+				 record->row };
+
+	memcpy(origin.comm, record->comm, sizeof(origin.comm));
+	return origin;
+}
+
 struct occurrence {
 	const struct event_record *record;
 	const struct subject *inside; /* or NULL */

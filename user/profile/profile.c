@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "profile/tree.h"
 
@@ -13,8 +14,6 @@ const struct reason_text reason_texts[REASONS] = {
 	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
 	[REASON_CUT_OFF] = { "cut_off", "still running when its window of --max-overhead closed" },
 };
-
-const char *const split_names[SPLITS] = { NULL, "thread", "process", "cpu", "cgroup", "caller" };
 
 int64_t row_calls(const struct row *row)
 {
@@ -34,6 +33,7 @@ void row_merge(struct row *into, const struct row *from)
 	into->cut_short += from->cut_short;
 	into->started_late += from->started_late;
 	into->overhead += from->overhead;
+	into->below_min += from->below_min;
 	branches_merge(&into->branches, &from->branches);
 	into->seen.ns += from->seen.ns;
 	into->seen.low |= from->seen.low;
@@ -71,14 +71,14 @@ double row_overhead(const struct row *row)
 
 bool row_is_empty(const struct row *row)
 {
-	return !row_calls(row) && !row->values[0].count && !row->branches.count;
+	return !row_calls(row) && !row->values[0].count && !row->branches.count && !row->below_min;
 }
 
 void row_free(struct row *row)
 {
 	branches_free(&row->branches);
-	free(row->key.callers);
-	free(row->key.label);
+	free(row->parent);
+	labels_free(&row->labels);
 	for (int v = 0; v < MAX_VALUES; v++)
 		histogram_free(&row->values[v]);
 }
@@ -95,15 +95,21 @@ struct profile profile_like(const struct profile *profile)
 	return copy;
 }
 
-/* Threads and processes go by their ids, as their names can change. */
 static int compare_keys(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	int order = COMPARE(a->subject->order, b->subject->order) ?: COMPARE(!a->key.callers, !b->key.callers) ?: strcmp(a->key.callers ?: "", b->key.callers ?: "");
 
-	if (order || !a->key.label || !b->key.label)
-		return order ?: COMPARE(!a->key.label, !b->key.label);
-	return COMPARE(a->key.id, b->key.id) ?: a->key.id ? 0 : strcmp(a->key.label, b->key.label);
+	return COMPARE(a->subject->order, b->subject->order) ?: COMPARE(!a->parent, !b->parent) ?: strcmp(a->parent ?: "", b->parent ?: "") ?: labels_compare(&a->labels, &b->labels);
+}
+
+/* Rows of one stretch of time that differ in their labels were observed together. */
+static void join_rows(struct row *into, const struct row *from, enum keep keep)
+{
+	uint64_t observed = MAX(into->seen.ns, from->seen.ns);
+
+	row_merge(into, from);
+	if (keep != KEEP_ALL)
+		into->seen.ns = observed;
 }
 
 void profile_merge(struct profile *into, const struct profile *from, enum keep keep)
@@ -118,18 +124,16 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 	} known = { NULL, into->rows.count };
 
 	EACH (row, from->rows) {
-		struct row key = { row->subject, keep & KEEP_KEYS ? row->key : (struct key){} },
+		struct row key = { row->subject, keep & KEEP_PARENTS ? row->parent : NULL,
+				   keep & KEEP_LABELS ? row->labels : (labels_t){} },
 			   *match;
-
-		key.key.callers = keep & KEEP_CALLERS ? row->key.callers : NULL;
 
 		known.at = into->rows.at;
 		match = SEARCH(known, &key, compare_keys);
-		if (!match) {
-			key.key.label = key.key.label ? xstrdup(key.key.label) : NULL;
-			key.key.callers = key.key.callers ? xstrdup(key.key.callers) : NULL;
-			match = APPEND(into->rows, key);
-		}
+		if (!match)
+			match = APPEND(into->rows,
+				       { key.subject, key.parent ? xstrdup(key.parent) : NULL,
+					 labels_copy(&key.labels) });
 		row_merge(match, row);
 	}
 	if (into->rows.count == known.count)
@@ -137,7 +141,7 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 	SORT(into->rows, compare_keys);
 	EACH (row, into->rows) {
 		if (kept && !compare_keys(&into->rows.at[kept - 1], row)) {
-			row_merge(&into->rows.at[kept - 1], row);
+			join_rows(&into->rows.at[kept - 1], row, keep);
 			row_free(row);
 		} else {
 			into->rows.at[kept++] = *row;
@@ -155,6 +159,17 @@ int row_compare_weights(const void *left, const void *right)
 							      compare_keys(a, b);
 }
 
+/* A budget observes a function, and so all of its rows. Its unlabelled row comes after those. */
+static void share_observations(struct profile *profile)
+{
+	for (size_t i = profile->rows.count; i-- > 1;) {
+		struct row *row = &profile->rows.at[i - 1];
+
+		if (row->subject == row[1].subject && !row->seen.all_work)
+			row->seen = row[1].seen;
+	}
+}
+
 void profile_tidy(struct profile *profile)
 {
 	const struct subject *last = NULL;
@@ -165,9 +180,10 @@ void profile_tidy(struct profile *profile)
 		return;
 	}
 	SORT(profile->rows, compare_keys);
+	share_observations(profile);
 	EACH (row, profile->rows) {
 		if (row_is_empty(row) &&
-		    (row->key.label || row->subject == last || row->subject->optional)) {
+		    (row->labels.count || row->subject == last || row->subject->optional)) {
 			row_free(row);
 			continue;
 		}
@@ -182,8 +198,8 @@ struct profile profile_view(const struct profile *profile, enum keep keep)
 {
 	struct profile view = profile_like(profile);
 
-	view.tree &= !!(keep & KEEP_CALLERS);
-	view.split = keep & KEEP_KEYS ? view.split : SPLIT_NONE;
+	view.tree &= !!(keep & KEEP_PARENTS);
+	view.splits.count = keep & KEEP_LABELS ? view.splits.count : 0;
 	profile_merge(&view, profile, keep);
 	profile_tidy(&view);
 	return view;

@@ -3,9 +3,9 @@
 
 #include <time.h>
 
-#include "layout.h"
 #include "profile/branches.h"
 #include "profile/histogram.h"
+#include "profile/labels.h"
 #include "profile/observation.h"
 
 enum {
@@ -22,37 +22,32 @@ enum tail_calls {
 struct subject {
 	char *name, *object, *symbol, *file, *build_id;
 	const char *probe;
+	bool flat; /* its rows have no place in a tree */
 	struct strings aliases;
 	uint32_t order;
 	bool optional; /* has no row unless it was called */
 	enum tail_calls tail_calls;
 };
 
-/* Which of a subject's calls a row has, with --by. */
-struct key {
-	char *label; /* NULL for all calls, or for those that found no room for their key */
-	uint64_t id;
-	uint32_t pid;
-	char *callers; /* in a tree, the names above it, each ended by PATH_MARK; otherwise NULL */
-};
-
 #define PATH_MARK "\x1f"
 
 enum keep {
 	KEEP_NONE,
-	KEEP_KEYS = 1 << 0,
-	KEEP_CALLERS = 1 << 1,
-	KEEP_ALL = KEEP_KEYS | KEEP_CALLERS
+	KEEP_LABELS = 1 << 0,
+	KEEP_PARENTS = 1 << 1,
+	KEEP_ALL = KEEP_LABELS | KEEP_PARENTS
 };
 
 struct row {
 	const struct subject *subject;
-	struct key key;
+	char *parent; /* in a tree, the names above it, each ended by PATH_MARK; otherwise NULL */
+	labels_t labels; /* none without --by, or for the calls that found no room for theirs */
 	/* An interval's `unwound` goes down when a call comes back on another fiber. */
 	int64_t unmeasured[REASONS];
 	/* Measured calls that lack their end, or their beginning. */
 	uint64_t cut_short, started_late;
-	uint64_t overhead; /* the ns that being measured added to them all, or 0 if not known */
+	uint64_t below_min; /* calls that are in none of the other counts */
+	uint64_t overhead;  /* the ns that being measured added to them all, or 0 if not known */
 	struct histogram values[MAX_VALUES];
 	branches_t branches;
 	struct observation seen;
@@ -60,6 +55,7 @@ struct row {
 
 struct measure {
 	const char *name, *unit;
+	double per_ns; /* if it only stands in for cycles: its count while a thread runs; else 0 */
 };
 
 /* Where a run was made, and what its reader should know. */
@@ -75,8 +71,9 @@ struct profile {
 	uint64_t started_ns;		/* and by CLOCK_MONOTONIC */
 	ARRAY(struct measure) measures; /* time first */
 	ARRAY(struct row) rows;
-	enum split split;
-	unsigned interval; /* counted from 1; 0 for a whole run */
+	struct splits splits;
+	const char *minimum; /* as --min had it, or NULL */
+	unsigned interval;   /* counted from 1; 0 for a whole run */
 	bool raw, tree;
 	double budget;	      /* the share that --max-overhead gave, or 0 */
 	const char *branches; /* where they come from: "probes", "lbr" or "bts"; or NULL */
@@ -88,7 +85,6 @@ struct reason_text {
 };
 
 extern const struct reason_text reason_texts[REASONS];
-extern const char *const split_names[SPLITS];
 
 int64_t row_calls(const struct row *row);
 void row_merge(struct row *into, const struct row *from);

@@ -8,7 +8,7 @@
 
 #include "profile/documents.h"
 #include "profile/fields.h"
-#include "support/diag.h"
+#include "support/notes.h"
 
 /* The state while files are read. */
 struct loader {
@@ -96,6 +96,8 @@ static const struct subject *subject_of(struct loader *loader, json_object *targ
 				     keep(loader, text_at(loader, target, "probe") ?: "unknown"),
 				     .order = loader->saved->subjects.count,
 				     .tail_calls = tail_calls_of(loader, target) };
+	subject->flat =
+		!strcmp(subject->probe, "libfuncstat") && !json_object_object_get(target, "path");
 	add_texts(loader, target, "aliases", &subject->aliases, false);
 	splay_tree_insert(loader->subjects, (splay_tree_key)key, (splay_tree_value)subject);
 	return *APPEND(loader->saved->subjects, subject);
@@ -132,8 +134,9 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 {
 	struct reading *reading = &loader->reading;
 	json_object *events = field(reading, target, "events", json_type_object);
-	struct row *row = APPEND(
-		run->rows, { subject_of(loader, target), read_key(reading, target, run->split) });
+	struct row *row =
+		APPEND(run->rows, { subject_of(loader, target), read_parent(reading, target),
+				    read_labels(reading, target, &run->splits) });
 	struct json_object_iter event;
 
 	if (!events) {
@@ -144,6 +147,8 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 	{
 		int v = measure_of(loader, event.key, text_at(loader, event.val, "unit"));
 
+		loader->saved->total.measures.at[v].per_ns =
+			field_real(reading, event.val, "stands_in_per_ns");
 		if (!reading->problem)
 			read_histogram(reading, event.val, &row->values[v]);
 	}
@@ -203,6 +208,7 @@ static struct profile read_run(struct loader *loader, json_object *document)
 	struct profile run = {
 		.raw = json_object_get_boolean(field(reading, document, "raw", json_type_boolean)),
 		.tree = tree,
+		.minimum = keep(loader, text_at(loader, document, "min")),
 		.budget = field_real(reading, document, "max_overhead"),
 		.branches = keep(loader, text_at(loader, document, "branches_by")),
 	};
@@ -212,9 +218,8 @@ static struct profile read_run(struct loader *loader, json_object *document)
 		run.branches = "probes";
 	loader->cpu = loader->cpu ?: keep(loader, cpu);
 	loader->local = strcmp(cpu, loader->cpu) ? cpu : NULL;
-	for (int split = SPLIT_NONE + 1; split < SPLITS; split++)
-		if (!strcmp(split_names[split], text_at(loader, document, "by") ?: ""))
-			run.split = split;
+	if (!splits_parse(&run.splits, text_at(loader, document, "by") ?: ""))
+		run.splits.count = 0;
 	read_start(loader, document, &run);
 	/* An array keeps its order when the keys of objects are sorted. */
 	for (size_t i = 0; i < length_of(events); i++)
@@ -238,6 +243,20 @@ static void join(struct loader *loader, const char **known, json_object *documen
 				 *known ? concat(*known, ", ", text, NULL) : xstrdup(text));
 }
 
+static void read_notes(struct loader *loader, json_object *document)
+{
+	json_object *lists = field(&loader->reading, document, "note_lists", json_type_object);
+	SCOPED_STRINGS texts = {};
+
+	add_texts(loader, document, "notes", &texts, true);
+	EACH (text, texts) {
+		SCOPED_STRINGS items = {};
+
+		add_texts(loader, lists, *text, &items, false);
+		strings_add_once(&loader->saved->notes, note_with_list(&items, "%s", *text));
+	}
+}
+
 static void add_total(struct loader *loader, json_object *document, const struct profile *run)
 {
 	struct saved *saved = loader->saved;
@@ -247,7 +266,8 @@ static void add_total(struct loader *loader, json_object *document, const struct
 		*total = (struct profile){ .started = run->started,
 					   .started_ns = run->started_ns,
 					   .measures = total->measures,
-					   .split = run->split,
+					   .splits = run->splits,
+					   .minimum = run->minimum,
 					   .raw = run->raw,
 					   .tree = run->tree,
 					   .branches = run->branches };
@@ -257,7 +277,10 @@ static void add_total(struct loader *loader, json_object *document, const struct
 		reading_fail(&loader->reading, "only some of the runs were made with --raw");
 	if (strcmp(run->branches ?: "", total->branches ?: "") != 0)
 		reading_fail(&loader->reading, "the runs do not have branches of one kind");
-	total->split = run->split == total->split ? run->split : SPLIT_NONE;
+	if (strcmp(run->minimum ?: "", total->minimum ?: "") != 0)
+		reading_fail(&loader->reading, "the runs were not made with the same --min");
+	if (memcmp(&run->splits, &total->splits, sizeof(run->splits)) != 0)
+		total->splits.count = 0;
 	total->tree &= run->tree;
 	total->budget = fmax(total->budget, run->budget);
 	join(loader, &total->origin.version, document, "funcstat");
@@ -265,7 +288,7 @@ static void add_total(struct loader *loader, json_object *document, const struct
 	join(loader, &total->origin.kernel, document, "kernel");
 	join(loader, &total->origin.arch, document, "arch");
 	join(loader, &total->origin.cpu, document, "cpu");
-	add_texts(loader, document, "notes", &saved->notes, true);
+	read_notes(loader, document);
 	profile_merge(total, run, KEEP_ALL);
 }
 
@@ -330,8 +353,8 @@ static void finish(struct saved *saved)
 	saved->total.origin.command = saved->command.at;
 	saved->total.origin.notes = &saved->notes;
 	struct profile merged =
-		profile_view(&saved->total, (saved->total.split ? KEEP_KEYS : 0) |
-						    (saved->total.tree ? KEEP_CALLERS : 0));
+		profile_view(&saved->total, (saved->total.splits.count ? KEEP_LABELS : 0) |
+						    (saved->total.tree ? KEEP_PARENTS : 0));
 
 	profile_free(&saved->total);
 	saved->total = merged;

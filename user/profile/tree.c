@@ -21,7 +21,7 @@ size_t tree_depth(const struct row *row)
 {
 	size_t depth = 0;
 
-	for (const char *c = row->key.callers ?: ""; *c; c++)
+	for (const char *c = row->parent ?: ""; *c; c++)
 		depth += *c == *PATH_MARK;
 	return depth;
 }
@@ -32,21 +32,29 @@ static int compare_callers(const char *a, const char *b)
 	return COMPARE(!a, !b) ?: strcmp(a ?: "", b ?: "");
 }
 
+/* Each set of labels has a tree of its own. Roots go by their weight alone. */
+static int compare_places(const struct row *a, const struct row *b)
+{
+	return compare_callers(a->parent, b->parent)
+		       ?: a->parent && *a->parent ? labels_compare(&a->labels, &b->labels)
+						  : 0;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
-	return compare_callers(a->key.callers, b->key.callers) ?: row_compare_weights(a, b);
+	return compare_places(a, b) ?: row_compare_weights(a, b);
 }
 
-static size_t first_under(const struct profile *profile, const char *path)
+static size_t first_under(const struct profile *profile, const struct row *place)
 {
 	size_t low = 0, high = profile->rows.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (compare_callers(profile->rows.at[middle].key.callers, path) < 0)
+		if (compare_places(&profile->rows.at[middle], place) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -59,17 +67,17 @@ static void place(struct walk *walk, size_t index, int depth)
 {
 	const struct profile *profile = walk->profile;
 	const struct row *row = &profile->rows.at[index];
-	SCOPED char *path =
-		row->key.callers ? tree_path(row->key.callers, row->subject->name) : NULL;
+	SCOPED char *path = row->parent ? tree_path(row->parent, row->subject->name) : NULL;
+	const struct row under = { .parent = path, .labels = row->labels };
 	size_t at = walk->ordered.count;
 
 	if (walk->placed[index])
 		return;
 	APPEND(walk->ordered, *row);
 	walk->placed[index] = true;
-	for (size_t i = first_under(profile, path);
+	for (size_t i = first_under(profile, &under);
 	     path && depth < MAX_DEPTH && i < profile->rows.count &&
-	     !compare_callers(profile->rows.at[i].key.callers, path);
+	     !compare_places(&profile->rows.at[i], &under);
 	     i++)
 		place(walk, i, depth + 1);
 	if (row_is_empty(row) && walk->ordered.count == at + 1) {
@@ -97,7 +105,7 @@ void tree_order(struct profile *profile)
 
 		place(&walk, i, 0);
 		/* A target that was never called still has its row. */
-		if (!placed[i] && !row->key.callers && !row->subject->optional &&
+		if (!placed[i] && !row->parent && !row->subject->optional &&
 		    !is_shown(&walk, row->subject))
 			placed[i] = APPEND(walk.ordered, *row);
 	}

@@ -4,11 +4,10 @@
 
 #include "binary/kallsyms.h"
 #include "resolve/call_target.h"
-#include "support/diag.h"
+#include "support/notes.h"
 #include "support/text.h"
 
 enum {
-	MOST_LISTED = 32,
 	MOST_CALLEES = 4096
 };
 
@@ -88,13 +87,24 @@ static void follow(struct search *search, const struct target *caller, const str
 		follow_in_kernel(search, call->to, place);
 }
 
-static void add_note(struct resolver *resolver, const char *what, struct strings *items)
+static void add_notes(struct search *search)
 {
-	SCOPED char *list = text_join(items, diag_verbose ? items->count : MOST_LISTED);
+	size_t indirect = search->indirect.count, refused = search->refused.count;
 
-	if (items->count)
-		APPEND(resolver->notes, concat(what, list, NULL));
-	strings_free(items);
+	if (indirect)
+		APPEND(search->resolver->notes,
+		       note_with_list(&search->indirect,
+				      "%zu indirect call%s not followed, and in the caller's self. "
+				      "-v lists the places, and funcstat branches where they go",
+				      indirect, indirect == 1 ? " is" : "s are"));
+	if (refused)
+		APPEND(search->resolver->notes,
+		       note_with_list(&search->refused,
+				      "%zu callee%s cannot be probed, and count%s in the caller's "
+				      "self. -v says why",
+				      refused, plural((int64_t)refused), refused == 1 ? "s" : ""));
+	strings_free(&search->indirect);
+	strings_free(&search->refused);
 }
 
 void resolver_add_callees(struct resolver *resolver, struct targets *targets)
@@ -111,8 +121,5 @@ void resolver_add_callees(struct resolver *resolver, struct targets *targets)
 				follow(&search, &caller, call);
 		}
 	}
-	add_note(resolver, "indirect calls are not followed, and stay in their caller's self: ",
-		 &search.indirect);
-	add_note(resolver,
-		 "callees that cannot be probed stay in their caller's self: ", &search.refused);
+	add_notes(&search);
 }

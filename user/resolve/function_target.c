@@ -9,7 +9,7 @@
 #include "binary/names.h"
 #include "decode/ifunc.h"
 #include "sites/branch_sites.h"
-#include "sites/exits.h"
+#include "sites/function_sites.h"
 #include "sites/safety.h"
 #include "support/diag.h"
 
@@ -127,6 +127,7 @@ const char *resolver_make_target(struct resolver *resolver, struct object *objec
 				   .file = object ? symbol->file : NULL,
 				   .object = object,
 				   .address = symbol->address,
+				   .ifunc = symbol->kind == SYMBOL_IFUNC,
 				   .named = named };
 	EACH (alias, function->aliases)
 		APPEND(target->aliases, xstrdup(*alias));

@@ -4,11 +4,11 @@
 #include "binary/dwarf_units.h"
 #include "resolve/resolve.h"
 #include "sites/line_sites.h"
-#include "support/diag.h"
+#include "support/notes.h"
 #include "support/text.h"
 
 enum {
-	MOST_LISTED = 4,
+	WIDEST_NAME = 36,
 	MOST_COPIES = 1024
 };
 
@@ -41,8 +41,7 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 	/* Such a call would count at its head, and again in the part. */
 	EACH (site, target->sites)
 		if (site->site.flags & SITE_PART || strstr(target->symbol, ".part."))
-			problem = "it goes on into a .part clone, and only the calls that reach "
-				  "that count";
+			problem = "only those that reach its .part clone are";
 	problem = problem ?: place_copies(&placer, inlined);
 	EACH (site, spans.sites)
 		if (!problem)
@@ -57,7 +56,11 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 static int add_inlined(struct resolver *resolver, const struct found *found,
 		       const struct inlined *inlined, struct targets *targets, size_t first)
 {
-	SCOPED char *places = text_join(&inlined->places, MOST_LISTED);
+	SCOPED char *name = text_fit(inlined->name, WIDEST_NAME),
+		    *first_place = text_fit(inlined->places.at[0], WIDEST_NAME);
+	SCOPED char *places = inlined->places.count == 1
+				      ? xstrdup(first_place)
+				      : formatted("%zu places (see -v)", inlined->places.count);
 	struct target alone = { xstrdup(inlined->name), .object = found->object, .named = true,
 				.span = true };
 	struct target *target = &alone;
@@ -78,16 +81,13 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 	    inlined == &found->inlined.at[found->inlined.count - 1])
 		return fail("%s is inlined wherever it is called, in %s, and cannot be probed: %s",
 			    inlined->name, places, problem);
-	if (problem)
-		APPEND(resolver->notes,
-		       formatted("%s is inlined in %s. Those calls are not counted: %s",
-				 inlined->name, places, problem));
-	else
-		APPEND(resolver->notes,
-		       formatted("%s is inlined in %s. Those calls count%s", inlined->name, places,
-				 approximate ? ", but the compiler mixed them with their callers, "
-					       "so the figures are approximate"
-					     : " too"));
+	APPEND(resolver->notes,
+	       note_with_list(&inlined->places, "%s is inlined in %s. Those calls %s%s", name,
+			      places,
+			      problem	    ? "are not counted: "
+			      : approximate ? "count too, but their figures are approximate"
+					    : "count too",
+			      problem ?: ""));
 	return 0;
 }
 
@@ -102,20 +102,22 @@ int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 		else if (add_inlined(resolver, found, inlined, targets, first))
 			return -1;
 	}
-	SCOPED char *list = text_join(&names, MOST_LISTED);
+	SCOPED char *which = names.count == 1 ? text_fit(names.at[0], WIDEST_NAME)
+					      : formatted("%zu functions (see -v)", names.count);
 
 	if (names.count)
-		APPEND(resolver->notes, formatted("inlined calls of %s are not counted. Name a "
-						  "function, with no glob, to count them",
-						  list));
+		APPEND(resolver->notes, note_with_list(&names,
+						       "inlined calls of %s are not counted. Name "
+						       "a function, with no glob, to count them",
+						       which));
 	if (found->functions.count && found->object && inlined_is_slow(found->object))
 		APPEND(resolver->notes,
 		       formatted("the debug information of %s is too large to search for inlined "
 				 "calls. Any that there are do not count",
-				 found->object->path));
+				 lbasename(found->object->path)));
 	else if (found->functions.count && found->object && dwarf_problem(found->object))
-		strings_add_once(&resolver->notes,
-				 formatted("inlined calls in %s do not count: %s",
-					   found->object->path, dwarf_problem(found->object)));
+		strings_add_once(&resolver->notes, formatted("inlined calls in %s do not count: %s",
+							     lbasename(found->object->path),
+							     dwarf_problem(found->object)));
 	return 0;
 }

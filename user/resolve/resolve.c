@@ -3,67 +3,15 @@
 #include <string.h>
 
 #include "binary/cfi.h"
-#include "sites/exits.h"
+#include "sites/function_sites.h"
 #include "sites/safety.h"
-#include "support/diag.h"
-
-enum {
-	MOST_NAMED = 3
-};
-
-/* Names such as __libc_malloc and open64 are that function's own. */
-static bool is_variant(const char *name, const char *other)
-{
-	name += strspn(name, "_");
-	other += strspn(other, "_");
-	size_t length = strlen(name);
-
-	return starts_with(other, name) && (!other[length] || !strcmp(other + length, "64"));
-}
-
-/* Linkers and compilers fold functions that have the same code into one. */
-static void find_sharers(const struct target *target, const struct symbol *symbol,
-			 struct strings *shared)
-{
-	const struct symbols *symbols = object_symbols(target->object);
-	SCOPED_STRINGS others = {};
-
-	for (const struct symbol *other = symbols_at(symbols, symbol->address);
-	     other && other < symbols->all.at + symbols->all.count &&
-	     other->address == symbol->address;
-	     other++) {
-		SCOPED char *name = function_name(symbols, other);
-
-		if (other->kind == symbol->kind && other->size && !other->version && *name != '_' &&
-		    !is_variant(name, target->name) && !is_variant(target->name, name))
-			strings_add_once(&others, xstrdup(name));
-	}
-	SCOPED char *list = text_join(&others, MOST_NAMED);
-
-	if (others.count)
-		APPEND(*shared, formatted("%s shares its address with %s", target->name, list));
-}
-
-static void note_sharers(struct resolver *resolver, const struct strings *shared)
-{
-	EACH (text, *shared)
-		debug("%s", *text);
-	SCOPED char *more = shared->count > 1
-				    ? formatted(" The same goes for %zu more (-v lists them).",
-						shared->count - 1)
-				    : xstrdup("");
-
-	if (shared->count)
-		APPEND(resolver->notes,
-		       formatted("%s, so its row has the calls of each.%s", shared->at[0], more));
-}
+#include "support/notes.h"
 
 static int add_found(struct resolver *resolver, const struct found *found, struct targets *targets,
 		     struct strings *left_out)
 {
 	const struct functions *functions = &found->functions;
 	size_t first = targets->count;
-	SCOPED_STRINGS shared = {};
 
 	EACH (function, *functions) {
 		struct target target;
@@ -73,7 +21,6 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 		target.named &= functions->count == 1;
 		target.optional = function->symbol->version && functions->count > 1;
 		if (problem) {
-			debug("cannot probe %s: %s", function->name, problem);
 			APPEND(*left_out, formatted("%s: %s", function->name, problem));
 			target_free(&target);
 			continue;
@@ -83,11 +30,9 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 			       formatted("%s is an IFUNC: the row is the implementation that runs, "
 					 "by whichever name it is called",
 					 function->name));
-		if (found->object)
-			find_sharers(&target, function->symbol, &shared);
 		APPEND(*targets, target);
 	}
-	note_sharers(resolver, &shared);
+	resolver_note_sharers(resolver, targets->at + first, targets->count - first);
 	return resolver_add_inlined(resolver, found, targets, first);
 }
 
@@ -105,11 +50,10 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 	if (targets->count == before)
 		return fail("cannot probe %s", left_out.at[0]);
 	APPEND(resolver->notes,
-	       formatted(
-		       "left out %zu of %zu matches of '%s' that cannot be probed (-v lists them), "
-		       "such as %s",
-		       left_out.count, left_out.count + targets->count - before, text,
-		       left_out.at[0]));
+	       note_with_list(
+		       &left_out,
+		       "left out %zu of %zu matches of '%s' that cannot be probed. -v says why",
+		       left_out.count, left_out.count + targets->count - before, text));
 	return 0;
 }
 

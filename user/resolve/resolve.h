@@ -91,6 +91,7 @@ int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 			 struct targets *targets, size_t first);
 /* Adds a target for each function that the texts match. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
+void resolver_note_sharers(struct resolver *resolver, const struct target *first, size_t count);
 void resolver_add_callees(struct resolver *resolver, struct targets *targets);
 /* Adds the sites at which the targets' tail calls end. It comes last. */
 void resolver_follow_tails(struct resolver *resolver, struct targets *targets);

@@ -3,7 +3,7 @@
  * to, and of those that they can, are sites too.
  */
 #include "resolve/call_target.h"
-#include "sites/exits.h"
+#include "sites/function_sites.h"
 #include "support/diag.h"
 
 enum {

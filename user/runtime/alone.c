@@ -55,8 +55,8 @@ static int add_event(struct arena_plan *plan, struct run *run, const char *name,
 	for (uint32_t v = 0; v < plan->values; v++)
 		if (!strcmp(base, run->names[v]))
 			return 0;
-	if (plan->values == ARENA_VALUES)
-		return refuse("too many events: at most %d beside time", ARENA_VALUES - 1);
+	if (plan->values == MAX_VALUES)
+		return refuse("too many events: at most %d beside time", MAX_VALUES - 1);
 	uint32_t v = plan->values;
 
 	memcpy(run->names[v], base, sizeof(base));
@@ -78,7 +78,7 @@ int funcstat_start(const char *events)
 {
 	struct arena_plan plan = { .values = 1, .patterns = "*" };
 	struct run run = { .names = { "time" } };
-	int fds[ARENA_VALUES] = {}, failed = 0;
+	int fds[MAX_VALUES] = {}, failed = 0;
 
 	for (const char *name = events ?: ""; !failed && *(name += strspn(name, ", "));
 	     name += strcspn(name, ", "))
@@ -114,6 +114,6 @@ int funcstat_stop(void)
 
 const char *funcstat_event_name(int event)
 {
-	return event >= 0 && event < ARENA_VALUES && *own_run.names[event] ? own_run.names[event]
-									   : NULL;
+	return event >= 0 && event < MAX_VALUES && *own_run.names[event] ? own_run.names[event]
+									 : NULL;
 }

@@ -70,7 +70,7 @@ void counters_open_own(struct counters *counters)
 {
 	bool registers = true;
 
-	for (int v = 1; v < (int)arena->plan.values && v < ARENA_VALUES; v++) {
+	for (int v = 1; v < (int)arena->plan.values && v < MAX_VALUES; v++) {
 		const struct arena_event *event = &arena->plan.events[v];
 
 		if (event->off)
@@ -119,7 +119,7 @@ static bool read_page(volatile struct perf_event_mmap_page *page, uint64_t *valu
 void counters_read(const struct counters *counters, struct reading *reading)
 {
 	struct {
-		uint64_t count, enabled, running, values[ARENA_VALUES];
+		uint64_t count, enabled, running, values[MAX_VALUES];
 	} group;
 	int done = 0;
 

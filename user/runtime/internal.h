@@ -11,6 +11,7 @@
 enum {
 	REGION_DEPTH = 1024,
 	REGION_IDS = 1 << 16,
+	NESTED_ROWS = 1 << 10,
 	/* In place of a row's index plus 1. */
 	ROW_UNKNOWN = 0,
 	ROW_NONE = ARENA_ROWS + 1, /* there was no room for one */
@@ -25,11 +26,11 @@ struct counters {
 		int fd, value;
 		uint64_t id;
 		volatile struct perf_event_mmap_page *page;
-	} at[ARENA_VALUES];
+	} at[MAX_VALUES];
 };
 
 struct reading {
-	uint64_t values[ARENA_VALUES];
+	uint64_t values[MAX_VALUES];
 	uint64_t lag;	/* the time for which the counters have stood still */
 	uint32_t valid; /* a bit for each value */
 };
@@ -37,15 +38,14 @@ struct reading {
 struct open_region {
 	const struct funcstat_region *region;
 	struct reading before, start; /* the first only if it is nested */
-	int64_t nested[ARENA_VALUES], overhead[ARENA_VALUES];
+	int64_t nested[MAX_VALUES], overhead[MAX_VALUES];
 	uint32_t row;
 	bool counted;
 };
 
-/* A region that has ended. */
-struct pass {
-	uint64_t start, end, values[ARENA_VALUES];
-	uint32_t valid;
+/* The row of a region inside another, by that one's row and its own as a root. */
+struct nested_row {
+	uint16_t parent, root, row;
 };
 
 struct thread {
@@ -54,12 +54,13 @@ struct thread {
 	bool calibrating, wanted, subtract;
 	char comm[16];
 	struct counters counters;
-	int64_t floor[ARENA_VALUES];   /* what an empty region reads */
-	int64_t residue[ARENA_VALUES]; /* and what it adds to the one around it, beyond its readings
-					*/
-	struct reading first, after;   /* of the mark under way */
-	struct pass last;
+	int64_t floor[MAX_VALUES];   /* what an empty region reads */
+	int64_t residue[MAX_VALUES]; /* and what it adds to the one around it, beyond its readings
+				      */
+	struct reading first, after; /* of the mark under way */
+	struct call_record last;
 	uint16_t rows[REGION_IDS];
+	struct nested_row nested_rows[NESTED_ROWS];
 	struct open_region open[REGION_DEPTH];
 };
 
@@ -91,14 +92,16 @@ void counters_release(struct counters *counters, bool mapped);
 
 /* results.c */
 uint32_t row_for(struct thread *thread, struct funcstat_region *region);
+uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root);
 /* Returns false for a region that is to be left out. */
 bool count_entry(uint32_t row);
-void count_pass(const struct thread *thread, const struct open_region *open);
-void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum arena_loss loss);
+/* Returns false for a pass that is below the minimum. */
+bool count_pass(const struct thread *thread, const struct open_region *open);
+void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum reason loss);
 
 /* alone.c */
 struct run {
-	char names[ARENA_VALUES][48];
+	char names[MAX_VALUES][48];
 	uint64_t started_ns, stopped_ns;
 	time_t started_seconds;
 	uint32_t generation;

@@ -49,8 +49,10 @@ static inline void open_region(struct thread *thread, const struct funcstat_regi
 {
 	struct open_region *open = &thread->open[thread->depth];
 
-	if (thread->depth++)
+	if (thread->depth++) {
 		open->before = *before;
+		row = arena->extension.tree ? row_under(thread, open[-1].row, row) : row;
+	}
 	open->region = region;
 	open->row = row;
 	open->counted = count_entry(row);
@@ -61,7 +63,7 @@ static inline void open_region(struct thread *thread, const struct funcstat_regi
 
 static inline void begin(struct funcstat_region *region)
 {
-	static const int64_t nothing[ARENA_VALUES];
+	static const int64_t nothing[MAX_VALUES];
 	uint32_t generation = generation_now();
 	struct thread *thread = current;
 
@@ -78,7 +80,7 @@ static inline void begin(struct funcstat_region *region)
 	} else if (thread->depth) {
 		thread->excess += row != ROW_UNWANTED;
 		if (row != ROW_UNWANTED && count_entry(row))
-			count_loss(thread, row, thread->first.values[0], ARENA_TOO_DEEP);
+			count_loss(thread, row, thread->first.values[0], REASON_TOO_DEEP);
 		discount(thread, &thread->first, nothing);
 	}
 }
@@ -98,7 +100,7 @@ void(funcstat_begin)(struct funcstat_region *region)
 static inline void settle(struct thread *thread, const struct open_region *open,
 			  const struct reading *now)
 {
-	struct pass *pass = &thread->last;
+	struct call_record *pass = &thread->last;
 
 	pass->start = open->start.values[0];
 	pass->end = now->values[0];
@@ -120,15 +122,15 @@ static inline void close_region(struct thread *thread, uint32_t depth, const str
 	while (--thread->depth > depth)
 		if (thread->open[thread->depth].counted)
 			count_loss(thread, thread->open[thread->depth].row,
-				   thread->open[thread->depth].start.values[0], ARENA_UNWOUND);
+				   thread->open[thread->depth].start.values[0], REASON_UNWOUND);
 	settle(thread, open, now);
-	if (open->counted)
-		count_pass(thread, open);
+	bool counted = open->counted && count_pass(thread, open);
+
 	if (!depth)
 		return;
 	for (uint32_t v = 0; v < thread->values; v++)
 		thread->open[depth - 1].nested[v] +=
-			open->counted ? (int64_t)thread->last.values[v] : open->nested[v];
+			counted ? (int64_t)thread->last.values[v] : open->nested[v];
 	discount(thread, &open->before, (const int64_t *)thread->last.values);
 }
 
@@ -172,7 +174,7 @@ uint64_t funcstat_value(int event)
 {
 	uint64_t value = FUNCSTAT_UNKNOWN;
 
-	if (busy || event < 0 || event >= ARENA_VALUES)
+	if (busy || event < 0 || event >= MAX_VALUES)
 		return value;
 	set_busy(true);
 	if (current && current->last.valid >> event & 1)

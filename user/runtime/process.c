@@ -62,8 +62,10 @@ static struct arena *inherit(void)
 		found = map_if_arena(fd);
 		close(fd);
 	}
-	if (found)
+	if (found) {
+		FETCH_ADD(found->extension.users, 1);
 		FETCH_ADD(found->progress.users, 1);
+	}
 	return found;
 }
 
@@ -71,8 +73,10 @@ static void make_own(void)
 {
 	struct arena *fresh = map(-1);
 
-	if (fresh)
+	if (fresh) {
+		fresh->extension.understood = true;
 		fresh->magic = ARENA_MAGIC;
+	}
 	use(fresh ?: (struct arena *)nobody);
 }
 

@@ -7,8 +7,6 @@
 
 #include "runtime/internal.h"
 
-#define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
-
 static bool is_asked_for(const char *name)
 {
 	for (const char *glob = arena->plan.patterns; *glob; glob += strlen(glob) + 1)
@@ -18,9 +16,9 @@ static bool is_asked_for(const char *name)
 }
 
 /* Threads get rows apart while that is cheap, so that they do not share cache lines. */
-static struct arena_row label_for(const struct thread *thread, const char *name)
+static struct arena_row label_for(const struct thread *thread, const char *name, uint32_t parent)
 {
-	struct arena_row label = { .key = thread->tid % ARENA_SHARDS };
+	struct arena_row label = { .key = thread->tid % ARENA_SHARDS, .parent = parent };
 
 	snprintf(label.name, sizeof(label.name), "%s", name);
 	if (arena->plan.split && LOAD(arena->progress.rows) < ARENA_ROWS * 3 / 4) {
@@ -33,15 +31,16 @@ static struct arena_row label_for(const struct thread *thread, const char *name)
 }
 
 /* Two threads may each make a row for one key: readers merge them. */
-static uint32_t find_row(const struct thread *thread, const char *name)
+static uint32_t find_row(const struct thread *thread, const char *name, uint32_t parent)
 {
-	struct arena_row label = label_for(thread, name);
+	struct arena_row label = label_for(thread, name, parent);
 	uint64_t count = MIN(LOAD(arena->progress.rows), ARENA_ROWS);
 
 	for (uint32_t i = 0; i < count; i++) {
 		const struct arena_row *row = &arena->rows[i];
 
-		if (LOAD(row->ready) && row->pid == label.pid && !strcmp(row->name, label.name) &&
+		if (LOAD(row->ready) && row->pid == label.pid && row->parent == parent &&
+		    !strcmp(row->name, label.name) &&
 		    (row->key == label.key || (!label.pid && count > ARENA_ROWS / 4)))
 			return i + 1;
 	}
@@ -59,7 +58,7 @@ uint32_t row_for(struct thread *thread, struct funcstat_region *region)
 	uint32_t row = ROW_UNWANTED;
 
 	if (is_asked_for(region->name))
-		row = find_row(thread, region->name);
+		row = find_row(thread, region->name, 0);
 	if (!LOAD(region->id)) {
 		uint64_t id = FETCH_ADD(last_id, 1) + 1;
 
@@ -71,17 +70,31 @@ uint32_t row_for(struct thread *thread, struct funcstat_region *region)
 	return thread->rows[LOAD(region->id) % REGION_IDS] = row;
 }
 
+uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root)
+{
+	if (parent > ARENA_ROWS || root > ARENA_ROWS)
+		return root;
+	struct nested_row *known = &thread->nested_rows[(parent * 31 + root) % NESTED_ROWS];
+
+	if (known->parent != parent || known->root != root) {
+		uint32_t row = find_row(thread, arena->rows[root - 1].name, parent);
+
+		*known = (struct nested_row){ parent, root, row == ROW_NONE ? root : row };
+	}
+	return known->row;
+}
+
 bool count_entry(uint32_t row)
 {
 	if (row == ROW_CALIBRATION ||
-	    (arena->plan.skip && ADD(arena->progress.begun, 1) < arena->plan.skip))
+	    (arena->plan.skip && FETCH_ADD(arena->progress.begun, 1) < arena->plan.skip))
 		return false;
 	ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered), 1);
 	return row != ROW_NONE;
 }
 
 /* Gives a bank that funcstat will not read before it is closed, or -1 if the run takes no more. */
-static int open_bank(const struct thread *thread, __u64 **writers)
+static int open_bank(const struct thread *thread, __u64 **writers, bool counts)
 {
 	for (;;) {
 		uint32_t bank = LOAD(arena->bank) & 1;
@@ -94,7 +107,8 @@ static int open_bank(const struct thread *thread, __u64 **writers)
 			__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation;
 
 		if (same_run && bank == (__atomic_load_n(&arena->bank, __ATOMIC_SEQ_CST) & 1)) {
-			if (!arena->plan.limit || ADD(arena->progress.ended, 1) < arena->plan.limit)
+			if (!arena->plan.limit ||
+			    FETCH_ADD(arena->progress.ended, counts) < arena->plan.limit)
 				return (int)bank;
 			same_run = false;
 		}
@@ -104,43 +118,30 @@ static int open_bank(const struct thread *thread, __u64 **writers)
 	}
 }
 
-static void raise_to(__u64 *place, uint64_t value)
-{
-	for (uint64_t seen; (seen = LOAD(*place)) < value && !SWAP_IF(*place, seen, value);)
-		;
-}
-
-static bool add_value(struct arena_totals *totals, uint64_t value, int64_t nested, int64_t floor)
+static bool add_value(struct totals *totals, uint64_t value, int64_t nested, int64_t floor)
 {
 	uint32_t bucket = bucket_of(value);
 	__u32 *chunk = &totals->chunks[bucket / OCTAVE_BUCKETS];
 
 	if (!LOAD(*chunk)) {
-		uint64_t fresh = ADD(arena->progress.chunks, 1) + 1;
+		uint64_t fresh = FETCH_ADD(arena->progress.chunks, 1) + 1;
 
 		if (fresh >= ARENA_CHUNKS)
 			return false;
 		SWAP_IF(*chunk, 0, fresh);
 	}
-	ADD(arena->chunks[LOAD(*chunk) % ARENA_CHUNKS][bucket % OCTAVE_BUCKETS], 1);
-	ADD(totals->sum, value);
-	if (nested)
-		ADD(totals->nested, nested);
-	if (floor)
-		ADD(totals->floor, floor);
-	raise_to(&totals->max, value);
-	raise_to(&totals->inverted_min, ~value);
+	totals_add(totals, &arena->chunks[LOAD(*chunk) % ARENA_CHUNKS], bucket,
+		   (struct sample){ value, nested, floor }, raise_word);
 	return true;
 }
 
-static void send(const struct thread *thread, uint32_t row, const struct pass *pass, uint32_t loss)
+static void send(const struct thread *thread, uint32_t row, const struct call_record *pass,
+		 uint32_t loss)
 {
 	uint64_t turn;
 
-	for (uint32_t v = 0; v < thread->values; v++)
-		if (arena->plan.minimum[v] &&
-		    (!(pass->valid >> v & 1) || pass->values[v] < arena->plan.minimum[v]))
-			return;
+	if (!record_reaches(pass, arena->plan.minimum, thread->values))
+		return;
 	do {
 		uint64_t tail = LOAD(arena->progress.tail);
 
@@ -150,47 +151,54 @@ static void send(const struct thread *thread, uint32_t row, const struct pass *p
 			return;
 		}
 	} while (!SWAP_IF(arena->progress.head, turn, turn + 1));
-	struct arena_record *record = &arena->records[turn % ARENA_RECORDS];
+	struct call_record *record = &arena->records[turn % ARENA_RECORDS];
 
-	*record = (struct arena_record){ 0,	      pass->start, pass->end,	{},
-					 row - 1,     thread->pid, thread->tid, sched_getcpu(),
-					 pass->valid, loss };
-	memcpy(record->values, pass->values, sizeof(record->values));
+	*record = *pass;
+	record->row = row - 1;
+	record->pid = thread->pid;
+	record->tid = thread->tid;
+	record->cpu = sched_getcpu();
+	record->reason = loss;
 	memcpy(record->comm, thread->comm, sizeof(record->comm));
 	STORE(record->turn, turn + 1);
 }
 
-void count_pass(const struct thread *thread, const struct open_region *open)
+bool count_pass(const struct thread *thread, const struct open_region *open)
 {
-	const struct pass *pass = &thread->last;
+	const struct call_record *pass = &thread->last;
 	__u64 *writers;
-	int bank = open_bank(thread, &writers);
+	bool below = arena->extension.filters &&
+		     !record_reaches(pass, arena->plan.minimum, thread->values);
+	int bank = open_bank(thread, &writers, !below);
 
 	if (bank < 0)
-		return;
-	for (uint32_t v = 0; v < thread->values; v++) {
+		return true;
+	if (below)
+		ADD(arena->rows[open->row - 1].below[bank], 1);
+	for (uint32_t v = 0; !below && v < thread->values; v++) {
 		if (pass->valid >> v & 1 &&
 		    !add_value(&arena->totals[v][open->row - 1][bank], pass->values[v],
 			       open->nested[v], thread->subtract ? thread->floor[v] : 0) &&
 		    !v) {
-			ADD(arena->rows[open->row - 1].losses[bank][ARENA_NO_ROOM], 1);
+			ADD(arena->rows[open->row - 1].losses[bank][REASON_NO_ROOM], 1);
 			break;
 		}
 	}
 	if (arena->plan.trace)
 		send(thread, open->row, pass, ARENA_LOSSES);
 	FETCH_ADD(*writers, -1);
+	return !below;
 }
 
-void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum arena_loss loss)
+void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum reason loss)
 {
 	__u64 *writers;
-	int bank = open_bank(thread, &writers);
+	int bank = open_bank(thread, &writers, true);
 
 	if (bank < 0)
 		return;
 	ADD(arena->rows[row - 1].losses[bank][loss], 1);
 	if (arena->plan.trace)
-		send(thread, row, &(struct pass){ start, start }, loss);
+		send(thread, row, &(struct call_record){ .start = start, .end = start }, loss);
 	FETCH_ADD(*writers, -1);
 }

@@ -11,10 +11,12 @@ library: $(LIBRARIES)
 
 $(LIBRARY_OBJECTS): $(OUT)/library/%.o: % | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
+	$(call SAY,CC)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -O2 -fPIC -fvisibility=hidden -MD -MP -c -o $@ $<
 
 # One object with only the public names, so that no other can clash with a program's.
 $(OUT)/libfuncstat.o: $(LIBRARY_OBJECTS)
+	$(call SAY,LINK)
 	$(CC) -r -nostdlib -o $@ $^
 	$(OBJCOPY) --localize-hidden $@
 
@@ -22,6 +24,7 @@ $(OUT)/libfuncstat.a: $(OUT)/libfuncstat.o
 	$(AR) rcs $@ $<
 
 $(OUT)/libfuncstat.so.1: $(OUT)/libfuncstat.o
+	$(call SAY,BUILD)
 	$(CC) $(LDFLAGS) $(SHARED) -Wl,-soname,libfuncstat.so.1 -o $@ $<
 
 $(OUT)/libfuncstat.so: $(OUT)/libfuncstat.so.1
@@ -39,12 +42,14 @@ java: $(JAVA_FILES)
 
 $(OUT)/java/libfuncstat-jni.so: $(JAVA)/jni.c $(OUT)/libfuncstat.so
 	@mkdir -p $(@D)
+	$(call SAY,BUILD)
 	$(CC) $(USER_FLAGS) $(JNI_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC $(SHARED) -o $@ $< \
 		-L$(OUT) -lfuncstat -Wl,-rpath,'$$ORIGIN/..'
 
 # The weaver has its own ASM and its own class loader, as the program may have another version.
 $(OUT)/java/funcstat.jar $(OUT)/java/funcstat-weaver.jar &: $(wildcard $(JAVA)/*.java) $(JAVA)/manifest | $(filter deps,$(MAKECMDGOALS))
 	rm -rf $(OUT)/classes && mkdir -p $(OUT)/classes $(OUT)/java
+	$(call SAY,JAVAC)
 	javac --release 11 -Xlint:all,-path $(if $(CI),-Werror) -cp $(ASM) -d $(OUT)/classes $(filter %.java,$^)
 	cp $(ASM) $(OUT)/java/funcstat-weaver.jar
 	jar --update --file $(OUT)/java/funcstat-weaver.jar -C $(OUT)/classes funcstat/weaver

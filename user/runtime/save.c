@@ -44,13 +44,13 @@ static void add_up(struct sums *sums, size_t row, size_t rows, uint32_t v)
 {
 	*sums = (struct sums){ .min = UINT64_MAX };
 	for (size_t other = row; other < rows; other++) {
-		const struct arena_totals *totals = &arena->totals[v][other][0];
+		const struct totals *totals = &arena->totals[v][other][0];
 
 		if (!is_namesake(row, other))
 			continue;
 		for (int i = 0; i < BUCKETS; i++) {
 			uint64_t count = LOAD(arena->chunks[totals->chunks[i / OCTAVE_BUCKETS]]
-							   [i % OCTAVE_BUCKETS]);
+						      .counts[i % OCTAVE_BUCKETS]);
 
 			sums->buckets[i] += count;
 			sums->count += count;
@@ -135,8 +135,10 @@ static void put_target(FILE *file, size_t row, size_t rows)
 		calls += is_namesake(row, other) ? LOAD(arena->rows[other].entered) : 0;
 	}
 	losses[ARENA_LOSSES] = calls - ended;
-	fprintf(file, "},\"calls\":%" PRIu64 ",\"measured\":%" PRIu64 ",\"unmeasured\":{", calls,
-		measured);
+	fprintf(file,
+		"},\"calls\":%" PRIu64 ",\"measured\":%" PRIu64
+		",\"cut_short\":0,\"overhead_ns\":null,\"unmeasured\":{",
+		calls, measured);
 	for (int i = 0; i <= ARENA_LOSSES; i++) {
 		if (losses[i])
 			fprintf(file, "%s\"%s\":%" PRIu64, comma, reasons[i], losses[i]);

@@ -35,7 +35,7 @@ static void end_thread(void *unused)
 		const struct open_region *open = &thread->open[--thread->depth];
 
 		if (open->counted)
-			count_loss(thread, open->row, open->start.values[0], ARENA_UNWOUND);
+			count_loss(thread, open->row, open->start.values[0], REASON_UNWOUND);
 	}
 	thread_release();
 	set_busy(false);
@@ -66,7 +66,7 @@ static __attribute__((noinline)) void pass_nested(struct funcstat_region *region
 static void measure(struct thread *thread, void (*pass)(struct funcstat_region *), int64_t *medians)
 {
 	static struct funcstat_region empty = { "", REGION_IDS - 1 };
-	uint64_t sorted[ARENA_VALUES][CALLS];
+	uint64_t sorted[MAX_VALUES][CALLS];
 
 	thread->rows[empty.id] = ROW_CALIBRATION;
 	for (int call = 0; call < CALLS; call++) {
@@ -85,7 +85,7 @@ static void measure(struct thread *thread, void (*pass)(struct funcstat_region *
 
 		medians[v] = (int64_t)sorted[v][CALLS / 2];
 		if (pass == pass_empty && (spread || !v))
-			arena->progress.noise[v] = MAX((uint64_t)medians[v] / 2, spread);
+			arena->progress.noise[v] = noise_bound(floor_error(medians[v], spread));
 	}
 	thread->last.valid = 0;
 }
@@ -109,7 +109,7 @@ static struct thread *start_thread(uint32_t generation)
 	if (thread == MAP_FAILED)
 		return NULL;
 	thread->generation = generation;
-	thread->values = MIN(arena->plan.values, ARENA_VALUES);
+	thread->values = MIN(arena->plan.values, MAX_VALUES);
 	thread->pid = getpid();
 	thread->tid = gettid();
 	current = thread;

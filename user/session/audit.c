@@ -63,7 +63,7 @@ static void note_moved(struct audit *audit, const struct probed_file *file)
 		audit->notes,
 		formatted("process %d stopped running the code of %s from that file: it remapped "
 			  "or unloaded it, or called exec. Later calls are missing",
-			  file->user, file->object->path));
+			  file->user, lbasename(file->object->path)));
 }
 
 static void see_mapping(void *context, pid_t pid, const struct mapping *mapping)
@@ -132,13 +132,12 @@ static void look(struct audit *audit)
 			APPEND(*audit->notes, formatted("%s was replaced or removed during the "
 							"run. Processes that start "
 							"from a new file have no probes",
-							file->object->path));
+							lbasename(file->object->path)));
 		if (file->namesake && file->offsets.count)
 			strings_add_once(audit->notes,
-					 formatted("the probes are in %s, and a process runs %s. "
-						   "To measure that one, "
-						   "give its path",
-						   file->object->path, file->namesake));
+					 formatted("a process runs %s, and not the %s that has the "
+						   "probes. Give its path",
+						   file->namesake, lbasename(file->object->path)));
 	}
 	/* The events add a little to each fork and context switch of the command. */
 	if (all_mapped)
@@ -176,7 +175,7 @@ static size_t count_remapped(struct audit *audit, const struct program *program)
 							"huge pages. No probe reaches that copy: "
 							"start it without remapping",
 							program->pid, count, plural((int64_t)count),
-							file->object->path));
+							lbasename(file->object->path)));
 		file->absences = count ? 2 : 0;
 		sum += count;
 	}
@@ -234,7 +233,7 @@ void audit_finish(struct audit *audit, bool hit)
 			APPEND(*audit->notes, formatted("the command made executable memory. If it "
 							"remapped the code of %s "
 							"there, no probe was in it",
-							file->object->path));
+							lbasename(file->object->path)));
 	}
 }
 

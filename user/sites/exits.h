@@ -1,20 +1,28 @@
-/* Places the probes of a user function. */
+/* Where a function's calls end, whatever is put there to see it. */
 #pragma once
 
 #include "decode/code.h"
-#include "sites/target.h"
 
-/* Fills in the target's sites. Returns NULL, or why the function cannot be probed that way. */
-const char *sites_place(struct target *target, const struct function_code *code, bool uretprobe);
-const char *sites_place_exits(struct target *target, const struct function_code *code);
+enum exit_kind {
+	EXIT_NONE,
+	EXIT_RETURN,
+	EXIT_TAIL_CALL,
+	EXIT_LOOP, /* back to an entry of its own, so that no new call follows */
+};
 
-/* Such a site cuts calls short, unless resolver_follow_tails() finds where it leads. */
-void site_mark_tail_call(struct probe_site *site, const struct insn *jump);
+struct code_exit {
+	const struct insn *insn;
+	enum exit_kind kind;
+	struct guard guard; /* when it is taken */
+	bool runs_on;	    /* into the next function, and does not jump */
+	uint64_t to, slot;  /* where a tail call goes, or the word that it goes through; or 0 */
+};
 
-/* Whether the instruction can leave the function. The guard says when it jumps, or leaves. */
-bool site_exit_guard(const struct function_code *code, const struct insn *insn,
-		     struct guard *guard);
+typedef ARRAY(struct code_exit) code_exits_t;
+
+/* None if the code did not decode. The caller frees the list. */
+code_exits_t exits_find(const struct function_code *code);
+/* What the instruction does if it jumps. */
+struct code_exit exit_at(const struct function_code *code, const struct insn *insn);
+
 struct guard guard_negated(struct guard guard);
-
-/* Adds what tells the handlers that a Go program's thread has taken up another goroutine. */
-void sites_watch_scheduler(struct target *target);

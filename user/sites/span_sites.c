@@ -2,7 +2,7 @@
 
 #include "binary/cfi.h"
 #include "sites/entry.h"
-#include "sites/exits.h"
+#include "sites/function_sites.h"
 
 const char *span_add_site(struct span_placer *placer, const struct insn *insn, unsigned flags,
 			  struct guard guard)
@@ -26,7 +26,9 @@ const char *span_add_site(struct span_placer *placer, const struct insn *insn, u
 	struct site *site = &place->site;
 
 	if (flags & SITE_CUT) {
-		site_mark_tail_call(place, insn);
+		struct code_exit exit = exit_at(placer->code, insn);
+
+		site_mark_tail_call(place, &exit);
 		target->tail_calls = true;
 	}
 	site->trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED;
@@ -200,9 +202,10 @@ static const char *place_inside(struct span_placer *placer, const struct node *n
 {
 	const struct insn *insn = node->insn;
 	unsigned flags = 0;
-	struct guard guard;
-	bool leaves[2] = { false, site_exit_guard(placer->code, insn, &guard) };
-	bool tail_call = leaves[true] && insn->flow != FLOW_RETURN;
+	struct code_exit exit = exit_at(placer->code, insn);
+	bool tail_call = exit.kind == EXIT_TAIL_CALL,
+	     leaves[2] = { false, tail_call || exit.kind == EXIT_RETURN };
+	struct guard guard = exit.guard;
 
 	if (node->begins && node->may_be_closed)
 		flags = SITE_ENTER | (node->may_be_open ? SITE_AGAIN : 0);

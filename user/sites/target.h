@@ -35,9 +35,10 @@ struct target {
 	ARRAY(struct branch_place) branches;
 	ARRAY(struct insn) calls; /* and jumps to other functions, if its callees are wanted */
 	bool named;		  /* not by a glob, so it is an error if it cannot be probed */
-	bool optional;	  /* an old version of a function, not worth a row unless it is called */
-	bool span;	  /* not a whole function */
-	bool uretprobe;	  /* rather than probes on its exits */
+	bool optional;	/* an old version of a function, not worth a row unless it is called */
+	bool span;	/* not a whole function */
+	bool uretprobe; /* rather than probes on its exits */
+	bool ifunc;
 	bool callee;	  /* counts only inside another target */
 	bool tail_calls;  /* it has exits that are jumps */
 	bool starts_late; /* after a string instruction, which no probe can go on */

@@ -7,6 +7,7 @@
 
 #include "support/text.h"
 #include "view/report.h"
+#include "view/short_names.h"
 
 enum {
 	OBJECT_WIDTH = 18,
@@ -42,14 +43,17 @@ static double call_rate(const struct top_table *table, const struct line *line)
 {
 	const struct row *row = row_of(table, line);
 
-	return row ? (double)row_calls(row) / seconds_of(table, line) : NAN;
+	return row ? row_estimate(&table->spans[table->totals], row) / seconds_of(table, line)
+		   : NAN;
 }
 
 static double time_share(const struct top_table *table, const struct line *line)
 {
 	const struct row *row = row_of(table, line);
 
-	return row ? (double)histogram_self(&row->values[0]) / 1e7 / seconds_of(table, line) : NAN;
+	return row ? (double)histogram_self(&row->values[0]) / 1e7 / seconds_of(table, line) /
+			       row_observed(&table->spans[table->totals], row)
+		   : NAN;
 }
 
 static double mean(const struct top_table *table, const struct line *line)
@@ -84,7 +88,8 @@ const struct column columns[] = {
 	{ "function", "* has exact probes, ! also calls that were not measured", 0, NULL,
 	  SHOWS_NAME },
 	{ "samples", "its share of all samples", 9, sample_share, SHOWS_PERCENT },
-	{ "calls/s", "calls that ended, a second", 9, call_rate, SHOWS_RATE },
+	{ "calls/s", "calls that ended, a second; ~ or > is an estimate", 9, call_rate,
+	  SHOWS_RATE },
 	{ "time", "own wall time over elapsed time; threads add up", 7, time_share, SHOWS_PERCENT },
 	{ "mean", "of the chosen event, per call; > is a lower bound", 8, mean, SHOWS_EVENT },
 	{ "p50", "its median; ~ is within the probes' noise", 8, p50, SHOWS_EVENT },
@@ -148,7 +153,25 @@ static char *cell_of(const struct top_table *table, const struct column *column,
 				       .text);
 	if (column->shows == SHOWS_PERCENT || column->shows == SHOWS_RATIO)
 		return xstrdup(format_ratio(value, column->shows == SHOWS_PERCENT).text);
-	return xstrdup(format_value(value, "").text);
+	bool estimate = !isnan(value) &&
+			row_observed(&table->spans[table->totals], row_of(table, line)) < 1;
+
+	return concat(!estimate			      ? ""
+		      : row_of(table, line)->seen.low ? ">"
+						      : "~",
+		      format_value(value, "").text, NULL);
+}
+
+static void print_name(FILE *file, const struct top_table *table, const char *name, int width)
+{
+	const char *rival = NULL;
+
+	if (text_width(name) > width)
+		EACH (line, table->lines)
+			rival = name_rival(name, rival, (*line)->name);
+	SCOPED char *shown = name_shorten(name, rival, width);
+
+	print_cell(file, shown, width);
 }
 
 static char mark_of(const struct top_table *table, const struct line *line)
@@ -181,7 +204,7 @@ char *top_table_format(const struct top_table *table, const struct line *line,
 		} else if (column->shows != SHOWS_NAME) {
 			fprintf(file, "%*s", width_of(column, style), cell);
 		} else {
-			print_cell(file, cell, MAX(name_width, NARROWEST_NAME));
+			print_name(file, table, cell, MAX(name_width, NARROWEST_NAME));
 			if (style->width < WIDE)
 				continue;
 			fputc(' ', file);
@@ -225,4 +248,5 @@ void top_table_print(FILE *file, const struct top_table *table, const struct sty
 		fprintf(file, "%s\n", text);
 	}
 	print_losses(file, span, style);
+	print_estimates(file, span, style);
 }

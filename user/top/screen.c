@@ -110,7 +110,7 @@ static void print_threads(FILE *file, const struct top_table *table, size_t most
 		const struct histogram *values = &row->values[table->event];
 
 		fputs("  ", file);
-		print_cell(file, row->key.label, 28);
+		print_cell(file, row->labels.at[0].text, 28);
 		fprintf(file, " %12s", format_count(row_calls(row)).text);
 		if (values->count)
 			fprintf(file, " %8s %8s %8s",
@@ -127,7 +127,7 @@ static void print_threads(FILE *file, const struct top_table *table, size_t most
 static void print_callees(FILE *file, const struct top_table *table, const struct subject *subject,
 			  size_t most)
 {
-	struct profile tree = profile_view(&table->trees[table->totals], KEEP_CALLERS);
+	struct profile tree = profile_view(&table->trees[table->totals], KEEP_PARENTS);
 	const char *unit = tree.measures.at[table->event].unit;
 	size_t root = SIZE_MAX, shown = 0;
 

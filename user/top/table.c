@@ -18,7 +18,7 @@ void top_table_init(struct top_table *table, const struct profile *run, const ch
 				     .threads = profile_like(run),
 				     .ratios = ratios_of(run),
 				     .sampled_event = sampled_event };
-	table->spans[LAST].split = table->spans[TOTAL].split = SPLIT_NONE;
+	table->spans[LAST].splits.count = table->spans[TOTAL].splits.count = 0;
 	table->spans[LAST].tree = table->spans[TOTAL].tree = table->threads.tree = false;
 	EACH (ratio, table->ratios)
 		if (!table->ipc && starts_with(ratio->name, "IPC"))
@@ -115,12 +115,13 @@ void top_table_update(struct top_table *table, const struct profile *interval)
 	profile_merge(&table->spans[LAST], interval, KEEP_NONE);
 	profile_merge(&table->spans[TOTAL], interval, KEEP_NONE);
 	EACH (row, interval->rows)
-		if (row->key.label && table->selected && row->subject == table->selected->subject)
+		if (row->labels.count && table->selected &&
+		    row->subject == table->selected->subject)
 			APPEND(threads.rows, *row);
-	profile_merge(&table->threads, &threads, KEEP_KEYS);
+	profile_merge(&table->threads, &threads, KEEP_LABELS);
 	empty(&table->trees[LAST]);
 	for (int span = LAST; table->trees->tree && span <= TOTAL; span++)
-		profile_merge(&table->trees[span], interval, KEEP_CALLERS);
+		profile_merge(&table->trees[span], interval, KEEP_PARENTS);
 	free(threads.rows.at);
 
 	/* A region gets its row when it first runs, after all the others. */
@@ -152,7 +153,7 @@ void top_table_forget_threads(struct top_table *table)
 struct profile top_table_view(const struct top_table *table, bool total)
 {
 	struct profile view = profile_view(
-		table->trees->tree ? &table->trees[total] : &table->spans[total], KEEP_CALLERS);
+		table->trees->tree ? &table->trees[total] : &table->spans[total], KEEP_PARENTS);
 
 	view.start_ns = table->spans[total].start_ns;
 	return view;

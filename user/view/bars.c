@@ -70,10 +70,21 @@ void print_histogram(FILE *file, const struct row *row, size_t v, const struct m
 	free(bins.at);
 }
 
+/* "main > parse > read", as the histograms are too far apart for an indent to show. */
+static char *row_path(const struct row *row)
+{
+	SCOPED char *stack = row_stack(row);
+	char *path = xstrdup("");
+
+	for (char *rest = stack, *name; (name = strsep(&rest, ";"));)
+		path = reconcat(path, path, name, rest ? " > " : "", NULL);
+	return path;
+}
+
 static void print_row(FILE *file, const struct profile *profile, const struct row *row,
 		      const struct style *style, bool with_object)
 {
-	SCOPED char *title = row_title(profile, row, with_object);
+	SCOPED char *title = profile->tree ? row_path(row) : row_title(profile, row, with_object);
 	ratios_t ratios = ratios_of(profile);
 
 	title = reconcat(title, title, ": ", format_count(row_calls(row)).text, " call",
@@ -88,6 +99,8 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 	for (size_t i = 0; row->values[0].count && i < profile->measures.count; i++) {
 		size_t v = shown_event(profile, i);
 
+		if (!is_event_worth_showing(profile, v))
+			continue;
 		fputc('\n', file);
 		print_histogram(file, row, v, &profile->measures.at[v], style, MOST_BINS);
 	}

@@ -121,8 +121,8 @@ void print_path(FILE *file, const struct traced_call *call)
 		const struct branch *branch = step->branch;
 		SCOPED char *text = formatted(
 			"%9s %*s -> %-*s %-9s %s%s%.0d",
-			format_value((double)(step->time - call->record->origin.time), "ns").text,
-			OFFSET, format_offset(branch->offset).text, OFFSET,
+			format_value((double)(step->time - call->record->start), "ns").text, OFFSET,
+			format_offset(branch->offset).text, OFFSET,
 			step->goal ?: format_offset(step->taken ? branch->to : branch->next).text,
 			step->goal    ? branch_kinds[branch->kind]
 			: step->taken ? "taken"
@@ -134,24 +134,6 @@ void print_path(FILE *file, const struct traced_call *call)
 	}
 	if (call->lost_steps)
 		fprintf(file, "\t%" PRIu64 " of its branches were lost\n", call->lost_steps);
-}
-
-void print_path_json(FILE *file, const struct traced_call *call)
-{
-	fputs(",\"path\":[", file);
-	EACH (step, call->path) {
-		const struct branch *branch = step->branch;
-
-		fprintf(file, "%s{\"ts_ns\":%" PRIu64 ",\"from\":%" PRId64 ",\"taken\":%s,\"to\":",
-			step == call->path.at ? "" : ",", step->time, branch->offset,
-			step->taken ? "true" : "false");
-		if (step->goal)
-			print_json_string(file, step->goal);
-		else
-			fprintf(file, "%" PRId64, step->taken ? branch->to : branch->next);
-		fputc('}', file);
-	}
-	fprintf(file, "],\"lost_branches\":%" PRIu64, call->lost_steps);
 }
 
 void print_branches_csv(FILE *file, const struct profile *profile)

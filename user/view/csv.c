@@ -43,9 +43,9 @@ static void print_statistics(FILE *file, const struct histogram *values)
 static void print_line(FILE *file, const struct profile *profile, const struct row *row, size_t v,
 		       const struct bucket *bucket, bool with_buckets)
 {
-	SCOPED char *stack = profile->tree ? row_stack(row) : NULL;
+	SCOPED char *key = profile->tree ? row_stack(row) : labels_join(&row->labels);
 	const char *texts[] = { row->subject->name,	      row->subject->object,
-				row->subject->probe,	      stack ?: row->key.label ?: "",
+				row->subject->probe,	      key,
 				profile->measures.at[v].name, profile->measures.at[v].unit };
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {

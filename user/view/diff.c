@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "support/text.h"
+#include "view/json_values.h"
 #include "view/report.h"
 
 enum {
@@ -64,43 +65,42 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 	fputs("\n! marks a change that is beyond noise.\n", file);
 }
 
-static void print_number(FILE *file, const char *before, double number, const char *unknown)
+static void print_number(FILE *file, double number)
 {
-	fputs(before, file);
-	if (isfinite(number))
-		fprintf(file, "%.15g", number);
-	else
-		fputs(unknown, file);
+	fprintf(file, isfinite(number) ? ",%.15g" : ",", number);
 }
 
-static void print_change_json(FILE *file, const struct change *change)
+static json_object *put_change(json_object *comparison, const char *key,
+			       const struct change *change)
 {
-	print_number(file, "{\"old\":", change->old, "null");
-	print_number(file, ",\"new\":", change->new, "null");
-	print_number(file, ",\"change\":", change_share(change), "null");
+	json_object *object = put(comparison, key, json_object_new_object());
+
+	put_real(object, "old", change->old);
+	put_real(object, "new", change->new);
+	put_real(object, "change", change_share(change));
+	return object;
 }
 
 void print_diff_json(FILE *file, const comparisons_t *comparisons)
 {
-	fputs("{\"changes\":[", file);
+	json_object *diff = json_object_new_object(),
+		    *changes = put(diff, "changes", json_object_new_array());
+
 	EACH (one, *comparisons) {
-		fputs(one == comparisons->at ? "{\"name\":" : ",{\"name\":", file);
-		print_json_string(file, one->subject->name);
-		fputs(",\"object\":", file);
-		print_json_string(file, one->subject->object);
-		fputs(",\"event\":", file);
-		print_json_string(file, one->measure->name);
-		fputs(",\"calls\":", file);
-		print_change_json(file, &one->calls);
+		json_object *object = json_append(changes);
+
+		put_text(object, "name", one->subject->name);
+		put_text(object, "object", one->subject->object);
+		put_text(object, "event", one->measure->name);
+		put_change(object, "calls", &one->calls);
 		for (int i = 0; i < PERCENTILES; i++) {
-			fprintf(file, "},\"p%d\":", compared_percents[i]);
-			print_change_json(file, &one->at[i]);
-			fprintf(file, ",\"beyond_noise\":%s",
-				one->at[i].beyond_noise ? "true" : "false");
+			SCOPED char *key = formatted("p%d", compared_percents[i]);
+
+			put(put_change(object, key, &one->at[i]), "beyond_noise",
+			    json_object_new_boolean(one->at[i].beyond_noise));
 		}
-		fputs("}}", file);
 	}
-	fputs("]}\n", file);
+	json_print(file, diff, "\n");
 }
 
 void print_diff_csv(FILE *file, const comparisons_t *comparisons)
@@ -116,11 +116,11 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 			fputc(i ? ',' : '\n', file);
 			print_csv_field(file, texts[i]);
 		}
-		print_number(file, ",", one->calls.old, "");
-		print_number(file, ",", one->calls.new, "");
+		print_number(file, one->calls.old);
+		print_number(file, one->calls.new);
 		for (int i = 0; i < PERCENTILES; i++) {
-			print_number(file, ",", one->at[i].old, "");
-			print_number(file, ",", one->at[i].new, "");
+			print_number(file, one->at[i].old);
+			print_number(file, one->at[i].new);
 			fprintf(file, ",%d", one->at[i].beyond_noise);
 		}
 	}

@@ -7,7 +7,10 @@
 
 char *row_stack(const struct row *row)
 {
-	char *stack = tree_path(row->key.callers ?: "", row->subject->name);
+	SCOPED char *labels = labels_join(&row->labels);
+	SCOPED char *root = *labels ? tree_path("", labels) : xstrdup(""),
+		    *above = concat(root, row->parent ?: "", NULL);
+	char *stack = tree_path(above, row->subject->name);
 
 	stack[strlen(stack) - 1] = '\0';
 	for (char *c = stack; *c; c++)

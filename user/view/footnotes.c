@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "support/text.h"
+#include "view/short_names.h"
 
 enum {
 	MOST_NAMED = 3,
+	WIDEST_LIST = 26,
 	MOST_UNCALLED = 8
 };
 
@@ -20,7 +22,24 @@ bool has_several_objects(const struct profile *profile)
 
 bool is_worth_showing(const struct profile *profile, const struct row *row)
 {
-	return !row_is_empty(row) || row->key.callers || profile->rows.count <= MOST_UNCALLED;
+	return !row_is_empty(row) || row->parent || profile->rows.count <= MOST_UNCALLED;
+}
+
+bool is_event_worth_showing(const struct profile *profile, size_t v)
+{
+	double per_ns = profile->measures.at[v].per_ns;
+
+	if (per_ns <= 0)
+		return true;
+	EACH (row, profile->rows) {
+		const struct histogram *time = &row->values[0], *values = &row->values[v];
+		double away = (double)time->sum - (double)values->sum / per_ns;
+
+		if (values->count == time->count && away > (double)time->sum / 5 &&
+		    away > (double)(time->noise * time->count))
+			return true;
+	}
+	return false;
 }
 
 size_t shown_event(const struct profile *profile, size_t position)
@@ -75,7 +94,11 @@ static void mention(struct mention *about, const struct row *row, int64_t calls)
 static void print_mention(FILE *file, const struct style *style, struct mention *about,
 			  const char *what)
 {
-	SCOPED char *names = text_join(&about->names, MOST_NAMED);
+	SCOPED char *list = text_join(&about->names, MOST_NAMED);
+	SCOPED char *names = text_width(list) <= WIDEST_LIST ? xstrdup(list)
+			     : about->names.count == 1
+				     ? name_shorten(list, NULL, WIDEST_LIST)
+				     : formatted("%zu functions", about->names.count);
 
 	if (about->calls) {
 		fputs(paint(style, YELLOW), file);
@@ -94,10 +117,9 @@ static void print_partial(FILE *file, const struct profile *profile, const struc
 		mention(&cut, row, (int64_t)row->cut_short);
 		mention(&late, row, (int64_t)row->started_late);
 	}
-	print_mention(
-		file, style, &cut,
-		"cut short at a tail call to an unknown place, so > marks lower bounds. "
-		"Measure the caller, or if nothing unwinds through it, use --return uretprobe");
+	print_mention(file, style, &cut,
+		      "cut short at a tail call to an unknown place (> marks lower bounds). "
+		      "Measure the caller, or use --return uretprobe");
 	print_mention(file, style, &late,
 		      "measured without a string instruction that cannot be probed, so > marks "
 		      "lower bounds. Measure the caller");
@@ -129,17 +151,18 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 	}
 }
 
-static void print_estimates(FILE *file, const struct profile *profile, const struct style *style)
+void print_estimates(FILE *file, const struct profile *profile, const struct style *style)
 {
 	EACH (row, profile->rows) {
-		if (row_observed(profile, row) >= 1)
+		if (row_observed(profile, row) >= 1 || (row->labels.count && row_is_empty(row)))
 			continue;
+		SCOPED char *title = row_title(profile, row, false);
+
 		fputs(paint(style, YELLOW), file);
 		print_wrapped(file, style->width, 2,
 			      "! %s was observed for %s of the time, and the figures are of that. "
 			      "Estimate for all of it: %s%s calls%s.",
-			      row->subject->name,
-			      format_ratio(100 * row_observed(profile, row), true).text,
+			      title, format_ratio(100 * row_observed(profile, row), true).text,
 			      row->seen.low ? "at least " : "",
 			      format_value(row_estimate(profile, row), "").text,
 			      row->seen.low
@@ -175,6 +198,16 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 			      "When this run was saved, a tail call ended the calls of %s.", names);
 }
 
+static void print_below(FILE *file, const struct profile *profile, const struct style *style)
+{
+	int64_t below = 0;
+
+	EACH (row, profile->rows)
+		below += (int64_t)row->below_min;
+	print_wrapped(file, style->width, 2, "Left out: %s call%s below --min %s.",
+		      format_count(below).text, plural(below), profile->minimum);
+}
+
 static void print_noise(FILE *file, const struct profile *profile, const struct style *style)
 {
 	bool noise = false;
@@ -202,6 +235,8 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 	fputs(paint(style, DIM), file);
 	EACH (row, profile->rows)
 		hidden += !is_worth_showing(profile, row);
+	if (profile->minimum)
+		print_below(file, profile, style);
 	print_noise(file, profile, style);
 	if (hidden)
 		fprintf(file, "%s function%s not called.\n", format_count((int64_t)hidden).text,

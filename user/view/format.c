@@ -12,10 +12,12 @@
 #include "profile/tree.h"
 #include "support/system.h"
 #include "support/text.h"
+#include "view/short_names.h"
 
 enum {
 	USUAL_WIDTH = 80,
-	DEEPEST_INDENT = 12
+	DEEPEST_INDENT = 12,
+	WIDEST_NAME = 76
 };
 
 struct style style_of(FILE *file)
@@ -144,17 +146,22 @@ void print_wrapped(FILE *file, int width, int indent, const char *format, ...)
 
 char *row_title(const struct profile *profile, const struct row *row, bool with_object)
 {
-	bool unplaced = profile->split || (profile->tree && !row->key.callers &&
-					   strcmp(row->subject->probe, "libfuncstat") != 0);
-	const char *key = row->key.label ?: unplaced && row_calls(row) ? "others" : NULL;
+	bool unplaced =
+		profile->splits.count || (profile->tree && !row->parent && !row->subject->flat);
 	size_t depth = tree_depth(row);
 	SCOPED char *indent =
 		formatted("%*s%.0zu%s", (int)MIN(depth, DEEPEST_INDENT) * 2, "",
 			  depth > DEEPEST_INDENT ? depth : 0, depth > DEEPEST_INDENT ? ": " : "");
+	SCOPED char *name = name_among(profile, row->subject, WIDEST_NAME);
 	char *title = concat(indent, with_object ? lbasename(row->subject->object) : "",
-			     with_object ? ":" : "", row->subject->name, NULL);
+			     with_object ? ":" : "", name, NULL);
 
-	if (!key)
-		return title;
-	return reconcat(title, title, profile->split == SPLIT_CALLER ? " < " : " / ", key, NULL);
+	/* A tree's labels are those of its root. */
+	for (size_t i = 0; !depth && i < row->labels.count; i++)
+		title = reconcat(title, title,
+				 row->labels.at[i].kind == SPLIT_CALLER ? " < " : " / ",
+				 row->labels.at[i].text, NULL);
+	if (!depth && !row->labels.count && unplaced && row_calls(row))
+		return reconcat(title, title, " / others", NULL);
+	return title;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "support/notes.h"
 #include "support/text.h"
 #include "view/diff.h"
 #include "view/report.h"
@@ -122,7 +123,7 @@ static void print_charts(FILE *file, const struct saved *run, const struct profi
 
 			if (row->values[v].count)
 				chart_histogram(file, &row->values[v], &flat->measures.at[v]);
-			if (row->values[v].count && run->intervals.count && !row->key.label)
+			if (row->values[v].count && run->intervals.count && !row->labels.count)
 				chart_heat_map(file, run, row, v);
 		}
 		fputs("</details>\n", file);
@@ -165,7 +166,10 @@ static void print_origin(FILE *file, const struct profile *profile)
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
 		if (facts[i])
 			html_text(file, " · %s", facts[i]);
-	EACH (note, *origin->notes) {
+	EACH (whole, *origin->notes) {
+		SCOPED_STRINGS parts = note_parts(*whole);
+		char **note = parts.at;
+
 		fputs("<br>", file);
 		html_text(file, "Note: %s", *note);
 	}
@@ -173,7 +177,7 @@ static void print_origin(FILE *file, const struct profile *profile)
 
 void print_html(FILE *file, const struct saved *run, const comparisons_t *changes)
 {
-	struct profile flat = profile_view(&run->total, KEEP_KEYS);
+	struct profile flat = profile_view(&run->total, KEEP_LABELS);
 
 	fputs(page_head, file);
 	print_origin(file, &flat);

@@ -1,68 +1,11 @@
 /* The JSON report, which is also the saved-run format. */
 #include "view/report.h"
 
-#include <json-c/json.h>
 #include <math.h>
 #include <string.h>
 
-#include "support/text.h"
-
-static json_object *string(const char *text)
-{
-	SCOPED char *valid = text_as_utf8(text);
-
-	return json_object_new_string(valid);
-}
-
-static json_object *strings(char *const *items, size_t count)
-{
-	json_object *array = json_object_new_array();
-
-	for (size_t i = 0; i < count; i++)
-		json_object_array_add(array, string(items[i]));
-	return array;
-}
-
-static json_object *put(json_object *object, const char *key, json_object *value)
-{
-	json_object_object_add(object, key, value);
-	return value;
-}
-
-static void put_text(json_object *object, const char *key, const char *text)
-{
-	if (text)
-		put(object, key, string(text));
-}
-
-static void put_number(json_object *object, const char *key, uint64_t number)
-{
-	put(object, key, json_object_new_uint64(number));
-}
-
-/* Prints and frees. json-c escapes only the controls that JSON forbids, not all a terminal obeys.
- */
-static void emit(FILE *file, json_object *value, int flags)
-{
-	const char *text =
-		json_object_to_json_string_ext(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
-
-	for (size_t length; *text; text += length) {
-		unsigned character;
-
-		length = text_decode(text, &character);
-		if (character > ' ' && text_is_control(character))
-			fprintf(file, "\\u%04x", character);
-		else
-			fwrite_unlocked(text, 1, length, file);
-	}
-	json_object_put(value);
-}
-
-void print_json_string(FILE *file, const char *text)
-{
-	emit(file, string(text), 0);
-}
+#include "support/notes.h"
+#include "view/json_values.h"
 
 static json_object *buckets_of(const struct histogram *histogram)
 {
@@ -87,6 +30,8 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 #define STATISTIC(key, kind, value)                                                                \
 	put(event, key, histogram->count ? json_object_new_##kind(value) : NULL)
 	put_text(event, "unit", measure->unit);
+	if (measure->per_ns > 0)
+		put_real(event, "stands_in_per_ns", measure->per_ns);
 	put_number(event, "count", histogram->count);
 	STATISTIC("sum", uint64, histogram->sum);
 	STATISTIC("self", uint64, histogram_self(histogram));
@@ -102,25 +47,24 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 	return event;
 }
 
-static void put_key(json_object *target, enum split split, const struct key *key)
+static void put_labels(json_object *target, const struct splits *splits, const labels_t *labels)
 {
-	put(target, split_names[split], key->label ? string(key->label) : NULL);
-	if (!key->label)
-		return;
-	if (split == SPLIT_THREAD || split == SPLIT_PROCESS)
-		put_number(target, "pid", key->pid);
-	if (split == SPLIT_THREAD || split == SPLIT_CPU)
-		put_number(target, split == SPLIT_CPU ? "cpu" : "tid", key->id);
-}
+	json_object *all = labels->count ? json_object_new_object() : NULL;
 
-static void put_count(json_object *object, const char *key, uint64_t count, bool known)
-{
-	put(object, key, known ? json_object_new_uint64(count) : NULL);
-}
+	EACH (kind, *splits)
+		put(target, split_names[*kind], NULL);
+	EACH (label, *labels) {
+		const char *name = split_names[label->kind];
+		json_object *value = label->kind == SPLIT_CPU ? json_object_new_uint64(label->id)
+							      : json_text(label->text);
 
-static void put_real_count(json_object *object, const char *key, double count)
-{
-	put_count(object, key, isnan(count) ? 0 : (uint64_t)count, !isnan(count));
+		put(all, name, json_object_get(put(target, name, value)));
+		if (label->kind == SPLIT_THREAD || label->kind == SPLIT_PROCESS)
+			put_number(target, "pid", label->pid);
+		if (label->kind == SPLIT_THREAD)
+			put_number(target, "tid", label->id);
+	}
+	put(target, "labels", all);
 }
 
 static json_object *branch_of(const struct profile *profile, const struct branch *branch)
@@ -130,7 +74,7 @@ static json_object *branch_of(const struct profile *profile, const struct branch
 
 	put(object, "offset", json_object_new_int64(branch->offset));
 	put_text(object, "kind", branch_kinds[branch->kind]);
-	put(object, "file", branch->file ? string(branch->file) : NULL);
+	put(object, "file", branch->file ? json_text(branch->file) : NULL);
 	put_count(object, "line", branch->line, branch->file);
 	put_text(object, "source", branch->source);
 	put_count(object, "taken", branch->taken, !branch->unseen);
@@ -145,21 +89,18 @@ static json_object *branch_of(const struct profile *profile, const struct branch
 	}
 	json_object *goals = put(object, "destinations", json_object_new_object());
 
-	EACH (goal, branch->goals) {
-		SCOPED char *name = text_as_utf8(goal->name);
-
-		put_number(goals, name, goal->count);
-	}
+	EACH (goal, branch->goals)
+		put_number(goals, goal->name, goal->count);
 	return object;
 }
 
 static json_object *path_of(const struct row *row)
 {
-	SCOPED char *callers = xstrdup(row->key.callers);
+	SCOPED char *callers = xstrdup(row->parent);
 	json_object *path = json_object_new_array();
 
 	for (char *rest = callers, *name; (name = strsep(&rest, PATH_MARK));)
-		json_object_array_add(path, string(rest ? name : row->subject->name));
+		json_object_array_add(path, json_text(rest ? name : row->subject->name));
 	return path;
 }
 
@@ -175,28 +116,30 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	put_text(target, "file", subject->file);
 	put_text(target, "build_id", subject->build_id);
 	if (subject->aliases.count)
-		put(target, "aliases", strings(subject->aliases.at, subject->aliases.count));
+		put(target, "aliases", json_texts(subject->aliases.at, subject->aliases.count));
 	if (subject->tail_calls)
 		put_text(target, "tail_calls",
 			 subject->tail_calls == TAIL_CALLS_EXCLUDED || row->cut_short ? "excluded"
 										      : "included");
 	if (profile->tree)
-		put(target, "path", row->key.callers ? path_of(row) : NULL);
-	if (profile->split)
-		put_key(target, profile->split, &row->key);
+		put(target, "path", row->parent ? path_of(row) : NULL);
+	if (profile->splits.count)
+		put_labels(target, &profile->splits, &row->labels);
 	put(target, "calls", json_object_new_int64(row_calls(row)));
 	if (profile->budget > 0) {
 		put(target, "observed", json_object_new_double(row_observed(profile, row)));
-		put_real_count(target, "estimated_calls", row_estimate(profile, row));
+		put_real(target, "estimated_calls", row_estimate(profile, row));
 		put(target, "estimate_is_low",
 		    json_object_new_boolean(row->seen.low && row_observed(profile, row) < 1));
 	}
 	put_number(target, "measured", row->values[0].count);
 	if (subject->tail_calls != TAIL_CALLS_EXCLUDED)
 		put_number(target, "cut_short", row->cut_short);
+	if (profile->minimum)
+		put_number(target, "below_min", row->below_min);
 	if (row->started_late)
 		put_number(target, "started_late", row->started_late);
-	put_real_count(target, "overhead_ns", row_overhead(row));
+	put_real(target, "overhead_ns", row_overhead(row));
 	part = put(target, "unmeasured", json_object_new_object());
 	for (int reason = 0; reason < REASONS; reason++)
 		if (row->unmeasured[reason])
@@ -221,6 +164,21 @@ static json_object *targets_of(const struct profile *profile)
 	return targets;
 }
 
+static void put_notes(json_object *run, const struct strings *notes)
+{
+	json_object *texts = put(run, "notes", json_object_new_array()), *lists = NULL;
+
+	EACH (note, *notes) {
+		SCOPED_STRINGS parts = note_parts(*note);
+
+		json_object_array_add(texts, json_text(parts.at[0]));
+		if (parts.count == 1)
+			continue;
+		lists = lists ?: put(run, "note_lists", json_object_new_object());
+		put(lists, parts.at[0], json_texts(parts.at + 1, parts.count - 1));
+	}
+}
+
 static void put_origin(json_object *run, const struct provenance *origin)
 {
 	size_t words = 0;
@@ -233,9 +191,9 @@ static void put_origin(json_object *run, const struct provenance *origin)
 	while (origin->command && origin->command[words])
 		words++;
 	if (words)
-		put(run, "command", strings(origin->command, words));
+		put(run, "command", json_texts(origin->command, words));
 	if (origin->notes)
-		put(run, "notes", strings(origin->notes->at, origin->notes->count));
+		put_notes(run, origin->notes);
 }
 
 void print_json(FILE *file, const struct profile *profile)
@@ -254,18 +212,20 @@ void print_json(FILE *file, const struct profile *profile)
 	json_object *events = put(run, "events", json_object_new_array());
 
 	EACH (measure, profile->measures)
-		json_object_array_add(events, string(measure->name));
-	put_text(run, "by", split_names[profile->split]);
+		json_object_array_add(events, json_text(measure->name));
+	SCOPED char *by = splits_spell(&profile->splits);
+
+	put_text(run, "by", *by ? by : NULL);
+	put_text(run, "min", profile->minimum);
 	if (profile->budget > 0)
 		put(run, "max_overhead", json_object_new_double(profile->budget));
 	put_text(run, "branches_by", profile->branches);
 	if (profile->tree) {
-		struct profile flat = profile_view(profile, KEEP_KEYS);
+		struct profile flat = profile_view(profile, KEEP_LABELS);
 
 		put(run, "targets", targets_of(&flat));
 		profile_free(&flat);
 	}
 	put(run, profile->tree ? "tree" : "targets", targets_of(profile));
-	emit(file, run, JSON_C_TO_STRING_PLAIN);
-	fputc('\n', file);
+	json_print(file, run, "\n");
 }

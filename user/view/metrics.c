@@ -36,6 +36,13 @@ static void begin_sample(FILE *file, const char *name, const char *suffix, const
 	fprintf(file, "%s%s", name, suffix);
 	print_label(file, "{function", row->subject->name);
 	print_label(file, ",object", row->subject->object);
+	EACH (label, row->labels) {
+		SCOPED char *name = concat(",", split_names[label->kind], NULL);
+
+		/* After "cpu ". */
+		print_label(file, name,
+			    label->kind == SPLIT_CPU ? strchr(label->text, ' ') + 1 : label->text);
+	}
 	if (event)
 		print_label(file, ",event", event);
 }

@@ -17,23 +17,25 @@ void print_branches_csv(FILE *file, const struct profile *profile);
 /* Parts of those, which other views use too. */
 void print_heading(FILE *file, const struct profile *profile, const struct style *style);
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style);
+void print_estimates(FILE *file, const struct profile *profile, const struct style *style);
 void print_losses(FILE *file, const struct profile *profile, const struct style *style);
 void print_histogram(FILE *file, const struct row *row, size_t v, const struct measure *measure,
 		     const struct style *style, unsigned most_bins);
-void print_json_string(FILE *file, const char *text);
 void print_csv_field(FILE *file, const char *text);
 
 void print_path(FILE *file, const struct traced_call *call);
-void print_path_json(FILE *file, const struct traced_call *call);
 /* "+0x1c" */
 struct figure format_offset(int64_t offset);
 bool branches_are_exact(const struct profile *profile);
-/* "caller;callee". The caller frees it. */
+/* "caller;callee", with any labels as a first frame. The caller frees it. */
 char *row_stack(const struct row *row);
 bool has_several_objects(const struct profile *profile);
 
 /* Whether a text report shows the row. A glob can match thousands that are never called. */
 bool is_worth_showing(const struct profile *profile, const struct row *row);
+
+/* A stand-in for cycles is, only where it tells that calls were off the CPU. */
+bool is_event_worth_showing(const struct profile *profile, size_t v);
 
 /* The events in the order of a text report: cycles first and time last. */
 size_t shown_event(const struct profile *profile, size_t position);

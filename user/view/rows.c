@@ -1,12 +1,12 @@
 #include "view/rows.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "support/text.h"
 #include "view/report.h"
+#include "view/rows_json.h"
 
 enum {
 	COMM_WIDTH = 15,
@@ -53,47 +53,35 @@ void rows_begin(struct row_printer *printer)
 		print_text_header(printer);
 	else if (printer->format == FORMAT_CSV)
 		print_csv_header(printer);
-	else if (printer->format == FORMAT_CHROME)
-		fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", printer->file);
+	else
+		rows_json_begin(printer);
 }
 
-/* One field after another, in JSON or CSV. */
-static void print_text_field(const struct row_printer *printer, const char *key, const char *text)
+static bool is_json(const struct row_printer *printer)
+{
+	return printer->format == FORMAT_JSON || printer->format == FORMAT_CHROME;
+}
+
+static void print_next_field(const struct row_printer *printer, const char *text)
 {
 	fputc(',', printer->file);
-	if (printer->format == FORMAT_CSV) {
-		print_csv_field(printer->file, text);
-		return;
-	}
-	fprintf(printer->file, "\"%s\":", key);
-	print_json_string(printer->file, text);
+	print_csv_field(printer->file, text);
 }
 
-static void print_origin(struct row_printer *printer, const struct origin *origin)
+static void print_origin(const struct row_printer *printer, struct origin origin)
 {
+	SCOPED char *comm = xstrndup(origin.comm, COMM_SIZE);
 	FILE *file = printer->file;
-	char comm[COMM_SIZE + 1] = "";
 
-	memcpy(comm, origin->comm, COMM_SIZE);
 	if (printer->format == FORMAT_TEXT) {
 		fprintf(file, "%11.6f %7u %7u %3u ",
-			(double)(int64_t)(origin->time - printer->run->started_ns) / 1e9,
-			origin->pid, origin->tid, origin->cpu);
+			(double)(int64_t)(origin.time - printer->run->started_ns) / 1e9, origin.pid,
+			origin.tid, origin.cpu);
 		print_cell(file, comm, COMM_WIDTH);
-	} else if (printer->format == FORMAT_CHROME) {
-		fprintf(file, "\"ts\":%llu.%03llu,\"pid\":%u,\"tid\":%u,\"args\":{\"cpu\":%u",
-			origin->time / 1000, origin->time % 1000, origin->pid, origin->tid,
-			origin->cpu);
 	} else {
-		fprintf(file,
-			printer->format == FORMAT_CSV
-				? "%llu,%u,%u,%u"
-				: "{\"ts_ns\":%llu,\"pid\":%u,\"tid\":%u,\"cpu\":%u",
-			origin->time, origin->pid, origin->tid, origin->cpu);
+		fprintf(file, "%llu,%u,%u,%u", origin.time, origin.pid, origin.tid, origin.cpu);
+		print_next_field(printer, comm);
 	}
-	if (printer->format != FORMAT_TEXT)
-		print_text_field(printer, "comm", comm);
-	printer->rows++;
 }
 
 static void print_values(const struct row_printer *printer, const struct call_record *record)
@@ -104,17 +92,12 @@ static void print_values(const struct row_printer *printer, const struct call_re
 		const struct measure *measure = &printer->run->measures.at[v];
 		bool valid = record->valid >> v & 1;
 
-		if (printer->format == FORMAT_TEXT) {
+		if (printer->format == FORMAT_TEXT)
 			fprintf(file, " %*s", width_of(measure),
 				format_value(valid ? (double)record->values[v] : NAN, measure->unit)
 					.text);
-		} else if (printer->format == FORMAT_CSV) {
+		else
 			fprintf(file, valid ? ",%llu" : ",", record->values[v]);
-		} else {
-			fputs(v ? "," : ",\"events\":{", file);
-			print_json_string(file, measure->name);
-			fprintf(file, valid ? ":%llu" : ":null", record->values[v]);
-		}
 	}
 }
 
@@ -139,52 +122,14 @@ static void print_call_csv(const struct row_printer *printer, const struct trace
 {
 	SCOPED char *stack = xstrdup("");
 
-	print_text_field(printer, "name", call->subject->name);
+	print_next_field(printer, call->subject->name);
 	print_values(printer, call->record);
-	print_text_field(printer, "unmeasured", reason);
+	print_next_field(printer, reason);
 	EACH (frame, call->stack)
 		stack = reconcat(stack, stack, *stack ? ";" : "", *frame, NULL);
 	if (printer->stacks)
-		print_text_field(printer, "stack", stack);
+		print_next_field(printer, stack);
 	fprintf(printer->file, ",%d\n", call->record->cut_short);
-}
-
-static void print_call_json(const struct row_printer *printer, const struct traced_call *call,
-			    const char *reason)
-{
-	FILE *file = printer->file;
-
-	if (printer->format == FORMAT_JSON)
-		print_text_field(printer, "name", call->subject->name);
-	print_values(printer, call->record);
-	fputc('}', file);
-	if (*reason)
-		print_text_field(printer, "unmeasured", reason);
-	if (call->record->cut_short)
-		fputs(",\"cut_short\":true", file);
-	EACH (frame, call->stack) {
-		fputs(frame == call->stack.at ? ",\"stack\":[" : ",", file);
-		print_json_string(file, *frame);
-	}
-	fputs(call->stack.count ? "]" : "", file);
-	if (printer->run->branches)
-		print_path_json(file, call);
-	fputs(printer->format == FORMAT_CHROME ? "}}" : "}\n", file);
-}
-
-/* A slice lasts as long as the call did by the clock, or those inside it would stick out. */
-static void begin_slice(const struct row_printer *printer, const struct traced_call *call)
-{
-	const struct call_record *record = call->record;
-	uint64_t length = record->end - record->origin.time;
-
-	fputs(printer->rows ? ",\n{\"name\":" : "{\"name\":", printer->file);
-	print_json_string(printer->file, call->subject->name);
-	if (record->reason == MEASURED)
-		fprintf(printer->file, ",\"ph\":\"X\",\"dur\":%" PRIu64 ".%03" PRIu64 ",",
-			length / 1000, length % 1000);
-	else
-		fputs(",\"ph\":\"i\",", printer->file);
 }
 
 void rows_print_call(struct row_printer *printer, const struct traced_call *call)
@@ -192,25 +137,23 @@ void rows_print_call(struct row_printer *printer, const struct traced_call *call
 	uint32_t code = call->record->reason;
 	const char *reason = code < REASONS ? reason_texts[code].key : "";
 
-	if (printer->format == FORMAT_CHROME)
-		begin_slice(printer, call);
-	print_origin(printer, &call->record->origin);
-	if (printer->format == FORMAT_TEXT)
-		print_call_text(printer, call, reason);
-	else if (printer->format == FORMAT_CSV)
-		print_call_csv(printer, call, reason);
-	else
-		print_call_json(printer, call, reason);
+	if (is_json(printer)) {
+		rows_json_call(printer, call);
+	} else {
+		print_origin(printer, origin_of_call(call->record));
+		(printer->format == FORMAT_TEXT ? print_call_text : print_call_csv)(printer, call,
+										    reason);
+	}
+	printer->rows++;
 }
 
-void rows_print_occurrence(struct row_printer *printer, const struct occurrence *occurrence)
+static void print_occurrence(const struct row_printer *printer, const struct occurrence *occurrence)
 {
 	const struct event_record *record = occurrence->record;
 	const char *inside = occurrence->inside ? occurrence->inside->name : "";
-	bool csv = printer->format == FORMAT_CSV;
 	FILE *file = printer->file;
 
-	print_origin(printer, &record->origin);
+	print_origin(printer, record->origin);
 	if (printer->format == FORMAT_TEXT) {
 		bool elsewhere = *inside && strcmp(inside, occurrence->symbol) != 0;
 		SCOPED char *raw =
@@ -220,26 +163,23 @@ void rows_print_occurrence(struct row_printer *printer, const struct occurrence 
 		fprintf(file, " %16llx %s\n", record->ip, where);
 		return;
 	}
-	/* As text, since many readers of JSON and CSV keep only 53 bits of a number. */
-	print_text_field(printer, "event", occurrence->event);
-	fprintf(file, csv ? ",0x%llx" : ",\"ip\":\"0x%llx\"", record->ip);
-	print_text_field(printer, "symbol", occurrence->symbol);
-	print_text_field(printer, "object", occurrence->object);
-	if (record->address)
-		fprintf(file, csv ? ",0x%llx" : ",\"address\":\"0x%llx\"", record->address);
-	else if (csv)
-		fputc(',', file);
-	if (csv || *inside)
-		print_text_field(printer, "inside", inside);
-	fputs(csv ? "\n" : "}\n", file);
+	print_next_field(printer, occurrence->event);
+	fprintf(file, ",0x%llx", record->ip);
+	print_next_field(printer, occurrence->symbol);
+	print_next_field(printer, occurrence->object);
+	fprintf(file, record->address ? ",0x%llx" : ",", record->address);
+	print_next_field(printer, inside);
+	fputc('\n', file);
+}
+
+void rows_print_occurrence(struct row_printer *printer, const struct occurrence *occurrence)
+{
+	(is_json(printer) ? rows_json_occurrence : print_occurrence)(printer, occurrence);
+	printer->rows++;
 }
 
 void rows_end(struct row_printer *printer, uint64_t lost, uint64_t throttled)
 {
-	if (printer->format == FORMAT_CHROME)
-		fprintf(printer->file, "\n],\"lost\":%" PRIu64 "}\n", lost);
-	if (printer->format == FORMAT_JSON && throttled)
-		fprintf(printer->file, "{\"throttled\":%" PRIu64 "}\n", throttled);
-	if (printer->format == FORMAT_JSON && lost)
-		fprintf(printer->file, "{\"lost\":%" PRIu64 "}\n", lost);
+	if (is_json(printer))
+		rows_json_end(printer, lost, throttled);
 }

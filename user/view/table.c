@@ -134,7 +134,8 @@ void print_table(FILE *file, const struct profile *profile, const struct style *
 	lay_out(&table);
 	print_heading(file, profile, style);
 	for (size_t i = 0; i < profile->measures.count; i++)
-		print_event(&table, shown_event(profile, i));
+		if (is_event_worth_showing(profile, shown_event(profile, i)))
+			print_event(&table, shown_event(profile, i));
 	size_t across = (style->width - table.name_width) / RATIO_CELL;
 
 	for (size_t i = 0; i < ratios.count; i += across)

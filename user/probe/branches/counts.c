@@ -1,12 +1,16 @@
-/* Tells the BPF programs of a target's branches, and reads back how they went. */
+#include "probe/branches/counts.h"
+
 #include <bpf/bpf.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "binary/source.h"
-#include "probe/internal.h"
 #include "process/symbolizer.h"
 #include "support/diag.h"
+
+struct branch_counts {
+	ARRAY(int64_t) offsets; /* by a branch's number */
+};
 
 struct open_source {
 	char *path;
@@ -28,11 +32,12 @@ static char *source_of(const struct branch_place *place, struct open_source *sou
 							  : NULL;
 }
 
-int branches_write(struct session *session, struct probed *probed, const struct target *target)
+int branches_write(struct probes *probes, struct probed *probed, const struct target *target)
 {
 	struct open_source source = {};
 
-	if (session->branch_offsets.count + target->branches.count > MAX_BRANCHES)
+	probes->branches = probes->branches ?: xcalloc(1, sizeof(*probes->branches));
+	if (probes->branches->offsets.count + target->branches.count > MAX_BRANCHES)
 		return fail("those functions have more than 4,096 branches. Name fewer");
 	EACH (place, target->branches) {
 		const struct insn *insn = &place->insn;
@@ -51,27 +56,27 @@ int branches_write(struct session *session, struct probed *probed, const struct 
 
 		branches_merge(&probed->branches, &(branches_t){ &branch, 1, 1 });
 		if (place->site >= 0)
-			session->branch_sites[probed->first_site + place->site] =
+			probes->arrays.branch_sites[probed->first_site + place->site] =
 				(struct branch_site){ insn->guard,
-						      .number = session->branch_offsets.count };
-		APPEND(session->branch_offsets, branch.offset);
+						      .number = probes->branches->offsets.count };
+		APPEND(probes->branches->offsets, branch.offset);
 	}
 	free(source.path);
 	strings_free(&source.lines);
 	return 0;
 }
 
-struct branch *branch_of_site(const struct session *session, uint32_t site,
+struct branch *branch_of_site(const struct probes *probes, uint32_t site,
 			      const struct probed **owner)
 {
-	*owner = &session->probed[session->sites[site].target];
+	*owner = &probes->probed[probes->arrays.sites[site].target];
 	return branches_at(&(*owner)->branches,
-			   session->branch_offsets.at[session->branch_sites[site].number]);
+			   probes->branches->offsets.at[probes->arrays.branch_sites[site].number]);
 }
 
-char *goal_name(const struct session *session, pid_t pid, uint64_t address)
+char *goal_name(const struct probes *probes, pid_t pid, uint64_t address)
 {
-	struct location place = symbolizer_find(session->options.symbolizer, pid, address);
+	struct location place = symbolizer_find(probes->plan->symbolizer, pid, address);
 	char *name = location_name(&place);
 	uint64_t offset = place.address - (place.symbol ? place.symbol->address : 0);
 	SCOPED char *suffix = formatted("+%#" PRIx64, offset);
@@ -79,44 +84,53 @@ char *goal_name(const struct session *session, pid_t pid, uint64_t address)
 	return offset ? reconcat(name, name, suffix, NULL) : name;
 }
 
-static void collect_goals(struct session *session, const struct probed *probed)
+static void collect_goals(struct probes *probes, const struct probed *probed)
 {
-	int map = bpf_map__fd(session->bpf->maps.destinations);
+	int map = bpf_map__fd(probes->bpf->maps.destinations);
 	struct destination key;
 	uint64_t count;
 
 	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key) {
 		const struct probed *owner;
-		struct branch *branch = branch_of_site(session, key.site, &owner);
+		struct branch *branch = branch_of_site(probes, key.site, &owner);
 
 		if (owner != probed || bpf_map_lookup_elem(map, &key, &count))
 			continue;
-		SCOPED char *name = goal_name(session, (pid_t)key.pid, key.to);
+		SCOPED char *name = goal_name(probes, (pid_t)key.pid, key.to);
 
 		branch_add_goal(branch, name, count);
 	}
 }
 
-void branches_collect(struct session *session, struct probed *probed, struct row *row)
+uint64_t branches_collect(struct probes *probes, struct probed *probed, struct row *row)
 {
+	uint64_t cost = 0;
+
 	if (!probed->branches.count)
-		return;
+		return 0;
 	for (uint32_t i = probed->first_site; i < probed->first_site + probed->sites; i++) {
 		const struct probed *owner;
-		int trap = session->sites[i].trap;
+		int trap = probes->arrays.sites[i].trap;
 
-		if (!(session->sites[i].flags & SITE_BRANCH))
+		if (!(probes->arrays.sites[i].flags & SITE_BRANCH))
 			continue;
-		struct branch *branch = branch_of_site(session, i, &owner);
+		struct branch *branch = branch_of_site(probes, i, &owner);
 
-		branch->not_taken = session->branch_sites[i].ways[false];
-		branch->taken = session->branch_sites[i].ways[true];
-		branch->changes = session->branch_sites[i].changes;
-		if (!(session->sites[i].flags & (SITE_ENTER | SITE_LEAVE)))
-			session->overhead += (branch->taken + branch->not_taken) *
-					     MAX(session->control->costs[trap][trap][0].whole, 0) /
-					     2;
+		branch->not_taken = probes->arrays.branch_sites[i].ways[false];
+		branch->taken = probes->arrays.branch_sites[i].ways[true];
+		branch->changes = probes->arrays.branch_sites[i].changes;
+		if (!(probes->arrays.sites[i].flags & (SITE_ENTER | SITE_LEAVE)))
+			cost += (branch->taken + branch->not_taken) *
+				MAX(probes->control->costs[trap][trap][0].whole, 0) / 2;
 	}
-	collect_goals(session, probed);
+	collect_goals(probes, probed);
 	branches_merge(&row->branches, &probed->branches);
+	return cost;
+}
+
+void branch_counts_free(struct probes *probes)
+{
+	if (probes->branches)
+		free(probes->branches->offsets.at);
+	free(probes->branches);
 }

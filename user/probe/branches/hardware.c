@@ -1,12 +1,15 @@
-/* Takes branches from the CPU's own records, and keeps those of the targets. */
+#include "probe/branches/hardware.h"
+
 #include <errno.h>
 #include <glob.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "counter/branch_records.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
-#include "probe/internal.h"
+#include "counter/ring.h"
+#include "probe/branches/counts.h"
 #include "probe/links.h"
 #include "process/symbolizer.h"
 #include "support/diag.h"
@@ -17,9 +20,22 @@ enum {
 	LONGEST_PIECE = 4096
 };
 
+/* One thread's ring of branch records, and where the last of them led. */
+struct trace {
+	struct ring ring;
+	struct jump last;
+};
+
+struct cpu_branches {
+	struct probes *probes;
+	ARRAY(struct trace) traces;
+	uint64_t lost;
+};
+
 /* Records that follow one another, and the path that they make in one function. */
 struct piece {
-	struct session *session;
+	struct cpu_branches *branches;
+	const struct stream_reader *reader;
 	struct jump *last;
 	struct call_record record;
 	struct traced_call call;
@@ -33,19 +49,19 @@ static int refuse(const char *what, const char *cause)
 		    what, cause);
 }
 
-static int open_stacks(struct session *session, bool kernel)
+static int open_stacks(struct probes *probes, bool kernel)
 {
 	struct perf_event_attr attr = branch_stack_attr(kernel);
 	int opened = 0;
 
-	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++) {
+	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++) {
 		int fd = perf_open(&attr, -1, (int)cpu);
 		int link = fd < 0 ? -1
-				  : link_event(bpf_program__fd(session->bpf->progs.on_branch_stack),
+				  : link_event(bpf_program__fd(probes->bpf->progs.on_branch_stack),
 					       fd, 0);
 
 		if (link >= 0)
-			opened = !!APPEND(session->links, link);
+			opened = !!APPEND(probes->links, link);
 		if (fd >= 0)
 			close(fd);
 	}
@@ -53,7 +69,7 @@ static int open_stacks(struct session *session, bool kernel)
 }
 
 /* BTS slows a thread down many times over, so it is never on for a whole CPU. */
-static int open_trace(struct session *session, pid_t pid, bool kernel)
+static int open_trace(struct cpu_branches *branches, pid_t pid, bool kernel)
 {
 	struct perf_event_attr attr = branch_trace_attr(kernel);
 	SCOPED char *pattern = formatted("/proc/%d/task/*", pid);
@@ -70,33 +86,60 @@ static int open_trace(struct session *session, pid_t pid, bool kernel)
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 			error = refuse("trace of branches", strerror(errno));
 		else
-			APPEND(session->traces, trace);
+			APPEND(branches->traces, trace);
 		close(fd);
 	}
 	globfree(&threads);
 	return error;
 }
 
-int hardware_open(struct session *session)
+static int open_records(struct cpu_branches *branches)
 {
-	const struct plan *options = &session->options;
-	bool kernel = !options->targets->at[0].object;
+	struct probes *probes = branches->probes;
+	const struct plan *plan = probes->plan;
+	bool kernel = !plan->targets->at[0].object;
 
-	if (options->hardware == HARDWARE_LBR)
-		return open_stacks(session, kernel);
+	if (plan->hardware == HARDWARE_LBR)
+		return open_stacks(probes, kernel);
 	if (!probe_pmu("intel_bts"))
 		return refuse("trace of branches", "it takes an Intel CPU with BTS");
-	if (!options->command && !options->pids.count)
+	if (!plan->command && !plan->pids.count)
 		return fail("--hw=bts needs -p or a command");
-	EACH (pid, options->pids)
-		if (open_trace(session, *pid, kernel))
+	EACH (pid, plan->pids)
+		if (open_trace(branches, *pid, kernel))
 			return -1;
-	return options->command ? open_trace(session, options->command, kernel) : 0;
+	return plan->command ? open_trace(branches, plan->command, kernel) : 0;
+}
+
+struct cpu_branches *cpu_branches_open(struct probes *probes)
+{
+	struct cpu_branches *branches = xcalloc(1, sizeof(*branches));
+
+	branches->probes = probes;
+	if (!open_records(branches))
+		return branches;
+	cpu_branches_close(branches);
+	return NULL;
+}
+
+void cpu_branches_close(struct cpu_branches *branches)
+{
+	if (!branches)
+		return;
+	EACH (trace, branches->traces)
+		ring_close(&trace->ring);
+	free(branches->traces.at);
+	free(branches);
+}
+
+uint64_t cpu_branches_lost(const struct cpu_branches *branches)
+{
+	return branches->lost;
 }
 
 static void end_piece(struct piece *piece)
 {
-	const struct stream_reader *reader = piece->session->reader;
+	const struct stream_reader *reader = piece->reader;
 
 	piece->call.record = &piece->record;
 	if (piece->call.path.count && reader)
@@ -111,8 +154,9 @@ static void add_step(struct piece *piece, const struct probed *probed, const str
 {
 	if (piece->call.subject != &probed->subject || piece->call.path.count == LONGEST_PIECE) {
 		end_piece(piece);
-		piece->record = (struct call_record){ { jump->time, jump->pid, jump->tid },
-						      .reason = MEASURED };
+		piece->record = (struct call_record){
+			.start = jump->time, .pid = jump->pid, .tid = jump->tid, .reason = MEASURED
+		};
 		piece->call.subject = &probed->subject;
 	}
 	APPEND(piece->call.path, step);
@@ -132,8 +176,8 @@ static void count_jump(struct piece *piece, struct probed *probed, const struct 
 		return;
 	add_step(piece, probed, jump, (struct step){ jump->time, taken, true });
 	if (taken->kind != BRANCH_CONDITIONAL) {
-		const char *goal = *APPEND(piece->goals,
-					   goal_name(piece->session, (pid_t)jump->pid, jump->to));
+		const char *goal = *APPEND(piece->goals, goal_name(piece->branches->probes,
+								   (pid_t)jump->pid, jump->to));
 
 		piece->call.path.at[piece->call.path.count - 1].goal = goal;
 		branch_add_goal(taken, goal, 1);
@@ -142,17 +186,17 @@ static void count_jump(struct piece *piece, struct probed *probed, const struct 
 
 static void take_jump(struct piece *piece, const struct jump *jump)
 {
-	struct session *session = piece->session;
+	struct probes *probes = piece->branches->probes;
 	struct location from =
-		symbolizer_find(session->options.symbolizer, (pid_t)jump->pid, jump->from);
+		symbolizer_find(probes->plan->symbolizer, (pid_t)jump->pid, jump->from);
 	struct location landed =
-		symbolizer_find(session->options.symbolizer, (pid_t)jump->pid, piece->last->to);
+		symbolizer_find(probes->plan->symbolizer, (pid_t)jump->pid, piece->last->to);
 	/* Code runs straight on from where the last branch led, if that is in the same function. */
 	uint64_t start =
 		from.symbol && from.symbol == landed.symbol ? landed.address : from.address;
 
 	*piece->last = *jump;
-	for (struct probed *probed = session->probed; probed < session->probed + session->targets;
+	for (struct probed *probed = probes->probed; probed < probes->probed + probes->targets;
 	     probed++)
 		if (probed->branches.count &&
 		    !strcmp(probed->subject.object,
@@ -161,9 +205,11 @@ static void take_jump(struct piece *piece, const struct jump *jump)
 				   (int64_t)(from.address - probed->address));
 }
 
-void hardware_read_stack(struct session *session, const struct branch_stack_record *record)
+void cpu_branches_read_stack(struct cpu_branches *branches,
+			     const struct branch_stack_record *record,
+			     const struct stream_reader *reader)
 {
-	struct piece piece = { session, &(struct jump){} };
+	struct piece piece = { branches, reader, &(struct jump){} };
 
 	for (unsigned age = record->count; age--;) {
 		struct jump jump = branch_stack_decode(record, age);
@@ -178,16 +224,16 @@ static void take_record(void *context, const struct perf_event_header *header)
 	struct piece *piece = context;
 	struct jump jump;
 
-	if (!branch_trace_decode(header, &jump, &piece->session->lost_jumps))
+	if (!branch_trace_decode(header, &jump, &piece->branches->lost))
 		*piece->last = (struct jump){};
-	else if (piece->session->control->counting || piece->session->stopped)
+	else if (piece->branches->probes->control->counting || piece->branches->probes->stopped)
 		take_jump(piece, &jump);
 }
 
-void hardware_read_traces(struct session *session)
+void cpu_branches_read_traces(struct cpu_branches *branches, const struct stream_reader *reader)
 {
-	EACH (trace, session->traces) {
-		struct piece piece = { session, &trace->last };
+	EACH (trace, branches->traces) {
+		struct piece piece = { branches, reader, &trace->last };
 
 		ring_read(&trace->ring, take_record, &piece);
 		end_piece(&piece);

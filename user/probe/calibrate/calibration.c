@@ -16,8 +16,7 @@ enum {
 	STEADY_SHARE = 64,
 };
 
-/* A target is not a stub in a loop: what stays after the rounds agree, as measured. */
-#define FLOOR_DOUBT 0.2
+/* How far a target was measured to be off: in floors after a pause, and in nested probes' cost. */
 #define COLD_DOUBT 2.0
 #define NESTED_DOUBT 0.25
 
@@ -37,12 +36,12 @@ struct calibration {
 		cold; /* a first call after a pause: its `whole`, in percent of a warm one's */
 };
 
-struct calibration *calibration_new(struct session *session)
+struct calibration *calibration_new(struct probes *probes)
 {
 	struct calibration *calibration = xcalloc(1, sizeof(*calibration));
 
-	calibration->stubs.session = session;
-	calibration->ended = xcalloc(session->settings->cpus, sizeof(uint64_t));
+	calibration->stubs.probes = probes;
+	calibration->ended = xcalloc(probes->settings->cpus, sizeof(uint64_t));
 	return calibration;
 }
 
@@ -81,43 +80,43 @@ static int64_t recent(const struct history *history, size_t field, size_t most, 
 }
 
 /* What the stub's own instructions add to an event. */
-static int64_t own_count(const struct session *session, uint32_t v, int trap)
+static int64_t own_count(const struct probes *probes, uint32_t v, int trap)
 {
-	bool instructions = session->settings->instructions >> v & 1;
+	bool instructions = probes->settings->instructions >> v & 1;
 
 	if (trap >= TRAP_FENTRY)
 		return trap == TRAP_KERNEL_SITE && instructions &&
-				       !session->options.events->at[v].attr.exclude_kernel
+				       !probes->plan->events->at[v].attr.exclude_kernel
 			       ? 2
 			       : 0;
-	if (session->settings->branches >> v & 1)
+	if (probes->settings->branches >> v & 1)
 		return 1;
 	return instructions ? STUB_INSTRUCTIONS : 0;
 }
 
 static void measure_pair(struct calibration *calibration, enum trap entry, enum trap exit)
 {
-	const struct session *session = calibration->stubs.session;
+	const struct probes *probes = calibration->stubs.probes;
 	struct cost_reading readings[MAX_VALUES] = {};
 
 	round_measure(&calibration->stubs, entry, exit, readings);
-	session->control->kretprobe_shift = session->status->calibration_shift;
-	for (uint32_t v = 0; v < session->settings->values; v++) {
+	probes->control->kretprobe_shift = probes->status->calibration_shift;
+	for (uint32_t v = 0; v < probes->settings->values; v++) {
 		struct history *history = &calibration->histories[entry][exit][v];
 
 		if (!readings[v].known)
 			continue;
 		history->rounds[history->count++ % KEPT_ROUNDS] = readings[v];
-		session->control->costs[entry][exit][v].floor =
-			RECENT(history, floor, APPLIED_ROUNDS, 50) - own_count(session, v, entry);
-		session->control->costs[entry][exit][v].whole =
+		probes->control->costs[entry][exit][v].floor =
+			RECENT(history, floor, APPLIED_ROUNDS, 50) - own_count(probes, v, entry);
+		probes->control->costs[entry][exit][v].whole =
 			RECENT(history, whole, APPLIED_ROUNDS, 50);
 	}
 }
 
 static void measure_first(struct calibration *calibration, enum trap entry, enum trap exit)
 {
-	volatile struct control *control = calibration->stubs.session->control;
+	volatile struct control *control = calibration->stubs.probes->control;
 	const struct history *nested = calibration->histories[entry][exit];
 	struct history outermost = {};
 
@@ -161,25 +160,25 @@ int calibration_extend(struct calibration *calibration)
 /* The most calls that have ended on one CPU since the last round. */
 static uint64_t most_calls(const struct calibration *calibration)
 {
-	const struct session *session = calibration->stubs.session;
+	const struct probes *probes = calibration->stubs.probes;
 	uint64_t most = 0;
 
-	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
-		most = MAX(most, session->cpus[cpu].ended - calibration->ended[cpu]);
+	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
+		most = MAX(most, probes->arrays.cpus[cpu].ended - calibration->ended[cpu]);
 	return most;
 }
 
 /* The next in turn of the CPUs on which many calls have ended, or -1. */
 static int busy_cpu(struct calibration *calibration, const cpu_set_t *allowed)
 {
-	const struct session *session = calibration->stubs.session;
-	uint32_t cpus = session->settings->cpus;
+	const struct probes *probes = calibration->stubs.probes;
+	uint32_t cpus = probes->settings->cpus;
 	uint64_t most = most_calls(calibration);
 
 	for (uint32_t step = 1; step <= cpus; step++) {
 		uint32_t cpu = (calibration->cpu + step) % cpus;
 
-		if (session->cpus[cpu].ended - calibration->ended[cpu] >=
+		if (probes->arrays.cpus[cpu].ended - calibration->ended[cpu] >=
 			    MAX(most / 2, BUSY_CALLS) &&
 		    CPU_ISSET(cpu, allowed))
 			return (int)(calibration->cpu = cpu);
@@ -200,10 +199,10 @@ static void measure_cold(struct calibration *calibration, enum trap entry, enum 
 
 static void end_round(struct calibration *calibration)
 {
-	const struct session *session = calibration->stubs.session;
+	const struct probes *probes = calibration->stubs.probes;
 
-	for (uint32_t cpu = 0; cpu < session->settings->cpus; cpu++)
-		calibration->ended[cpu] = session->cpus[cpu].ended;
+	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
+		calibration->ended[cpu] = probes->arrays.cpus[cpu].ended;
 	calibration->last_round = now_ns();
 }
 
@@ -225,7 +224,7 @@ static void measure_all(struct calibration *calibration, bool cold)
 /* CPUs differ, by what shares their core. Gives the CPU time that it took. */
 static uint64_t visit_targets(struct calibration *calibration)
 {
-	volatile struct control *control = calibration->stubs.session->control;
+	volatile struct control *control = calibration->stubs.probes->control;
 	cpu_set_t allowed, there;
 
 	sched_getaffinity(0, sizeof(allowed), &allowed);
@@ -269,7 +268,7 @@ uint64_t calibration_tend(struct calibration *calibration)
 			     MAX(SHORTEST_PAUSE, 20 * spent));
 
 	return calibration->due =
-		       now_ns() + (calibration->stubs.session->settings->budget ? SECOND : pause);
+		       now_ns() + (calibration->stubs.probes->settings->budget ? SECOND : pause);
 }
 
 int64_t calibration_cost(const struct calibration *calibration, enum trap entry, enum trap exit)
@@ -288,7 +287,7 @@ double calibration_cold_factor(const struct calibration *calibration)
 struct doubt calibration_doubt(const struct calibration *calibration, enum trap entry,
 			       enum trap exit, uint32_t v)
 {
-	const struct session *session = calibration->stubs.session;
+	const struct probes *probes = calibration->stubs.probes;
 
 	if (!calibration->histories[entry][exit])
 		return (struct doubt){};
@@ -302,11 +301,11 @@ struct doubt calibration_doubt(const struct calibration *calibration, enum trap 
 			      RECENT(history, whole, KEPT_ROUNDS, 10);
 	bool steady = v && !spread;
 
-	if (steady && (!floor || session->options.events->at[v].attr.exclude_kernel))
+	if (steady && (!floor || probes->plan->events->at[v].attr.exclude_kernel))
 		return (struct doubt){};
 	/* Even a steady count of the kernel's work differs a little from site to site. */
-	uint64_t own = steady ? floor / STEADY_SHARE
-			      : MAX((int64_t)(FLOOR_DOUBT * (double)floor), MAX(drift, spread) / 2);
+	uint64_t own =
+		steady ? floor / STEADY_SHARE : (int64_t)floor_error(floor, MAX(drift, spread));
 
 	return (struct doubt){
 		own, steady ? 0 : (uint64_t)(COLD_DOUBT * (double)MIN(floor, whole / 4)),

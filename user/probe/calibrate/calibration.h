@@ -3,7 +3,7 @@
 
 #include "probe/internal.h"
 
-struct calibration *calibration_new(struct session *session);
+struct calibration *calibration_new(struct probes *probes);
 void calibration_free(struct calibration *calibration);
 
 /* Before the programs are loaded, if a target is to have fentry probes. */

@@ -31,11 +31,11 @@ int64_t percentile_of(int64_t *numbers, size_t count, int percent)
 }
 
 /* Both kinds of lap run the very same instructions here, so their difference is exact. */
-static void run_laps(const struct session *session, const struct stub_call between[2],
+static void run_laps(const struct probes *probes, const struct stub_call between[2],
 		     struct laps *laps)
 {
-	volatile struct status *status = session->status;
-	uint32_t values = session->settings->values;
+	volatile struct status *status = probes->status;
+	uint32_t values = probes->settings->values;
 	int64_t readings[WARM_UPS + SAMPLES][2][MAX_VALUES];
 
 	laps->valid = UINT64_MAX;
@@ -72,12 +72,12 @@ static struct cost_reading read_laps(struct laps *laps, uint32_t v)
 void round_measure(const struct stubs *stubs, enum trap entry, enum trap exit,
 		   struct cost_reading *readings)
 {
-	uint32_t values = stubs->session->settings->values;
+	uint32_t values = stubs->probes->settings->values;
 	int64_t highest[MAX_VALUES] = {};
 	struct laps laps;
 
 	for (int copy = 0; copy < stubs_copies(stubs, entry); copy++) {
-		run_laps(stubs->session,
+		run_laps(stubs->probes,
 			 (struct stub_call[]){ stubs_twin(stubs, entry, exit),
 					       stubs_probed(stubs, entry, exit, copy) },
 			 &laps);

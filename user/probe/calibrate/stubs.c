@@ -6,20 +6,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "probe/attach.h"
 #include "probe/calibrate/stub_code.h"
+#include "probe/targets.h"
 #include "sites/kernel_stubs.h"
 #include "support/diag.h"
 
 int stubs_plan_fentry(struct stubs *stubs)
 {
-	struct session *session = stubs->session;
+	struct probes *probes = stubs->probes;
 
 	if (kernel_stub_target(TRAP_FENTRY, &stubs->in_kernel[TRAP_FENTRY]))
 		return -1;
-	struct probed *probed = probed_new(session, &stubs->in_kernel[TRAP_FENTRY]);
+	struct probed *probed = probed_new(probes, &stubs->in_kernel[TRAP_FENTRY]);
 
 	probed->internal = true;
-	probed_plan_fentry(session, probed, &stubs->in_kernel[TRAP_FENTRY]);
+	probed_plan_fentry(probes, probed, &stubs->in_kernel[TRAP_FENTRY]);
 	return 0;
 }
 
@@ -32,17 +34,17 @@ static int check_attached(const struct probed *probed)
 
 static int attach_kernel_stub(struct stubs *stubs, enum trap trap)
 {
-	struct session *session = stubs->session;
-	struct probed *probed = session->probed; /* planned first, if there is any fentry */
+	struct probes *probes = stubs->probes;
+	struct probed *probed = probes->probed; /* planned first, if there is any fentry */
 
 	if (trap != TRAP_FENTRY) {
 		if (kernel_stub_target(trap, &stubs->in_kernel[trap]))
 			return -1;
-		probed = probed_new(session, &stubs->in_kernel[trap]);
+		probed = probed_new(probes, &stubs->in_kernel[trap]);
 	}
 	probed->internal = true;
 	stubs->attached[trap][trap] = true;
-	attach_targets(session, probed, &stubs->in_kernel[trap], 1, &session->links);
+	attach_targets(probes, probed, &stubs->in_kernel[trap], 1, &probes->links);
 	return check_attached(probed);
 }
 
@@ -52,11 +54,11 @@ static int attach_kernel_stub(struct stubs *stubs, enum trap trap)
  */
 int stubs_copies(const struct stubs *stubs, enum trap entry)
 {
-	const struct session *session = stubs->session;
+	const struct probes *probes = stubs->probes;
 
-	for (uint32_t v = 1; entry < TRAP_URETPROBE && v < session->settings->values; v++)
-		if (session->settings->instructions >> v & 1 &&
-		    !session->options.events->at[v].attr.exclude_kernel)
+	for (uint32_t v = 1; entry < TRAP_URETPROBE && v < probes->settings->values; v++)
+		if (probes->settings->instructions >> v & 1 &&
+		    !probes->plan->events->at[v].attr.exclude_kernel)
 			return STUB_COPIES;
 	return 1;
 }
@@ -99,11 +101,11 @@ static struct target describe_stub(struct stubs *stubs, enum trap entry, enum tr
 
 static bool is_wanted(const struct stubs *stubs, int entry, int exit)
 {
-	const struct session *session = stubs->session;
+	const struct probes *probes = stubs->probes;
 	bool jumps = false, uretprobes = false;
 
-	for (uint32_t i = 0; !stubs->attached[entry][exit] && i < session->targets; i++) {
-		const struct probed *probed = &session->probed[i];
+	for (uint32_t i = 0; !stubs->attached[entry][exit] && i < probes->targets; i++) {
+		const struct probed *probed = &probes->probed[i];
 
 		if (probed->internal || probed->error)
 			continue;
@@ -119,8 +121,8 @@ static bool is_wanted(const struct stubs *stubs, int entry, int exit)
 
 static int attach_user_stubs(struct stubs *stubs)
 {
-	struct session *session = stubs->session;
-	struct probed *first = &session->probed[session->targets];
+	struct probes *probes = stubs->probes;
+	struct probed *first = &probes->probed[probes->targets];
 	struct targets targets = {};
 	int error = stubs->code ? 0 : map_stubs(stubs);
 
@@ -129,11 +131,11 @@ static int attach_user_stubs(struct stubs *stubs)
 
 		if (!is_wanted(stubs, entry, exit))
 			continue;
-		probed_new(session, APPEND(targets, describe_stub(stubs, entry, exit)))->internal =
+		probed_new(probes, APPEND(targets, describe_stub(stubs, entry, exit)))->internal =
 			true;
 		stubs->attached[entry][exit] = true;
 	}
-	attach_targets(session, first, targets.at, targets.count, &session->links);
+	attach_targets(probes, first, targets.at, targets.count, &probes->links);
 	for (size_t i = 0; i < targets.count; i++)
 		error = error ?: check_attached(&first[i]);
 	targets_free(&targets);

@@ -4,7 +4,7 @@
 #include "probe/internal.h"
 
 struct stubs {
-	struct session *session;
+	struct probes *probes;
 	struct target in_kernel[TRAPS];
 	struct object file;
 	void *code;

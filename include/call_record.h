@@ -1,0 +1,42 @@
+/* One call that has ended, as the BPF programs and the runtime both send it. */
+#pragma once
+
+#include "totals.h"
+
+/* Why a call has no values. The arena knows the first three. */
+enum reason {
+	REASON_UNWOUND,
+	REASON_TOO_DEEP,
+	REASON_NO_ROOM,
+	REASON_MISSED,
+	REASON_IN_FLIGHT,
+	REASON_CUT_OFF,
+	REASONS,
+	MEASURED = REASONS, /* in place of a reason */
+};
+
+/* It is part of the arena, so its layout never changes. */
+struct call_record {
+	union {
+		__u64 type; /* in the BPF programs' ring */
+		__u64 turn; /* in an arena: its place in the stream plus 1, once it is whole */
+	};
+	__u64 start, end; /* by the clock, with the probes of nested calls */
+	__u64 values[MAX_VALUES];
+	__u32 row; /* or its target */
+	__u32 pid, tid, cpu;
+	__u32 valid; /* a bit for each value */
+	__u16 reason;
+	bool cut_short;
+	__u8 unused;
+	char comm[COMM_SIZE];
+};
+
+static inline __attribute__((always_inline)) bool
+record_reaches(const struct call_record *call, const volatile __u64 *minimum, __u32 values)
+{
+	for (__u32 v = 0; v < MAX_VALUES && v < values; v++)
+		if (minimum[v] && (!(call->valid >> v & 1) || call->values[v] < minimum[v]))
+			return false;
+	return true;
+}

@@ -1,0 +1,72 @@
+#include "probe/members.h"
+
+#include <errno.h>
+
+#include "support/diag.h"
+
+static void add_member(const struct probes *probes, uint32_t key, uint32_t state)
+{
+	bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.members), &key, &state, BPF_ANY);
+}
+
+static int set_filters(struct probes *probes)
+{
+	const struct plan *plan = probes->plan;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(probes->bpf->progs.introduce), &run) ||
+	    run.retval)
+		return fail("the kernel did not run a BPF program: %s", strerror(errno));
+	EACH (pid, plan->pids)
+		add_member(probes, *pid, MEMBER_COUNTED);
+	EACH (tid, plan->tids)
+		add_member(probes, *tid | MEMBER_THREAD, MEMBER_COUNTED);
+	if (plan->command)
+		add_member(probes, plan->command, MEMBER_WAITING);
+	for (uint32_t cpu = 0; plan->cpus && cpu < probes->settings->cpus; cpu++)
+		probes->arrays.cpus[cpu].selected = CPU_ISSET(cpu, plan->cpus);
+	if (plan->cgroup >= 0 && bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cgroup),
+						     &(uint32_t){ 0 }, &plan->cgroup, BPF_ANY))
+		return fail("-G takes a folder of the cgroup v2 hierarchy: %s", strerror(errno));
+	probes->control->split_target = plan->split_on_demand ? NO_TARGET : ALL_TARGETS;
+	return 0;
+}
+
+static int attach_tracepoints(struct probes *probes)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, probes->bpf->obj)
+	{
+		const char *section = bpf_program__section_name(program);
+
+		if (!bpf_program__autoload(program) || !starts_with(section, "raw_tp/"))
+			continue;
+		int link = bpf_raw_tracepoint_open(lbasename(section), bpf_program__fd(program));
+
+		/* Only newer kernels have it. */
+		if (link == -ENOENT && program == probes->bpf->progs.on_switched_in)
+			continue;
+		if (link < 0)
+			return fail("cannot attach to the tracepoint %s: %s", lbasename(section),
+				    strerror(errno));
+		APPEND(probes->links, link);
+	}
+	return 0;
+}
+
+int members_attach(struct probes *probes)
+{
+	const struct plan *plan = probes->plan;
+
+	if (set_filters(probes) || attach_tracepoints(probes))
+		return -1;
+	/* After the tracepoints, so that none is born unseen. */
+	pids_t below =
+		plan->inherit && plan->pids.count ? processes_below(&plan->pids) : (pids_t){};
+
+	EACH (pid, below)
+		add_member(probes, *pid, MEMBER_COUNTED);
+	free(below.at);
+	return 0;
+}

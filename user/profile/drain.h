@@ -1,0 +1,16 @@
+/* Empties a histogram in shared memory into one of a profile. */
+#pragma once
+
+#include "profile/histogram.h"
+#include "totals.h"
+
+/*
+ * The writer may be a program that is still running, or one that writes nonsense. Gives what the
+ * nested probes of its calls have cost.
+ */
+uint64_t histogram_drain(struct histogram *into, struct totals *totals, struct chunk *chunks,
+			 uint32_t chunk_count);
+
+#define TAKE(place) __atomic_exchange_n(&(place), 0, __ATOMIC_RELAXED)
+/* So that no sum of counts overflows. */
+#define BOUNDED(count) ((count) & ((1ULL << 40) - 1))

@@ -1,0 +1,61 @@
+/* Says when a function's row has the calls of another function too. */
+#include "resolve/resolve.h"
+#include "support/notes.h"
+
+enum {
+	MOST_NAMED = 2,
+	WIDEST = 90
+};
+
+/* Names such as __libc_malloc and open64 are that function's own. */
+static bool is_variant(const char *name, const char *other)
+{
+	name += strspn(name, "_");
+	other += strspn(other, "_");
+	size_t length = strlen(name);
+
+	return starts_with(other, name) && (!other[length] || !strcmp(other + length, "64"));
+}
+
+/* Linkers and compilers fold functions that have the same code into one. */
+static void find_sharers(const struct target *target, struct strings *shared)
+{
+	const struct symbols *symbols = object_symbols(target->object);
+	SCOPED_STRINGS others = {};
+
+	for (const struct symbol *other = symbols_at(symbols, target->address);
+	     other && other < symbols->all.at + symbols->all.count &&
+	     other->address == target->address;
+	     other++) {
+		SCOPED char *name = function_name(symbols, other);
+
+		if (other->kind == SYMBOL_FUNCTION && other->size && !other->version &&
+		    *name != '_' && !is_variant(name, target->name) &&
+		    !is_variant(target->name, name))
+			strings_add_once(&others, xstrdup(name));
+	}
+	SCOPED char *list = text_join(&others, MOST_NAMED);
+
+	if (others.count)
+		APPEND(*shared, formatted("%s shares its address with %s", target->name, list));
+}
+
+void resolver_note_sharers(struct resolver *resolver, const struct target *first, size_t count)
+{
+	SCOPED_STRINGS shared = {};
+
+	for (const struct target *target = first; target < first + count; target++)
+		if (target->object && target->symbol && !target->ifunc)
+			find_sharers(target, &shared);
+	SCOPED char *only = text_fit(shared.count ? shared.at[0] : "", WIDEST);
+
+	if (shared.count == 1)
+		APPEND(resolver->notes,
+		       note_with_list(&shared, "%s, so its row has the calls of each", only));
+	else if (shared.count)
+		APPEND(resolver->notes,
+		       note_with_list(&shared,
+				      "%zu functions share their address with others, and their "
+				      "rows have the calls of each. -v lists them",
+				      shared.count));
+}

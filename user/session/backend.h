@@ -1,0 +1,49 @@
+/* A way of measuring: BPF probes, or a program's own marks. A session drives those that it needs.
+ */
+#pragma once
+
+#include "session/plan.h"
+
+struct stream_reader {
+	void (*call)(void *context, const struct traced_call *call);
+	void (*occurrence)(void *context, const struct occurrence *occurrence);
+	void *context;
+};
+
+/* How a run is going. Each back end adds its part. */
+struct session_status {
+	bool reached_limit;
+	bool hit;		  /* once it has stopped: any call began */
+	uint64_t lost, throttled; /* rows of the stream */
+	uint64_t overhead;	  /* ns that the calls collected so far have cost, */
+	uint64_t tail_overhead;	  /* and how much of that was for following tail calls */
+	uint64_t unfollowed;	  /* child processes */
+	uint64_t exited, trapped; /* measured processes; the second died of SIGTRAP */
+	uint64_t leaderless;	  /* those that went on without their first thread */
+	uint64_t calls_elsewhere; /* outside -C or -G */
+};
+
+/* What a live display can ask for while the run goes on. */
+struct live_backend {
+	const struct subject *(*add)(void *self, const struct target *target);
+	void (*remove)(void *self, const struct subject *subject);
+	void (*split)(void *self, const struct subject *subject);
+	const hot_spots_t *(*hot_spots)(const void *self);
+};
+
+/* In the order of a run. session.h says what each does. Those that fail report why. */
+struct backend {
+	bool (*accepts)(const struct plan *plan);
+	void *(*open)(const struct plan *plan);
+	int (*attach)(void *self); /* may be NULL */
+	void (*start)(void *self);
+	uint64_t (*tend)(void *self); /* may be NULL */
+	int (*stream)(void *self, const struct stream_reader *reader);
+	void (*stop)(void *self);
+	void (*collect)(void *self, struct profile *profile);
+	void (*status)(const void *self, struct session_status *status);
+	void (*close)(void *self);
+	const struct live_backend *live; /* or NULL */
+};
+
+extern const struct backend probe_backend, arena_backend;

@@ -1,0 +1,118 @@
+#include "sites/function_sites.h"
+
+#include <string.h>
+
+#include "binary/cfi.h"
+#include "sites/entry.h"
+#include "support/text.h"
+
+static struct probe_site *site_on(struct target *target, const struct insn *insn)
+{
+	EACH (known, target->sites)
+		if (known->address == insn->address && known->site.trap != TRAP_URETPROBE)
+			return known;
+	return APPEND(target->sites,
+		      { .address = insn->address,
+			.site.trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED });
+}
+
+static const char *place_entry(struct target *target, const struct function_code *code,
+			       const struct piece *piece)
+{
+	const struct insn *insn = entry_choose(code, piece);
+
+	if (!insn)
+		return "the kernel cannot probe its first instruction";
+	struct site *site = &site_on(target, insn)->site;
+
+	APPEND(target->entries, piece->body.range.start);
+	site->flags |= SITE_ENTER | (piece->part ? SITE_PART : 0);
+	site->passed = insn - piece->body.insns.at;
+	for (const struct insn *passed = piece->body.insns.at; passed < insn; passed++) {
+		site->pushed += passed->pushes;
+		target->starts_late |= passed->repeats;
+	}
+	if (target->uretprobe && site->pushed)
+		return "a uretprobe cannot go where it has saved the flags. Try --return sites";
+	if (target->uretprobe) {
+		site->flags |= SITE_HIJACKED;
+		APPEND(target->sites,
+		       { insn->address, .site = { .flags = SITE_LEAVE, .trap = TRAP_URETPROBE } });
+	}
+	return NULL;
+}
+
+void site_mark_tail_call(struct probe_site *site, const struct code_exit *exit)
+{
+	site->site.flags |= SITE_CUT;
+	site->to = exit->to;
+	site->slot = exit->slot;
+}
+
+static const char *place_exit(struct target *target, const struct code_exit *exit)
+{
+	target->tail_calls |= exit->kind == EXIT_TAIL_CALL;
+	if (exit->kind != EXIT_LOOP && target->uretprobe)
+		return NULL;
+	if (!exit->insn->probeable)
+		return "the kernel cannot probe one of its exits";
+	struct probe_site *site = site_on(target, exit->insn);
+
+	site->site.flags |= exit->kind == EXIT_LOOP ? SITE_AGAIN : SITE_LEAVE;
+	site->site.guard = exit->guard;
+	if (exit->kind == EXIT_TAIL_CALL)
+		site_mark_tail_call(site, exit);
+	return NULL;
+}
+
+/* Go's assembly functions need not keep the goroutine in its register. */
+static bool follows_goroutine(const struct target *target)
+{
+	return target->object->go && !strstr(target->symbol, ".abi0") &&
+	       strchr(target->symbol, '.');
+}
+
+const char *sites_place_exits(struct target *target, const struct function_code *code)
+{
+	code_exits_t exits = exits_find(code);
+	const char *problem = NULL;
+
+	EACH (exit, exits)
+		problem = problem ?: place_exit(target, exit);
+	free(exits.at);
+	EACH (site, target->sites)
+		site->site.flags |= follows_goroutine(target) ? SITE_GO : 0;
+	return problem;
+}
+
+const char *sites_place(struct target *target, const struct function_code *code, bool uretprobe)
+{
+	const char *problem = NULL;
+
+	target->uretprobe = uretprobe;
+	if (!code->decoded && !uretprobe)
+		return "its code does not decode, so its exits are unknown. If nothing unwinds "
+		       "through it, try --return uretprobe";
+	EACH (piece, code->pieces)
+		if (piece->entry && !problem)
+			problem = place_entry(target, code, piece);
+	return problem ?: sites_place_exits(target, code);
+}
+
+void sites_watch_scheduler(struct target *target)
+{
+	static const char *const switchers[] = { "runtime.execute", "runtime.coroswitch_m", NULL };
+
+	EACH (symbol, object_symbols(target->object)->all) {
+		struct function_code code = { .object = target->object };
+
+		if (!is_listed(symbol->name, switchers))
+			continue;
+		code_add(&code, function_range(target->object, symbol->address), true, false);
+		const struct insn *insn = entry_choose(&code, code.pieces.at);
+
+		if (insn)
+			site_on(target, insn)->site.flags |= SITE_RESCHEDULE;
+		code_free(&code);
+	}
+}

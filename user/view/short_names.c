@@ -1,0 +1,85 @@
+#include "view/short_names.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "support/text.h"
+
+static size_t shared_length(const char *a, const char *b)
+{
+	size_t length = 0;
+
+	while (a[length] && a[length] == b[length])
+		length++;
+	return length;
+}
+
+const char *name_rival(const char *name, const char *best, const char *other)
+{
+	if (!strcmp(name, other))
+		return best;
+	return !best || shared_length(name, other) > shared_length(name, best) ? other : best;
+}
+
+/* "ns::find<..>(..)" */
+static char *without_arguments(const char *name)
+{
+	char *plain = xcalloc(2 * strlen(name) + 1, 1), *end = plain;
+	int depth = 0;
+
+	for (const char *c = name; *c; c++) {
+		if (!depth && starts_with(c, "operator")) {
+			size_t length = strlen("operator") + strspn(c + strlen("operator"), "<>=-");
+
+			end = mempcpy(end, c, length);
+			c += length - 1;
+		} else if (*c == '<' || *c == '(') {
+			if (!depth++)
+				end = stpcpy(mempcpy(end, c, 1), c[1] == ')' || !c[1] ? "" : "..");
+		} else if (!(depth -= depth && (*c == '>' || *c == ')'))) {
+			*end++ = *c;
+		}
+	}
+	return plain;
+}
+
+/* Namespaces matter least, so it loses its beginning. */
+static char *fit_end(const char *name, int width)
+{
+	SCOPED char *safe = text_for_terminal(name);
+
+	if (text_width(safe) <= width)
+		return xstrdup(safe);
+	return concat("..", safe + text_prefix(safe, text_width(safe) - width + 2), NULL);
+}
+
+char *name_shorten(const char *name, const char *rival, int width)
+{
+	if (text_width(name) <= width)
+		return xstrdup(name);
+	SCOPED char *plain = without_arguments(name), *theirs = without_arguments(rival ?: "");
+
+	if (!strcmp(plain, name))
+		return text_fit(name, width);
+	if (strcmp(plain, theirs) != 0)
+		return fit_end(plain, width);
+	const char *difference = name + shared_length(name, rival);
+
+	while (difference > name &&
+	       (isalnum((unsigned char)difference[-1]) || difference[-1] == '_'))
+		difference--;
+	SCOPED char *head = fit_end(plain, width * 3 / 5), *rest = text_for_terminal(difference);
+
+	return formatted("%s ..%.*s", head,
+			 (int)text_prefix(rest, MAX(width - text_width(head) - 3, 0)), rest);
+}
+
+char *name_among(const struct profile *profile, const struct subject *subject, int width)
+{
+	const char *rival = NULL;
+
+	if (text_width(subject->name) > width)
+		EACH (row, profile->rows)
+			rival = name_rival(subject->name, rival, row->subject->name);
+	return name_shorten(subject->name, rival, width);
+}
