@@ -175,7 +175,7 @@ $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/func
 
 lint: $(TIDIED)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(JAVA)/*.java $(FROM)/*.java)
-	shellcheck .ci/run tests/*.sh tests/*/*.sh $(PACKAGE)/*.bash
+	shellcheck .ci/run tests/*.sh tests/*/*.sh $(PACKAGE)/*.bash $(PACKAGE)/*.sh
 	test -z "$$(gofmt -l $(FROM))"
 
 # Fuzzing

@@ -28,6 +28,7 @@ install: all $(filter java,$(MAKECMDGOALS))
 	$(foreach file,$(PROGRAMS),$(call copy,755,$(file)))
 	$(foreach file,$(FILES) $(TEMPLATES),$(call copy,644,$(file)))
 	sed -i 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' $(foreach file,$(TEMPLATES),$(call place_of,$(file)))
+	$(PACKAGE)/man_options.sh $(OUT)/funcstat | sed -i -e '/^@OPTIONS@/{r /dev/stdin' -e 'd}' '$(ROOT)/share/man/man1/funcstat.1'
 	ln -sf libfuncstat.so.1 '$(ROOT)/lib/libfuncstat.so'
 
 uninstall:
