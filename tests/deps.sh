@@ -18,7 +18,7 @@ fi
 [[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
 [[ ! $goals =~ \ (lint|bench)\  ]] || packages+=(libpapi-dev)
-[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools)
+[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools uftrace)
 [[ ! $goals =~ \ (deb|test)\  ]] || packages+=(dpkg-dev)
 [[ $goals != *" fuzz "* ]] || packages+=(libclang-rt-dev)
 

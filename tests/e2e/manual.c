@@ -41,12 +41,14 @@ TEST(options_go_together_as_the_table_says)
 	must("sed -n '/^## What goes with what/,/^## [A-Z]/p' $SOURCE/docs/commands.md | grep '^| "
 	     "' | "
 	     "sed 's/`//g; s/ *| */|/g'");
-	char *rest = out, *headings[MOST_COLUMNS], *cells[MOST_COLUMNS];
+	char *rest = out, *headings[MOST_COLUMNS] = {}, *cells[MOST_COLUMNS] = {};
 	size_t columns = split_cells(strsep(&rest, "\n"), headings), checked = 0;
 
 	for (char *line; (line = strsep(&rest, "\n")) && *line;) {
-		assert_int_equal(split_cells(line, cells), columns);
-		for (size_t i = 1; i < columns; i++, checked++) {
+		size_t count = split_cells(line, cells);
+
+		assert_int_equal(count, columns);
+		for (size_t i = 1; i < count && i < columns; i++, checked++) {
 			char *command = text("funcstat %s %s %s known -- ./regions known",
 					     *headings[i] == '-' ? "stat" : "",
 					     arguments_of(headings[i]), arguments_of(cells[0]));

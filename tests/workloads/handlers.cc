@@ -5,7 +5,7 @@
 
 extern "C" MEASURED int poke(volatile int *place)
 {
-	return *place;
+	return *place; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 int main()

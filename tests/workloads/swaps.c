@@ -8,7 +8,7 @@ static void *saved[5];
 
 MEASURED int poke(volatile int *place)
 {
-	return *place + place[1];
+	return *place + place[1]; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 static void on_fault(int unused)

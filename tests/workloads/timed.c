@@ -46,6 +46,8 @@ int main(int argc, char **argv)
 		lengths[i] += now();
 	}
 	qsort(lengths, batches, sizeof(long), compare);
-	printf("%.1f\n", (double)lengths[batches / 2] / BATCH);
+	long median = lengths[batches / 2];
+
+	printf("%.1f\n", (double)median / BATCH);
 	free(lengths);
 }

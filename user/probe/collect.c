@@ -227,16 +227,16 @@ static void describe_row(struct probes *probes, uint32_t id, struct row *row)
 	const struct row_label *label =
 		&probes->arrays.labels[id - probes->settings->first_keyed_row];
 	struct known_row *known = &probes->collector->rows[id];
-	const struct known_row *around =
-		label->key.parent == NO_ROW ? NULL : &probes->collector->rows[label->key.parent];
+	bool inside = label->key.parent != NO_ROW;
+	const struct known_row *around = &probes->collector->rows[inside ? label->key.parent : id];
 
 	row->subject = &probes->probed[label->key.target].subject;
 	if (probes->settings->tree)
-		row->parent = xstrdup(!around ? "" : around->path ?: "others" PATH_MARK);
+		row->parent = xstrdup(!inside ? "" : around->path ?: "others" PATH_MARK);
 	if (!known->described) {
 		known->described = true;
 		known->path = row->parent ? tree_path(row->parent, row->subject->name) : NULL;
-		if (around && !probes->plan->split_on_demand)
+		if (inside && !probes->plan->split_on_demand)
 			known->labels = labels_copy(&around->labels);
 		EACH (kind, probes->plan->splits)
 			if (label->key.labelled)

@@ -52,7 +52,7 @@ pids_t processes_below(const pids_t *ancestors)
 		pid_t parent = next < ancestors->count ? ancestors->at[next]
 						       : found.at[next - ancestors->count];
 
-		for (size_t i = 0; i < all.count; i++)
+		for (size_t i = 0; i < parents.count; i++)
 			if (parents.at[i] == parent && !pids_have(ancestors, all.at[i]))
 				APPEND(found, all.at[i]);
 	}

@@ -107,7 +107,7 @@ static int cpu_level(void)
 		return 1;
 	if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2) || !CPU_FEATURE_ACTIVE(FMA))
 		return 2;
-	return CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512VL) ? 4 : 3;
+	return CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512DQ) ? 4 : 3;
 #else
 	return 1;
 #endif

@@ -58,7 +58,7 @@ static enum tail_calls tail_calls_of(struct loader *loader, json_object *target)
 
 	if (!text)
 		return TAIL_CALLS_NONE;
-	return strcmp(text, "excluded") || json_object_object_get(target, "cut_short")
+	return strcmp(text, "excluded") != 0 || json_object_object_get(target, "cut_short")
 		       ? TAIL_CALLS_INCLUDED
 		       : TAIL_CALLS_EXCLUDED;
 }

@@ -130,7 +130,7 @@ void resolver_judge_programs(struct resolver *resolver, bool confined)
 	resolver->confined = confined;
 	/* On arm64 the kernel emulates a return, so a probe on it costs no more than a uretprobe.
 	 */
-	resolver->plain = confined && CALL_PUSHES;
+	resolver->plain = confined && CALL_PUSHES > 0;
 	EACH (program, resolver->programs) {
 		resolver->plain = resolver->plain && program_is_plain(program);
 		shadow_stack |= program_has_shadow_stack(program);

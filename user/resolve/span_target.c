@@ -101,7 +101,7 @@ static bool is_nop(struct object *object, uint64_t address)
 	bool decoded = body_read(&body, object, function_range(object, address));
 	const struct insn *insn = decoded ? body_at(&body, address) : NULL;
 	bool nop = insn && insn->padding && insn->flow == FLOW_NEXT &&
-		   (insn->probeable || !CALL_PUSHES);
+		   (insn->probeable || CALL_PUSHES == 0);
 
 	body_free(&body);
 	return nop;

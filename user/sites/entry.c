@@ -72,7 +72,8 @@ static bool can_pass(const struct function_code *code, const struct body *body,
 	if (next == body->insns.at + body->insns.count || insn->flow != FLOW_NEXT ||
 	    insn->system_call || !(insn->keeps_stack || insn->pushes) || next->jumped_to)
 		return false;
-	return !CALL_PUSHES || !is_entered_from_outside(code->object, body->range, next->address);
+	return CALL_PUSHES == 0 ||
+	       !is_entered_from_outside(code->object, body->range, next->address);
 }
 
 static const struct insn *first_emulated(const struct function_code *code, const struct body *body)

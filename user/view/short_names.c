@@ -9,7 +9,7 @@ static size_t shared_length(const char *a, const char *b)
 {
 	size_t length = 0;
 
-	while (a[length] && a[length] == b[length])
+	while (b && a[length] && a[length] == b[length])
 		length++;
 	return length;
 }
