@@ -28,7 +28,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Ii
 LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
 	$(if $(filter x86,$(ARCH)),-lZydis) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 
-SOURCES := $(filter-out user/runtime/% $(if $(filter arm64,$(ARCH)),%_x86.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
+SOURCES := $(filter-out user/runtime/% $(if $(filter arm64,$(ARCH)),%_x86.c,user/patch/%_arm64.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean
@@ -51,6 +51,8 @@ $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(OUT)/user/view/page.S.o: user/view/page.html
+$(OUT)/user/hook/image.S.o: $(OUT)/funcstat-hooks.so
+$(OUT)/user/hook/image.S.o: USER_FLAGS += -Wa,-I$(OUT)
 
 # One unit, as the programs share their maps and handlers.
 $(OUT)/funcstat.bpf.o: $(wildcard bpf/*.c bpf/lib/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))

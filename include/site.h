@@ -24,6 +24,8 @@ enum site_flag {
 
 	SITE_TAIL = 1 << 15, /* the call goes on in another function, whose exits are sites */
 	SITE_CUT = 1 << 16,  /* a SITE_LEAVE that is a tail call, to a place that is not known */
+
+	SITE_SERVICE = 1 << 17, /* a hook that the runtime needs for itself */
 };
 
 /* What tells the passes of a recursive function apart. */

@@ -108,7 +108,7 @@ $(W)/goroutines-stripped: $(W)/goroutines
 # Test programs
 
 E2E_OBJECTS := $(patsubst %,$(OUT)/%.o,tests/harness.c $(wildcard tests/e2e/*.c))
-UNIT_SOURCES := $(filter-out user/probe/% user/arena/% user/session/% user/cli/% %/screen.c,$(SOURCES)) user/cli/values.c
+UNIT_SOURCES := $(filter-out user/probe/% user/arena/% user/hook/% user/session/% user/cli/% %/screen.c,$(SOURCES)) user/cli/values.c
 UNIT_OBJECTS := $(patsubst %,$(OUT)/sanitized/%.o,tests/harness.c $(wildcard tests/unit/*.c) $(UNIT_SOURCES))
 
 $(E2E_OBJECTS): $(OUT)/%.o: % | $(AFTER_DEPS)

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "hooks.h"
 #include "support/memory.h"
 #include "support/system.h"
 
@@ -19,25 +20,32 @@ enum {
 static struct robust_list_head held = { { &held.list },
 					PRIVATE_PAGE + offsetof(struct arena, owner) };
 
-static struct arena *map(int fd)
+_Static_assert(offsetof(struct hooks, head.owner) == offsetof(struct arena, owner),
+	       "one list has both");
+
+void *shared_map(int fd, size_t size)
 {
-	char *room = mmap(NULL, PRIVATE_PAGE + sizeof(struct arena), PROT_READ | PROT_WRITE,
+	char *room = mmap(NULL, PRIVATE_PAGE + size, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (room == MAP_FAILED ||
-	    mmap(room + PRIVATE_PAGE, sizeof(struct arena), PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
+	if (room == MAP_FAILED || mmap(room + PRIVATE_PAGE, size, PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
 		return NULL;
-	return (struct arena *)(room + PRIVATE_PAGE);
+	return room + PRIVATE_PAGE;
 }
 
-static bool hold(struct arena *arena)
+void shared_watch(void *memory)
 {
-	struct robust_list *link = (struct robust_list *)((char *)arena - PRIVATE_PAGE);
+	struct robust_list *link = (struct robust_list *)((char *)memory - PRIVATE_PAGE);
 
 	link->next = held.list.next;
 	held.list.next = link;
 	syscall(SYS_set_robust_list, &held, sizeof(held));
+}
+
+static bool hold(struct arena *arena)
+{
+	shared_watch(arena);
 	if (!arena_claim(arena, gettid()))
 		return false;
 	arena_clear(arena);
@@ -78,7 +86,7 @@ static struct arena *find(pid_t pid)
 			formatted("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
 		int fd = open(link, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-		arena = is_arena(fd) ? map(fd) : NULL;
+		arena = is_arena(fd) ? shared_map(fd, sizeof(*arena)) : NULL;
 		close(fd);
 	}
 	return arena;
@@ -107,7 +115,7 @@ struct arena *arena_make_for_children(void)
 
 	if (ftruncate(fd, sizeof(*arena)) ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-	    !(arena = map(fd))) {
+	    !(arena = shared_map(fd, sizeof(*arena)))) {
 		note("cannot make memory to share with the command: %s", strerror(errno));
 		return NULL;
 	}

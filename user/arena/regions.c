@@ -51,12 +51,8 @@ static void plan_events(const struct claim *claim, const struct plan *options,
 	bool filtered = seccomp && strcmp(seccomp, "0") != 0;
 
 	for (uint32_t v = 0; v < plan->values; v++) {
-		const struct perf_event_attr *attr = &options->events->at[v].attr;
-
-		plan->events[v] = (struct arena_event){
-			attr->config,	    attr->config1,	  attr->config2, attr->type,
-			attr->exclude_user, attr->exclude_kernel, filtered
-		};
+		plan->events[v] = arena_event_of(&options->events->at[v].attr);
+		plan->events[v].off = filtered;
 		plan->minimum[v] = options->minimum[v];
 	}
 	if (filtered && plan->values > 1)
@@ -111,6 +107,9 @@ static void start_regions(void *self)
 {
 	struct regions *regions = self;
 
+	/* Their marks reach the hooks for as long as the arena has an owner. */
+	if (regions->plan->hooks_regions)
+		return;
 	regions->started = true;
 	EACH (claim, regions->claims)
 		start_claim(regions, *claim);

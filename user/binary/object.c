@@ -112,6 +112,7 @@ static void read_dynamic(struct object *object, Elf_Data *data, size_t strings)
 	for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
 		const char *text = elf_strptr(object->elf, strings, entry.d_un.d_val);
 
+		object->pie |= entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE;
 		if (entry.d_tag == DT_NEEDED && text)
 			APPEND(object->needed, xstrdup(text));
 		if (entry.d_tag == DT_SONAME && text)
@@ -242,6 +243,14 @@ void object_close(struct object *object)
 	free(object->root);
 	free(object->path);
 	free(object);
+}
+
+bool object_is_static(const struct object *object)
+{
+	GElf_Ehdr header;
+
+	return !object->interpreter &&
+	       (object->pie || (gelf_getehdr(object->elf, &header) && header.e_type == ET_EXEC));
 }
 
 bool object_imports(const struct object *object, const char *const globs[])

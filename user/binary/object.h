@@ -32,7 +32,7 @@ struct object {
 	char *search_path;	/* DT_RUNPATH or DT_RPATH */
 	bool search_path_leads; /* LD_LIBRARY_PATH, as the second of those does */
 	char *soname, *interpreter;
-	bool go;
+	bool go, pie;
 	bool shadow_stack; /* a process that runs it may have one */
 	bool kernel;	   /* its code is read from memory, */
 	uint64_t shift;	   /* this far from where it was linked */
@@ -59,6 +59,8 @@ void object_close(struct object *object);
 
 const struct symbols *object_symbols(struct object *object);
 bool object_read_go_symbols(struct object *object);
+/* Whether it is a program that runs with no dynamic loader. */
+bool object_is_static(const struct object *object);
 bool object_imports(const struct object *object, const char *const globs[]);
 
 /* These may come from a separate debug file, and may be NULL. */

@@ -1,6 +1,7 @@
 /* What a command line must have, and what does not go together. */
 #include "arena.h"
 #include "cli/flags.h"
+#include "cli/hook_choice.h"
 #include "support/system.h"
 
 enum {
@@ -60,6 +61,8 @@ int options_check(const struct options *options)
 		return fail("--user is for a command. Give one after --");
 	if (options->argv && !*options->argv)
 		return fail("no command follows --");
+	if (options->hook && command->id != LIST && hooks_obstacle(options))
+		return fail("%s", hooks_obstacle(options));
 	if (options->regions.count && check_regions(options))
 		return -1;
 	if (!options->targets.count && !options->regions.count && !options->list_events &&

@@ -68,6 +68,8 @@ int child_fork(struct child *child, const char *path, char **argv, bool keep_inp
 	close(gates[!child->pid ? 0 : 1]);
 	if (!child->pid) {
 		setrlimit(RLIMIT_NOFILE, &child->files);
+		EACH (setting, child->environment)
+			putenv(*setting);
 		await_release(gates[1], path, argv, keep_input, user ? become(user) : 0);
 	}
 	child->gate = gates[0];

@@ -5,13 +5,16 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include "support/array.h"
+
 struct child {
 	pid_t pid;
 	int gate; /* to let it go, and to hear if its exec failed */
 	const char *name;
 	bool running;
-	struct rlimit files; /* the limit that the user set */
-	const char *user;    /* to run it as, or NULL */
+	struct rlimit files;	    /* the limit that the user set */
+	struct strings environment; /* what is added to it */
+	const char *user;	    /* to run it as, or NULL */
 };
 
 int child_fork(struct child *child, const char *path, char **argv, bool keep_input);

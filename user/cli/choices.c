@@ -19,6 +19,14 @@ int choose_events(const struct options *options, struct events *events)
 	return options->off_cpu ? events_add(events, "off-cpu") : 0;
 }
 
+void add_register_events(const struct options *options, struct events *events)
+{
+	if (!options->event_lists.count && counter_has_registers())
+		events_add(events, counter_sees_kernel() && !options->user
+					   ? "cycles,instructions"
+					   : "cycles:u,instructions:u");
+}
+
 void add_default_events(const struct options *options, struct events *events, struct strings *notes)
 {
 	/* A program that counts for itself may do so without root, if only its own code. */

@@ -6,6 +6,8 @@
 
 /* Time, and the events that were asked for or the default ones. */
 int choose_events(const struct options *options, struct events *events);
+/* The defaults of hooks: those that a thread can read with no system call. */
+void add_register_events(const struct options *options, struct events *events);
 void add_default_events(const struct options *options, struct events *events,
 			struct strings *notes);
 int choose_minimums(const struct options *options, const struct events *events, uint64_t *minimums);

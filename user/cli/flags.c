@@ -44,6 +44,8 @@ const struct flag flags[] = {
 	{ 0, "stack", NULL, TRACE, "add each call's stack", take_switch, FIELD(stacks) },
 	{ 0, "max-overhead", "N%", REPORTS | TOP | SERVE,
 	  "probe in short windows, to cost at most that", take_share, FIELD(budget) },
+	{ 0, "hook", NULL, REPORTS | TOP | TRACE | SERVE | LIST,
+	  "measure inside the command, with no trap and no root", take_switch, FIELD(hook) },
 	{ 0, "raw", NULL, CALLS, "do not subtract the probes' own cost", take_switch, FIELD(raw) },
 	{ 0, "return", "HOW", MEASURING, "catch returns by auto, uretprobe or sites", take_returns,
 	  FIELD(returns) },

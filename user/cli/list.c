@@ -69,7 +69,8 @@ static void list_function(struct resolver *resolver, const struct found *found,
 	if (*aliases)
 		line = reconcat(line, line, "  also ", aliases, NULL);
 	if (problem)
-		line = reconcat(line, line, "  cannot be probed: ", problem, NULL);
+		line = reconcat(line, line, "  cannot be ", resolver_verb(resolver, true), ": ",
+				problem, NULL);
 	print_safely(line);
 	target_free(&target);
 }
@@ -200,6 +201,8 @@ int run_list(struct options *options)
 
 	if (options->list_events)
 		return list_events(options);
+	if (options->hook)
+		resolver.patcher = xcalloc(1, sizeof(struct patcher));
 	SCOPED char *command = options->argv ? loader_find_command(options->argv[0]) : NULL;
 	int error = choose_processes(options, &resolver, &processes);
 

@@ -87,6 +87,7 @@ static void print_usage(FILE *file)
 	      "  sudo funcstat hist libc:malloc -- ls -R /usr/include\n"
 	      "  sudo funcstat stat -e cycles,cache-misses -p PID 'ngx_http_*' -d 10\n"
 	      "  sudo funcstat top\n"
+	      "  funcstat stat --hook --tree 'parse_*' -- ./app\n"
 	      "\nfuncstat COMMAND --help gives a command's options.\n",
 	      file);
 }

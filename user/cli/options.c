@@ -74,6 +74,8 @@ int options_parse(struct options *options, const struct command *command, int co
 			shorts = reconcat(shorts, shorts, (char[]){ flag->letter, 0 },
 					  flag->value ? ":" : "", NULL);
 	}
+	for (int i = 1; i < count; i++)
+		APPEND(options->words, xstrdup(words[i]));
 	optind = 0;
 	for (int key; (key = getopt_long(count, words, shorts, longs, NULL)) != -1;)
 		if (take(options, key, words[optind - 1]))
@@ -86,6 +88,7 @@ int options_parse(struct options *options, const struct command *command, int co
 
 void options_free(struct options *options)
 {
+	strings_free(&options->words);
 	strings_free(&options->targets);
 	strings_free(&options->regions);
 	strings_free(&options->event_lists);

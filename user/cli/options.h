@@ -39,7 +39,8 @@ struct options {
 	struct strings targets, regions, event_lists, minimums;
 	pids_t pids, tids;
 	cpu_set_t cpus;
-	char **argv; /* after "--" */
+	struct strings words; /* all, as they were given */
+	char **argv;	      /* after "--" */
 	const char *cgroup, *output, *ready_file, *user, *listen, *base;
 	uint64_t duration, delay, interval; /* in ns */
 	uint64_t limit, skip, period, callees;
@@ -49,7 +50,7 @@ struct options {
 	enum return_mode returns;
 	enum format format;
 	bool tree, paths, histograms, each_interval, list_names;
-	bool raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
+	bool hook, raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
 };
 
 /* The first word is the command's name. */

@@ -39,7 +39,7 @@ void run_note_processes(struct run *run)
 				 !options->cgroup	     ? "CPUs of -C"
 				 : CPU_COUNT(&options->cpus) ? "cgroup of -G or the CPUs of -C"
 							     : "cgroup of -G"));
-	if (!has_breakpoints(run))
+	if (!has_breakpoints(run) || run->plan.patcher)
 		return;
 	if (counts.leaderless && run->resolver.confined)
 		APPEND(*notes, xstrdup("the main thread ended, or another thread called exec, so "

@@ -52,6 +52,7 @@ static void measure(struct run *run, FILE *intervals, struct profile *total)
 	}
 	if (run->plan.hardware && session_status(run->session).lost)
 		note("lost %" PRIu64 " of the CPU's records", session_status(run->session).lost);
+	total->distorted = run->distorted;
 	total->started = run->blank.started;
 	total->started_ns = run->blank.started_ns;
 }

@@ -156,7 +156,8 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 			start_counting(run);
 		if (run->counting && now >= until && slept)
 			return WAKE_TIME;
-		audit_poll(run->audit);
+		if (run->audit)
+			audit_poll(run->audit);
 		/* The live screen would swallow them. */
 		if (run->options->command->id != TOP)
 			show_notes(run);
@@ -174,12 +175,16 @@ static void warn_of_overhead(struct run *run)
 	uint64_t all = MAX(run->stop_at - run->blank.started_ns, cpu - MIN(cpu, run->cpu_before));
 	int percent = notable_overhead(status.overhead, all);
 
-	if (run->counting && run->plan.budget <= 0 && percent)
-		note("the probes took about %d%% of the target's time%s. %s, or use --max-overhead",
-		     percent,
-		     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead"
-								: "",
-		     "Measure a function that is called less often");
+	if (!run->counting || run->plan.budget > 0 || !percent)
+		return;
+	run->distorted = true;
+	note("the %ss took about %d%% of the target's time%s. %s",
+	     resolver_verb(&run->resolver, false), percent,
+	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
+	     run->advice ? "--hook costs far less"
+	     : run->plan.patcher
+		     ? "The figures leave that out"
+		     : "Measure a function that is called less often, or use --max-overhead");
 }
 
 struct profile run_collect(struct run *run)
@@ -209,7 +214,8 @@ void run_stop(struct run *run)
 	run_note_processes(run);
 	struct session_status status = session_status(run->session);
 
-	audit_finish(run->audit, status.hit || status.trapped);
+	if (run->audit)
+		audit_finish(run->audit, status.hit || status.trapped);
 	show_notes(run);
 }
 
@@ -244,5 +250,7 @@ int run_finish(struct run *run, int status)
 	free(run->cpu);
 	free(run->command_path);
 	free(run->minimum);
+	free(run->advice);
+	strings_free(&run->child.environment);
 	return status;
 }

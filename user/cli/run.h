@@ -26,9 +26,10 @@ struct run {
 	uint64_t cpu_before;
 	int signal;
 	bool counting, stopped;
+	bool distorted; /* by what measuring has cost */
 
 	struct utsname machine;
-	char *cpu, *command_path, *minimum;
+	char *cpu, *command_path, *minimum, *advice;
 };
 
 /* These give an exit status. Between them a command may add to the plan. */

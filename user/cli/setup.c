@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/hook_choice.h"
 #include "cli/output.h"
 #include "cli/scope.h"
 #include "process/loader.h"
@@ -60,7 +61,8 @@ static int prepare_targets(struct run *run)
 	resolver->counters = run->events.count > 1;
 	resolver->callees = options->callees;
 	resolver->apart = options->budget > 0;
-	resolver->whole_only = options->budget > 0		  ? "--max-overhead"
+	resolver->whole_only = resolver->patcher		  ? "--hook"
+			       : options->budget > 0		  ? "--max-overhead"
 			       : options->command->id == BRANCHES ? "branches"
 								  : NULL;
 	if (options->command->id == BRANCHES)
@@ -69,9 +71,16 @@ static int prepare_targets(struct run *run)
 	resolver->returns = options->returns ?: options->stacks ? RETURN_SITES : RETURN_AUTO;
 	if (resolver_add(resolver, &options->targets, &run->targets))
 		return -1;
-	if (options->tree && options->regions.count && run->targets.count)
+	run->plan.hooks_regions = resolver->patcher && options->regions.count &&
+				  hooks_can_take_regions(&resolver->programs);
+	if (options->tree && options->regions.count && run->targets.count &&
+	    !run->plan.hooks_regions)
 		APPEND(resolver->notes,
-		       xstrdup("probes cannot see regions, so each kind has its own tree"));
+		       formatted("%ss cannot see these regions, so each kind has its own tree",
+				 resolver_verb(resolver, false)));
+	if (resolver->patcher)
+		return 0;
+	run->advice = hooks_advice(run);
 	if (scope_settle(run))
 		return -1;
 	run->audit =
@@ -107,7 +116,7 @@ int run_prepare(struct run *run, const struct options *options)
 				       .splits = options->splits,
 				       .regions = &options->regions,
 				       .programs = &run->resolver.programs,
-				       .probes = options->targets.count || !options->regions.count,
+				       .environment = &run->child.environment,
 				       .raw = options->raw,
 				       .stacks = options->stacks,
 				       .tree = options->tree,
@@ -125,8 +134,14 @@ int run_prepare(struct run *run, const struct options *options)
 	    (options->command->id != SERVE && output_check(options->output)) ||
 	    ready_file_check(options->ready_file))
 		return EXIT_FAILURE;
+	if (hooks_are_wanted(options, &run->resolver.notes))
+		run->plan.patcher = run->resolver.patcher = xcalloc(1, sizeof(struct patcher));
+	else
+		run->plan.probes = options->targets.count || !options->regions.count;
 	if (of_events)
 		events_add(&run->events, "time");
+	else if (run->plan.patcher)
+		add_register_events(options, &run->events);
 	else
 		add_default_events(options, &run->events, &run->resolver.notes);
 	if (choose_minimums(options, &run->events, run->plan.minimum))
@@ -162,7 +177,8 @@ static void describe(struct run *run)
 		.branches = run->resolver.branches ? hardware_names[run->plan.hardware] : NULL,
 		.origin = { FUNCSTAT_VERSION, run->machine.nodename, run->machine.release,
 			    run->machine.machine, run->cpu, run->options->argv,
-			    &run->resolver.notes }
+			    &run->resolver.notes },
+		.advice = run->advice,
 	};
 	EACH (event, run->events)
 		APPEND(run->blank.measures, { event->name, event->unit, event->per_ns });
@@ -170,7 +186,8 @@ static void describe(struct run *run)
 
 int run_attach(struct run *run)
 {
-	if (run->plan.sampled || run->plan.stacks || splits_have(&run->plan.splits, SPLIT_CALLER) ||
+	if (run->plan.sampled || run->plan.stacks ||
+	    (run->plan.probes && splits_have(&run->plan.splits, SPLIT_CALLER)) ||
 	    run->resolver.branches)
 		start_symbolizer(run);
 	describe(run);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "counter/pmu.h"
+#include "runtime/registers.h"
 #include "support/system.h"
 
 int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
@@ -132,6 +133,22 @@ double counter_substitute_rate(void)
 	}
 #endif
 	return 1;
+}
+
+bool counter_has_registers(void)
+{
+	struct perf_event_attr attr = own_counter_attr(
+		&(struct arena_event){ PERF_COUNT_HW_CPU_CYCLES, .type = PERF_TYPE_HARDWARE,
+				       .exclude_kernel = true },
+		false);
+	int fd = perf_open(&attr, 0, -1);
+	struct perf_event_mmap_page *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+	bool readable = page != MAP_FAILED && page->cap_user_rdpmc;
+
+	if (page != MAP_FAILED)
+		munmap(page, getpagesize());
+	close(fd);
+	return readable;
 }
 
 bool counter_sees_kernel(void)

@@ -24,5 +24,7 @@ int counter_explain(const struct event *event, int error);
 const char *counter_substitute(void);
 /* What that counts in a nanosecond on the CPU. */
 double counter_substitute_rate(void);
+/* Whether a thread can read its own cycles with no system call. */
+bool counter_has_registers(void);
 /* Whether this user may count what the kernel does for a thread. */
 bool counter_sees_kernel(void);

@@ -34,8 +34,10 @@ struct insn {
 		bool adds;
 	} sum; /* on arm64, an address is a page plus an addend */
 	uint8_t length, flow;
-	int8_t pushes; /* bytes, if it saves or restores the flags */
-	bool repeats;  /* a string instruction, which can take any time */
+	uint8_t refers_at; /* on x86, the place of that distance among its bytes */
+	int8_t pushes;	   /* bytes, if it saves or restores the flags */
+	bool landing;	   /* an indirect call may have to arrive at such a one */
+	bool repeats;	   /* a string instruction, which can take any time */
 	bool probeable, emulated;
 	bool keeps_stack; /* leaves the stack pointer and the return address alone */
 	bool harmless;	  /* also cannot fault */

@@ -218,6 +218,8 @@ bool insn_decode_x86(const uint8_t *code, size_t size, uint64_t address, struct 
 		.pushes = decoded.mnemonic == ZYDIS_MNEMONIC_PUSHFQ  ? CALL_PUSHES
 			  : decoded.mnemonic == ZYDIS_MNEMONIC_POPFQ ? -CALL_PUSHES
 								     : 0,
+		.refers_at = decoded.raw.disp.offset,
+		.landing = decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64,
 		.repeats = repeats(&decoded),
 		.keeps_stack = true,
 		.harmless = never_faults(&decoded),

@@ -3,13 +3,9 @@
 #include "binary/cfi.h"
 #include "probe/calibrate/calibration.h"
 #include "probe/features.h"
+#include "session/subjects.h"
 
 #include <sys/param.h>
-
-static char *copy(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
 
 struct probed *probed_new(struct probes *probes, const struct target *target)
 {
@@ -19,23 +15,13 @@ struct probed *probed_new(struct probes *probes, const struct target *target)
 	struct probed *probed = &probes->probed[probes->targets];
 
 	*probed = (struct probed){
-		.subject = { .name = copy(target->name),
-			     .object = copy(target_object(target)),
-			     .symbol = copy(target->symbol),
-			     .file = copy(target->file),
-			     .build_id = copy(target->object ? target->object->build_id : NULL),
-			     .order = probes->targets++,
-			     .optional = target->optional,
-			     .tail_calls =
-				     target->tail_calls ? TAIL_CALLS_INCLUDED : TAIL_CALLS_NONE },
+		.subject = subject_of_target(target, probes->targets++),
 		.starts_late = target->starts_late,
 		.first_site = probes->site_count,
 		.sites = target->sites.count,
 		.fentry_slot = -1,
 		.address = target->address,
 	};
-	EACH (alias, target->aliases)
-		APPEND(probed->subject.aliases, xstrdup(*alias));
 	probes->site_count += probed->sites;
 	probed->kernel_pairs = target_kernel_pairs(target);
 	return probed;

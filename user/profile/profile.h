@@ -77,6 +77,8 @@ struct profile {
 	bool raw, tree;
 	double budget;	      /* the share that --max-overhead gave, or 0 */
 	const char *branches; /* where they come from: "probes", "lbr" or "bts"; or NULL */
+	const char *advice;   /* the command line that would take hooks, or NULL */
+	bool distorted;	      /* by the probes' cost */
 	struct provenance origin;
 };
 

@@ -100,9 +100,11 @@ static void add_notes(struct search *search)
 	if (refused)
 		APPEND(search->resolver->notes,
 		       note_with_list(&search->refused,
-				      "%zu callee%s cannot be probed, and count%s in the caller's "
+				      "%zu callee%s cannot be %s, and count%s in the caller's "
 				      "self. -v says why",
-				      refused, plural((int64_t)refused), refused == 1 ? "s" : ""));
+				      refused, plural((int64_t)refused),
+				      resolver_verb(search->resolver, true),
+				      refused == 1 ? "s" : ""));
 	strings_free(&search->indirect);
 	strings_free(&search->refused);
 }

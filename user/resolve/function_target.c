@@ -86,7 +86,9 @@ static const char *look_inside(const struct resolver *resolver, const struct fun
 static const char *place_kernel(const struct resolver *resolver, const struct function *function,
 				struct target *target)
 {
-	const char *problem = kernel_place(target, function);
+	const char *problem = resolver->patcher ? "it is in the kernel, which only probes reach. "
+						  "They take root, and no --hook"
+						: kernel_place(target, function);
 	struct function_code code = { .object = kernel_object() };
 
 	if (problem || (!resolver->branches && !resolver->callees))
@@ -110,8 +112,9 @@ static const char *place_user(const struct resolver *resolver, const struct func
 	if (!problem) {
 		uretprobe |= resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &code);
 		target->address = code.pieces.at[0].body.range.start;
-		problem = sites_place(target, &code, uretprobe)
-				  ?: look_inside(resolver, &code, target);
+		problem = resolver->patcher ? patcher_place(resolver->patcher, target, &code)
+					    : sites_place(target, &code, uretprobe);
+		problem = problem ?: look_inside(resolver, &code, target);
 	}
 	code_free(&code);
 	return problem;

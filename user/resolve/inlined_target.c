@@ -79,8 +79,8 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 		target_free(&alone);
 	if (problem && !found->functions.count && targets->count == first &&
 	    inlined == &found->inlined.at[found->inlined.count - 1])
-		return fail("%s is inlined wherever it is called, in %s, and cannot be probed: %s",
-			    inlined->name, places, problem);
+		return fail("%s is inlined wherever it is called, in %s, and cannot be %s: %s",
+			    inlined->name, places, resolver_verb(resolver, true), problem);
 	APPEND(resolver->notes,
 	       note_with_list(&inlined->places, "%s is inlined in %s. Those calls %s%s", name,
 			      places,

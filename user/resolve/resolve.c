@@ -48,12 +48,12 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 	if (error || !left_out.count)
 		return error;
 	if (targets->count == before)
-		return fail("cannot probe %s", left_out.at[0]);
+		return fail("cannot %s %s", resolver_verb(resolver, false), left_out.at[0]);
 	APPEND(resolver->notes,
-	       note_with_list(
-		       &left_out,
-		       "left out %zu of %zu matches of '%s' that cannot be probed. -v says why",
-		       left_out.count, left_out.count + targets->count - before, text));
+	       note_with_list(&left_out,
+			      "left out %zu of %zu matches of '%s' that cannot be %s. -v says why",
+			      left_out.count, left_out.count + targets->count - before, text,
+			      resolver_verb(resolver, true)));
 	return 0;
 }
 
@@ -154,6 +154,7 @@ const struct program *resolver_program_of(const struct resolver *resolver,
 void resolver_free(struct resolver *resolver)
 {
 	tails_free(&resolver->tails);
+	patcher_free(resolver->patcher);
 	EACH (program, resolver->programs)
 		program_free(program);
 	free(resolver->programs.at);

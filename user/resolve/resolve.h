@@ -7,6 +7,7 @@
 
 #include "binary/inlined.h"
 #include "decode/code.h"
+#include "patch/patcher.h"
 #include "process/program.h"
 #include "resolve/functions.h"
 #include "resolve/spec.h"
@@ -20,7 +21,8 @@ struct tails {
 
 struct resolver {
 	struct catalog catalog;
-	programs_t programs; /* of -p, -t or the command */
+	programs_t programs;	 /* of -p, -t or the command */
+	struct patcher *patcher; /* if hooks are to be placed, and not probes */
 	enum return_mode returns;
 	bool confined; /* probes will go into those programs only */
 	bool plain;    /* and none of them rules a uretprobe out */
@@ -36,6 +38,11 @@ struct resolver {
 	struct strings notes;	/* what a reader of the results should know */
 	struct tails tails;
 };
+
+static inline const char *resolver_verb(const struct resolver *resolver, bool past)
+{
+	return resolver->patcher ? past ? "hooked" : "hook" : past ? "probed" : "probe";
+}
 
 /* What a target matches in one object, or in the kernel. */
 struct found {

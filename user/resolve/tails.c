@@ -38,14 +38,22 @@ static struct tail_function *function_by_entry(struct tails *tails, const struct
 	return function;
 }
 
+static const char *place_exits(struct resolver *resolver, struct target *exits,
+			       const struct function_code *code)
+{
+	if (!code->decoded)
+		return code_problem(code);
+	return resolver->patcher ? patcher_place_exits(resolver->patcher, exits, code)
+				 : sites_place_exits(exits, code);
+}
+
 static struct tail_function *read_function(struct resolver *resolver, struct call_target found)
 {
 	struct function whole = { .symbol = found.symbol, .pieces = { &found.symbol, 1, 1 } };
 	struct target exits = { .symbol = found.symbol->name, .object = found.object };
 	struct function_code code = { .object = found.object };
-	const char *problem = resolver_decode(resolver, &whole, &code)
-				      ?: !code.decoded ? code_problem(&code)
-						       : sites_place_exits(&exits, &code);
+	const char *problem =
+		resolver_decode(resolver, &whole, &code) ?: place_exits(resolver, &exits, &code);
 	struct tail_function *function =
 		problem ? NULL
 			: function_by_entry(&resolver->tails, found.object,
@@ -104,7 +112,7 @@ static void follow(struct resolver *resolver, struct target *target, bool share)
 	for (size_t i = 0; i < target->sites.count; i++) {
 		struct probe_site *jump = &target->sites.at[i];
 		struct tail_function *function =
-			jump->to || jump->slot
+			jump->site.flags & SITE_CUT && (jump->to || jump->slot)
 				? destination_of(resolver, site_object(target, jump), jump)
 				: NULL;
 

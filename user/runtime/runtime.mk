@@ -1,4 +1,4 @@
-# libfuncstat, and its Java binding.
+# libfuncstat, its Java binding, and the hook runtime.
 
 LIBRARY_SOURCES := $(wildcard user/runtime/*.c) user/counter/generic.c user/support/utf8.c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(OUT)/library/%.o)
@@ -31,6 +31,16 @@ $(OUT)/libfuncstat.so: $(OUT)/libfuncstat.so.1
 	ln -sf libfuncstat.so.1 $@
 
 -include $(LIBRARY_OBJECTS:.o=.d)
+
+# It runs between any two instructions of a program, so it takes none of the user's CFLAGS.
+HOOK_FLAGS := -O2 -fPIC -fvisibility=hidden -ffreestanding -mgeneral-regs-only -fno-stack-protector \
+	-ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
+
+$(OUT)/funcstat-hooks.so: $(wildcard user/runtime/hooks/* user/runtime/registers.h include/*.h) | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(call SAY,BUILD)
+	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) $(SHARED) -nostdlib -Wl,-z,initfirst,--eh-frame-hdr,-S \
+		-o $@ $(filter %.c %.S,$^) -lgcc
 
 JAVA := user/runtime/java
 JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))

@@ -1,5 +1,4 @@
-/* A way of measuring: BPF probes, or a program's own marks. A session drives those that it needs.
- */
+/* A way of measuring: probes, hooks or a program's own marks. A session drives those it needs. */
 #pragma once
 
 #include "session/plan.h"
@@ -46,4 +45,4 @@ struct backend {
 	const struct live_backend *live; /* or NULL */
 };
 
-extern const struct backend probe_backend, arena_backend;
+extern const struct backend probe_backend, hook_backend, arena_backend;

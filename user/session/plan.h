@@ -27,6 +27,9 @@ struct plan {
 	const struct targets *targets;
 	const struct strings *regions; /* globs of their names */
 	bool probes;		       /* there are targets, or events to sample */
+	struct patcher *patcher;       /* if hooks measure the targets, in place of probes */
+	bool hooks_regions;	       /* and the regions too */
+	struct strings *environment;   /* takes "NAME=VALUE" for the command */
 
 	/* Whose calls count. */
 	const programs_t *programs;

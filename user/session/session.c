@@ -4,7 +4,7 @@
 
 #include "support/system.h"
 
-static const struct backend *const backends[] = { &probe_backend, &arena_backend };
+static const struct backend *const backends[] = { &probe_backend, &hook_backend, &arena_backend };
 
 struct part {
 	const struct backend *backend;

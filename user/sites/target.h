@@ -11,7 +11,7 @@ struct probe_site {
 	struct site site;
 	uint64_t semaphore;    /* of a USDT marker: its offset in the file */
 	struct object *object; /* if a tail call has led out of the target's own */
-	uint64_t to, slot;     /* where a SITE_CUT jumps, or the word that it jumps through; or 0 */
+	uint64_t to, slot;     /* where a jump goes, or the word that it jumps through; or 0 */
 };
 
 /* A conditional branch, or an indirect jump or call. */

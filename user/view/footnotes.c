@@ -217,10 +217,17 @@ static void print_noise(FILE *file, const struct profile *profile, const struct 
 			noise |= histogram_is_noise(&row->values[v]) ||
 				 histogram_is_unsure(&row->values[v], SELF);
 	if (noise && !profile->branches)
-		print_wrapped(
-			file, style->width, 2,
-			"~ marks a figure within the noise of the probes' own cost: it can be far "
-			"off. Measure fewer functions at once, or a longer one.");
+		print_wrapped(file, style->width, 2,
+			      "~ marks a figure within the noise of the probes' own cost: it can "
+			      "be far off.%s",
+			      profile->advice
+				      ? ""
+				      : " Measure fewer functions at once, or a longer one.");
+	SCOPED char *command = text_for_terminal(profile->advice ?: "");
+
+	/* Not wrapped, so that it can be pasted. */
+	if (profile->advice && (noise || profile->distorted))
+		fprintf(file, "Hooks cost far less: %s\n", command);
 }
 
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style)

@@ -1,0 +1,222 @@
+/*
+ * The memory that funcstat shares with the hook runtime. funcstat carries that runtime inside
+ * itself, so the layout can change with any release.
+ */
+#pragma once
+
+#include "arena.h"
+#include "site.h"
+
+#define HOOKS_MAGIC 0x736b6f6f686e7566ULL
+/* "PID:FD" of that memory. */
+#define HOOKS_VARIABLE "FUNCSTAT_HOOKS"
+
+/* A place in it, counted in units from its start. 0 is none. */
+typedef __u32 hook_ref;
+
+enum {
+	HOOK_UNIT = sizeof(struct chunk),
+	HOOK_OBJECTS = 1024,
+	HOOK_DEPTH = 4096,
+	HOOK_RECORDS = 1 << 17,
+	HOOK_BUCKETS = 1 << 16,
+	HOOK_THREADS = 1 << 14,
+	HOOK_EXECS = 256,
+	HOOK_REGIONS = 1024,
+	HOOK_PATCH = 5, /* the most bytes of one */
+};
+
+/* What the runtime hooks for its own ends. */
+enum hook_service {
+	SERVICE_NONE,
+	SERVICE_LOADER, /* the list of libraries has changed */
+	SERVICE_EXEC,
+	SERVICE_EXEC_FAILED,
+	SERVICE_PRCTL,
+	SERVICE_SYSCALL,
+	SERVICE_SIGNAL_STACK,
+	SERVICE_REGION_BEGIN,
+	SERVICE_REGION_END,
+};
+
+/* The first sites are those of the runtime's own empty functions. */
+enum {
+	HOOK_SITE_OWN_ENTRY,
+	HOOK_SITE_OWN_EXIT,
+	HOOK_SITE_OWN_IDLE,
+	HOOK_OWN_SITES
+};
+
+struct hook_site {
+	__u32 flags, target, function, goes_to; /* as in struct site */
+	__u16 object;
+	__u8 service;
+	bool indirect;	  /* a jump whose destination comes with the hit */
+	__u8 passed;	  /* the function's instructions before the hook, */
+	__u8 lead, trail; /* and the trampoline's own, before and after it */
+	struct {
+		__u32 start, size;
+	} inside[GUARD_RANGES];
+};
+
+/* How a word is corrected, once it is known where an object and its trampolines are. */
+enum hook_fix {
+	FIX_NONE,
+	FIX_DISTANCE, /* x86: 32 bits, in bytes */
+	FIX_BRANCH,   /* arm64: b */
+	FIX_PAGE,     /* arm64: adrp */
+	FIX_ADDRESS,  /* 64 bits */
+};
+
+/* Places in an object are counted from its `low`. */
+struct hook_fixup {
+	__u32 at, kind; /* in the trampolines */
+	__s64 to;	/* in the object */
+};
+
+struct hook_patch {
+	__u32 at, to; /* in the object, and in the trampolines */
+	__u8 length, kind, before[HOOK_PATCH], after[HOOK_PATCH];
+};
+
+/* One whose exits are hooked. */
+struct hook_function {
+	__u32 at, id;
+};
+
+enum hook_failure {
+	FAILED_NOT,
+	FAILED_CHANGED, /* its code is not that of its file */
+	FAILED_NO_PLACE,
+	FAILED_FORBIDDEN,
+};
+
+struct hook_object {
+	__u64 device, inode, dynamic;
+	__u64 low, high; /* all of it, as it is linked */
+	hook_ref code, fixups, patches, functions;
+	__u32 code_size, fixup_count, patch_count, function_count;
+	__u32 unwind_at; /* in the code, whose first word is for the runtime's gate */
+	__u32 installs, failure;
+};
+
+/* Only its thread writes to a row, and its counts only ever grow. */
+struct hook_row {
+	__u64 caller;
+	hook_ref parent;
+	__u32 target, identity;
+	hook_ref next_in_bucket;
+	__u64 entered, below, cut_short;
+	__s64 unmeasured[ARENA_LOSSES];
+	hook_ref previous, thread;
+	__u32 pid, tid; /* 0 if it has no labels */
+	hook_ref caller_file;
+	__u64 caller_at; /* as that file is linked */
+	char comm[COMM_SIZE], process_comm[COMM_SIZE];
+	/* Of time, `floor` and `probes` are in ticks. */
+	struct totals totals[];
+};
+
+/* The start of a thread's state. It passes to another thread once its own has ended. */
+struct hook_owner {
+	__u64 ids; /* pid << 32 | tid, or 0 while that cannot be told */
+	__u64 namespace;
+	__u64 cost;		 /* of a call, in ticks */
+	__u64 error[MAX_VALUES]; /* how far the floor can be off */
+};
+
+/* A program that was started, and has not loaded the runtime. */
+struct hook_exec {
+	__u32 pid;
+	char path[124];
+};
+
+struct hook_plan {
+	struct arena_event events[MAX_VALUES]; /* the first stands for time */
+	__u64 skip, limit, minimum[MAX_VALUES];
+	__u64 tick;		    /* in ns, with 32 bits after the point */
+	__u32 values, instructions; /* the second has a bit for each value that counts those */
+	__u32 targets;		    /* the runtime's own comes next, and then the regions */
+	__u32 objects, only_pid;
+	__u32 page;
+	hook_ref sites, refused, records, patterns;
+	bool raw, tree, by_thread, by_process, by_caller;
+};
+
+struct hooks_head {
+	__u64 magic;
+	__u32 owner; /* a robust futex, so the kernel switches hooks off if funcstat dies */
+	__u32 counting;
+	__u64 units;
+	__u32 filters; /* of seccomp, that the command starts with */
+};
+
+struct hooks {
+	struct hooks_head head;
+	struct hook_plan plan;
+
+	__u64 used __attribute__((aligned(CACHE_LINE))); /* units */
+	__u64 begun, ended;				 /* counted only for --skip and -n */
+	__u64 sent, read, lost;				 /* records */
+	__u32 serial;					 /* hands out numbers */
+	__u32 thread_count, thread_cursor;
+	__u32 more_execs, clockless, sealed; /* processes */
+	__u32 nameless;			     /* passes of regions */
+	__u32 errors[MAX_VALUES];	     /* from opening each event */
+	hook_ref last_row, last_file;
+
+	struct hook_object objects[HOOK_OBJECTS];
+	struct hook_exec execs[HOOK_EXECS];
+	hook_ref regions[HOOK_REGIONS]; /* their names */
+	hook_ref threads[HOOK_THREADS], buckets[HOOK_BUCKETS];
+};
+
+/* The path of a caller's file. */
+struct hook_file {
+	hook_ref previous;
+	char path[HOOK_UNIT * 2 - sizeof(hook_ref)];
+};
+
+/* For each target, the calls that have no row. */
+struct hook_refusals {
+	__u64 calls[REASONS];
+};
+
+static inline void *hooks_at(const struct hooks *hooks, hook_ref ref)
+{
+	return (char *)hooks + (size_t)ref * HOOK_UNIT;
+}
+
+/* Gives zeroed memory that is never taken back, or 0. */
+static inline hook_ref hooks_take(struct hooks *hooks, size_t size)
+{
+	__u64 units = size / HOOK_UNIT + (size % HOOK_UNIT || !size), first;
+
+	do {
+		first = LOAD(hooks->used);
+		if (first + units > hooks->head.units)
+			return 0;
+	} while (!SWAP_IF(hooks->used, first, first + units));
+	return first;
+}
+
+static inline __u64 ticks_to_ns(__u64 ticks, __u64 tick)
+{
+	return (unsigned __int128)ticks * tick >> 32;
+}
+
+/* Once all earlier instructions have run. */
+static inline __u64 read_ticks(void)
+{
+#ifdef __x86_64__
+	__u32 low, high;
+
+	__asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
+	return (__u64)high << 32 | low;
+#else
+	__u64 ticks;
+
+	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+	return ticks;
+#endif
+}

@@ -1,0 +1,82 @@
+#include "cli/hook_choice.h"
+
+#include "probe/features.h"
+
+const char *hooks_obstacle(const struct options *options)
+{
+	bool off_cpu = options->off_cpu;
+
+	EACH (list, options->event_lists)
+		off_cpu |= strstr(*list, "off-cpu") != NULL;
+	if (!options->argv || options->pids.count || options->tids.count)
+		return "hooks go into a command as it starts. Give one after --, and no -p or -t";
+	if (!options->targets.count || options->command->id & (EVENTS | BRANCHES))
+		return "--hook needs a function to hook, such as libc:malloc";
+	if (options->cgroup || CPU_COUNT(&options->cpus) ||
+	    splits_have(&options->splits, SPLIT_CPU) || splits_have(&options->splits, SPLIT_CGROUP))
+		return "a hook knows only its thread, process and caller, so it does not go with "
+		       "-C, "
+		       "-G, --by cpu or --by cgroup";
+	if (off_cpu)
+		return "hooks cannot see the scheduler, so they have no off-cpu. It is time less "
+		       "task-clock";
+	if (options->stacks || options->budget > 0 || options->returns)
+		return "--stack, --max-overhead and --return are for probes, and do not go with "
+		       "--hook";
+	return NULL;
+}
+
+bool hooks_are_wanted(const struct options *options, struct strings *notes)
+{
+	if (options->hook || hooks_obstacle(options) || has_feature(FEATURE_BPF))
+		return options->hook;
+	APPEND(*notes,
+	       xstrdup("BPF is not permitted here, so hooks inside the command measure it"));
+	return true;
+}
+
+bool hooks_can_take_regions(const programs_t *programs)
+{
+	EACH (program, *programs)
+		EACH (object, program->objects)
+			if (symbols_named(object_symbols(*object), "funcstat_end"))
+				return true;
+	return false;
+}
+
+static char *quoted(const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+				    "_-+=.,:/@%";
+	char *text = xcalloc(4 * strlen(word) + 3, 1), *end = text;
+
+	if (*word && !word[strspn(word, plain)]) {
+		stpcpy(text, word);
+		return text;
+	}
+	*end++ = '\'';
+	for (; *word; word++)
+		end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
+	*end = '\'';
+	return text;
+}
+
+char *hooks_advice(const struct run *run)
+{
+	const struct options *options = run->options;
+	bool fit = !run->plan.patcher && !hooks_obstacle(options);
+
+	EACH (target, run->targets)
+		fit = fit && target->object && !target->span && !target->object->go &&
+		      !object_is_static(target->object);
+	if (!fit)
+		return NULL;
+	char *line = concat("funcstat ", options->command->name, " --hook", NULL);
+
+	EACH (word, options->words) {
+		SCOPED char *safe = quoted(*word);
+
+		line = reconcat(line, line, " ", safe, NULL);
+	}
+	return line;
+}

@@ -1,0 +1,13 @@
+/* Whether a run takes hooks or probes. */
+#pragma once
+
+#include "cli/run.h"
+
+/* What the options ask for that hooks cannot do, as a sentence, or NULL. */
+const char *hooks_obstacle(const struct options *options);
+/* If they were asked for, or if probes are not permitted and hooks will do. */
+bool hooks_are_wanted(const struct options *options, struct strings *notes);
+/* Whether the command's programs have regions whose marks can be hooked. */
+bool hooks_can_take_regions(const programs_t *programs);
+/* The same command line with --hook, or NULL if that would not work. The caller frees it. */
+char *hooks_advice(const struct run *run);

@@ -1,0 +1,59 @@
+/* What the files of the hook back end share. The program can write anything to `memory`. */
+#pragma once
+
+#include "hooks.h"
+#include "session/backend.h"
+#include "support/diag.h"
+
+enum {
+	LEAST_MEMORY = 64 << 20,
+	MOST_MEMORY = 512 << 20
+};
+
+/* The same moment by two clocks. */
+struct moment {
+	uint64_t ns, ticks;
+};
+
+struct hooked {
+	const struct plan *plan;
+	int fd;
+	struct hooks *memory;
+	struct hook_plan settings; /* as they were written there */
+	uint64_t units;
+	struct moment opened;
+	ARRAY(const struct object *) objects; /* as the runtime numbers them */
+	struct subject *subjects;	      /* for each target of the runtime, once it is known */
+	struct hook_reader *reader;
+	uint64_t read; /* records */
+	bool started, stopped;
+};
+
+/* preload.c: has the command load the runtime, and gives the memory's descriptor or -1. */
+int preload_prepare(struct strings *environment);
+
+/* layout.c: writes the trampolines and their sites to the memory. */
+int layout_write(struct hooked *hooked);
+
+/* results.c */
+struct hook_reader *reader_new(const struct hooked *hooked);
+void reader_free(struct hook_reader *reader);
+void hooks_collect(void *self, struct profile *profile);
+int hooks_read_stream(void *self, const struct stream_reader *reader);
+void hooks_status(const void *self, struct session_status *status);
+
+/* gaps.c: adds a note for each thing that the hooks did not reach. */
+void gaps_note(const struct hooked *hooked);
+
+/* NULL unless all of it is inside the memory. */
+static inline void *hooked_at(const struct hooked *hooked, hook_ref ref, size_t size)
+{
+	return ref && (uint64_t)ref * HOOK_UNIT + size <= hooked->units * HOOK_UNIT
+		       ? hooks_at(hooked->memory, ref)
+		       : NULL;
+}
+
+static inline size_t hooked_subjects(const struct hooked *hooked)
+{
+	return hooked->settings.targets + 1 + HOOK_REGIONS;
+}

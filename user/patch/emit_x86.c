@@ -1,0 +1,141 @@
+#include "patch/emit.h"
+
+#include "binary/cfi.h"
+#include "patch/unwind_table.h"
+
+enum {
+	RED_ZONE = 128,
+	JUMP = 0xe9,
+	SHORT_JUMP = 0xeb,
+	INDIRECT = 0xff, /* and then the middle bits of the next byte say which: */
+	INDIRECT_JUMP = 4,
+	INDIRECT_PUSH = 6,
+};
+
+static void set_word(struct emitter *emitter, size_t at, uint32_t word)
+{
+	memcpy(emitter->code.at + at, &word, sizeof(word));
+}
+
+/* Copies it from its byte `first` on, and has it refer to the same place. */
+static void copy(struct emitter *emitter, const struct insn *insn, size_t first)
+{
+	size_t start = emitter->code.count - first;
+
+	bytes_add(&emitter->code, bytes_of(emitter, insn) + first, insn->length - first);
+	if (insn->refers) {
+		set_word(emitter, start + insn->refers_at, insn->length - insn->refers_at);
+		add_fixup(emitter, start + insn->refers_at, FIX_DISTANCE, insn->refers);
+	}
+}
+
+/* Another instruction with the operand of an indirect call or jump, less its branch hints. */
+static void copy_as(struct emitter *emitter, const struct insn *insn, int operation)
+{
+	const uint8_t *bytes = bytes_of(emitter, insn);
+	size_t opcode = 0;
+
+	for (; bytes[opcode] != INDIRECT; opcode++)
+		if (bytes[opcode] != 0x3e && bytes[opcode] != 0xf2)
+			ADD_BYTES(&emitter->code, bytes[opcode]);
+	size_t operand = emitter->code.count + 1;
+
+	copy(emitter, insn, opcode);
+	emitter->code.at[operand] = (emitter->code.at[operand] & 0xc7) | operation << 3;
+}
+
+/* lea, as it leaves the flags alone. */
+static void move_stack(struct emitter *emitter, int32_t change)
+{
+	ADD_BYTES(&emitter->code, 0x48, 0x8d, 0xa4, 0x24);
+	add_word(&emitter->code, change);
+}
+
+void emit_hook(struct emitter *emitter, uint32_t site, const struct insn *jump)
+{
+	move_stack(emitter, jump ? -RED_ZONE : -RED_ZONE - 8);
+	if (jump) {
+		unwind_depth(emitter, RED_ZONE);
+		if (jump->stack.reg == DWARF_SP)
+			ADD_BYTES(&emitter->code, 0x6a, 0); /* push $0 */
+		else
+			copy_as(emitter, jump, INDIRECT_PUSH);
+	}
+	unwind_depth(emitter, RED_ZONE + 8);
+	ADD_BYTES(&emitter->code, 0x68); /* push $site */
+	add_word(&emitter->code, site);
+	unwind_depth(emitter, RED_ZONE + 16);
+	ADD_BYTES(&emitter->code, INDIRECT, 0x15); /* call *gate(%rip) */
+	add_word(&emitter->code, -(emitter->code.count + 4));
+	move_stack(emitter, RED_ZONE + 16);
+	unwind_depth(emitter, 0);
+}
+
+/* The callee returns to the original code, so no return address is ever in a trampoline. */
+static void copy_call(struct emitter *emitter, const struct insn *call)
+{
+	ADD_BYTES(&emitter->code, INDIRECT, 0x35, 0, 0, 0, 0); /* push address(%rip) */
+	size_t push = emitter->code.count;
+
+	unwind_depth(emitter, 8);
+	if (call->flow == FLOW_CALL)
+		aim_at_original(emitter, emit_jump(emitter), call->to);
+	else
+		copy_as(emitter, call, INDIRECT_JUMP);
+	set_word(emitter, push - 4, emitter->code.count - push);
+	add_fixup(emitter, emitter->code.count, FIX_ADDRESS, insn_end(call));
+	bytes_add(&emitter->code, &(uint64_t){ 0 }, sizeof(uint64_t));
+	unwind_depth(emitter, 0);
+}
+
+int emit_copy(struct emitter *emitter, const struct insn *insn)
+{
+	bool call = insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
+
+	if (call)
+		copy_call(emitter, insn);
+	else
+		copy(emitter, insn, 0);
+	return call;
+}
+
+size_t emit_skip(struct emitter *emitter, const struct insn *branch)
+{
+	uint8_t opcode = bytes_of(emitter, branch)[branch->length - (branch->length < 6 ? 2 : 5)];
+
+	ADD_BYTES(&emitter->code, 0x0f, 0x80 | ((opcode & 15) ^ 1), 0, 0, 0, 0);
+	return emitter->code.count - 4;
+}
+
+void emit_land(struct emitter *emitter, size_t skip)
+{
+	aim_at_copy(emitter, skip, emitter->code.count);
+}
+
+size_t emit_jump(struct emitter *emitter)
+{
+	ADD_BYTES(&emitter->code, JUMP, 4, 0, 0, 0);
+	return emitter->code.count - 4;
+}
+
+void aim_at_copy(struct emitter *emitter, size_t jump, size_t to)
+{
+	set_word(emitter, jump, to - (jump + 4));
+}
+
+void aim_at_original(struct emitter *emitter, size_t jump, uint64_t address)
+{
+	add_fixup(emitter, jump, FIX_DISTANCE, address);
+}
+
+size_t patch_length(const struct patch *patch)
+{
+	return patch->relay ? 2 : 5;
+}
+
+void encode_patch(const struct patch *patch, struct hook_patch *encoded)
+{
+	encoded->kind = patch->relay ? FIX_NONE : FIX_DISTANCE;
+	encoded->after[0] = patch->relay ? SHORT_JUMP : JUMP;
+	encoded->after[1] = patch->relay ? patch->relay - (patch->at + 2) : 4;
+}

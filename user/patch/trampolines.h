@@ -1,0 +1,27 @@
+/* Turns an object's moved instructions and their sites into finished bytes. */
+#pragma once
+
+#include "patch/emit.h"
+
+struct placed_site {
+	const struct probe_site *site;
+	uint32_t target, flags; /* the second are added to its own */
+	enum hook_service service;
+};
+
+typedef ARRAY(struct placed_site) placed_sites_t;
+typedef ARRAY(struct hook_site) hook_sites_t;
+
+struct trampolines {
+	struct emitter emitter; /* has the code and its fixups */
+	ARRAY(struct hook_patch) patches;
+	size_t unwind_at;
+};
+
+/*
+ * Adds to `table` what the runtime is to know of each hook. If instructions are `counted`, every
+ * way through a trampoline has a hook, so that those of the trampoline can be taken out.
+ */
+struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
+				    hook_sites_t *table, bool counted);
+void trampolines_free(struct trampolines *trampolines);

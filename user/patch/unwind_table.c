@@ -1,0 +1,78 @@
+#include "patch/unwind_table.h"
+
+#include <dwarf.h>
+
+#include "binary/cfi.h"
+
+/* On arm64 the link register may be the program's, so the address has libgcc's spare column. */
+enum {
+	RETURN_COLUMN = CALL_PUSHES > 0 ? DWARF_RETURN : 96,
+	LINK_BELOW_BASE = 24
+};
+
+static void advance(struct emitter *emitter)
+{
+	size_t distance = emitter->code.count - emitter->rules_end;
+
+	if (distance < DW_CFA_advance_loc) {
+		ADD_BYTES(&emitter->rules, DW_CFA_advance_loc | distance);
+	} else {
+		ADD_BYTES(&emitter->rules, DW_CFA_advance_loc4);
+		add_word(&emitter->rules, distance);
+	}
+	emitter->rules_end = emitter->code.count;
+}
+
+void unwind_origin(struct emitter *emitter, uint64_t address)
+{
+	advance(emitter);
+	ADD_BYTES(&emitter->rules, DW_CFA_val_expression, RETURN_COLUMN, 9, DW_OP_addr);
+	/* Unwinders take one off a return address. */
+	APPEND(emitter->rule_fixups, { emitter->rules.count, FIX_ADDRESS, (int64_t)address + 1 });
+	bytes_add(&emitter->rules, &(uint64_t){ 0 }, sizeof(uint64_t));
+}
+
+void unwind_depth(struct emitter *emitter, unsigned bytes)
+{
+	advance(emitter);
+	ADD_BYTES(&emitter->rules, DW_CFA_def_cfa_offset, bytes | 0x80, bytes >> 7);
+	if (CALL_PUSHES == 0 && bytes)
+		ADD_BYTES(&emitter->rules, DW_CFA_offset | DWARF_RETURN, LINK_BELOW_BASE);
+	else if (CALL_PUSHES == 0)
+		ADD_BYTES(&emitter->rules, DW_CFA_same_value, DWARF_RETURN);
+}
+
+static void align(bytes_t *bytes)
+{
+	while (bytes->count % 4)
+		ADD_BYTES(bytes, DW_CFA_nop);
+}
+
+/* A header with no index, one common entry, and one entry for all the code. */
+size_t unwind_finish(struct emitter *emitter)
+{
+	const uint8_t relative = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
+	bytes_t *code = &emitter->code;
+
+	align(code);
+	size_t header = code->count;
+
+	ADD_BYTES(code, 1, relative, DW_EH_PE_omit, DW_EH_PE_omit, 4, 0, 0, 0);
+	size_t common = code->count;
+
+	ADD_BYTES(code, 16, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x7f /* -1 */, RETURN_COLUMN, 1,
+		  relative, DW_CFA_def_cfa, DWARF_SP, 0);
+	align(&emitter->rules);
+	add_word(code, emitter->rules.count + 16);
+	add_word(code, code->count - common);
+	add_word(code, -code->count);
+	add_word(code, header);
+	add_word(code, 0);
+	EACH (fixup, emitter->rule_fixups)
+		add_fixup(emitter, code->count + fixup->at, FIX_ADDRESS, fixup->to);
+	bytes_add(code, emitter->rules.at, emitter->rules.count);
+	add_word(code, 0);
+	free(emitter->rules.at);
+	free(emitter->rule_fixups.at);
+	return header;
+}

@@ -1,0 +1,87 @@
+/* Measures what hooks cost on this thread, again and again, as a CPU's speed changes. */
+#include "runtime/hooks/internal.h"
+
+enum {
+	SAMPLES = 16,
+	FIRST_PERIOD = 1 << 10, /* hits */
+	LONGEST_PERIOD = 1 << 16,
+	MEMORY = 4 /* a new figure has one part in so many */
+};
+
+struct estimate {
+	int64_t middle, spread;
+};
+
+/* The mean of the middle half, as some clocks move in steps of 10 ns. */
+static struct estimate estimate(struct thread *thread, void (*function)(void), uint32_t v)
+{
+	int32_t sorted[SAMPLES];
+	int64_t sum = 0;
+
+	function();
+	for (int count = 0; count < SAMPLES; count++) {
+		function();
+		const struct frame *ended =
+			frame_at(thread, thread->depth + 1, process.plan.values);
+		int32_t sample = (int32_t)(thread->now[v] - ended->values[v].start);
+		int i = count;
+
+		for (; i && sorted[i - 1] > sample; i--)
+			sorted[i] = sorted[i - 1];
+		sorted[i] = sample;
+	}
+	for (int i = SAMPLES / 4; i < SAMPLES * 3 / 4; i++)
+		sum += sorted[i];
+	return (struct estimate){ sum < 0 ? 0 : (sum + SAMPLES / 4) / (SAMPLES / 2),
+				  sorted[SAMPLES * 3 / 4] - sorted[SAMPLES / 4] };
+}
+
+static int64_t blend(const struct thread *thread, int64_t old, int64_t new)
+{
+	return thread->period ? (old * (MEMORY - 1) + new + MEMORY / 2) / MEMORY : new;
+}
+
+static int64_t beyond_floor(struct thread *thread, void (*function)(void))
+{
+	int64_t extra = estimate(thread, function, 0).middle - thread->floor[0];
+
+	return extra < 0 ? 0 : extra / OWN_REPEATS;
+}
+
+static void measure_costs(struct thread *thread)
+{
+	for (uint32_t v = 0; v < process.plan.values; v++) {
+		struct estimate floor = estimate(thread, own_empty, v);
+		bool exact = process.plan.instructions >> v & 1 && !floor.spread;
+
+		thread->floor[v] =
+			exact ? floor.middle : blend(thread, thread->floor[v], floor.middle);
+		thread->owner.error[v] = exact ? 0 : floor_error(thread->floor[v], floor.spread);
+	}
+	thread->owner.cost =
+		blend(thread, (int64_t)thread->owner.cost, beyond_floor(thread, own_nesting));
+	thread->half_cost = (int64_t)thread->owner.cost / 2;
+	thread->idle_cost = blend(thread, thread->idle_cost, beyond_floor(thread, own_idling));
+}
+
+void calibrate(struct thread *thread)
+{
+	uint64_t busy = local.busy, start = read_ticks();
+	int64_t spent = thread->spent[0];
+
+	/* No calibration could keep the counters of the calls that are open exact. */
+	if (thread->period && (thread->depth + 3 > HOOK_DEPTH || process.plan.values > 1)) {
+		thread->until_calibration = thread->depth ? 1 : LONGEST_PERIOD;
+		if (thread->depth)
+			return;
+	}
+	thread->until_calibration = LONGEST_PERIOD;
+	local.busy = 0;
+	measure_costs(thread);
+	local.busy = busy;
+	thread->period = !thread->period		   ? FIRST_PERIOD
+			 : thread->period < LONGEST_PERIOD ? thread->period * 2
+							   : LONGEST_PERIOD;
+	thread->until_calibration = thread->period;
+	thread->spent[0] = spent + (int64_t)(read_ticks() - start);
+}

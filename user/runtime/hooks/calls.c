@@ -1,0 +1,287 @@
+/*
+ * What a hook does. With time alone it reads the clock once, and its calibrated cost is taken out
+ * of the calls around it. Otherwise it reads everything before and after its work, and the
+ * instructions outside those two readings never vary.
+ */
+#include "runtime/hooks/frames.h"
+
+enum {
+	SIGNAL_FRAME = 256 /* far less than any takes */
+};
+
+INLINE bool takes_new_call(void)
+{
+	return !process.plan.skip || FETCH_ADD(process.hooks->begun, 1) >= process.plan.skip;
+}
+
+INLINE bool is_running_in(const struct frame *frame, struct place place, uint32_t function)
+{
+	return frame->position == place.position && frame->function == function &&
+	       frame->returns_to == return_address(place.hit);
+}
+
+/* Gives the frame that it has opened, or NULL. */
+INLINE struct frame *enter(struct thread *thread, struct place place)
+{
+	const struct hook_site *site = place.site;
+	uint32_t depth = drop_passed(thread, place);
+	struct frame *top = frame_at(thread, depth, place.values);
+	bool linked = false;
+
+	while (RARELY(top->position == place.position)) {
+		linked = (top->jumped || top->again) && is_running_in(top, place, site->function);
+		if (linked && top->again) {
+			top->again = false;
+			top->part |= site->flags & SITE_PART;
+			return NULL;
+		}
+		if (linked)
+			break;
+		drop_frame(thread, depth, false);
+		top = frame_at(thread, depth = innermost_call(thread, place), place.values);
+	}
+	if (RARELY(site->flags & SITE_CALLEE) &&
+	    !frame_at(thread, thread->depth, place.values)->around)
+		return NULL;
+	/* A function's head goes on into its .part clone. */
+	bool goes_on = RARELY(site->flags & SITE_PART) && depth && top->target == site->target &&
+		       !top->part;
+	struct frame *frame = open_frame(
+		thread, place, site->target,
+		!goes_on && (!place.careful || site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
+			     takes_new_call()));
+
+	if (RARELY(frame && linked))
+		frame->linked = frame_at(thread, depth, place.values)->superseded = true;
+	return frame;
+}
+
+/* Puts back a call that was given up for unwound, and turns out to have been on another fiber. */
+static __attribute__((noinline)) uint32_t revive(struct thread *thread, const struct hit *hit,
+						 uint64_t position, uint32_t function)
+{
+	struct place place = { hit, NULL, position, process.plan.values };
+	struct frame *parked = thread_parked(thread, position);
+
+	if (!parked || !is_running_in(parked, place, function) || !has_room(thread))
+		return 0;
+	struct frame *frame = frame_at(thread, ++thread->depth, place.values);
+
+	__builtin_memcpy(frame, parked, frame_size(place.values));
+	parked->position = 0;
+	frame->revived = true;
+	return thread->depth;
+}
+
+/* The depth of the call that an exit belongs to, or 0. */
+INLINE uint32_t find_call(struct thread *thread, struct place place)
+{
+	uint32_t depth = drop_passed(thread, place), function = place.site->function;
+
+	if (!RARELY(!is_running_in(frame_at(thread, depth, place.values), place, function)))
+		return depth;
+	return thread->parked ? revive(thread, place.hit, place.position, function) : 0;
+}
+
+/* Ends a call, and those that tail-called it. */
+INLINE void leave(struct thread *thread, struct place place, uint32_t depth, bool cut_short)
+{
+	for (bool goes_on = true; goes_on;) {
+		bool linked = frame_at(thread, depth, place.values)->linked;
+
+		end_frame(thread, place, depth, cut_short);
+		depth = innermost_call(thread, place);
+		goes_on = RARELY(linked) &&
+			  frame_at(thread, depth, place.values)->position == place.position;
+	}
+}
+
+/* The function with hooked exits that begins there, or 0. */
+static uint32_t function_at(uint64_t address)
+{
+	for (uint32_t i = 0; i < process.plan.objects; i++) {
+		const struct hook_object *object = &process.hooks->objects[i];
+		const struct hook_function *functions = shared(object->functions);
+		uint64_t at = address - process.bases[i];
+
+		if (!process.bases[i] || at >= object->high - object->low)
+			continue;
+		for (uint32_t low = 0, high = object->function_count; low < high;) {
+			uint32_t middle = (low + high) / 2;
+
+			if (functions[middle].at == at)
+				return functions[middle].id;
+			*(functions[middle].at < at ? &low : &high) =
+				middle + (functions[middle].at < at);
+		}
+	}
+	return 0;
+}
+
+INLINE bool stays_inside(const struct hook_site *site, uint64_t destination)
+{
+	uint64_t at = destination - process.bases[site->object];
+
+	return at - site->inside[0].start < site->inside[0].size ||
+	       at - site->inside[1].start < site->inside[1].size;
+}
+
+INLINE void pass_exit(struct thread *thread, struct place place)
+{
+	const struct hook_site *site = place.site;
+	uint32_t goes_to = site->goes_to;
+
+	if (RARELY(site->indirect) && stays_inside(site, place.hit->destination))
+		return;
+	uint32_t depth = find_call(thread, place);
+	struct frame *frame = frame_at(thread, depth, place.values);
+
+	if (!depth)
+		return;
+	if (RARELY(site->indirect))
+		goes_to = function_at(place.hit->destination) ?: goes_to;
+	if (RARELY(site->flags & SITE_AGAIN)) {
+		frame->again = true;
+	} else if (goes_to) {
+		frame->function = goes_to;
+		frame->jumped = true;
+	} else {
+		leave(thread, place, depth, site->flags & SITE_CUT);
+	}
+}
+
+/* Regions that are still open inside it have been left. */
+static void end_region(struct thread *thread, struct place place, uint32_t target)
+{
+	uint32_t depth = thread->depth & (thread->room - 1);
+
+	while (depth && frame_at(thread, depth, place.values)->target != target)
+		depth--;
+	for (uint32_t above = thread->depth; depth && above > depth; above--)
+		if (frame_at(thread, above, place.values)->region)
+			drop_frame(thread, above, false);
+	if (depth)
+		end_frame(thread, place, depth, false);
+}
+
+static struct frame *pass_mark(struct thread *thread, struct place place)
+{
+	uint32_t target = region_target(place.hit->arguments[0]);
+	struct frame *frame = NULL;
+
+	drop_passed(thread, place);
+	if (target && place.site->service == SERVICE_REGION_END)
+		end_region(thread, place, target);
+	else if (target && (frame = open_frame(thread, place, target, takes_new_call())))
+		frame->region = true;
+	return frame;
+}
+
+static __attribute__((noinline)) void work(struct thread *thread, struct place place)
+{
+	const struct hook_site *site = place.site;
+	struct frame *frame = NULL;
+
+	for (uint32_t v = 1; v < place.values; v++)
+		thread->spent[v] += process.plan.instructions >> v & 1 ? site->lead : 0;
+	if (site->service)
+		frame = pass_mark(thread, place);
+	else if (site->flags & SITE_ENTER)
+		frame = enter(thread, place);
+	else if (site->function)
+		pass_exit(thread, place);
+	thread->stamp = frame ? frame->values : thread->unstamped;
+}
+
+static __attribute__((noinline)) void handle_carefully(struct thread *thread, struct place place)
+{
+	uint64_t *after = thread->after;
+
+	/* Reading counters can take long, so the clock is read nearer to the call. */
+	thread->now[0] = read_ticks();
+	thread->valid = 1 | (place.values > 1 ? counters_read(thread, thread->now) : 0);
+	work(thread, place);
+	if (place.values > 1)
+		counters_read(thread, after);
+	after[0] = read_ticks();
+	for (uint32_t v = 0; v < place.values; v++) {
+		int64_t instruction = process.plan.instructions >> v & 1;
+
+		thread->spent[v] += (int64_t)(after[v] - thread->now[v]) + thread->floor[v];
+		thread->stamp[v].start = after[v] - instruction * place.site->passed;
+		thread->stamp[v].spent = thread->spent[v];
+		thread->spent[v] += instruction * place.site->trail;
+	}
+}
+
+INLINE void handle_quickly(struct thread *thread, struct place place)
+{
+	if (place.site->flags & SITE_ENTER) {
+		struct frame *frame = enter(thread, place);
+
+		thread->spent[0] += frame ? thread->half_cost : thread->idle_cost;
+		if (frame) {
+			frame->values[0].spent = thread->spent[0];
+			frame->values[0].start = read_ticks();
+		}
+	} else if (place.site->flags & SITE_LEAVE) {
+		thread->now[0] = read_ticks();
+		pass_exit(thread, place);
+		thread->spent[0] += thread->half_cost + thread->late;
+		thread->late = 0;
+	} else {
+		if (place.site->function)
+			pass_exit(thread, place);
+		thread->spent[0] += thread->idle_cost;
+	}
+}
+
+static void refuse_hit(const struct hook_site *site, enum reason reason)
+{
+	if ((site->flags & (SITE_ENTER | SITE_CALLEE | SITE_CALIBRATION)) == SITE_ENTER &&
+	    reason != MEASURED)
+		refuse_call(site->target, reason);
+	if (site->service == SERVICE_REGION_BEGIN && reason != MEASURED)
+		FETCH_ADD(process.hooks->nameless, 1);
+}
+
+void hook_hit(const struct hit *hit)
+{
+	const struct hook_site *site = &process.sites[(uint32_t)hit->site];
+	uint64_t position = (uintptr_t)(hit + 1);
+
+	if (RARELY(site->flags & SITE_SERVICE)) {
+		serve(site->service, hit->arguments);
+		return;
+	}
+	if (RARELY(!(LOAD(process.hooks->head.owner) & FUTEX_TID_MASK) ||
+		   !process.hooks->head.counting))
+		return;
+	/* Wherever a signal stack is, its calls are inside all others. */
+	if (RARELY(position - local.signal_stack < local.signal_stack_size))
+		position -= local.signal_stack - 1;
+	/* A signal has interrupted a hook, unless its handler has jumped out of that. */
+	if (RARELY(position + SIGNAL_FRAME < local.busy)) {
+		refuse_hit(site, REASON_MISSED);
+		return;
+	}
+	local.busy = position;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (RARELY(local.process != *process.number))
+		thread_renew();
+	struct thread *thread = local.thread;
+
+	if (RARELY(!thread)) {
+		refuse_hit(site, local.refusal);
+	} else {
+		if (RARELY(--thread->until_calibration < 0))
+			calibrate(thread);
+		if (RARELY(process.careful))
+			handle_carefully(thread, (struct place){ hit, site, position,
+								 process.plan.values, true });
+		else
+			handle_quickly(thread, (struct place){ hit, site, position, 1, false });
+	}
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	local.busy = 0;
+}

@@ -1,0 +1,251 @@
+/* Opens and ends a thread's calls. `values` is a constant where only time is measured. */
+#pragma once
+
+#include "runtime/hooks/internal.h"
+
+/* A hit, as the handlers see it. */
+struct place {
+	const struct hit *hit;
+	const struct hook_site *site;
+	uint64_t position;
+	uint32_t values;
+	bool careful;
+};
+
+INLINE uint64_t return_address(const struct hit *hit)
+{
+#ifdef __x86_64__
+	const uint64_t *top = (const uint64_t *)(hit + 1);
+
+	/* No call leaves the stack pointer so, but a jump to the very end of a new stack can. */
+	return (uintptr_t)top % 4096 ? *top : 0;
+#else
+	/* It may be signed at one end of the call and not at the other. */
+	return hit->link & ((1ULL << 48) - 1);
+#endif
+}
+
+INLINE bool is_own(struct place place)
+{
+	return place.site->flags & SITE_CALIBRATION;
+}
+
+INLINE bool run_goes_on(void)
+{
+	return !process.plan.limit || LOAD(process.hooks->ended) < process.plan.limit;
+}
+
+INLINE bool run_takes_call(void)
+{
+	return !process.plan.limit || FETCH_ADD(process.hooks->ended, 1) < process.plan.limit;
+}
+
+INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, uint64_t start,
+			     enum reason reason)
+{
+	if (row->target == process.plan.targets || !run_takes_call())
+		return;
+	row->unmeasured[reason]++;
+	if (process.plan.records)
+		send_record(thread, &(struct call_record){
+					    .start = start, .row = row->target, .reason = reason });
+}
+
+/* Regions can outlast the call that they began in, so frames above it move down. */
+INLINE void remove_frame(struct thread *thread, uint32_t depth, uint32_t values)
+{
+	for (; RARELY(depth < thread->depth && depth < thread->room); depth++)
+		__builtin_memcpy(frame_at(thread, depth, values),
+				 frame_at(thread, depth + 1, values), frame_size(values));
+	thread->depth = depth - 1;
+}
+
+INLINE uint32_t innermost_call(const struct thread *thread, struct place place)
+{
+	uint32_t depth = thread->depth;
+
+	while (place.careful && frame_at(thread, depth, place.values)->region)
+		depth--;
+	return depth;
+}
+
+static __attribute__((noinline)) void drop_frame(struct thread *thread, uint32_t depth, bool park)
+{
+	uint32_t values = process.plan.values;
+	const struct frame *frame = frame_at(thread, depth, values);
+
+	if (frame->row && !frame->revived)
+		count_unmeasured(thread, frame->row, frame->values[0].start, REASON_UNWOUND);
+	for (uint32_t v = 0; v < values; v++)
+		frame_at(thread, depth - 1, values)->values[v].nested += frame->values[v].nested;
+	/* It may only be asleep on another fiber's stack. */
+	if (park && frame->row)
+		thread_park(thread, frame);
+	remove_frame(thread, depth, values);
+}
+
+/* Drops the calls that the stack pointer has passed, and gives the depth of the next. */
+INLINE uint32_t drop_passed(struct thread *thread, struct place place)
+{
+	for (;;) {
+		uint32_t depth = innermost_call(thread, place);
+
+		if (!RARELY(frame_at(thread, depth, place.values)->position < place.position))
+			return depth;
+		drop_frame(thread, depth, true);
+	}
+}
+
+INLINE struct hook_row *row_for(struct thread *thread, struct place place, uint32_t target,
+				hook_ref around)
+{
+	hook_ref parent = process.plan.tree && !is_own(place) ? around : 0;
+	uint64_t caller = RARELY(process.plan.by_caller) && !parent && !is_own(place)
+				  ? return_address(place.hit)
+				  : 0;
+	hook_ref ref = thread->recent[target];
+	const struct hook_row *row = shared(ref);
+
+	if (RARELY(!ref || row->parent != parent || row->caller != caller) &&
+	    !(ref = thread->recent[target] = row_find(thread, target, parent, caller))) {
+		refuse_call(target, REASON_NO_ROOM);
+		return NULL;
+	}
+	return shared(ref);
+}
+
+INLINE bool has_room(struct thread *thread)
+{
+	return !RARELY(thread->depth + 1 >= thread->room) || thread_deepen(thread);
+}
+
+/* Calls that do not count get a frame too, so that their exits are never paired wrongly. */
+INLINE struct frame *open_frame(struct thread *thread, struct place place, uint32_t target,
+				bool counts)
+{
+	hook_ref around = frame_at(thread, thread->depth, place.values)->around;
+	struct hook_row *row = counts ? row_for(thread, place, target, around) : NULL;
+
+	if (row)
+		row->entered++;
+	if (!has_room(thread)) {
+		if (row)
+			count_unmeasured(thread, row, read_ticks(),
+					 thread->room < HOOK_DEPTH ? REASON_NO_ROOM
+								   : REASON_TOO_DEEP);
+		return NULL;
+	}
+	struct frame *frame = frame_at(thread, thread->depth + 1, place.values);
+
+	*frame = (struct frame){ .position = place.position,
+				 .returns_to = return_address(place.hit),
+				 .row = row,
+				 .function = place.site->function,
+				 .target = target,
+				 .around = row ? ref_of(row) : around,
+				 .epoch = thread->epoch,
+				 .part = place.site->flags & SITE_PART,
+				 .callee = place.site->flags & SITE_CALLEE };
+	for (uint32_t v = 0; v < place.values; v++)
+		frame->values[v].nested = 0;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	thread->depth++;
+	return frame;
+}
+
+INLINE bool add_value(struct thread *thread, struct totals *totals, struct sample sample)
+{
+	uint32_t bucket = bucket_of(sample.value);
+	hook_ref *chunk = &totals->chunks[bucket / OCTAVE_BUCKETS];
+
+	if (RARELY(!*chunk) && !(*chunk = chunk_new(thread)))
+		return false;
+	totals->sum += sample.value;
+	totals->nested += sample.nested;
+	totals->floor += sample.floor;
+	if (sample.probes)
+		totals->probes += sample.probes;
+	if (RARELY(sample.value > totals->max))
+		totals->max = sample.value;
+	if (RARELY(~sample.value > totals->inverted_min))
+		totals->inverted_min = ~sample.value;
+	/* Last, so that funcstat sees no call without its sum. */
+	__u64 *count = &((struct chunk *)shared(*chunk))->counts[bucket % OCTAVE_BUCKETS];
+
+	__atomic_store_n(count, *count + 1, __ATOMIC_RELEASE);
+	return true;
+}
+
+/* `last` is the instructions of the call that are still to come. */
+INLINE struct sample sample_of(const struct thread *thread, const struct frame *frame, uint32_t v,
+			       int last)
+{
+	const struct frame_value *open = &frame->values[v];
+	struct sample sample = { .nested = open->nested,
+				 .floor = process.plan.raw ? 0 : thread->floor[v],
+				 .probes = thread->spent[v] - open->spent };
+	int64_t value = (int64_t)(thread->now[v] - open->start) - sample.floor -
+			(process.plan.raw ? 0 : sample.probes);
+
+	if (v && process.plan.instructions >> v & 1)
+		value += last;
+	sample.value = value < 0 ? 0 : v ? (uint64_t)value : ticks_to_ns(value, process.plan.tick);
+	return sample;
+}
+
+/* Applies --min and -n, and sends the record. Returns false for a call that is left out. */
+static __attribute__((noinline)) bool is_chosen(struct thread *thread, const struct frame *frame,
+						const struct hook_site *site, uint32_t valid,
+						bool cut_short)
+{
+	struct call_record record = { .start = frame->values[0].start,
+				      .end = thread->now[0],
+				      .row = frame->target,
+				      .valid = valid,
+				      .reason = MEASURED,
+				      .cut_short = cut_short };
+
+	if (site->flags & SITE_CALIBRATION)
+		return true;
+	for (uint32_t v = 0; v < process.plan.values; v++)
+		record.values[v] = sample_of(thread, frame, v, !frame->region).value;
+	bool reaches = record_reaches(&record, process.plan.minimum, process.plan.values);
+
+	if (!reaches && !frame->revived) {
+		frame->row->below += run_goes_on();
+		return false;
+	}
+	if (!frame->revived && !(frame->callee ? run_goes_on() : run_takes_call()))
+		return false;
+	if (process.plan.records && reaches)
+		send_record(thread, &record);
+	return true;
+}
+
+INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth, bool cut_short)
+{
+	const struct frame *frame = frame_at(thread, depth, place.values);
+	struct frame *below = frame_at(thread, depth - 1, place.values);
+	struct hook_row *row = frame->row;
+	uint32_t valid = frame->epoch == thread->epoch && !frame->revived ? thread->valid : 1;
+	bool counts =
+		row && (!place.careful || is_chosen(thread, frame, place.site, valid, cut_short));
+
+	for (uint32_t v = 0; v < place.values; v++) {
+		struct sample sample = sample_of(thread, frame, v, !frame->region);
+		bool has_value = counts && (!v || valid >> v & 1);
+
+		if (has_value && !add_value(thread, &row->totals[v], sample) && !v) {
+			row->unmeasured[REASON_NO_ROOM]++;
+			counts = false;
+		}
+		if (!is_own(place) && !frame->revived)
+			below->values[v].nested +=
+				has_value ? (int64_t)sample.value : sample.nested;
+	}
+	if (RARELY(counts && (cut_short || frame->revived))) {
+		row->cut_short += cut_short;
+		row->unmeasured[REASON_UNWOUND] -= frame->revived;
+	}
+	remove_frame(thread, depth, place.values);
+}

@@ -1,0 +1,181 @@
+/*
+ * What the files of the hook runtime share. It runs between any two instructions of a program, so
+ * it calls nothing of libc and uses only the general registers.
+ */
+#pragma once
+
+#include <link.h>
+#include <stdint.h>
+
+#include "hooks.h"
+#include "runtime/hooks/system.h"
+#include "runtime/registers.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+/* The program's registers, as a trampoline and then the gate have pushed them. */
+struct hit {
+#ifdef __x86_64__
+	uint64_t arguments[6], r10, r11, flags, rax, trampoline;
+	uint64_t site, destination;
+	char red_zone[128];
+#else
+	uint64_t arguments[16], x18, flags, trampoline, site;
+	uint64_t x16, link, destination, x17;
+#endif
+};
+
+struct frame_value {
+	uint64_t start;
+	int64_t spent; /* the thread's, by then */
+	int64_t nested;
+};
+
+/* A call, or a region, that is open. */
+struct frame {
+	uint64_t position, returns_to;
+	struct hook_row *row; /* or NULL if it does not count */
+	uint32_t function, target;
+	hook_ref around; /* the row of the innermost frame that counts */
+	uint32_t epoch;	 /* of the counters */
+	bool linked;	 /* the frame below has jumped here, and ends with it */
+	bool superseded; /* by the frame above, in that way */
+	bool jumped, again, part, callee, region, revived;
+	struct frame_value values[];
+};
+
+struct counters {
+	uint32_t count;
+	bool by_register;
+	uint64_t lag;
+	struct {
+		int fd, value;
+		uint64_t id;
+		volatile struct perf_event_mmap_page *page;
+	} at[MAX_VALUES];
+};
+
+/* It is in the shared memory, but its pointers are those of its owner's process. */
+struct thread {
+	struct hook_owner owner;
+	char *frames; /* the first is a sentinel */
+	uint32_t depth, room;
+	int32_t until_calibration, period; /* hits */
+	uint32_t identity;		   /* tells its rows from those of others */
+	uint32_t epoch;			   /* changes whenever the counters have had a gap */
+	uint32_t valid;			   /* a bit for each value of `now` */
+	int64_t half_cost, idle_cost;	   /* of an entry or an exit, and of any other hit */
+	int64_t late; /* what an exit has spent since its reading, beyond that */
+	uint64_t now[MAX_VALUES], after[MAX_VALUES]; /* at the start and the end of this hit */
+	int64_t spent[MAX_VALUES];		     /* by all hooks so far */
+	int64_t floor[MAX_VALUES];		     /* what an empty function reads */
+	struct frame_value *stamp;		     /* takes the reading at the end of this hit */
+	struct frame_value unstamped[MAX_VALUES];
+	hook_ref self, frames_ref, parked;
+	uint32_t process; /* the number of the one that has the counters */
+	struct counters counters;
+	char comm[COMM_SIZE];
+	hook_ref recent[]; /* for each target, its last row */
+};
+
+struct local {
+	struct thread *thread; /* or NULL, and then calls count under `refusal` */
+	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
+	uint64_t signal_stack, signal_stack_size;
+	uint32_t process, refusal;
+};
+
+extern __thread struct local local;
+
+struct process {
+	struct hooks *hooks;
+	const struct hook_site *sites;
+	uint32_t *number;      /* of this process, in a page that a fork clears */
+	uint32_t first_number; /* what that was before any fork */
+	char comm[COMM_SIZE];
+	struct hook_plan plan;
+	bool careful;		      /* each hook measures its own cost */
+	bool sealed, clockless;	      /* system calls, or reading the clock, could kill it */
+	uint64_t bases[HOOK_OBJECTS]; /* where each one's `low` is, while it is hooked */
+};
+
+extern struct process process;
+
+INLINE void *shared(hook_ref ref)
+{
+	return hooks_at(process.hooks, ref);
+}
+
+INLINE hook_ref ref_of(const void *place)
+{
+	return ((const char *)place - (const char *)process.hooks) / HOOK_UNIT;
+}
+
+INLINE size_t frame_size(uint32_t values)
+{
+	return sizeof(struct frame) + values * sizeof(struct frame_value);
+}
+
+/* The depth is bounded here, as a signal handler may have left a hook half done. */
+INLINE struct frame *frame_at(const struct thread *thread, uint32_t depth, uint32_t values)
+{
+	return (struct frame *)(thread->frames + (depth & (thread->room - 1)) * frame_size(values));
+}
+
+/* Takes work that is no part of a hook's usual cost out of the calls around it. */
+INLINE void discount_since(struct thread *thread, uint64_t start)
+{
+	thread->spent[0] += process.careful ? 0 : (int64_t)(read_ticks() - start);
+}
+
+/* A hash of so many bits. */
+INLINE uint32_t spread_bits(uint64_t key, int bits)
+{
+	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/* gate.S */
+void hook_gate(void);
+void own_empty(void), own_nesting(void), own_idling(void);
+enum {
+	OWN_REPEATS = 4 /* of what the last two of those do */
+};
+
+/* calls.c */
+void hook_hit(const struct hit *hit);
+
+/* threads.c */
+void thread_renew(void);
+bool thread_deepen(struct thread *thread);
+void thread_park(struct thread *thread, const struct frame *frame);
+struct frame *thread_parked(const struct thread *thread, uint64_t position);
+
+/* calibration.c */
+void calibrate(struct thread *thread);
+
+/* counters.c */
+void counters_open(struct thread *thread);
+void counters_close(struct thread *thread);
+/* Gives a bit for each value that it has read. */
+uint32_t counters_read(struct thread *thread, uint64_t *values);
+
+/* rows.c */
+hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint64_t caller);
+hook_ref chunk_new(struct thread *thread);
+void refuse_call(uint32_t target, enum reason reason);
+void send_record(const struct thread *thread, struct call_record *record);
+
+/* regions.c: gives the target, or 0 for a region that is not measured. */
+uint32_t region_target(uint64_t region);
+
+/* objects.c */
+void objects_update(void);
+void objects_name_caller(struct hook_row *row);
+
+/* install.c: gives the trampolines, or NULL. */
+char *install(struct hook_object *object, uint64_t base);
+
+/* services.c */
+void serve(enum hook_service service, const uint64_t *arguments);
+void exec_arrived(void);

@@ -1,0 +1,189 @@
+/* Follows the dynamic loader's list of objects, and tells unwinders of the trampolines. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "runtime/hooks/internal.h"
+
+enum {
+	MOST_FILES = 1024
+};
+
+/* The first is glibc's, and the second musl's. */
+extern struct r_debug _r_debug __attribute__((weak));		   // NOLINT
+extern struct r_debug *const _dl_debug_addr __attribute__((weak)); // NOLINT
+
+static char *trampolines[HOOK_OBJECTS];
+static const struct link_map *tried[HOOK_OBJECTS];
+/* For naming callers, as the loader's own list is safe to read only while it calls. */
+static struct {
+	uint64_t bias;
+	hook_ref file;
+} files[MOST_FILES];
+
+static const struct link_map *first_map(void)
+{
+	return &_r_debug ? _r_debug.r_map : &_dl_debug_addr ? _dl_debug_addr->r_map : NULL;
+}
+
+static const char *path_of(const struct link_map *map)
+{
+	return map->l_prev ? map->l_name : "/proc/self/exe";
+}
+
+static bool is_file_of(const struct link_map *map, const struct hook_object *object)
+{
+	struct stat status = {};
+
+	SYS(newfstatat, AT_FDCWD, (long)path_of(map), (long)&status);
+	return status.st_ino == object->inode && status.st_dev == object->device;
+}
+
+static void update_object(uint32_t index)
+{
+	struct hook_object *object = &process.hooks->objects[index];
+
+	for (const struct link_map *map = first_map(); map; map = map->l_next)
+		if (map == tried[index])
+			return;
+	if (trampolines[index])
+		SYS(munmap, (long)trampolines[index], object->code_size);
+	trampolines[index] = NULL;
+	tried[index] = NULL;
+	process.bases[index] = 0;
+	for (const struct link_map *map = first_map(); map && !tried[index]; map = map->l_next) {
+		if ((uintptr_t)map->l_ld - map->l_addr != object->dynamic ||
+		    !is_file_of(map, object))
+			continue;
+		tried[index] = map;
+		trampolines[index] = install(object, map->l_addr + object->low);
+		process.bases[index] = trampolines[index] ? map->l_addr + object->low : 0;
+	}
+}
+
+static hook_ref share_path(const char *path)
+{
+	struct hooks *hooks = process.hooks;
+	struct hook_file *file;
+	hook_ref ref;
+
+	for (ref = LOAD(hooks->last_file); ref; ref = file->previous)
+		if (is_copy((file = shared(ref))->path, path, sizeof(file->path)))
+			return ref;
+	if (!(ref = hooks_take(hooks, sizeof(*file))))
+		return 0;
+	file = shared(ref);
+	copy_text(file->path, path, sizeof(file->path));
+	do
+		file->previous = LOAD(hooks->last_file);
+	while (!SWAP_IF(hooks->last_file, file->previous, ref));
+	return ref;
+}
+
+static void list_files(void)
+{
+	static char program[sizeof(struct hook_file)];
+	int count = 0;
+
+	if (!*program)
+		SYS(readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)program,
+		    sizeof(program) - 1);
+	for (const struct link_map *map = first_map(); map && count < MOST_FILES - 1;
+	     map = map->l_next, count++) {
+		files[count].bias = map->l_addr;
+		files[count].file = share_path(map->l_prev ? map->l_name : program);
+	}
+	files[count].file = 0;
+}
+
+void objects_update(void)
+{
+	for (uint32_t i = 0; i < process.plan.objects; i++)
+		update_object(i);
+	if (process.plan.by_caller)
+		list_files();
+}
+
+/* funcstat checks that the address is in that file's code. */
+void objects_name_caller(struct hook_row *row)
+{
+	row->caller_at = UINT64_MAX;
+	for (int i = 0; files[i].file; i++) {
+		if (files[i].bias <= row->caller && row->caller - files[i].bias < row->caller_at) {
+			row->caller_at = row->caller - files[i].bias;
+			row->caller_file = files[i].file;
+		}
+	}
+}
+
+/* The start of glibc's struct dl_find_object. */
+struct found_object {
+	uint64_t flags;
+	void *start, *end;
+	const struct link_map *map;
+	void *unwind_table;
+};
+
+typedef int finder(void *address, struct found_object *found);
+
+static const void *dynamic_entry(const struct link_map *map, int64_t tag)
+{
+	for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag; entry++)
+		if (entry->d_tag == tag)
+			return (const void *)(entry->d_un.d_ptr +
+					      (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
+	return NULL;
+}
+
+static uint64_t find_export(const struct link_map *map, const char *name)
+{
+	const uint32_t *table = dynamic_entry(map, DT_GNU_HASH);
+	const Elf64_Sym *symbols = dynamic_entry(map, DT_SYMTAB);
+	const char *names = dynamic_entry(map, DT_STRTAB);
+	uint32_t hash = 5381;
+
+	if (!table || !table[0] || !symbols || !names)
+		return 0;
+	for (const char *c = name; *c; c++)
+		hash = hash * 33 + *c;
+	const uint32_t *buckets = table + 4 + 2L * table[2], *chain = buckets + table[0];
+
+	for (uint32_t i = buckets[hash % table[0]]; i; i = chain[i - table[1]] & 1 ? 0 : i + 1)
+		if (symbols[i].st_shndx && is_copy(names + symbols[i].st_name, name, SIZE_MAX))
+			return map->l_addr + symbols[i].st_value;
+	return 0;
+}
+
+/* It is among the objects that are loaded at the start, which never leave the list. */
+static finder *next_finder(void)
+{
+	static finder *next;
+	bool passed = false;
+
+	for (const struct link_map *map = first_map(); map && !next; map = map->l_next) {
+		if (passed)
+			next = (finder *)find_export(map, "_dl_find_object");
+		passed |= map->l_ld == _DYNAMIC;
+	}
+	return next;
+}
+
+/* libgcc asks this for the unwind table of an address. */
+__attribute__((visibility("default"))) int
+find_object(void *address, struct found_object *found) __asm__("_dl_find_object");
+
+int find_object(void *address, struct found_object *found)
+{
+	for (uint32_t i = 0; i < process.plan.objects; i++) {
+		const struct hook_object *object = &process.hooks->objects[i];
+		char *code = trampolines[i];
+
+		if (code && (uintptr_t)address - (uintptr_t)code < object->code_size) {
+			*found = (struct found_object){ 0, code, code + object->code_size, tried[i],
+							code + object->unwind_at };
+			return 0;
+		}
+	}
+	finder *next = next_finder();
+
+	return next ? next(address, found) : -1;
+}

@@ -1,0 +1,86 @@
+/* Makes targets of libfuncstat's regions, so that they nest with hooked functions. */
+#include "funcstat.h"
+#include "runtime/hooks/internal.h"
+
+enum {
+	NAME_BITS = 10
+};
+
+_Static_assert(1 << NAME_BITS == HOOK_REGIONS, "each place has a hash");
+
+/* Gives the rest of the pattern if its first item takes the character, or else NULL. */
+static const char *match_one(const char *pattern, char c)
+{
+	if (*pattern != '[')
+		return *pattern == '?' || *pattern == c ? pattern + 1 : NULL;
+	bool negated = pattern[1] == '!' || pattern[1] == '^', found = false;
+	const char *item = pattern + 1 + negated;
+
+	do {
+		bool range = *item && item[1] == '-' && item[2] && item[2] != ']';
+
+		if (!*item)
+			return c == '[' ? pattern + 1 : NULL;
+		found |= c >= *item && c <= item[range ? 2 : 0];
+		item += range ? 3 : 1;
+	} while (*item != ']');
+	return found != negated ? item + 1 : NULL;
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+	const char *after_star = NULL, *resume = NULL;
+
+	while (*name || *pattern == '*') {
+		const char *next = *pattern == '*' ? NULL : match_one(pattern, *name);
+
+		if (*pattern == '*') {
+			after_star = ++pattern;
+			resume = name;
+		} else if (next) {
+			pattern = next;
+			name++;
+		} else if (after_star) {
+			pattern = after_star;
+			name = ++resume;
+		} else {
+			return false;
+		}
+	}
+	return !*pattern;
+}
+
+static bool is_wanted(const char *name)
+{
+	for (const char *pattern = shared(process.plan.patterns); *pattern; pattern++) {
+		if (matches(pattern, name))
+			return true;
+		while (*pattern)
+			pattern++;
+	}
+	return false;
+}
+
+uint32_t region_target(uint64_t region)
+{
+	const char *name = ((const struct funcstat_region *)region)->name;
+	uint64_t hash = 0;
+
+	if (!name || !is_wanted(name))
+		return 0;
+	for (int i = 0; name[i] && i < ARENA_NAME - 1; i++)
+		hash = hash * 31 + name[i];
+	for (uint32_t step = 0; step < HOOK_REGIONS; step++) {
+		uint32_t index = (spread_bits(hash, NAME_BITS) + step) % HOOK_REGIONS;
+		hook_ref *place = &process.hooks->regions[index], copy;
+
+		if (!LOAD(*place) && (copy = hooks_take(process.hooks, ARENA_NAME))) {
+			copy_text(shared(copy), name, ARENA_NAME);
+			SWAP_IF(*place, 0, copy);
+		}
+		if (LOAD(*place) && is_copy(shared(*place), name, ARENA_NAME))
+			return process.plan.targets + 1 + index;
+	}
+	FETCH_ADD(process.hooks->nameless, 1);
+	return 0;
+}
