@@ -39,16 +39,18 @@ enum hook_service {
 	SERVICE_REGION_END,
 };
 
-/* The first sites are those of the runtime's own empty functions. */
-enum {
-	HOOK_SITE_OWN_ENTRY,
-	HOOK_SITE_OWN_EXIT,
-	HOOK_SITE_OWN_IDLE,
-	HOOK_OWN_SITES
+/* The ways into the runtime. Their addresses are the first page of an object's trampolines. */
+enum hook_gate {
+	GATE_PLAIN,
+	GATE_ENTRY,
+	GATE_EXIT,
+	HOOK_GATES
 };
 
+/* The first three are those of the runtime's own empty functions. */
 struct hook_site {
 	__u32 flags, target, function, goes_to; /* as in struct site */
+	hook_ref parent_mask;			/* all ones in a tree, and else 0 */
 	__u16 object;
 	__u8 service;
 	bool indirect;	  /* a jump whose destination comes with the hit */
@@ -96,7 +98,7 @@ struct hook_object {
 	__u64 low, high; /* all of it, as it is linked */
 	hook_ref code, fixups, patches, functions;
 	__u32 code_size, fixup_count, patch_count, function_count;
-	__u32 unwind_at; /* in the code, whose first word is for the runtime's gate */
+	__u32 unwind_at; /* in the code */
 	__u32 installs, failure;
 };
 
@@ -140,15 +142,16 @@ struct hook_plan {
 	__u32 objects, only_pid;
 	__u32 page;
 	hook_ref sites, refused, records, patterns;
-	bool raw, tree, by_thread, by_process, by_caller;
+	bool raw, by_thread, by_process, by_caller;
 };
 
 struct hooks_head {
 	__u64 magic;
-	__u32 owner; /* a robust futex, so the kernel switches hooks off if funcstat dies */
-	__u32 counting;
-	__u64 units;
+	/* Set only while calls count. It is a robust futex, so the kernel clears it if funcstat
+	 * dies. */
+	__u32 owner;
 	__u32 filters; /* of seccomp, that the command starts with */
+	__u64 units;
 };
 
 struct hooks {

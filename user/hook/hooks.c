@@ -69,7 +69,7 @@ static int make_memory(struct hooked *hooked)
 		return fail("cannot make memory to share with the command: %s", strerror(errno));
 	hooked->units = size / HOOK_UNIT;
 	shared_watch(hooked->memory);
-	hooked->memory->head = (struct hooks_head){ HOOKS_MAGIC, gettid(), .units = hooked->units,
+	hooked->memory->head = (struct hooks_head){ HOOKS_MAGIC, .units = hooked->units,
 						    .filters = strtoul(filters ?: "0", NULL, 10) };
 	hooks_take(hooked->memory, sizeof(*hooked->memory));
 	return 0;
@@ -90,7 +90,6 @@ static void choose_settings(struct hooked *hooked)
 		.refused = hooks_take(hooked->memory,
 				      (plan->targets->count + 1) * sizeof(struct hook_refusals)),
 		.raw = plan->raw,
-		.tree = plan->tree,
 		.by_thread = splits_have(&plan->splits, SPLIT_THREAD),
 		.by_process = splits_have(&plan->splits, SPLIT_PROCESS),
 		.by_caller = splits_have(&plan->splits, SPLIT_CALLER),
@@ -142,14 +141,14 @@ static void start_hooks(void *self)
 	struct hooked *hooked = self;
 
 	hooked->started = true;
-	STORE(hooked->memory->head.counting, true);
+	STORE(hooked->memory->head.owner, gettid());
 }
 
 static void stop_hooks(void *self)
 {
 	struct hooked *hooked = self;
 
-	STORE(hooked->memory->head.counting, false);
+	STORE(hooked->memory->head.owner, FUTEX_OWNER_DIED);
 	usleep(LAST_HOOKS_US);
 	hooked->stopped = true;
 	gaps_note(hooked);
@@ -159,8 +158,6 @@ static void close_hooks(void *self)
 {
 	struct hooked *hooked = self;
 
-	if (hooked->memory)
-		STORE(hooked->memory->head.owner, 0);
 	for (size_t i = 0; hooked->subjects && i < hooked_subjects(hooked); i++)
 		subject_free(&hooked->subjects[i]);
 	reader_free(hooked->reader);

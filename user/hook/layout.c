@@ -166,8 +166,10 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 		.unwind_at = made.unwind_at,
 	};
 	share_functions(layout, patched, &hooked->memory->objects[index]);
-	for (size_t i = first_site; i < layout->table.count; i++)
+	for (size_t i = first_site; i < layout->table.count; i++) {
 		layout->table.at[i].object = index;
+		layout->table.at[i].parent_mask = hooked->plan->tree ? UINT32_MAX : 0;
+	}
 	APPEND(hooked->objects, patched->object);
 	trampolines_free(&made);
 	free(sites.at);

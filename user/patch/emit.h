@@ -41,7 +41,8 @@ static inline const uint8_t *bytes_of(const struct emitter *emitter, const struc
 }
 
 /* Calls the runtime. If `jump` is given, the runtime is told where that indirect one will go. */
-void emit_hook(struct emitter *emitter, uint32_t site, const struct insn *jump);
+void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
+	       const struct insn *jump);
 /* Anything but a direct jump. Gives the number of instructions that it has added to the one. */
 int emit_copy(struct emitter *emitter, const struct insn *insn);
 /* A jump that is made unless the branch would be. emit_land() gives it its destination. */

@@ -24,7 +24,7 @@ static uint32_t *word_at(const struct emitter *emitter, size_t at)
 }
 
 /* It has the same instructions at every site, as their number is calibrated only once. */
-void emit_hook(struct emitter *emitter, uint32_t site, const struct insn *jump)
+void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
 {
 	bytes_t *code = &emitter->code;
 
@@ -36,10 +36,11 @@ void emit_hook(struct emitter *emitter, uint32_t site, const struct insn *jump)
 	add_word(code, 0x72a00010 | site >> 16 << 5);	     /* movk w16, lsl 16 */
 	uint32_t pages = -(code->count >> 12);
 
-	add_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | 17); /* x17, gate */
-	add_word(code, 0xf9400231); /* ldr x17, [x17] */
-	add_word(code, 0xd63f0220); /* blr x17 */
-	add_word(code, 0xa8c27bf0); /* ldp x16, x30, [sp], 32 */
+	add_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 |
+			       17);		 /* x17, the first page */
+	add_word(code, 0xf9400231 | gate << 10); /* ldr x17, [x17, gate * 8] */
+	add_word(code, 0xd63f0220);		 /* blr x17 */
+	add_word(code, 0xa8c27bf0);		 /* ldp x16, x30, [sp], 32 */
 	unwind_depth(emitter, 0);
 }
 

@@ -51,7 +51,7 @@ static void move_stack(struct emitter *emitter, int32_t change)
 	add_word(&emitter->code, change);
 }
 
-void emit_hook(struct emitter *emitter, uint32_t site, const struct insn *jump)
+void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
 {
 	move_stack(emitter, jump ? -RED_ZONE : -RED_ZONE - 8);
 	if (jump) {
@@ -66,7 +66,7 @@ void emit_hook(struct emitter *emitter, uint32_t site, const struct insn *jump)
 	add_word(&emitter->code, site);
 	unwind_depth(emitter, RED_ZONE + 16);
 	ADD_BYTES(&emitter->code, INDIRECT, 0x15); /* call *gate(%rip) */
-	add_word(&emitter->code, -(emitter->code.count + 4));
+	add_word(&emitter->code, gate * sizeof(uint64_t) - (emitter->code.count + 4));
 	move_stack(emitter, RED_ZONE + 16);
 	unwind_depth(emitter, 0);
 }

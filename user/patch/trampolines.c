@@ -1,5 +1,7 @@
 #include "patch/trampolines.h"
 
+#include <unistd.h>
+
 #include "binary/cfi.h"
 #include "patch/unwind_table.h"
 
@@ -55,12 +57,21 @@ static bool is_bypass(const struct placed_site *placed)
 	return placed->site->site.flags & SITE_AGAIN && placed->site->to;
 }
 
+static enum hook_gate gate_of(const struct hook_site *site)
+{
+	if (site->service)
+		return GATE_PLAIN;
+	return site->flags & SITE_ENTER	  ? GATE_ENTRY
+	       : site->flags & SITE_LEAVE ? GATE_EXIT
+					  : GATE_PLAIN;
+}
+
 static void add_hook(struct writer *writer, struct hook_site site, const struct insn *insn)
 {
 	site.lead = writer->extra;
 	writer->extra = 0;
 	writer->last_hook = writer->table->count;
-	emit_hook(writer->emitter, writer->last_hook, site.indirect ? insn : NULL);
+	emit_hook(writer->emitter, gate_of(&site), writer->last_hook, site.indirect ? insn : NULL);
 	APPEND(*writer->table, site);
 }
 
@@ -237,7 +248,8 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 
 	SORT(patched->moved, compare_insns);
 	SORT(*sites, compare_sites);
-	bytes_add(&made.emitter.code, (const uint64_t[2]){}, 2 * sizeof(uint64_t));
+	while (made.emitter.code.count < (size_t)getpagesize())
+		ADD_BYTES(&made.emitter.code, 0);
 	for (size_t i = 0; i < patched->moved.count; i++) {
 		const struct insn *insn = &patched->moved.at[i];
 

@@ -112,14 +112,19 @@ static void print_mention(FILE *file, const struct style *style, struct mention 
 static void print_partial(FILE *file, const struct profile *profile, const struct style *style)
 {
 	struct mention cut = {}, late = {};
+	bool hooks = false;
 
 	EACH (row, profile->rows) {
+		hooks |= !strcmp(row->subject->probe, "hook");
 		mention(&cut, row, (int64_t)row->cut_short);
 		mention(&late, row, (int64_t)row->started_late);
 	}
-	print_mention(file, style, &cut,
-		      "cut short at a tail call to an unknown place (> marks lower bounds). "
-		      "Measure the caller, or use --return uretprobe");
+	print_mention(
+		file, style, &cut,
+		hooks ? "cut short at a tail call to a place with no hook (> marks lower bounds). "
+			"Measure the caller, or that function too"
+		      : "cut short at a tail call to an unknown place (> marks lower bounds). "
+			"Measure the caller, or use --return uretprobe");
 	print_mention(file, style, &late,
 		      "measured without a string instruction that cannot be probed, so > marks "
 		      "lower bounds. Measure the caller");

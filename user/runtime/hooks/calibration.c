@@ -3,8 +3,8 @@
 
 enum {
 	SAMPLES = 16,
-	FIRST_PERIOD = 1 << 10, /* hits */
-	LONGEST_PERIOD = 1 << 16,
+	FIRST_PERIOD = 1 << 10, /* calls */
+	LONGEST_PERIOD = 1 << 15,
 	MEMORY = 4 /* a new figure has one part in so many */
 };
 
@@ -64,6 +64,11 @@ static void measure_costs(struct thread *thread)
 	thread->idle_cost = blend(thread, thread->idle_cost, beyond_floor(thread, own_idling));
 }
 
+static int64_t *top_nested(const struct thread *thread)
+{
+	return &frame_at(thread, thread->depth, process.plan.values)->values[0].nested;
+}
+
 void calibrate(struct thread *thread)
 {
 	uint64_t busy = local.busy, start = read_ticks();
@@ -77,7 +82,12 @@ void calibrate(struct thread *thread)
 	}
 	thread->until_calibration = LONGEST_PERIOD;
 	local.busy = 0;
+	/* This drops the calls that have been left, so the one on top then stays there. */
+	own_empty();
+	int64_t nested = *top_nested(thread);
+
 	measure_costs(thread);
+	*top_nested(thread) = nested;
 	local.busy = busy;
 	thread->period = !thread->period		   ? FIRST_PERIOD
 			 : thread->period < LONGEST_PERIOD ? thread->period * 2

@@ -14,12 +14,6 @@ INLINE bool takes_new_call(void)
 	return !process.plan.skip || FETCH_ADD(process.hooks->begun, 1) >= process.plan.skip;
 }
 
-INLINE bool is_running_in(const struct frame *frame, struct place place, uint32_t function)
-{
-	return frame->position == place.position && frame->function == function &&
-	       frame->returns_to == return_address(place.hit);
-}
-
 /* Gives the frame that it has opened, or NULL. */
 INLINE struct frame *enter(struct thread *thread, struct place place)
 {
@@ -51,6 +45,10 @@ INLINE struct frame *enter(struct thread *thread, struct place place)
 		!goes_on && (!place.careful || site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
 			     takes_new_call()));
 
+	if (frame) {
+		frame->part = site->flags & SITE_PART;
+		frame->callee = site->flags & SITE_CALLEE;
+	}
 	if (RARELY(frame && linked))
 		frame->linked = frame_at(thread, depth, place.values)->superseded = true;
 	return frame;
@@ -118,6 +116,16 @@ static uint32_t function_at(uint64_t address)
 	return 0;
 }
 
+INLINE uint32_t function_jumped_to(struct thread *thread, uint64_t address)
+{
+	typeof(*thread->destinations) *known =
+		&thread->destinations[spread_bits(address, DESTINATION_BITS)];
+
+	if (RARELY(known->address != address))
+		*known = (typeof(*known)){ address, function_at(address) };
+	return known->function;
+}
+
 INLINE bool stays_inside(const struct hook_site *site, uint64_t destination)
 {
 	uint64_t at = destination - process.bases[site->object];
@@ -139,7 +147,7 @@ INLINE void pass_exit(struct thread *thread, struct place place)
 	if (!depth)
 		return;
 	if (RARELY(site->indirect))
-		goes_to = function_at(place.hit->destination) ?: goes_to;
+		goes_to = function_jumped_to(thread, place.hit->destination);
 	if (RARELY(site->flags & SITE_AGAIN)) {
 		frame->again = true;
 	} else if (goes_to) {
@@ -166,7 +174,7 @@ static void end_region(struct thread *thread, struct place place, uint32_t targe
 
 static struct frame *pass_mark(struct thread *thread, struct place place)
 {
-	uint32_t target = region_target(place.hit->arguments[0]);
+	uint32_t target = region_target(place.hit->first);
 	struct frame *frame = NULL;
 
 	drop_passed(thread, place);
@@ -214,28 +222,6 @@ static __attribute__((noinline)) void handle_carefully(struct thread *thread, st
 	}
 }
 
-INLINE void handle_quickly(struct thread *thread, struct place place)
-{
-	if (place.site->flags & SITE_ENTER) {
-		struct frame *frame = enter(thread, place);
-
-		thread->spent[0] += frame ? thread->half_cost : thread->idle_cost;
-		if (frame) {
-			frame->values[0].spent = thread->spent[0];
-			frame->values[0].start = read_ticks();
-		}
-	} else if (place.site->flags & SITE_LEAVE) {
-		thread->now[0] = read_ticks();
-		pass_exit(thread, place);
-		thread->spent[0] += thread->half_cost + thread->late;
-		thread->late = 0;
-	} else {
-		if (place.site->function)
-			pass_exit(thread, place);
-		thread->spent[0] += thread->idle_cost;
-	}
-}
-
 static void refuse_hit(const struct hook_site *site, enum reason reason)
 {
 	if ((site->flags & (SITE_ENTER | SITE_CALLEE | SITE_CALIBRATION)) == SITE_ENTER &&
@@ -245,43 +231,80 @@ static void refuse_hit(const struct hook_site *site, enum reason reason)
 		FETCH_ADD(process.hooks->nameless, 1);
 }
 
-void hook_hit(const struct hit *hit)
+/* Gives the thread, if this hit is to be handled. It is then busy. */
+INLINE struct thread *claim(struct place *place)
 {
-	const struct hook_site *site = &process.sites[(uint32_t)hit->site];
-	uint64_t position = (uintptr_t)(hit + 1);
-
-	if (RARELY(site->flags & SITE_SERVICE)) {
-		serve(site->service, hit->arguments);
-		return;
-	}
-	if (RARELY(!(LOAD(process.hooks->head.owner) & FUTEX_TID_MASK) ||
-		   !process.hooks->head.counting))
-		return;
+	if (RARELY(!is_counting()))
+		return NULL;
 	/* Wherever a signal stack is, its calls are inside all others. */
-	if (RARELY(position - local.signal_stack < local.signal_stack_size))
-		position -= local.signal_stack - 1;
+	if (RARELY(is_on_signal_stack(place->position)))
+		place->position -= local.signal_stack - 1;
 	/* A signal has interrupted a hook, unless its handler has jumped out of that. */
-	if (RARELY(position + SIGNAL_FRAME < local.busy)) {
-		refuse_hit(site, REASON_MISSED);
-		return;
+	if (RARELY(place->position + SIGNAL_FRAME < local.busy)) {
+		refuse_hit(place->site, REASON_MISSED);
+		return NULL;
 	}
-	local.busy = position;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	set_busy(place->position);
 	if (RARELY(local.process != *process.number))
 		thread_renew();
 	struct thread *thread = local.thread;
 
 	if (RARELY(!thread)) {
-		refuse_hit(site, local.refusal);
-	} else {
-		if (RARELY(--thread->until_calibration < 0))
-			calibrate(thread);
-		if (RARELY(process.careful))
-			handle_carefully(thread, (struct place){ hit, site, position,
-								 process.plan.values, true });
-		else
-			handle_quickly(thread, (struct place){ hit, site, position, 1, false });
+		refuse_hit(place->site, local.refusal);
+		set_busy(0);
+	} else if (place->site->flags & SITE_ENTER && RARELY(--thread->until_calibration < 0)) {
+		calibrate(thread);
 	}
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	local.busy = 0;
+	return thread;
+}
+
+uint64_t *enter_timed(const struct hit *hit)
+{
+	struct place place = place_of(hit);
+	struct thread *thread = claim(&place);
+
+	if (!thread)
+		return &local.unread;
+	struct frame *frame = enter(thread, place);
+	uint64_t *start = frame ? start_timing(thread, frame) : &local.unread;
+
+	thread->spent[0] += frame ? 0 : thread->half_cost;
+	set_busy(0);
+	return start;
+}
+
+void leave_timed(const struct hit *hit, uint64_t ticks)
+{
+	struct place place = place_of(hit);
+	struct thread *thread = claim(&place);
+
+	if (!thread)
+		return;
+	thread->now[0] = ticks;
+	pass_exit(thread, place);
+	thread->spent[0] += thread->half_cost + thread->late;
+	thread->late = 0;
+	set_busy(0);
+}
+
+void hook_hit(const struct hit *hit)
+{
+	struct place place = place_of(hit);
+
+	if (RARELY(place.site->flags & SITE_SERVICE)) {
+		serve(place.site->service, hit);
+		return;
+	}
+	struct thread *thread = claim(&place);
+
+	if (!thread)
+		return;
+	if (process.careful) {
+		handle_carefully(thread, (struct place){ hit, place.site, place.position,
+							 process.plan.values, true });
+	} else {
+		pass_exit(thread, place);
+		thread->spent[0] += thread->idle_cost;
+	}
+	set_busy(0);
 }

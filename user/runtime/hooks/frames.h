@@ -12,6 +12,34 @@ struct place {
 	bool careful;
 };
 
+INLINE struct place place_of(const struct hit *hit)
+{
+	return (struct place){ hit, &process.sites[(uint32_t)hit->site], (uintptr_t)(hit + 1), 1 };
+}
+
+INLINE bool is_counting(void)
+{
+	return __atomic_load_n(&process.hooks->head.owner, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
+}
+
+INLINE bool is_on_signal_stack(uint64_t position)
+{
+	return position - local.signal_stack < local.signal_stack_size;
+}
+
+INLINE void set_busy(uint64_t position)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	local.busy = position;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+INLINE uint64_t *start_timing(struct thread *thread, struct frame *frame)
+{
+	frame->values[0].spent = thread->spent[0] += thread->half_cost;
+	return &frame->values[0].start;
+}
+
 INLINE uint64_t return_address(const struct hit *hit)
 {
 #ifdef __x86_64__
@@ -23,6 +51,12 @@ INLINE uint64_t return_address(const struct hit *hit)
 	/* It may be signed at one end of the call and not at the other. */
 	return hit->link & ((1ULL << 48) - 1);
 #endif
+}
+
+INLINE bool is_running_in(const struct frame *frame, struct place place, uint32_t function)
+{
+	return frame->position == place.position && frame->function == function &&
+	       frame->returns_to == return_address(place.hit);
 }
 
 INLINE bool is_own(struct place place)
@@ -99,7 +133,7 @@ INLINE uint32_t drop_passed(struct thread *thread, struct place place)
 INLINE struct hook_row *row_for(struct thread *thread, struct place place, uint32_t target,
 				hook_ref around)
 {
-	hook_ref parent = process.plan.tree && !is_own(place) ? around : 0;
+	hook_ref parent = around & place.site->parent_mask;
 	uint64_t caller = RARELY(process.plan.by_caller) && !parent && !is_own(place)
 				  ? return_address(place.hit)
 				  : 0;
@@ -117,6 +151,21 @@ INLINE struct hook_row *row_for(struct thread *thread, struct place place, uint3
 INLINE bool has_room(struct thread *thread)
 {
 	return !RARELY(thread->depth + 1 >= thread->room) || thread_deepen(thread);
+}
+
+INLINE void fill_frame(struct frame *frame, struct place place, uint32_t target,
+		       struct hook_row *row, hook_ref around)
+{
+	frame->position = place.position;
+	frame->returns_to = return_address(place.hit);
+	frame->row = row;
+	frame->function = place.site->function;
+	frame->target = target;
+	frame->around = around;
+	frame->unusual = 0;
+	for (uint32_t v = 0; v < place.values; v++)
+		frame->values[v].nested = 0;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 /* Calls that do not count get a frame too, so that their exits are never paired wrongly. */
@@ -137,34 +186,26 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 	}
 	struct frame *frame = frame_at(thread, thread->depth + 1, place.values);
 
-	*frame = (struct frame){ .position = place.position,
-				 .returns_to = return_address(place.hit),
-				 .row = row,
-				 .function = place.site->function,
-				 .target = target,
-				 .around = row ? ref_of(row) : around,
-				 .epoch = thread->epoch,
-				 .part = place.site->flags & SITE_PART,
-				 .callee = place.site->flags & SITE_CALLEE };
-	for (uint32_t v = 0; v < place.values; v++)
-		frame->values[v].nested = 0;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	frame->epoch = thread->epoch;
+	fill_frame(frame, place, target, row, row ? ref_of(row) : around);
 	thread->depth++;
 	return frame;
 }
 
+/* With no thread, it makes no new chunk. */
 INLINE bool add_value(struct thread *thread, struct totals *totals, struct sample sample)
 {
 	uint32_t bucket = bucket_of(sample.value);
 	hook_ref *chunk = &totals->chunks[bucket / OCTAVE_BUCKETS];
 
-	if (RARELY(!*chunk) && !(*chunk = chunk_new(thread)))
+	if (RARELY(!*chunk) && (!thread || !(*chunk = chunk_new(thread))))
 		return false;
 	totals->sum += sample.value;
-	totals->nested += sample.nested;
 	totals->floor += sample.floor;
-	if (sample.probes)
+	if (sample.probes | sample.nested) {
+		totals->nested += sample.nested;
 		totals->probes += sample.probes;
+	}
 	if (RARELY(sample.value > totals->max))
 		totals->max = sample.value;
 	if (RARELY(~sample.value > totals->inverted_min))

@@ -1,7 +1,9 @@
 /*
- * The gate keeps what C code may change, in the order of struct hit. The empty functions after it
- * have the hooks that funcstat writes into trampolines, so that their cost can be measured.
+ * A gate keeps what C code may change, in the order of struct hit. Two of them read the clock, as
+ * near to the measured call as can be. The empty functions after them have the hooks that funcstat
+ * writes into trampolines, so that their cost can be measured.
  */
+	.hidden gates
 	.text
 
 	.macro function name
@@ -26,36 +28,65 @@
 	.cfi_restore \register
 	.endm
 
-	function hook_gate
+	.macro arrive
 	endbr64
 	keep rax
+	keep rdx
+	keep rcx
+	.endm
+
+	.macro take_reading
+	lfence
+	rdtsc
+	mov %eax, %ecx
+	.endm
+
+	.macro await_caller
+	lfence
+	.endm
+
+	.macro handle_with handler
 	/* Several times as fast as pushf and popf. */
 	lahf
 	seto %al
 	push %rax
 	.cfi_adjust_cfa_offset 8
-	.irp register, r11, r10, r9, r8, rcx, rdx, rsi, rdi
+	.irp register, r11, r10, r9, r8, rsi, rdi
 	keep \register
 	.endr
 	mov %rsp, %rdi
-	call hook_hit
-	.irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11
+	mov %ecx, %esi
+	call \handler
+	mov %rax, %rcx
+	.irp register, rdi, rsi, r8, r9, r10, r11
 	restore \register
 	.endr
 	pop %rax
 	.cfi_adjust_cfa_offset -8
 	add $0x7f, %al
 	sahf
+	.endm
+
+	.macro store_reading
+	rdtsc
+	mov %eax, (%rcx)
+	mov %edx, 4(%rcx)
+	.endm
+
+	.macro depart
+	restore rcx
+	restore rdx
 	restore rax
 	ret
 	.cfi_endproc
+	.endm
 
-	.macro hook site
+	.macro hook site, gate
 	lea -136(%rsp), %rsp
 	.cfi_adjust_cfa_offset 136
 	push $\site
 	.cfi_adjust_cfa_offset 8
-	call *gate_address(%rip)
+	call *gates + 8 * \gate(%rip)
 	lea 144(%rsp), %rsp
 	.cfi_adjust_cfa_offset -144
 	.endm
@@ -74,8 +105,7 @@
 	ldp \first, \second, [sp, \at]
 	.endm
 
-	.macro arguments action
-	\action x0, x1, 0
+	.macro others action
 	\action x2, x3, 16
 	\action x4, x5, 32
 	\action x6, x7, 48
@@ -85,21 +115,44 @@
 	\action x14, x15, 112
 	.endm
 
-	function hook_gate
+	.macro arrive
 	hint 34 /* bti c */
 	sub sp, sp, 160
 	.cfi_adjust_cfa_offset 160
-	arguments keep
+	keep x0, x1, 0
+	.endm
+
+	.macro take_reading
+	isb
+	mrs x1, cntvct_el0
+	.endm
+
+	.macro await_caller
+	.endm
+
+	.macro handle_with handler
+	others keep
 	keep x30, x16, 144
 	mrs x0, nzcv
 	stp x18, x0, [sp, 128]
 	mov x0, sp
-	bl hook_hit
-	ldp x18, x0, [sp, 128]
-	msr nzcv, x0
-	arguments restore
+	lsr x2, x1, 32
+	bl \handler
+	ldp x18, x1, [sp, 128]
+	msr nzcv, x1
+	others restore
 	ldr x30, [sp, 144]
 	ldr x17, [sp, 184]
+	.endm
+
+	.macro store_reading
+	isb
+	mrs x1, cntvct_el0
+	str x1, [x0]
+	.endm
+
+	.macro depart
+	restore x0, x1, 0
 	add sp, sp, 160
 	.cfi_adjust_cfa_offset -160
 	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 30
@@ -107,6 +160,7 @@
 	.endr
 	ret
 	.cfi_endproc
+	.endm
 
 	.macro push_link
 	stp x16, x30, [sp, -32]!
@@ -120,13 +174,13 @@
 	.cfi_restore x30
 	.endm
 
-	.macro hook site
+	.macro hook site, gate
 	push_link
 	stp xzr, x17, [sp, 16]
 	movz w16, \site
 	movk w16, 0, lsl 16
-	adrp x17, gate_address
-	ldr x17, [x17, :lo12:gate_address]
+	adrp x17, gates
+	ldr x17, [x17, :lo12:gates + 8 * \gate]
 	blr x17
 	pop_link
 	.endm
@@ -138,33 +192,46 @@
 	.endm
 #endif
 
+	function plain_gate
+	arrive
+	handle_with hook_hit
+	depart
+
+	function entry_gate
+	arrive
+	await_caller
+	handle_with hook_entry
+	store_reading
+	depart
+
+	function exit_gate
+	arrive
+	take_reading
+	handle_with hook_exit
+	depart
+
 	function own_empty
-	hook 0
-	hook 1
+	hook 0, 1
+	hook 1, 2
 	ret
 	.cfi_endproc
 
 	function own_nesting
-	hook 0
+	hook 0, 1
 	.rept 4
 	call_empty
 	.endr
-	hook 1
+	hook 1, 2
 	ret
 	.cfi_endproc
 
 	function own_idling
-	hook 0
+	hook 0, 1
 	.rept 4
-	hook 2
+	hook 2, 0
 	.endr
-	hook 1
+	hook 1, 2
 	ret
 	.cfi_endproc
-
-	.section .data.rel.ro, "aw"
-	.p2align 3
-gate_address:
-	.quad hook_gate
 
 	.section .note.GNU-stack, "", %progbits

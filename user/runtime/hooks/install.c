@@ -71,26 +71,43 @@ static bool is_as_in_file(const struct hook_object *object, const char *base)
 	return true;
 }
 
+/* Their page stays writable, as a program that forbids the clock may forbid mprotect() too. */
+void write_gates(char *trampolines)
+{
+	for (int i = 0; i < HOOK_GATES; i++)
+		STORE(((void (**)(void))trampolines)[i], gates[i]);
+}
+
 static bool write_trampolines(const struct hook_object *object, char *code, uint64_t base)
 {
 	const struct hook_fixup *fixups = shared(object->fixups);
 
 	__builtin_memcpy(code, shared(object->code), object->code_size);
-	*(void (**)(void))code = hook_gate;
+	write_gates(code);
 	for (uint32_t i = 0; i < object->fixup_count; i++)
 		fix(code + fixups[i].at, fixups[i].kind, base + fixups[i].to);
 	__builtin___clear_cache(code, code + object->code_size);
-	return !SYS(mprotect, (long)code, object->code_size, PROT_READ | PROT_EXEC);
+	return !SYS(mprotect, (long)code + process.plan.page, object->code_size - process.plan.page,
+		    PROT_READ | PROT_EXEC);
 }
 
+/* Page by page, as there may be data between the object's stretches of code. */
 static bool protect(const struct hook_object *object, uint64_t base, int extra)
 {
-	const struct hook_patch *patches = shared(object->patches),
-				*last = &patches[object->patch_count - 1];
-	uint64_t start = (base + patches->at) & -(uint64_t)process.plan.page;
+	const struct hook_patch *patch = shared(object->patches),
+				*end = patch + object->patch_count;
+	uint64_t page = process.plan.page;
 
-	return !SYS(mprotect, (long)start, (long)(base + last->at + last->length - start),
-		    PROT_READ | PROT_EXEC | extra);
+	while (patch < end) {
+		uint64_t start = (base + patch->at) & -page, last = start;
+
+		for (; patch < end && ((base + patch->at) & -page) <= last + page; patch++)
+			last = (base + patch->at + patch->length - 1) & -page;
+		if (SYS(mprotect, (long)start, (long)(last + page - start),
+			PROT_READ | PROT_EXEC | extra))
+			return false;
+	}
+	return true;
 }
 
 static void write_patches(const struct hook_object *object, char *base, const char *code)

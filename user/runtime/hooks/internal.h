@@ -14,14 +14,18 @@
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
+enum {
+	DESTINATION_BITS = 6
+};
+
 /* The program's registers, as a trampoline and then the gate have pushed them. */
 struct hit {
 #ifdef __x86_64__
-	uint64_t arguments[6], r10, r11, flags, rax, trampoline;
+	uint64_t first, second, r8, r9, r10, r11, flags, rcx, third, rax, trampoline;
 	uint64_t site, destination;
 	char red_zone[128];
 #else
-	uint64_t arguments[16], x18, flags, trampoline, site;
+	uint64_t first, second, third, others[13], x18, flags, trampoline, site;
 	uint64_t x16, link, destination, x17;
 #endif
 };
@@ -39,9 +43,14 @@ struct frame {
 	uint32_t function, target;
 	hook_ref around; /* the row of the innermost frame that counts */
 	uint32_t epoch;	 /* of the counters */
-	bool linked;	 /* the frame below has jumped here, and ends with it */
-	bool superseded; /* by the frame above, in that way */
-	bool jumped, again, part, callee, region, revived;
+	union {
+		uint64_t unusual;
+		struct {
+			bool linked;	 /* the frame below has jumped here, and ends with it */
+			bool superseded; /* by the frame above, in that way */
+			bool jumped, again, part, callee, region, revived;
+		};
+	};
 	struct frame_value values[];
 };
 
@@ -61,7 +70,7 @@ struct thread {
 	struct hook_owner owner;
 	char *frames; /* the first is a sentinel */
 	uint32_t depth, room;
-	int32_t until_calibration, period; /* hits */
+	int32_t until_calibration, period; /* calls */
 	uint32_t identity;		   /* tells its rows from those of others */
 	uint32_t epoch;			   /* changes whenever the counters have had a gap */
 	uint32_t valid;			   /* a bit for each value of `now` */
@@ -76,12 +85,17 @@ struct thread {
 	uint32_t process; /* the number of the one that has the counters */
 	struct counters counters;
 	char comm[COMM_SIZE];
-	hook_ref recent[]; /* for each target, its last row */
+	struct {
+		uint64_t address;
+		uint32_t function;
+	} destinations[1 << DESTINATION_BITS]; /* of recent indirect jumps */
+	hook_ref recent[];		       /* for each target, its last row */
 };
 
 struct local {
 	struct thread *thread; /* or NULL, and then calls count under `refusal` */
 	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
+	uint64_t unread;       /* takes a reading that no call needs */
 	uint64_t signal_stack, signal_stack_size;
 	uint32_t process, refusal;
 };
@@ -136,7 +150,8 @@ INLINE uint32_t spread_bits(uint64_t key, int bits)
 }
 
 /* gate.S */
-void hook_gate(void);
+void plain_gate(void), entry_gate(void), exit_gate(void);
+extern void (*gates[HOOK_GATES])(void);
 void own_empty(void), own_nesting(void), own_idling(void);
 enum {
 	OWN_REPEATS = 4 /* of what the last two of those do */
@@ -144,6 +159,13 @@ enum {
 
 /* calls.c */
 void hook_hit(const struct hit *hit);
+/* Gives the place for the gate's reading. */
+uint64_t *enter_timed(const struct hit *hit);
+void leave_timed(const struct hit *hit, uint64_t ticks);
+
+/* quick.c: the same, for the gates. */
+uint64_t *hook_entry(const struct hit *hit);
+void hook_exit(const struct hit *hit, uint32_t low, uint32_t high);
 
 /* threads.c */
 void thread_renew(void);
@@ -171,11 +193,14 @@ uint32_t region_target(uint64_t region);
 
 /* objects.c */
 void objects_update(void);
+/* Has all trampolines take the gate that reads no clock. */
+void objects_avoid_clock(void);
 void objects_name_caller(struct hook_row *row);
 
 /* install.c: gives the trampolines, or NULL. */
 char *install(struct hook_object *object, uint64_t base);
+void write_gates(char *trampolines);
 
 /* services.c */
-void serve(enum hook_service service, const uint64_t *arguments);
+void serve(enum hook_service service, const struct hit *hit);
 void exec_arrived(void);

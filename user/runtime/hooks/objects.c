@@ -103,6 +103,14 @@ void objects_update(void)
 		list_files();
 }
 
+void objects_avoid_clock(void)
+{
+	gates[GATE_ENTRY] = gates[GATE_EXIT] = plain_gate;
+	for (uint32_t i = 0; i < process.plan.objects; i++)
+		if (trampolines[i])
+			write_gates(trampolines[i]);
+}
+
 /* funcstat checks that the address is in that file's code. */
 void objects_name_caller(struct hook_row *row)
 {

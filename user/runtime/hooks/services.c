@@ -43,6 +43,7 @@ static void seal(bool clockless)
 	if (!clockless || process.clockless)
 		return;
 	process.clockless = true;
+	objects_avoid_clock();
 	FETCH_ADD(process.hooks->clockless, 1);
 	STORE(*process.number, 0);
 }
@@ -53,12 +54,12 @@ static void see_prctl(int option, uint64_t value)
 		seal(option == PR_SET_TSC || value == SECCOMP_MODE_STRICT);
 }
 
-static void see_system_call(const uint64_t *arguments)
+static void see_system_call(const struct hit *hit)
 {
-	if (arguments[0] == SYS_prctl)
-		see_prctl((int)arguments[1], arguments[2]);
-	if (arguments[0] == SYS_seccomp && (uint32_t)arguments[1] <= SECCOMP_SET_MODE_FILTER)
-		seal((uint32_t)arguments[1] == SECCOMP_SET_MODE_STRICT);
+	if (hit->first == SYS_prctl)
+		see_prctl((int)hit->second, hit->third);
+	if (hit->first == SYS_seccomp && (uint32_t)hit->second <= SECCOMP_SET_MODE_FILTER)
+		seal((uint32_t)hit->second == SECCOMP_SET_MODE_STRICT);
 }
 
 /* The program has just made that system call itself, so no filter minds. */
@@ -71,23 +72,23 @@ static void see_signal_stack(void)
 	local.signal_stack_size = stack.ss_size;
 }
 
-void serve(enum hook_service service, const uint64_t *arguments)
+void serve(enum hook_service service, const struct hit *hit)
 {
 	switch (service) {
 	case SERVICE_LOADER:
 		objects_update();
 		break;
 	case SERVICE_EXEC:
-		expect_exec((const char *)arguments[0]);
+		expect_exec((const char *)hit->first);
 		break;
 	case SERVICE_EXEC_FAILED:
 		forget_exec(process.sealed ? UINT32_MAX : SYS(getpid));
 		break;
 	case SERVICE_PRCTL:
-		see_prctl((int)arguments[0], arguments[1]);
+		see_prctl((int)hit->first, hit->second);
 		break;
 	case SERVICE_SYSCALL:
-		see_system_call(arguments);
+		see_system_call(hit);
 		break;
 	default:
 		see_signal_stack();

@@ -7,6 +7,7 @@
 #include "runtime/hooks/internal.h"
 
 struct process process;
+void (*gates[HOOK_GATES])(void);
 
 /* musl gives a constructor no arguments, and glibc has not set this yet. */
 extern char **environ __attribute__((weak));
@@ -54,7 +55,7 @@ static bool is_safe(const struct hooks_head *head)
 {
 	struct rlimit space = {};
 
-	if (!(head->owner & FUTEX_TID_MASK) || count_filters() > head->filters)
+	if (head->owner & FUTEX_OWNER_DIED || count_filters() > head->filters)
 		return false;
 	SYS(prlimit64, 0, RLIMIT_AS, 0, (long)&space);
 	return space.rlim_cur / 8 > head->units * HOOK_UNIT;
@@ -84,7 +85,7 @@ static struct hooks *map_hooks(const char *variable)
 static bool needs_care(const struct hook_plan *plan)
 {
 	return plan->values > 1 || plan->minimum[0] || plan->skip || plan->limit || plan->records ||
-	       plan->patterns;
+	       plan->patterns || plan->raw;
 }
 
 __attribute__((constructor)) static void
@@ -107,6 +108,9 @@ start(__attribute__((unused)) int count, __attribute__((unused)) char **words, c
 	process.plan = hooks->plan;
 	process.sites = shared(process.plan.sites);
 	process.careful = needs_care(&process.plan);
+	gates[GATE_PLAIN] = plain_gate;
+	gates[GATE_ENTRY] = process.careful ? plain_gate : entry_gate;
+	gates[GATE_EXIT] = process.careful ? plain_gate : exit_gate;
 	exec_arrived();
 	objects_update();
 }

@@ -108,6 +108,7 @@ static void move_in(struct thread *thread)
 	thread->counters.count = 0;
 	thread->until_calibration = thread->period = 0;
 	thread->valid = 1;
+	__builtin_memset(thread->destinations, 0, sizeof(thread->destinations));
 	copy_text(thread->comm, "?", COMM_SIZE);
 	if (process.sealed)
 		return;
