@@ -89,6 +89,9 @@
 	call *gates + 8 * \gate(%rip)
 	lea 144(%rsp), %rsp
 	.cfi_adjust_cfa_offset -144
+	.if \gate == 1
+	lfence
+	.endif
 	.endm
 
 	.macro call_empty
