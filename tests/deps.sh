@@ -13,7 +13,7 @@ if [[ $goals =~ \ (test|lint|bench|fuzz|soak)\  ]]; then
 	packages+=(jq libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
 		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev chromium curl zsh man-db
-		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata)
+		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata openssl)
 fi
 [[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)

@@ -27,7 +27,7 @@ NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked tails inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
-	regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
+	generated-1 generated-2 intrudes regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
@@ -85,13 +85,23 @@ $(W)/tails: $(FROM)/tails.c
 	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/tails.c
 
 $(W)/handlers: LINKING := -fnon-call-exceptions -static-libstdc++ -static-libgcc
-$(W)/cxx $(W)/inlining $(W)/handlers: $(W)/%: $(FROM)/%.cc
+$(W)/intrudes: LINKING := -fnon-call-exceptions
+$(W)/cxx $(W)/inlining $(W)/handlers $(W)/intrudes: $(W)/%: $(FROM)/%.cc
 	$(call SAY,BUILD)
 	$(CXX) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $<
 
 $(W)/inlining-clang: $(FROM)/inlining.cc
 	$(call SAY,BUILD)
 	$(CLANG)++ -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/inlining.cc
+
+$(OUT)/generate: $(FROM)/generate.c | $(W)
+	$(call SAY,BUILD)
+	gcc -O1 $(WARNINGS) -o $@ $<
+
+# The number is the seed.
+$(W)/generated-%: $(FROM)/generated.c $(OUT)/generate
+	$(call SAY,BUILD)
+	$(OUT)/generate $(ARCH) $* | $(CC) -O1 $(WORKLOAD_FLAGS) -no-pie -o $@ $< -x assembler -
 
 $(W)/panics: $(FROM)/panics.rs
 	$(call SAY,BUILD)

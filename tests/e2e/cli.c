@@ -36,8 +36,10 @@ TEST(without_privileges_it_says_sudo)
 {
 	/* Without privileges, the build may be out of reach in its owner's home. */
 	must("mkdir own; cp \"$(which funcstat)\" plain own");
-	assert_int_equal(sh("unshare -U own/funcstat stat leaf -- own/plain"), 1);
+	assert_int_equal(sh("unshare -U own/funcstat stat own/plain:leaf -d 1"), 1);
 	assert_contains(err, "with sudo");
+	assert_int_equal(sh("unshare -U own/funcstat stat k:vfs_read -- own/plain"), 1);
+	assert_contains(err, "sudo");
 	assert_int_equal(sh("unshare -U own/funcstat doctor"), 1);
 	assert_contains(out, "privileges    missing");
 	must("unshare -U own/funcstat list own/plain:leaf");

@@ -1,5 +1,6 @@
 #include "e2e/e2e.h"
 
+#include <fnmatch.h>
 #include <ftw.h>
 #include <glob.h>
 #include <sys/param.h>
@@ -184,15 +185,18 @@ void need_program(const char *name)
 	need(!sh("command -v %s", name), name);
 }
 
+bool hooked;
+
 json_object *measure(const char *format, ...)
 {
-	must("funcstat stat --json -o run.json %s", FORMATTED(format));
+	must("funcstat stat --json -o run.json %s %s", hooked ? "--hook" : "", FORMATTED(format));
 	return parse_report(read_file("run.json"));
 }
 
 int before_each(void **state)
 {
 	(void)state;
+	hooked = false;
 	strcpy(folder, "/tmp/funcstat-test-XXXXXX");
 	if (!mkdtemp(folder) || chdir(folder))
 		return -1;
@@ -221,4 +225,56 @@ int after_each(void **state)
 			finish(pid);
 	}
 	return chdir("/") || nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+json_object *node(json_object *run, const char *wanted)
+{
+	json_object *tree = at(run, "tree");
+
+	for (size_t i = 0; i < json_object_array_length(tree); i++) {
+		json_object *path = at(tree, text("%zu/path", i));
+		char *joined = "";
+
+		for (size_t j = 0; path && j < json_object_array_length(path); j++)
+			joined = text("%s%s%s", joined, j ? ";" : "", string(path, text("%zu", j)));
+		if (!strcmp(joined, wanted))
+			return json_object_array_get_idx(tree, i);
+	}
+	fail_msg("no node %s in %s", wanted, json_object_to_json_string(tree));
+	return NULL;
+}
+
+/* The dynamic loader calls these before any constructor, and so before the hooks are there. */
+static bool runs_early(const char *name)
+{
+	return !fnmatch("@(*_ifunc|*_ifunc "
+			"*|__libc_early_init|__ctype_init|__lll_elision_init|__pthread_tunables_"
+			"init|getrlimit)",
+			name, FNM_EXTMATCH);
+}
+
+size_t assert_same_calls(json_object *by_hooks, json_object *by_probes)
+{
+	json_object *known = json_object_new_object(), *theirs;
+	size_t called = 0;
+
+	for (size_t i = 0; i < row_count(by_probes); i++) {
+		theirs = json_object_array_get_idx(at(by_probes, "targets"), i);
+		json_object_object_add(known, string(theirs, "name"), json_object_get(theirs));
+	}
+	for (size_t i = 0; i < row_count(by_hooks); i++) {
+		json_object *ours = json_object_array_get_idx(at(by_hooks, "targets"), i);
+
+		if (runs_early(string(ours, "name")) ||
+		    !json_object_object_get_ex(known, string(ours, "name"), &theirs))
+			continue;
+		if (number(ours, "calls") != number(theirs, "calls") ||
+		    number(ours, "measured") != number(theirs, "measured"))
+			fail_msg("%s: %ld of %ld calls by hooks, and %ld of %ld by probes",
+				 string(ours, "name"), number(ours, "measured"),
+				 number(ours, "calls"), number(theirs, "measured"),
+				 number(theirs, "calls"));
+		called += number(ours, "calls") > 0;
+	}
+	return called;
 }

@@ -37,12 +37,25 @@ FORMAT char *text(const char *format, ...);
 /* Runs `funcstat stat` with these arguments, and loads its report. */
 FORMAT json_object *measure(const char *format, ...);
 
+/* Runs a test once more, with measure() taking hooks. */
+#define UNDER_HOOKS(place, name)                                                                   \
+	TEST_FOR(place, name##_under_hooks)                                                        \
+	{                                                                                          \
+		hooked = true;                                                                     \
+		name(state);                                                                       \
+	}
+extern bool hooked;
+
 /* Also checks what holds for every report. */
 json_object *parse_report(const char *json);
 json_object *parse_lines(const char *lines);
 json_object *row(json_object *report, const char *name);
 json_object *row_with(json_object *report, const char *key, const char *value);
 size_t row_count(json_object *report);
+/* Of a tree. The path is written as in folded stacks. */
+json_object *node(json_object *run, const char *wanted);
+/* Checks each function that both have. Gives how many were called. */
+size_t assert_same_calls(json_object *by_hooks, json_object *by_probes);
 
 /* By a JSON pointer without its first slash. */
 json_object *at(json_object *object, const char *path);

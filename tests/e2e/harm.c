@@ -3,6 +3,10 @@
 
 static json_object *survives(const char *mode, int returned, int unwound)
 {
+	/* Hooks take other paths with time alone. */
+	if (hooked)
+		assert_calls(row(measure("-e time victim -- ./hazards %s", mode), "victim"),
+			     returned + unwound, returned);
 	json_object *victim = row(measure("-e page-faults victim -- ./hazards %s", mode), "victim");
 
 	assert_calls(victim, returned + unwound, returned);
@@ -16,26 +20,31 @@ TEST(survives_longjmp)
 {
 	survives("longjmp", 10, 20);
 }
+UNDER_HOOKS("arm64", survives_longjmp)
 
 TEST(survives_pthread_exit_and_cancellation)
 {
 	survives("threads", 20, 20);
 }
+UNDER_HOOKS("arm64", survives_pthread_exit_and_cancellation)
 
 ARM64_TEST(survives_fibers)
 {
 	survives("fibers", 30, 0);
 }
+UNDER_HOOKS("arm64", survives_fibers)
 
 TEST(survives_a_signal_stack)
 {
 	assert_int_equal(number(survives("signal", 20, 0), "events/page-faults/count"), 20);
 }
+UNDER_HOOKS("arm64", survives_a_signal_stack)
 
 TEST(survives_backtrace)
 {
 	survives("backtrace", 10, 0);
 }
+UNDER_HOOKS("arm64", survives_backtrace)
 
 GUEST_TEST(survives_fork_vfork_and_exec)
 {
@@ -43,11 +52,13 @@ GUEST_TEST(survives_fork_vfork_and_exec)
 	survives("vfork", 10, 0);
 	survives("exec", 0, 10);
 }
+UNDER_HOOKS("arm64", survives_fork_vfork_and_exec)
 
 GUEST_TEST(survives_seccomp)
 {
 	survives("seccomp", 10, 0);
 }
+UNDER_HOOKS("arm64", survives_seccomp)
 
 ARM64_TEST(survives_exceptions_also_through_a_c_library)
 {
@@ -59,6 +70,7 @@ ARM64_TEST(survives_exceptions_also_through_a_c_library)
 	assert_calls(row(run, "catches"), 100, 100);
 	assert_calls(row(run, "qsort_r"), 8, 6);
 }
+UNDER_HOOKS("arm64", survives_exceptions_also_through_a_c_library)
 
 TEST(survives_rust_panics)
 {
@@ -67,6 +79,7 @@ TEST(survives_rust_panics)
 	assert_string_equal(out, "caught 5\n");
 	assert_calls(row(run, "panics::work::may_panic"), 50, 45);
 }
+UNDER_HOOKS("arm64", survives_rust_panics)
 
 ARM64_TEST(go_calls_are_followed_by_goroutine)
 {
@@ -109,24 +122,26 @@ ARM64_TEST(survives_a_handler_that_unwinds_through_a_leaf)
 	json_object *poke = row(measure("poke -- ./interrupted"), "poke");
 
 	assert_calls(poke, 1, 1);
-	assert_string_equal(string(poke, "probe"), "uprobe+sites");
+	assert_string_equal(string(poke, "probe"), hooked ? "hook" : "uprobe+sites");
 	assert_string_equal(out, alone);
 }
+UNDER_HOOKS("arm64", survives_a_handler_that_unwinds_through_a_leaf)
 
 ARM64_TEST(survives_a_handler_that_no_import_gives_away)
 {
 	json_object *poke = row(measure("poke -- ./handlers"), "poke");
 
 	assert_string_equal(out, "caught 5\n");
-	assert_string_equal(string(poke, "probe"), "uprobe+sites");
+	assert_string_equal(string(poke, "probe"), hooked ? "hook" : "uprobe+sites");
 	assert_calls(poke, 10, 5);
 #ifdef __x86_64__
 	poke = row(measure("poke -- ./swaps"), "poke");
 	assert_string_equal(out, "escaped 100\n");
-	assert_string_equal(string(poke, "probe"), "uprobe+sites");
+	assert_string_equal(string(poke, "probe"), hooked ? "hook" : "uprobe+sites");
 	assert_calls(poke, 100, 0);
 #endif
 }
+UNDER_HOOKS("arm64", survives_a_handler_that_no_import_gives_away)
 
 #ifdef __x86_64__
 TEST(survives_instructions_that_the_kernel_steps_wrongly)
@@ -177,11 +192,14 @@ ARM64_TEST(every_kind_of_exit_ends_a_call_once)
 	assert_int_equal(number(row(run, "by_table"), "cut_short"), 5);
 	assert_int_equal(number(row(run, "by_table"), "events/page-faults/sum"), 5);
 
+	if (hooked)
+		return;
 	run = measure("--return uretprobe -e page-faults tail_direct lands -- ./shapes exits");
 	assert_always(row(run, "tail_direct"), "page-faults", 1);
 	assert_int_equal(number(row(run, "tail_direct"), "events/page-faults/self"), 0);
 	assert_string_equal(string(row(run, "tail_direct"), "tail_calls"), "included");
 }
+UNDER_HOOKS("arm64", every_kind_of_exit_ends_a_call_once)
 
 /* A call faults a second time only if it did not jump, and the program counts those itself. */
 ARM64_TEST(conditional_exits_agree_with_the_cpu)
@@ -198,6 +216,7 @@ ARM64_TEST(conditional_exits_agree_with_the_cpu)
 				 number(condition, "calls") + strtol(stayed, &stayed, 10));
 	}
 }
+UNDER_HOOKS("arm64", conditional_exits_agree_with_the_cpu)
 
 /* Whether the process's code is that of its file. */
 static bool is_untouched(pid_t pid)

@@ -29,8 +29,9 @@ static void check_exact(const char *way)
 ARM64_TEST(instructions_are_exact_by_return_sites)
 {
 	need_exact_pmu();
-	check_exact("sites");
+	check_exact(hooked ? "auto" : "sites");
 }
+UNDER_HOOKS("arm64", instructions_are_exact_by_return_sites)
 
 ARM64_TEST(instructions_are_exact_by_uretprobe)
 {
@@ -51,6 +52,7 @@ ARM64_TEST(instructions_are_exact_through_every_kind_of_exit)
 	assert_always(row(run, "tail_indirect"), "instructions:u", 2);
 	assert_int_equal(number(row(run, "by_table"), "events/instructions:u/sum"), 5 * 5 + 5 * 7);
 }
+UNDER_HOOKS("arm64", instructions_are_exact_through_every_kind_of_exit)
 
 ARM64_TEST(instructions_are_exact_along_a_chain_of_tail_calls)
 {

@@ -1,31 +1,5 @@
 /* Debian's own programs, with default options, against their output and their own counts. */
-#include <netinet/in.h>
-#include <sys/socket.h>
-
-#include "e2e/e2e.h"
-
-static int free_port(void)
-{
-	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	socklen_t size = sizeof(address);
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	assert_int_equal(bind(fd, (struct sockaddr *)&address, size), 0);
-	getsockname(fd, (struct sockaddr *)&address, &size);
-	close(fd);
-	return ntohs(address.sin_port);
-}
-
-/* A copy, which other users can read and which no other process runs. */
-#define SERVER                                                                                     \
-	"env LD_LIBRARY_PATH=$PWD/usr/lib/x86_64-linux-gnu PATH=$PWD/usr/bin:$PWD/usr/sbin:$PATH "
-
-static void need_servers(void)
-{
-	need_host();
-	must("chmod 777 . && cp -r $SERVERS/usr . && chmod -R a+rX usr && ln -sr "
-	     "usr/lib/postgresql/*/bin/* usr/bin");
-}
+#include "e2e/servers.h"
 
 static pid_t start_funcstat(const char *arguments, pid_t server)
 {
@@ -102,15 +76,8 @@ TEST(real_redis)
 
 TEST(real_nginx_across_a_reload)
 {
-	int port = free_port();
-
 	need_servers();
-	must("echo hello >page; echo 'daemon off; pid pid; worker_processes 2; events {} http { "
-	     "access_log "
-	     "access; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; "
-	     "uwsgi_temp_path .; "
-	     "scgi_temp_path .; server { listen 127.0.0.1:%d; root .; } }' >conf",
-	     port);
+	int port = configure_nginx();
 	pid_t master = start(SERVER "nginx -p $PWD -e errors -c conf");
 	char *requests =
 		text("curl --noproxy '*' -s 'http://127.0.0.1:%d/page?[1-50]' | uniq -c", port);
@@ -134,10 +101,6 @@ TEST(real_nginx_across_a_reload)
 	assert_true(number(request, "events/time/self") < number(request, "events/time/sum"));
 	assert_contains(read_file("said"), "2 measured processes ended during the run");
 }
-
-#define POSTGRES                                                                                   \
-	SERVER "PGHOST=$PWD PGUSER=nobody PGDATABASE=postgres setpriv --reuid nobody --regid "     \
-	       "nogroup --clear-groups "
 
 TEST(real_postgresql_with_its_backends)
 {

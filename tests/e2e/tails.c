@@ -68,6 +68,7 @@ TEST(tail_calls_that_never_return_are_not_paired_with_a_later_call)
 		assert_int_equal(number(first, "events/faults/max"), 3);
 	}
 }
+UNDER_HOOKS(NULL, tail_calls_that_never_return_are_not_paired_with_a_later_call)
 
 TEST(tail_calls_end_on_the_fiber_that_made_them)
 {
@@ -77,6 +78,7 @@ TEST(tail_calls_end_on_the_fiber_that_made_them)
 	for (size_t i = 0; i < 3; i++)
 		assert_calls(at(run, text("targets/%zu", i)), 20, 19);
 }
+UNDER_HOOKS(NULL, tail_calls_end_on_the_fiber_that_made_them)
 
 ARM64_TEST(tail_calls_are_callees_with_their_own_stacks)
 {

@@ -1,24 +1,6 @@
 /* Call trees and callees. */
 #include "e2e/e2e.h"
 
-/* The path is written as in folded stacks. */
-static json_object *node(json_object *run, const char *wanted)
-{
-	json_object *tree = at(run, "tree");
-
-	for (size_t i = 0; i < json_object_array_length(tree); i++) {
-		json_object *path = at(tree, text("%zu/path", i));
-		char *joined = "";
-
-		for (size_t j = 0; path && j < json_object_array_length(path); j++)
-			joined = text("%s%s%s", joined, j ? ";" : "", string(path, text("%zu", j)));
-		if (!strcmp(joined, wanted))
-			return json_object_array_get_idx(tree, i);
-	}
-	fail_msg("no node %s in %s", wanted, json_object_to_json_string(tree));
-	return NULL;
-}
-
 static void check_node(json_object *run, const char *path, const char *event, int calls, int each,
 		       int own)
 {
@@ -44,6 +26,7 @@ TEST(a_tree_splits_calls_by_their_path)
 	assert_contains(out, "\n  branch_out ");
 	assert_contains(out, "\n    touch ");
 }
+UNDER_HOOKS(NULL, a_tree_splits_calls_by_their_path)
 
 TEST(callees_count_only_under_their_root_also_through_the_plt)
 {
@@ -62,6 +45,7 @@ TEST(callees_count_only_under_their_root_also_through_the_plt)
 	assert_contains(err, "funcstat:   turn+0x");
 	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
 }
+UNDER_HOOKS(NULL, callees_count_only_under_their_root_also_through_the_plt)
 
 TEST(time_off_the_cpu_does_not_lead_the_report_of_callees)
 {
@@ -91,6 +75,7 @@ TEST(a_callee_that_is_an_ifunc_is_its_implementation)
 	assert_calls(node(run, "strdup"), 5, 5);
 	assert_int_equal(calls, 5);
 }
+UNDER_HOOKS(NULL, a_callee_that_is_an_ifunc_is_its_implementation)
 
 ARM64_TEST(each_node_of_a_tree_has_its_exact_instructions)
 {
@@ -108,6 +93,7 @@ ARM64_TEST(each_node_of_a_tree_has_its_exact_instructions)
 		selves += number(run, text("tree/%zu/events/instructions:u/self", i));
 	assert_int_equal(selves, number(run, "tree/0/events/instructions:u/sum"));
 }
+UNDER_HOOKS("arm64", each_node_of_a_tree_has_its_exact_instructions)
 
 /* Writes go through rw_verify_area() too, and those are not under the root. */
 GUEST_TEST(a_kernel_function_has_its_callees)

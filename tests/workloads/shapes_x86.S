@@ -11,6 +11,7 @@ END(lands)
 BEGIN(only_returns)
 	ret
 END(only_returns)
+	.p2align 4
 
 BEGIN(falls_through)
 	mov %rdi, %rax
@@ -19,6 +20,7 @@ END(falls_through)
 BEGIN(fallen_into)
 	ret
 END(fallen_into)
+	.p2align 4
 
 /* Its data looks like returns. */
 BEGIN(with_data)

@@ -100,7 +100,8 @@ void regions_collect(void *self, struct profile *profile)
 				APPEND(profile->rows, take_row(regions, claim, id, bank));
 	}
 	EACH (subject, regions->subjects)
-		APPEND(profile->rows, { *subject });
+		if (!regions->plan->hooks_regions)
+			APPEND(profile->rows, { *subject });
 }
 
 static bool read_record(struct regions *regions, struct claim *claim,

@@ -43,6 +43,13 @@ static bool jumps_back(const struct function_code *code, struct range range)
 	return back;
 }
 
+static bool is_whole_function(struct object *object, struct range range)
+{
+	const struct symbol *symbol = symbols_at(object_symbols(object), range.start);
+
+	return symbol && (object->go || !name_split(symbol->name).cold);
+}
+
 static bool is_continuation(const struct function_code *code, const struct insn *jump,
 			    struct range range)
 {
@@ -54,9 +61,7 @@ static bool is_continuation(const struct function_code *code, const struct insn 
 			return false;
 	if (jump->to != range.start || cfi_has_frame(object, jump->address))
 		return true;
-	if (!symbol)
-		return jumps_back(code, range);
-	return !object->go && name_split(symbol->name).cold;
+	return symbol ? !is_whole_function(object, range) : jumps_back(code, range);
 }
 
 void code_complete(struct function_code *code)
@@ -70,8 +75,12 @@ void code_complete(struct function_code *code)
 				continue;
 			struct range range = function_range(code->object, insn->to);
 
-			if (range.end && is_continuation(code, insn, range))
-				code_add(code, range, false, false);
+			if (!range.end || !is_continuation(code, insn, range))
+				continue;
+			code_add(code, range, false, false);
+			code->pieces.at[code->pieces.count - 1].borrowed =
+				is_whole_function(code->object, range) &&
+				!cfi_has_frame(code->object, insn->address);
 		}
 		code->decoded &= code->pieces.count <= MAX_PIECES;
 	}

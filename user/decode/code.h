@@ -6,6 +6,7 @@
 struct piece {
 	struct body body;
 	bool entry, part;
+	bool borrowed; /* another function, whose middle this one jumps to */
 };
 
 struct function_code {

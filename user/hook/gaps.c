@@ -1,4 +1,6 @@
 /* Says what the hooks did not reach, so that no zero stands unexplained. */
+#include <fnmatch.h>
+
 #include "hook/internal.h"
 #include "support/notes.h"
 #include "support/text.h"
@@ -81,6 +83,24 @@ static void note_counters(const struct hooked *hooked)
 	}
 }
 
+static void note_regions(const struct hooked *hooked)
+{
+	EACH (pattern, *hooked->plan->regions) {
+		bool found = false;
+
+		for (int i = 0; i < HOOK_REGIONS; i++) {
+			const char *shared =
+				hooked_at(hooked, LOAD(hooked->memory->regions[i]), ARENA_NAME);
+			SCOPED char *name = shared ? xstrndup(shared, ARENA_NAME) : NULL;
+
+			found |= name && !fnmatch(*pattern, name, 0);
+		}
+		if (!found)
+			APPEND(*hooked->plan->notes,
+			       formatted("the hooks saw no region '%s'", *pattern));
+	}
+}
+
 void gaps_note(const struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
@@ -89,6 +109,8 @@ void gaps_note(const struct hooked *hooked)
 	for (size_t i = 0; i < hooked->objects.count; i++)
 		note_object(hooked, i, unreached);
 	note_counters(hooked);
+	if (plan->hooks_regions)
+		note_regions(hooked);
 	if (LOAD(hooked->memory->clockless))
 		APPEND(*plan->notes,
 		       xstrdup("a process forbade itself the clock, so its calls since "

@@ -104,6 +104,12 @@ int emit_copy(struct emitter *emitter, const struct insn *insn)
 
 size_t emit_skip(struct emitter *emitter, const struct insn *branch)
 {
+	/* jrcxz has no opposite, so it jumps over the jump. */
+	if (branch->guard.kind != GUARD_FLAGS) {
+		bytes_add(&emitter->code, bytes_of(emitter, branch), branch->length - 1);
+		ADD_BYTES(&emitter->code, 5);
+		return emit_jump(emitter);
+	}
 	uint8_t opcode = bytes_of(emitter, branch)[branch->length - (branch->length < 6 ? 2 : 5)];
 
 	ADD_BYTES(&emitter->code, 0x0f, 0x80 | ((opcode & 15) ^ 1), 0, 0, 0, 0);

@@ -35,7 +35,7 @@ static bool is_call(const struct insn *insn)
 static bool can_move(const struct insn *insn)
 {
 	return !insn->system_call && !insn->landing && insn->flow != FLOW_STOP &&
-	       (insn->flow != FLOW_BRANCH || insn->guard.kind == GUARD_FLAGS) &&
+	       (insn->flow != FLOW_BRANCH || insn->guard.kind) &&
 	       (insn->flow != FLOW_INDIRECT_CALL ||
 		(insn->stack.reg != DWARF_SP && insn->probeable));
 }
@@ -87,7 +87,7 @@ static const struct insn *grow(const struct windows *windows, const struct insn 
 			return NULL;
 		if (insn >= need.wanted &&
 		    end_with_padding(windows->code->object, body_of(windows, insn), insn) >= end) {
-			struct range inside = { first->address + 1, MAX(end, insn->address + 1) };
+			struct range inside = { first->address + 1, MAX(end, insn_end(insn)) };
 
 			return is_free(windows, first->address, end) &&
 					       !ways_in_any(windows, inside)
@@ -126,9 +126,9 @@ static bool move_by_jump(struct windows *windows, const struct insn *insn, bool 
 }
 
 /* From its far end, as the instruction before it may need the rest. */
-static uint64_t find_in_padding(const struct windows *windows, const struct body *body,
-				struct range reach)
+static uint64_t find_in_padding(struct windows *windows, struct range reach)
 {
+	const struct body *body = &windows->code->pieces.at->body;
 	EACH (insn, body->insns) {
 		if (insn_end(insn) >= reach.end || insn_end(insn) + MOST_PADDING < reach.start)
 			continue;
@@ -142,28 +142,10 @@ static uint64_t find_in_padding(const struct windows *windows, const struct body
 	return 0;
 }
 
-static uint64_t relay_in_padding(struct windows *windows,
-				 __attribute__((unused)) const struct body *own, struct range reach)
+/* Moves other instructions, of any function, only for their room. */
+static uint64_t find_in_window(struct windows *windows, struct range reach)
 {
-	struct object *object = windows->code->object;
-	uint64_t relay = 0;
-
-	for (uint64_t at = reach.start; !relay && at < reach.end;) {
-		struct range range = function_range(object, at);
-		struct body body;
-
-		if (body_read(&body, object, range))
-			relay = find_in_padding(windows, &body, reach);
-		body_free(&body);
-		at = MAX(at + 1, range.end);
-	}
-	return relay;
-}
-
-/* Moves other instructions of the function only for their room. */
-static uint64_t relay_in_window(struct windows *windows, const struct body *own, struct range reach)
-{
-	EACH (first, own->insns) {
+	EACH (first, windows->code->pieces.at->body.insns) {
 		const struct insn *last =
 			range_holds(reach, first->address + LONG_JUMP) && !first->padding
 				? grow(windows, first, (struct need){ first, 2 * LONG_JUMP })
@@ -179,8 +161,32 @@ static uint64_t relay_in_window(struct windows *windows, const struct body *own,
 	return 0;
 }
 
-static bool move_by_relay(struct windows *windows, const struct insn *insn,
-			  uint64_t (*find)(struct windows *, const struct body *, struct range))
+typedef uint64_t room_finder(struct windows *neighbour, struct range reach);
+
+/* Room for a long jump, in any function within reach of a short one. */
+static uint64_t find_relay(struct patched_object *patched, struct range reach, room_finder *find)
+{
+	uint64_t relay = 0;
+
+	for (uint64_t at = reach.start; !relay && at < reach.end; at++) {
+		const struct symbol *symbol = function_at(patched->object, at);
+		struct function_code code = { .object = patched->object };
+		struct windows neighbour = { patched, &code };
+
+		if (!symbol)
+			continue;
+		code_add(&code, function_range(code.object, at), true, false);
+		code_complete(&code);
+		if (code.decoded && !windows_open(&neighbour))
+			relay = find(&neighbour, reach);
+		at = MAX(at, symbol->address + symbol->size - 1);
+		free(neighbour.jumps.at);
+		code_free(&code);
+	}
+	return relay;
+}
+
+static bool move_by_relay(struct windows *windows, const struct insn *insn, room_finder *find)
 {
 	struct windows_mark before = windows_mark(windows);
 	uint64_t at = take_window(windows, (struct need){ insn, SHORT_JUMP }),
@@ -191,8 +197,9 @@ static bool move_by_relay(struct windows *windows, const struct insn *insn,
 	size_t index = windows->patched->patches.count;
 
 	windows_add_patch(windows, (struct patch){ at, .relay = at });
-	uint64_t relay = find(windows, body_of(windows, insn),
-			      (struct range){ end - MIN(end, -INT8_MIN), end + INT8_MAX + 1 });
+	uint64_t relay =
+		find_relay(windows->patched,
+			   (struct range){ end - MIN(end, -INT8_MIN), end + INT8_MAX + 1 }, find);
 
 	if (!relay) {
 		windows_undo(windows, before);
@@ -224,7 +231,8 @@ static bool reroute(struct windows *windows, const struct insn *insn, int rerout
 
 	if (insn == body_of(windows, insn)->insns.at || !can_move(insn) || is_call(insn) ||
 	    windows->computes_labels || !is_free(windows, insn->address, insn_end(insn)) ||
-	    windows_has_hidden_way(windows, insn->address))
+	    windows_has_hidden_way(windows, insn->address) ||
+	    ways_in_any(windows, (struct range){ insn->address + 1, insn_end(insn) }))
 		return false;
 	const struct insn *previous = predecessor(windows, insn);
 	size_t i = ways_in_first_jump(windows, insn->address), first = i;
@@ -249,9 +257,9 @@ static bool move(struct windows *windows, const struct insn *insn, int reroutes)
 		return true;
 	return reroutes >= 0 &&
 	       (reroute(windows, insn, 0) || move_by_jump(windows, insn, false) ||
-		move_by_relay(windows, insn, relay_in_padding) ||
+		move_by_relay(windows, insn, find_in_padding) ||
 		(reroutes && reroute(windows, insn, reroutes)) ||
-		move_by_relay(windows, insn, relay_in_window) || move_by_jump(windows, insn, true));
+		move_by_relay(windows, insn, find_in_window) || move_by_jump(windows, insn, true));
 }
 
 bool windows_move(struct windows *windows, const struct insn *insn)

@@ -87,7 +87,7 @@ static const char *place_kernel(const struct resolver *resolver, const struct fu
 				struct target *target)
 {
 	const char *problem = resolver->patcher ? "it is in the kernel, which only probes reach. "
-						  "They take root, and no --hook"
+						  "Run funcstat with sudo, and no --hook"
 						: kernel_place(target, function);
 	struct function_code code = { .object = kernel_object() };
 

@@ -12,7 +12,8 @@ static void bound_guard(struct guard *guard, const struct function_code *code,
 		if (piece->entry && !other->entry)
 			pieces[1] = other;
 	for (int i = 0; i < GUARD_RANGES; i++) {
-		uint64_t start = pieces[i]->body.range.start + pieces[i]->entry;
+		uint64_t start =
+			pieces[i]->body.range.start + (pieces[i]->entry || pieces[i]->borrowed);
 
 		guard->inside[i].start = (int32_t)(start - address);
 		guard->inside[i].size = pieces[i]->body.range.end - start;
@@ -24,7 +25,7 @@ static enum exit_kind kind_of_reaching(const struct function_code *code, uint64_
 {
 	const struct piece *piece = code_piece_at(code, address);
 
-	if (!piece)
+	if (!piece || (piece->borrowed && address == piece->body.range.start))
 		return EXIT_TAIL_CALL;
 	return piece->entry && address == piece->body.range.start ? EXIT_LOOP : EXIT_NONE;
 }

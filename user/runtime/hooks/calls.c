@@ -49,8 +49,11 @@ INLINE struct frame *enter(struct thread *thread, struct place place)
 		frame->part = site->flags & SITE_PART;
 		frame->callee = site->flags & SITE_CALLEE;
 	}
-	if (RARELY(frame && linked))
-		frame->linked = frame_at(thread, depth, place.values)->superseded = true;
+	if (RARELY(frame && linked)) {
+		top = frame_at(thread, depth, place.values);
+		top->function = FUNCTION_IN_CHAIN | top->links;
+		frame->links = top->links + 1;
+	}
 	return frame;
 }
 
@@ -59,7 +62,7 @@ static __attribute__((noinline)) uint32_t revive(struct thread *thread, const st
 						 uint64_t position, uint32_t function)
 {
 	struct place place = { hit, NULL, position, process.plan.values };
-	struct frame *parked = thread_parked(thread, position);
+	struct frame *parked = thread->parked ? thread_parked(thread, position, function) : NULL;
 
 	if (!parked || !is_running_in(parked, place, function) || !has_room(thread))
 		return 0;
@@ -72,25 +75,24 @@ static __attribute__((noinline)) uint32_t revive(struct thread *thread, const st
 }
 
 /* The depth of the call that an exit belongs to, or 0. */
-INLINE uint32_t find_call(struct thread *thread, struct place place)
+INLINE uint32_t find_call(struct thread *thread, struct place place, uint32_t function)
 {
-	uint32_t depth = drop_passed(thread, place), function = place.site->function;
+	uint32_t depth = drop_passed(thread, place);
 
 	if (!RARELY(!is_running_in(frame_at(thread, depth, place.values), place, function)))
 		return depth;
-	return thread->parked ? revive(thread, place.hit, place.position, function) : 0;
+	return revive(thread, place.hit, place.position, function);
 }
 
 /* Ends a call, and those that tail-called it. */
 INLINE void leave(struct thread *thread, struct place place, uint32_t depth, bool cut_short)
 {
-	for (bool goes_on = true; goes_on;) {
-		bool linked = frame_at(thread, depth, place.values)->linked;
+	while (depth) {
+		uint32_t links = frame_at(thread, depth, place.values)->links;
 
 		end_frame(thread, place, depth, cut_short);
-		depth = innermost_call(thread, place);
-		goes_on = RARELY(linked) &&
-			  frame_at(thread, depth, place.values)->position == place.position;
+		depth = RARELY(links) ? find_call(thread, place, FUNCTION_IN_CHAIN | (links - 1))
+				      : 0;
 	}
 }
 
@@ -141,7 +143,7 @@ INLINE void pass_exit(struct thread *thread, struct place place)
 
 	if (RARELY(site->indirect) && stays_inside(site, place.hit->destination))
 		return;
-	uint32_t depth = find_call(thread, place);
+	uint32_t depth = find_call(thread, place, site->function);
 	struct frame *frame = frame_at(thread, depth, place.values);
 
 	if (!depth)

@@ -46,8 +46,7 @@ struct frame {
 	union {
 		uint64_t unusual;
 		struct {
-			bool linked;	 /* the frame below has jumped here, and ends with it */
-			bool superseded; /* by the frame above, in that way */
+			uint16_t links; /* frames below that have jumped here, and end with it */
 			bool jumped, again, part, callee, region, revived;
 		};
 	};
@@ -171,7 +170,7 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high);
 void thread_renew(void);
 bool thread_deepen(struct thread *thread);
 void thread_park(struct thread *thread, const struct frame *frame);
-struct frame *thread_parked(const struct thread *thread, uint64_t position);
+struct frame *thread_parked(const struct thread *thread, uint64_t position, uint32_t function);
 
 /* calibration.c */
 void calibrate(struct thread *thread);

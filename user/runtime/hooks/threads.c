@@ -1,6 +1,7 @@
 /* A thread's state. Nothing tells when a thread ends, so a new one looks for a dead one's. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -116,7 +117,7 @@ static void move_in(struct thread *thread)
 	counters_open(thread);
 }
 
-void thread_renew(void)
+static void renew(void)
 {
 	struct hook_owner me = {};
 
@@ -141,6 +142,23 @@ void thread_renew(void)
 	}
 }
 
+#define SIGNAL_BIT(name) (1ULL << (SIG##name - 1))
+
+/* It takes long, and a handler that jumped out of it would leave the thread half made. */
+void thread_renew(void)
+{
+	uint64_t held = ~(SIGNAL_BIT(SEGV) | SIGNAL_BIT(BUS) | SIGNAL_BIT(SYS) | SIGNAL_BIT(TRAP)),
+		 before = 0;
+	bool holds = !process.sealed &&
+		     !SYS(rt_sigprocmask, SIG_BLOCK, (long)&held, (long)&before, sizeof(held));
+
+	renew();
+	if (local.thread)
+		calibrate(local.thread);
+	if (holds)
+		SYS(rt_sigprocmask, SIG_SETMASK, (long)&before, 0, sizeof(before));
+}
+
 bool thread_deepen(struct thread *thread)
 {
 	uint64_t start = read_ticks();
@@ -156,19 +174,22 @@ bool thread_deepen(struct thread *thread)
 	return true;
 }
 
-static struct frame *parking_place(const struct thread *thread, uint64_t position, uint32_t way)
+static struct frame *parking_place(const struct thread *thread, uint64_t key, uint32_t way)
 {
-	uint32_t index = (spread_bits(position, PARKED_BITS) + way) % (1 << PARKED_BITS);
+	uint32_t index = (spread_bits(key, PARKED_BITS) + way) % (1 << PARKED_BITS);
 
 	return (struct frame *)((char *)shared(thread->parked) +
 				index * frame_size(process.plan.values));
 }
 
-struct frame *thread_parked(const struct thread *thread, uint64_t position)
+struct frame *thread_parked(const struct thread *thread, uint64_t position, uint32_t function)
 {
-	for (uint32_t way = 0; way < PARKED_WAYS; way++)
-		if (parking_place(thread, position, way)->position == position)
-			return parking_place(thread, position, way);
+	for (uint32_t way = 0; way < PARKED_WAYS; way++) {
+		struct frame *frame = parking_place(thread, position + function, way);
+
+		if (frame->position == position && frame->function == function)
+			return frame;
+	}
 	return NULL;
 }
 
@@ -177,15 +198,14 @@ void thread_park(struct thread *thread, const struct frame *frame)
 {
 	size_t size = frame_size(process.plan.values);
 
-	/* Of a chain of tail calls, only the last could be told by its exit. */
-	if (frame->superseded ||
-	    (!thread->parked && !(thread->parked = hooks_take(process.hooks, size << PARKED_BITS))))
+	if (!thread->parked && !(thread->parked = hooks_take(process.hooks, size << PARKED_BITS)))
 		return;
-	struct frame *place = thread_parked(thread, frame->position);
+	struct frame *place = thread_parked(thread, frame->position, frame->function);
 
-	for (uint32_t way = 0; !place; way++)
-		if (way == PARKED_WAYS - 1 ||
-		    !parking_place(thread, frame->position, way)->position)
-			place = parking_place(thread, frame->position, way);
+	for (uint32_t way = 0; !place; way++) {
+		struct frame *other = parking_place(thread, frame->position + frame->function, way);
+
+		place = !other->position || way == PARKED_WAYS - 1 ? other : NULL;
+	}
 	__builtin_memcpy(place, frame, size);
 }

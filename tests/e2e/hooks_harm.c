@@ -1,0 +1,134 @@
+/* What only patched code can die of. harm.c runs its own tests under hooks too. */
+#include "e2e/e2e.h"
+
+/* With time alone, and with a counter. Gives the second's row. */
+static json_object *intrude(const char *mode, int64_t least)
+{
+	json_object *victim = NULL;
+
+	for (const char **events = (const char *[]){ "time", "faults", NULL }; *events; events++) {
+		victim = row(measure("--hook -e %s victim -- ./intrudes %s", *events, mode),
+			     "victim");
+		assert_true(strtol(out, NULL, 10) >= least);
+	}
+	return victim;
+}
+
+ARM64_TEST(hooks_keep_registers_flags_and_memory_of_generated_functions)
+{
+	for (int seed = 1; seed <= 2; seed++) {
+		must("./generated-%d", seed);
+		char *alone = out;
+		json_object *run = measure("--hook -e time 'made_*' -- ./generated-%d", seed);
+
+		assert_string_equal(out, alone);
+		assert_true(assert_same_calls(run, measure("--return sites -e time 'made_*' -- "
+							   "./generated-%d >/dev/null",
+							   seed)) > 400);
+		/* Each hook then has other neighbours, and other room. */
+		for (int digit = 0; digit < 10; digit += 3) {
+			measure("--hook -e faults 'made_*%d' -- ./generated-%d", digit, seed);
+			assert_string_equal(out, alone);
+		}
+	}
+}
+
+ARM64_TEST(hooks_count_the_calls_of_a_signal_that_interrupts_them)
+{
+	json_object *victim = intrude("signals", 200);
+	json_object *missed = json_object_object_get(at(victim, "unmeasured"), "missed");
+
+	assert_calls(victim, strtol(out, NULL, 10),
+		     strtol(out, NULL, 10) - json_object_get_int64(missed));
+}
+
+ARM64_TEST(hooks_survive_a_signal_that_unwinds_or_jumps_out_of_them)
+{
+	intrude("throw", 200);
+	json_object *victim = intrude("jump", 200);
+
+	assert_null(json_object_object_get(at(victim, "unmeasured"), "missed"));
+	assert_true(number(victim, "calls") - number(victim, "measured") <= 200);
+}
+
+ARM64_TEST(hooks_fit_on_a_small_stack)
+{
+	assert_calls(intrude("small", 1), 1, 1);
+}
+
+ARM64_TEST(hooks_leave_errno_and_descriptors_alone)
+{
+	json_object *victim = intrude("errno", 2);
+
+	assert_calls(victim, 2, 2);
+	assert_int_equal(number(victim, "events/faults/count"), 1);
+}
+
+ARM64_TEST(hooks_survive_a_resolver_that_runs_before_them)
+{
+	intrude("ifunc", 1);
+}
+
+ARM64_TEST(hooks_survive_strict_seccomp)
+{
+	json_object *victim = intrude("strict", 2);
+
+	assert_calls(victim, 2, 1);
+	assert_int_equal(number(victim, "unmeasured/missed"), 1);
+	assert_contains(err, "forbade itself the clock");
+}
+
+TEST(hooks_stay_out_where_code_may_not_be_changed)
+{
+	need(sh("./intrudes forbid ./plain") != 77, "Linux 6.3");
+	assert_calls(row(measure("--hook ./plain:leaf -- ./intrudes forbid ./plain"), "leaf"), 0,
+		     0);
+	assert_contains(err, "a policy forbids changing code");
+}
+
+TEST(hooks_reuse_the_memory_of_threads_that_have_ended)
+{
+	need_host();
+	json_object *victim = intrude("threads", 20000);
+
+	assert_calls(victim, 20000, 20000);
+	assert_int_equal(number(victim, "events/faults/count"), 20000);
+}
+
+TEST(hooks_survive_a_program_that_copies_its_code)
+{
+	assert_calls(row(measure("--hook work -- ./family copy"), "work"), 7, 7);
+}
+
+#ifdef __x86_64__
+TEST(hooks_take_the_instructions_that_probes_cannot)
+{
+	json_object *run = measure("--hook saves_flags swaps_r8 fills -- ./shapes starts");
+
+	for (size_t i = 0; i < 3; i++)
+		assert_calls(at(run, text("targets/%zu", i)), 2, 2);
+}
+#endif
+
+TEST(hooks_go_with_a_sanitizer)
+{
+	need_host();
+	must("gcc -D_GNU_SOURCE -O1 -fsanitize=address -o checked "
+	     "$SOURCE/tests/workloads/family.c");
+	assert_calls(row(measure("--hook work -- ./checked children"), "work"), 321, 321);
+}
+
+GUEST_TEST(kill_9_leaves_the_command_running_with_dormant_hooks)
+{
+	pid_t funcstat = start("funcstat trace --hook -o rows ./plain:leaf -- sh -c "
+			       "'./plain slowly >calls; ./plain 9 2>said; echo $? >status'");
+
+	await("test -s rows");
+	kill(funcstat, SIGKILL);
+	finish(funcstat);
+	must("touch stop");
+	await("test -s status");
+	assert_string_equal(read_file("status"), "0\n");
+	assert_string_equal(read_file("said"), "");
+	assert_true(strtol(read_file("calls"), NULL, 10) > 0);
+}
