@@ -10,10 +10,11 @@ ARM64_TEST(hooks_count_each_thread_process_and_caller)
 	must("funcstat stat --hook --csv --by thread -e time leaf -- ./plain 1000 4 | "
 	     "grep -c ',plain [0-9]*,'");
 	assert_string_equal(out, "4\n");
-	must("funcstat stat --hook --by caller leaf -- ./plain 1000 | grep -cE 'from_left +250 "
+	must("funcstat stat --hook --by caller -e time leaf -- ./plain 1000 | grep -cE 'from_left "
+	     "+250 "
 	     "|from_right +750 '");
 	assert_string_equal(out, "2\n");
-	must("funcstat stat --hook --by process work -- ./family children | "
+	must("funcstat stat --hook --by process -e time work -- ./family children | "
 	     "grep -cE 'family [0-9]+ +(1|20|300) '");
 	assert_string_equal(out, "3\n");
 	assert_calls(row(measure("--hook -i work -- ./family children"), "work"), 0, 0);
@@ -109,6 +110,7 @@ ARM64_TEST(hooks_reach_libc_and_what_dlopen_loads)
 
 TEST(hooks_name_what_they_do_not_reach)
 {
+	need_host();
 	json_object *run = measure("--hook ./plain:leaf -- sh -c './plain 5; env -i ./plain 7; "
 				   "PATH=/absent:. names-static'");
 

@@ -7,6 +7,7 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mount -t devtmpfs devtmpfs /dev
+chmod 1777 /tmp
 mkdir /dev/pts
 mount -t devpts devpts /dev/pts
 ln -s /proc/self/fd/2 /dev/stderr

@@ -15,7 +15,8 @@ enum {
 
 /*
  * In a template, R is a register, C a condition and N a number. L is a later block, B any block
- * so far, E the entry, F a lower function and M a block of one. T is a table of its own.
+ * so far, E the entry, F a lower function and M a block of one of the lowest level. T is a table of
+ * its own.
  */
 struct machine {
 	const char *registers, *conditions; /* each of these is a list, with | between its items */
@@ -91,6 +92,10 @@ static void print_part(char part)
 	int length;
 	const char *item;
 
+	/* If a function that others jump into looped to its entry, that would be both a call and
+	 * none. */
+	if (function % LEVELS == 0 && (part == 'E' || part == 'B'))
+		part = 'L';
 	if (part == 'R' || part == 'C') {
 		item = choose(part == 'R' ? machine->registers : machine->conditions, &length);
 		printf("%.*s", length, item);
@@ -98,7 +103,7 @@ static void print_part(char part)
 		printf(".L%d_%d", function,
 		       part == 'L' ? block + 1 + below(BLOCKS - block) : below(block + 1));
 	} else if (part == 'M') {
-		printf(".L%d_%d", lower_function(), 1 + below(BLOCKS));
+		printf(".L%d_%d", function - function % LEVELS, 1 + below(BLOCKS));
 	} else if (part == 'E' || part == 'F') {
 		printf("made_%d", part == 'E' ? function : lower_function());
 	} else if (part == 'N' || part == 'T') {

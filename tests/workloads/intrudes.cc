@@ -56,13 +56,14 @@ static MEASURED void spin(void (*handler)(int))
 		sink = victim(1);
 }
 
-static void (*volatile spinner)(void (*)(int)) = spin;
+static long (*volatile callee)(long) = victim;
 
 static void by_throwing()
 {
 	for (int i = 0; i < SIGNALS; i++) {
 		try {
-			spinner([](int) { throw 1; });
+			for (start_timer([](int) { throw 1; });;)
+				sink = callee(1);
 		} catch (int) {
 			calls++;
 		}

@@ -143,7 +143,7 @@ bool counter_has_registers(void)
 		false);
 	int fd = perf_open(&attr, 0, -1);
 	struct perf_event_mmap_page *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
-	bool readable = page != MAP_FAILED && page->cap_user_rdpmc;
+	bool readable = page != MAP_FAILED && page->cap_user_rdpmc && page->index;
 
 	if (page != MAP_FAILED)
 		munmap(page, getpagesize());

@@ -4,8 +4,13 @@
 
 #include "binary/cfi.h"
 
-/* On arm64 the link register may be the program's, so the address has libgcc's spare column. */
+/*
+ * On arm64 the link register may be the program's, so the address has libgcc's spare column. And
+ * libgcc tells frames apart by their stack pointer, which there a leaf shares with its caller,
+ * unless a signal has interrupted it. Where none has, it takes one off the address.
+ */
 enum {
+	AS_SIGNAL = CALL_PUSHES == 0,
 	RETURN_COLUMN = CALL_PUSHES > 0 ? DWARF_RETURN : 96,
 	LINK_BELOW_BASE = 24
 };
@@ -27,8 +32,8 @@ void unwind_origin(struct emitter *emitter, uint64_t address)
 {
 	advance(emitter);
 	ADD_BYTES(&emitter->rules, DW_CFA_val_expression, RETURN_COLUMN, 9, DW_OP_addr);
-	/* Unwinders take one off a return address. */
-	APPEND(emitter->rule_fixups, { emitter->rules.count, FIX_ADDRESS, (int64_t)address + 1 });
+	APPEND(emitter->rule_fixups,
+	       { emitter->rules.count, FIX_ADDRESS, (int64_t)address + !AS_SIGNAL });
 	bytes_add(&emitter->rules, &(uint64_t){ 0 }, sizeof(uint64_t));
 }
 
@@ -60,8 +65,11 @@ size_t unwind_finish(struct emitter *emitter)
 	ADD_BYTES(code, 1, relative, DW_EH_PE_omit, DW_EH_PE_omit, 4, 0, 0, 0);
 	size_t common = code->count;
 
-	ADD_BYTES(code, 16, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x7f /* -1 */, RETURN_COLUMN, 1,
-		  relative, DW_CFA_def_cfa, DWARF_SP, 0);
+	ADD_BYTES(code, 20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R');
+	bytes_add(code, AS_SIGNAL ? "S" : "", 1 + AS_SIGNAL);
+	ADD_BYTES(code, 1, 0x7f /* -1 */, RETURN_COLUMN, 1, relative, DW_CFA_def_cfa, DWARF_SP, 0,
+		  DW_CFA_nop);
+	align(code);
 	align(&emitter->rules);
 	add_word(code, emitter->rules.count + 16);
 	add_word(code, code->count - common);

@@ -74,13 +74,9 @@ void calibrate(struct thread *thread)
 	uint64_t busy = local.busy, start = read_ticks();
 	int64_t spent = thread->spent[0];
 
-	/* No calibration could keep the counters of the calls that are open exact. */
-	if (thread->period && (thread->depth + 3 > HOOK_DEPTH || process.plan.values > 1)) {
-		thread->until_calibration = thread->depth ? 1 : LONGEST_PERIOD;
-		if (thread->depth)
-			return;
-	}
 	thread->until_calibration = LONGEST_PERIOD;
+	if (thread->depth + 3 > HOOK_DEPTH)
+		return;
 	local.busy = 0;
 	/* This drops the calls that have been left, so the one on top then stays there. */
 	own_empty();

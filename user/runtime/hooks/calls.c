@@ -201,6 +201,10 @@ static __attribute__((noinline)) void work(struct thread *thread, struct place p
 	else if (site->function)
 		pass_exit(thread, place);
 	thread->stamp = frame ? frame->values : thread->unstamped;
+	/* No calibration could keep the counters of open calls exact, so it waits for none to be.
+	 */
+	if (place.values > 1 && thread->depth && !thread->until_calibration)
+		thread->until_calibration = 1;
 }
 
 static __attribute__((noinline)) void handle_carefully(struct thread *thread, struct place place)
@@ -254,7 +258,8 @@ INLINE struct thread *claim(struct place *place)
 	if (RARELY(!thread)) {
 		refuse_hit(place->site, local.refusal);
 		set_busy(0);
-	} else if (place->site->flags & SITE_ENTER && RARELY(--thread->until_calibration < 0)) {
+	} else if (RARELY((thread->until_calibration -= (int)(place->site->flags & SITE_ENTER)) <
+			  0)) {
 		calibrate(thread);
 	}
 	return thread;
