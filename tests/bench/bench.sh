@@ -355,6 +355,9 @@ part_budget() {
 		'ifconfig lo up && chrt -b 0 redis.sh 6379 30000 free budget always path' | report_redis
 }
 
+# shellcheck source=tests/bench/hooks.sh
+. "$here/hooks.sh"
+
 two_counters=tsc,page-faults
 [[ $(funcstat list --events instructions 2>/dev/null) != *instructions* ]] || two_counters=cycles,instructions
 declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=bpftrace
@@ -362,5 +365,5 @@ declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=b
 	[many]="  and 10,000 functions")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- cost real kernel accuracy trace branches top start many names regions budget
+(($#)) || set -- hooks cost real kernel accuracy trace branches top start many names regions budget
 for part in "$@"; do "part_$part"; done

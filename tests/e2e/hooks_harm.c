@@ -22,9 +22,12 @@ ARM64_TEST(hooks_keep_registers_flags_and_memory_of_generated_functions)
 		json_object *run = measure("--hook -e time 'made_*' -- ./generated-%d", seed);
 
 		assert_string_equal(out, alone);
-		assert_true(assert_same_calls(run, measure("--return sites -e time 'made_*' -- "
-							   "./generated-%d >/dev/null",
-							   seed)) > 400);
+		/* One by one, probes take minutes to come off so many. */
+		bool all = has("uprobe-multi");
+		json_object *probed = measure("--return sites -e time 'made_%s' -- ./generated-%d",
+					      all ? "*" : "1[0-3]?", seed);
+
+		assert_true(assert_same_calls(run, probed) > (all ? 400 : 20));
 		/* Each hook then has other neighbours, and other room. */
 		for (int digit = 0; digit < 10; digit += 3) {
 			measure("--hook -e faults 'made_*%d' -- ./generated-%d", digit, seed);

@@ -31,13 +31,15 @@ static void call_once()
 	sink = victim(1);
 }
 
-static void start_timer(void (*handler)(int))
+typedef void handler_t(int, siginfo_t *, void *);
+
+static void start_timer(handler_t *handler)
 {
 	struct sigaction action = {};
 	const itimerval once = { {}, { 0, 200 } };
 
-	action.sa_handler = handler;
-	action.sa_flags = SA_NODEFER;
+	action.sa_sigaction = handler;
+	action.sa_flags = SA_NODEFER | SA_SIGINFO;
 	sigaction(SIGALRM, &action, nullptr);
 	setitimer(ITIMER_REAL, &once, nullptr);
 }
@@ -46,23 +48,38 @@ static void start_timer(void (*handler)(int))
 static void by_signals()
 {
 	for (long i = 0; i < SIGNALS; i++)
-		for (start_timer([](int) { call_once(), signals++; }); signals == i;)
+		for (start_timer([](int, siginfo_t *, void *) { call_once(), signals++; });
+		     signals == i;)
 			call_once();
 }
 
-static MEASURED void spin(void (*handler)(int))
-{
-	for (start_timer(handler);;)
-		sink = victim(1);
-}
-
 static long (*volatile callee)(long) = victim;
+
+static volatile bool armed;
+extern "C" char __executable_start[], etext[];
+
+/* The compiler expects no exception at the loop's own instructions, so it waits for a hook's. */
+static void throw_from_hook(int, siginfo_t *, void *context)
+{
+	const mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
+#ifdef __x86_64__
+	const char *at = reinterpret_cast<char *>(registers.gregs[REG_RIP]);
+#else
+	const char *at = reinterpret_cast<char *>(registers.pc);
+#endif
+
+	if (armed && (at < __executable_start || at >= etext))
+		throw 1;
+	start_timer(throw_from_hook);
+}
 
 static void by_throwing()
 {
 	for (int i = 0; i < SIGNALS; i++) {
 		try {
-			for (start_timer([](int) { throw 1; });;)
+			armed = false;
+			start_timer(throw_from_hook);
+			for (armed = true;;)
 				sink = callee(1);
 		} catch (int) {
 			calls++;
@@ -79,7 +96,8 @@ static void by_jumping()
 
 	for (; round < SIGNALS; round++)
 		if (!sigsetjmp(escape, 1))
-			spin([](int) { siglongjmp(escape, 1); });
+			for (start_timer([](int, siginfo_t *, void *) { siglongjmp(escape, 1); });;)
+				sink = victim(1);
 	calls = round;
 }
 

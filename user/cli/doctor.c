@@ -65,5 +65,7 @@ int run_doctor(struct options *options)
 
 	printf("\nUser functions %s be measured. Kernel functions %s.\n", user ? "can" : "cannot",
 	       kernel ? "can" : "cannot");
+	if (!user)
+		puts("The user functions of a command can, by hooks, which need none of this.");
 	return user || kernel ? EXIT_SUCCESS : EXIT_FAILURE;
 }
