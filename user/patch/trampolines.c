@@ -4,6 +4,7 @@
 
 #include "binary/cfi.h"
 #include "patch/unwind_table.h"
+#include "patch/windows.h"
 
 /* When an instruction's hook runs. */
 enum moment {
@@ -244,6 +245,8 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 {
 	struct trampolines made = { .emitter.patched = patched };
 	struct writer writer = { &made.emitter, table, counted, .end = sites->at, .extra = 1 };
+
+	windows_copy_loops(patched);
 	SCOPED struct copy *copies = xcalloc(patched->moved.count, sizeof(*copies));
 
 	SORT(patched->moved, compare_insns);

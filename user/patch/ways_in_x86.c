@@ -11,7 +11,9 @@
 enum {
 	UNKNOWN_WAY = UINT8_MAX, /* in place of a count of long jumps */
 	SHORT_REACH = 130,
-	LONG_JUMP = 5
+	LONG_JUMP = 5,
+	LONGEST_GAP = 512,
+	LOCK = 0xf0
 };
 
 typedef ARRAY(struct range) tables_t; /* where each starts, and the instruction that says so */
@@ -173,14 +175,40 @@ size_t ways_in_first_jump(const struct windows *windows, uint64_t address)
 	return low;
 }
 
+/* What seems to lead into the middle of one is a chance number, unless it skips a lock prefix. */
+static bool can_begin_instruction(const struct function_code *code, uint64_t address)
+{
+	const struct piece *piece = code_piece_at(code, address);
+
+	return !piece || body_at(&piece->body, address) ||
+	       *object_code(code->object, (struct range){ address - 1, address }) == LOCK;
+}
+
+/* Start-up code has neither sizes nor unwind entries, so it is read on from the function before. */
+static struct range range_to_decode(struct object *object, uint64_t address)
+{
+	struct range range = function_range(object, address);
+
+	for (uint64_t at = address; !range.end && address - at < LONGEST_GAP; at--)
+		if (function_range(object, at - 1).end)
+			range = (struct range){ at, address + 2 };
+	return range;
+}
+
 /* Code that cannot be decoded may be anything. A jump's opcode can follow a prefix. */
 static bool may_be_jump(struct object *object, uint64_t from, uint64_t to)
 {
+	struct range range = range_to_decode(object, from);
+	struct insn insn = {};
 	struct body body;
-	bool jumps = !body_read(&body, object, function_range(object, from));
+	bool jumps = !range.end;
 
-	EACH (insn, body.insns)
-		jumps |= insn_end(insn) == from + 2 && insn->to == to;
+	if (body_read(&body, object, range))
+		EACH (own, body.insns)
+			jumps |= insn_end(own) == from + 2 && own->to == to;
+	else
+		for (uint64_t at = range.start; !jumps && at <= from; at = insn_end(&insn))
+			jumps = !body_peek(object, at, &insn) || insn.to == to;
 	body_free(&body);
 	return jumps;
 }
@@ -197,7 +225,7 @@ static bool has_foreign_short_jump(const struct windows *windows, struct range r
 		uint64_t to = from + 2 + (int8_t)code[1];
 
 		if (range_holds(range, to) && !code_piece_at(windows->code, from) &&
-		    may_be_jump(object, from, to))
+		    can_begin_instruction(windows->code, to) && may_be_jump(object, from, to))
 			return true;
 	}
 	return false;
@@ -213,7 +241,7 @@ bool ways_in_any(const struct windows *windows, struct range range)
 	size_t jump = ways_in_first_jump(windows, range.start);
 
 	for (uint64_t at = range.start; at < range.end; at++)
-		if (long_ways(windows, at))
+		if (long_ways(windows, at) && can_begin_instruction(windows->code, at))
 			return true;
 	return (jump < windows->jumps.count && windows->jumps.at[jump]->to < range.end) ||
 	       has_foreign_short_jump(windows, range);

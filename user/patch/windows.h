@@ -26,6 +26,9 @@ bool windows_has_hidden_way(const struct windows *windows, uint64_t address);
 /* Whether it is an indirect jump that is sure to stay in the function. */
 bool windows_is_switch(const struct windows *windows, const struct insn *insn);
 
+/* Once all is placed: gives each short loop that has a moved branch a whole copy to run in. */
+void windows_copy_loops(struct patched_object *patched);
+
 struct windows_mark {
 	size_t moved, patches;
 };

@@ -45,3 +45,8 @@ bool windows_is_switch(__attribute__((unused)) const struct windows *windows,
 {
 	return false;
 }
+
+/* Only a loop to the entry has a moved branch, and its instructions are to be counted exactly. */
+void windows_copy_loops(__attribute__((unused)) struct patched_object *patched)
+{
+}

@@ -11,6 +11,7 @@ enum {
 	SHORT_JUMP = 2,
 	LONG_JUMP = 5,
 	MOST_PADDING = 64,
+	LONGEST_LOOP = 256,
 	MOST_REROUTES = 3 /* of jumps to jumps that are rerouted */
 };
 
@@ -265,4 +266,38 @@ static bool move(struct windows *windows, const struct insn *insn, int reroutes)
 bool windows_move(struct windows *windows, const struct insn *insn)
 {
 	return move(windows, insn, MOST_REROUTES);
+}
+
+/* The originals stay as they are, for whatever else may lead to them. */
+static void copy_loop(struct windows *windows, struct insn branch)
+{
+	struct windows_mark before = windows_mark(windows);
+	struct insn insn = {};
+	uint64_t at = branch.to;
+
+	for (; at < branch.address && body_peek(windows->patched->object, at, &insn);
+	     at = insn_end(&insn)) {
+		if (*use_at(windows->patched, at) == USE_MOVED ||
+		    (insn.padding && !is_free(windows, at, insn_end(&insn))))
+			continue;
+		if (!can_move(&insn) || is_call(&insn) || !is_free(windows, at, insn_end(&insn)))
+			break;
+		windows_add_moved(windows, &insn);
+	}
+	if (at != branch.address)
+		windows_undo(windows, before);
+}
+
+/* Or each round would jump to the trampoline and back, and be slower than it is. */
+void windows_copy_loops(struct patched_object *patched)
+{
+	struct windows windows = { patched };
+
+	for (size_t i = 0, count = patched->moved.count; i < count; i++) {
+		struct insn insn = patched->moved.at[i];
+
+		if (insn_jumps(&insn) && insn.address - insn.to < LONGEST_LOOP &&
+		    range_holds(function_range(patched->object, insn.address), insn.to))
+			copy_loop(&windows, insn);
+	}
 }
