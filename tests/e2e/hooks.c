@@ -102,7 +102,7 @@ ARM64_TEST(hooks_reach_libc_and_what_dlopen_loads)
 	must("./cxx");
 	char *alone = out;
 
-	run = measure("--hook -e time libc:malloc libc:memcpy libc:free -- ./cxx");
+	run = measure("--hook --inherit -e time libc:malloc libc:memcpy libc:free -- ./cxx");
 	assert_string_equal(out, alone);
 	assert_true(assert_same_calls(run, measure("-i -e time libc:malloc libc:free -- ./cxx")) ==
 		    2);

@@ -30,7 +30,7 @@ static bool resolvers_choose_as_here(const struct resolver *resolver)
 		if (strcmp(tunables ?: "", getenv("GLIBC_TUNABLES") ?: "") != 0)
 			return false;
 	}
-	return resolver->confined;
+	return resolver->confined || resolver->patcher;
 }
 
 static const char *decode_pieces(const struct resolver *resolver, const struct function *function,
