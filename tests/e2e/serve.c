@@ -120,3 +120,14 @@ TEST(labels_and_a_minimum_reach_the_metrics)
 	      port);
 	must("promtool check metrics <page");
 }
+
+TEST(hooks_are_served_while_the_command_runs)
+{
+	need_host();
+	long port =
+		serve("a", "--hook --by thread ./plain:leaf -- sh -c './plain 100 2; sleep 600'");
+
+	await("curl -s --noproxy '*' http://127.0.0.1:%ld/metrics | "
+	      "grep -cE '^funcstat_calls_total.*thread=.*} (100|200)$' | grep -x 2",
+	      port);
+}
