@@ -27,6 +27,9 @@ struct collector {
 	struct known_row *rows;
 	uint64_t *misses; /* by target: those already counted */
 	uint64_t overhead, tail_overhead;
+	/* Taken once for all rows, as each is a sort. */
+	struct doubt doubts[TRAPS][TRAPS][MAX_VALUES];
+	double cold_factor;
 	bool hit;
 };
 
@@ -140,7 +143,7 @@ static uint64_t noise_of(const struct probes *probes, const struct probed *probe
 		for (int exit = 0; exit < TRAPS; exit++) {
 			if (!probed->calls[entry][exit])
 				continue;
-			struct doubt doubt = calibration_doubt(probes->calibration, entry, exit, v);
+			struct doubt doubt = probes->collector->doubts[entry][exit][v];
 
 			own = MAX(own, (double)doubt.floor + coldness * (double)doubt.cold);
 			share = MAX(share, doubt.nested);
@@ -166,11 +169,9 @@ static void add_row(struct probes *probes, struct profile *profile, struct drain
 						(double)drained->probes[v] / calls, cold / calls);
 	row->started_late = probed->starts_late ? row->values[0].count : 0;
 	if (calls)
-		row->overhead =
-			drained->probes[0] +
-			(uint64_t)((double)cost *
-				   (calls +
-				    cold * (calibration_cold_factor(probes->calibration) - 1)));
+		row->overhead = drained->probes[0] +
+				(uint64_t)((double)cost *
+					   (calls + cold * (probes->collector->cold_factor - 1)));
 	probes->collector->overhead += MAX(all, 0) * cost;
 	APPEND(profile->rows, *row);
 }
@@ -282,6 +283,16 @@ static uint64_t cost_of_detours(const struct probes *probes)
 	return sum;
 }
 
+static void read_calibration(struct probes *probes)
+{
+	for (int entry = 0; entry < TRAPS; entry++)
+		for (int exit = 0; exit < TRAPS; exit++)
+			for (uint32_t v = 0; v < probes->settings->values; v++)
+				probes->collector->doubts[entry][exit][v] =
+					calibration_doubt(probes->calibration, entry, exit, v);
+	probes->collector->cold_factor = calibration_cold_factor(probes->calibration);
+}
+
 void collector_collect(struct probes *probes, struct profile *profile)
 {
 	uint32_t bank = probes->control->bank;
@@ -295,6 +306,7 @@ void collector_collect(struct probes *probes, struct profile *profile)
 			;
 	if (probes->settings->probes_branches)
 		symbolizer_poll(probes->plan->symbolizer);
+	read_calibration(probes);
 	collect_plain(probes, bank, profile);
 	collect_keyed(probes, bank, profile);
 	probes->collector->tail_overhead = cost_of_detours(probes);

@@ -196,7 +196,10 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 						     format_value(row_overhead(&all), "ns").text)
 					 : xstrdup("");
 
-	print_wrapped(file, style->width, 2, "Probes: %s.%s The figures %s their cost.", list, cost,
+	SCOPED char *way =
+		strcmp(list, "hook") != 0 ? concat("Probes: ", list, NULL) : xstrdup("By hooks");
+
+	print_wrapped(file, style->width, 2, "%s.%s The figures %s their cost.", way, cost,
 		      profile->raw ? "include" : "leave out");
 	if (ended_early.count)
 		print_wrapped(file, style->width, 2,
