@@ -66,7 +66,7 @@ static int function, block, tables;
 static int below(int limit)
 {
 	seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (int)((seed >> 33) % limit);
+	return (int)((seed >> 32) * limit >> 32);
 }
 
 static const char *choose(const char *list, int *length)

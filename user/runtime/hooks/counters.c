@@ -89,8 +89,7 @@ uint32_t counters_read(struct thread *thread, uint64_t *values)
 	if (whole && !counters->by_register) {
 		whole = is_still_open(counters, 0) &&
 			SYS(read, counters->at[0].fd, (long)&group, sizeof(group)) > 0;
-		/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel's
-		 */
+		// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
 		lag = whole ? group.enabled - group.running : 0;
 	}
 	/* Calls that are open over a gap get no counts. */
