@@ -13,17 +13,17 @@ added() {
 hooks_cost() {
 	local round calls=2000000
 
-	rm -f alone one two uftrace funclatency
+	rm -f alone one two traced funclatency
 	for ((round = 0; round < rounds; round++)); do
 		"$subject" leaf $calls >>alone
 		hooked leaf -- "$subject" leaf $calls >>one
-		uftrace record -d trace.data --no-libcall -P leaf "$subject" leaf $calls >>uftrace
+		uftrace record -d trace.data --no-libcall -P leaf "$subject" leaf $calls >>traced
 		hooked leaf -- "$subject" leaf $calls 2 >>two
 		calls=100000 run_under funclatency leaf 1
 	done
-	for round in one two uftrace funclatency; do added $round alone >$round.added; done
-	echo "added to a call, ns: $(summary %.0f <one.added), by uftrace $(summary %.0f <uftrace.added)"
-	echo "  / uftrace $(ratio one.added uftrace.added), funclatency / it $(ratio funclatency.added one.added)"
+	for round in one two traced funclatency; do added $round alone >$round.added; done
+	echo "added to a call, ns: $(summary %.0f <one.added), by uftrace $(summary %.0f <traced.added)"
+	echo "  / uftrace $(ratio one.added traced.added), funclatency / it $(ratio funclatency.added one.added)"
 	echo "  in each of two threads / in one $(ratio two.added one.added)"
 }
 

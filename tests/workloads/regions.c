@@ -146,8 +146,9 @@ static void scribble(void)
 			*word = random() << round;
 		memset(arena->chunks, 0xfd + round, sizeof(arena->chunks));
 		for (__u64 i = 0; i < 100; i++)
-			arena->records[i] = (struct call_record){ .turn = i + 1, .row = random(),
-								  .reason = random(), .valid = -1 };
+			arena->records[i] = (struct call_record){
+				.turn = i + 1, .row = random(), .reason = random(), .valid = -1
+			};
 		usleep(30000);
 	}
 }
