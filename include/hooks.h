@@ -78,6 +78,7 @@ struct hook_fixup {
 
 struct hook_patch {
 	__u32 at, to; /* in the object, and in the trampolines */
+	__u64 offset; /* in the file */
 	__u8 length, kind, before[HOOK_PATCH], after[HOOK_PATCH];
 };
 

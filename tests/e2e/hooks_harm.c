@@ -135,3 +135,17 @@ GUEST_TEST(kill_9_leaves_the_command_running_with_dormant_hooks)
 	assert_string_equal(read_file("said"), "");
 	assert_true(strtol(read_file("calls"), NULL, 10) > 0);
 }
+
+/* The kernel would run the file's instruction, and go on in the middle of the hook's jump. */
+GUEST_TEST(hooks_survive_probes_on_the_same_function)
+{
+	pid_t hooks =
+		start("funcstat trace --hook -o rows leaf from_left burn -- ./plain slowly >calls");
+
+	await("test -s rows");
+	measure("--inherit --return sites ./plain:leaf ./plain:from_left ./plain:burn -- sleep "
+		"0.5");
+	must("touch stop");
+	assert_int_equal(finish(hooks), 0);
+	must("test $(grep -c from_left rows) = $(cat calls)");
+}

@@ -228,7 +228,9 @@ static void encode_patches(struct trampolines *made, const struct copy *copies)
 	EACH (patch, patched->patches) {
 		const struct copy *copy = copy_of(patched, copies, patch->copy_of);
 		struct hook_patch encoded = { patch->at - patched->range.start,
-					      copy ? copy->start : 0, patch_length(patch) };
+					      copy ? copy->start : 0,
+					      object_offset(patched->object, patch->at),
+					      patch_length(patch) };
 
 		memcpy(encoded.before,
 		       object_code(patched->object,

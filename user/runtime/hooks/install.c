@@ -1,4 +1,6 @@
 /* Maps an object's trampolines and patches its code, before any of that runs. */
+#include <fcntl.h>
+
 #include "runtime/hooks/internal.h"
 
 enum {
@@ -40,10 +42,11 @@ static char *map_near(uint64_t low, uint64_t high, uint64_t size)
 	return NULL;
 }
 
-/* Makes the word at `place` lead there. An x86 one holds the distance to its instruction's end. */
-static void fix(char *place, enum hook_fix kind, uint64_t to)
+/* Makes a word that will be `at` lead `to`. An x86 one holds the distance to its instruction's end.
+ */
+static void fix(char *place, uint64_t at, enum hook_fix kind, uint64_t to)
 {
-	uint64_t distance = to - (uintptr_t)place, pages = (to >> 12) - ((uintptr_t)place >> 12);
+	uint64_t distance = to - at, pages = (to >> 12) - (at >> 12);
 	uint32_t word;
 
 	__builtin_memcpy(&word, place, sizeof(word));
@@ -85,65 +88,93 @@ static bool write_trampolines(const struct hook_object *object, char *code, uint
 	__builtin_memcpy(code, shared(object->code), object->code_size);
 	write_gates(code);
 	for (uint32_t i = 0; i < object->fixup_count; i++)
-		fix(code + fixups[i].at, fixups[i].kind, base + fixups[i].to);
+		fix(code + fixups[i].at, (uintptr_t)code + fixups[i].at, fixups[i].kind,
+		    base + fixups[i].to);
 	__builtin___clear_cache(code, code + object->code_size);
 	return !SYS(mprotect, (long)code + process.plan.page, object->code_size - process.plan.page,
 		    PROT_READ | PROT_EXEC);
 }
 
-/* Page by page, as there may be data between the object's stretches of code. */
-static bool protect(const struct hook_object *object, uint64_t base, int extra)
+/* Patches on pages that follow each other, in memory and in the file. */
+struct stretch {
+	const struct hook_patch *first, *end;
+	uint64_t start, size;
+};
+
+static struct stretch stretch_from(const struct hook_patch *first, const struct hook_patch *end,
+				   uint64_t base)
+{
+	uint64_t page = process.plan.page;
+	struct stretch stretch = { first, first, (base + first->at) & -page };
+
+	for (const struct hook_patch *patch = first;
+	     patch < end && base + patch->at < stretch.start + stretch.size + page &&
+	     patch->offset - patch->at == first->offset - first->at;
+	     stretch.end = ++patch)
+		stretch.size =
+			((base + patch->at + patch->length + page - 1) & -page) - stretch.start;
+	return stretch;
+}
+
+/*
+ * A patched copy takes the pages' place. It is no file's, so the kernel puts no uprobe into it,
+ * which would run the file's instruction and go on in the middle of a jump.
+ */
+static bool replace(struct stretch stretch, uint64_t base, const char *code, long file)
+{
+	char *copy = map_at(0, stretch.size);
+	uint64_t offset = stretch.first->offset - (base + stretch.first->at - stretch.start);
+	const struct hook_patch *last = stretch.end - 1;
+
+	if (!copy)
+		return false;
+	long size = SYS(pread64, file, (long)copy, (long)stretch.size, (long)offset);
+
+	for (const struct hook_patch *patch = stretch.first; patch <= last; patch++) {
+		uint64_t at = base + patch->at - stretch.start, word = at + patch->length - 4;
+
+		__builtin_memcpy(copy + at, patch->after, patch->length);
+		if (patch->kind)
+			fix(copy + word, stretch.start + word, patch->kind,
+			    (uintptr_t)code + patch->to);
+	}
+	__builtin___clear_cache(copy, copy + stretch.size);
+	if (size >= (long)(last->offset + last->length - offset) &&
+	    !SYS(mprotect, (long)copy, (long)stretch.size, PROT_READ | PROT_EXEC) &&
+	    SYS(mremap, (long)copy, (long)stretch.size, (long)stretch.size,
+		MREMAP_MAYMOVE | MREMAP_FIXED, (long)stretch.start) > 0)
+		return true;
+	SYS(munmap, (long)copy, (long)stretch.size);
+	return false;
+}
+
+static bool write_patches(const struct hook_object *object, uint64_t base, const char *code,
+			  const char *path)
 {
 	const struct hook_patch *patch = shared(object->patches),
 				*end = patch + object->patch_count;
-	uint64_t page = process.plan.page;
+	long file = SYS(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC);
 
-	while (patch < end) {
-		uint64_t start = (base + patch->at) & -page, last = start;
-
-		for (; patch < end && ((base + patch->at) & -page) <= last + page; patch++)
-			last = (base + patch->at + patch->length - 1) & -page;
-		if (SYS(mprotect, (long)start, (long)(last + page - start),
-			PROT_READ | PROT_EXEC | extra))
-			return false;
-	}
-	return true;
+	while (patch < end && replace(stretch_from(patch, end, base), base, code, file))
+		patch = stretch_from(patch, end, base).end;
+	SYS(close, file);
+	return patch == end;
 }
 
-static void write_patches(const struct hook_object *object, char *base, const char *code)
+char *install(struct hook_object *object, uint64_t base, const char *path)
 {
-	const struct hook_patch *patches = shared(object->patches);
-
-	for (const struct hook_patch *patch = patches; patch < patches + object->patch_count;
-	     patch++) {
-		char *place = base + patch->at;
-
-		__builtin_memcpy(place, patch->after, patch->length);
-		if (patch->kind)
-			fix(place + patch->length - 4, patch->kind, (uintptr_t)code + patch->to);
-		__builtin___clear_cache(place, place + patch->length);
-	}
-}
-
-char *install(struct hook_object *object, uint64_t base)
-{
-	if (!is_as_in_file(object, (char *)base)) {
-		object->failure = FAILED_CHANGED;
+	if (process.sealed || !is_as_in_file(object, (char *)base)) {
+		object->failure = process.sealed ? FAILED_FORBIDDEN : FAILED_CHANGED;
 		return NULL;
 	}
 	char *code = map_near(base, base + object->high - object->low, object->code_size);
 
-	if (!code) {
+	/* The trampolines stay even if only some of the patches have gone in. */
+	if (!code)
 		object->failure = FAILED_NO_PLACE;
-		return NULL;
-	}
-	if (!write_trampolines(object, code, base) || !protect(object, base, PROT_WRITE)) {
+	else if (!write_trampolines(object, code, base) || !write_patches(object, base, code, path))
 		object->failure = FAILED_FORBIDDEN;
-		SYS(munmap, (long)code, object->code_size);
-		return NULL;
-	}
-	write_patches(object, (char *)base, code);
-	protect(object, base, 0);
-	FETCH_ADD(object->installs, 1);
+	else
+		FETCH_ADD(object->installs, 1);
 	return code;
 }

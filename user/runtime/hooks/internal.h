@@ -197,7 +197,7 @@ void objects_avoid_clock(void);
 void objects_name_caller(struct hook_row *row);
 
 /* install.c: gives the trampolines, or NULL. */
-char *install(struct hook_object *object, uint64_t base);
+char *install(struct hook_object *object, uint64_t base, const char *path);
 void write_gates(char *trampolines);
 
 /* services.c */

@@ -55,7 +55,7 @@ static void update_object(uint32_t index)
 		    !is_file_of(map, object))
 			continue;
 		tried[index] = map;
-		trampolines[index] = install(object, map->l_addr + object->low);
+		trampolines[index] = install(object, map->l_addr + object->low, path_of(map));
 		process.bases[index] = trampolines[index] ? map->l_addr + object->low : 0;
 	}
 }
