@@ -195,6 +195,6 @@ ARM64_TEST(hooks_read_exact_instructions_from_registers_by_default)
 	assert_always(node(run, "caller;two"), "instructions:u", 2);
 	run = measure("--hook thousand -- ./shapes");
 	must("echo 0 >/proc/sys/kernel/perf_user_access");
-	assert_int_equal(number(run, "targets/0/events/instructions/p50"), 1002);
+	assert_int_equal(number(run, "targets/0/events/instructions/min"), 1002);
 	assert_int_equal(number(run, "targets/0/events/cycles/count"), 100);
 }

@@ -55,7 +55,7 @@ static void by_signals()
 
 static long (*volatile callee)(long) = victim;
 
-static volatile bool armed;
+static volatile bool armed, awaited;
 extern "C" char __executable_start[], etext[];
 
 /* The compiler expects no exception at the loop's own instructions, so it waits for a hook's. */
@@ -68,19 +68,22 @@ static void throw_from_hook(int, siginfo_t *, void *context)
 	const char *at = reinterpret_cast<char *>(registers.pc);
 #endif
 
+	awaited = false;
 	if (armed && (at < __executable_start || at >= etext))
 		throw 1;
-	start_timer(throw_from_hook);
 }
 
 static void by_throwing()
 {
 	for (int i = 0; i < SIGNALS; i++) {
 		try {
-			armed = false;
-			start_timer(throw_from_hook);
-			for (armed = true;;)
-				sink = callee(1);
+			for (;;) {
+				armed = false;
+				awaited = true;
+				start_timer(throw_from_hook);
+				for (armed = true; awaited;)
+					sink = callee(1);
+			}
 		} catch (int) {
 			calls++;
 		}

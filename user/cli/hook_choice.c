@@ -61,22 +61,19 @@ static char *quoted(const char *word)
 	return text;
 }
 
-char *hooks_advice(const struct run *run)
+struct strings hooks_advice(const struct run *run)
 {
 	const struct options *options = run->options;
+	struct strings words = {};
 	bool fit = !run->plan.patcher && !hooks_obstacle(options);
 
 	EACH (target, run->targets)
 		fit = fit && target->object && !target->span && !target->object->go &&
 		      !object_is_static(target->object);
 	if (!fit)
-		return NULL;
-	char *line = concat("funcstat ", options->command->name, " --hook", NULL);
-
-	EACH (word, options->words) {
-		SCOPED char *safe = quoted(*word);
-
-		line = reconcat(line, line, " ", safe, NULL);
-	}
-	return line;
+		return words;
+	APPEND(words, concat("funcstat ", options->command->name, " --hook", NULL));
+	EACH (word, options->words)
+		APPEND(words, quoted(*word));
+	return words;
 }

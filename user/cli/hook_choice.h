@@ -9,5 +9,5 @@ const char *hooks_obstacle(const struct options *options);
 bool hooks_are_wanted(const struct options *options, struct strings *notes);
 /* Whether the command's programs have regions whose marks can be hooked. */
 bool hooks_can_take_regions(const programs_t *programs);
-/* The same command line with --hook, or NULL if that would not work. The caller frees it. */
-char *hooks_advice(const struct run *run);
+/* The words of the same command with --hook, quoted for a shell. None if it would not work. */
+struct strings hooks_advice(const struct run *run);

@@ -181,7 +181,7 @@ static void warn_of_overhead(struct run *run)
 	note("the %ss took about %d%% of the target's time%s. %s",
 	     resolver_verb(&run->resolver, false), percent,
 	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
-	     run->advice ? "--hook costs far less"
+	     run->advice.count ? "--hook costs far less"
 	     : run->plan.patcher
 		     ? "The figures leave that out"
 		     : "Measure a function that is called less often, or use --max-overhead");
@@ -250,7 +250,7 @@ int run_finish(struct run *run, int status)
 	free(run->cpu);
 	free(run->command_path);
 	free(run->minimum);
-	free(run->advice);
+	strings_free(&run->advice);
 	strings_free(&run->child.environment);
 	return status;
 }

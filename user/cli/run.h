@@ -29,7 +29,8 @@ struct run {
 	bool distorted; /* by what measuring has cost */
 
 	struct utsname machine;
-	char *cpu, *command_path, *minimum, *advice;
+	char *cpu, *command_path, *minimum;
+	struct strings advice;
 };
 
 /* These give an exit status. Between them a command may add to the plan. */

@@ -178,7 +178,7 @@ static void describe(struct run *run)
 		.origin = { FUNCSTAT_VERSION, run->machine.nodename, run->machine.release,
 			    run->machine.machine, run->cpu, run->options->argv,
 			    &run->resolver.notes },
-		.advice = run->advice,
+		.advice = run->advice.count ? &run->advice : NULL,
 	};
 	EACH (event, run->events)
 		APPEND(run->blank.measures, { event->name, event->unit, event->per_ns });

@@ -16,6 +16,13 @@ enum {
 	HIGH_FD = 100 /* programs expect the low ones to be free */
 };
 
+static bool is_foreign(const char *path)
+{
+	struct stat status;
+
+	return !lstat(path, &status) && status.st_uid != geteuid();
+}
+
 /* Everyone may read it, as servers change their user. Nobody else may write to it. */
 static bool is_own_folder(const char *path)
 {
@@ -50,6 +57,11 @@ static char *place_runtime(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
 		SCOPED char *folder = formatted("%s/funcstat-%u", parents[i], geteuid());
+
+		/* Anyone may have taken that name. */
+		if (is_foreign(folder) &&
+		    mkdtemp(folder = reconcat(folder, folder, "-XXXXXX", NULL)))
+			chmod(folder, 0755);
 		char *path = formatted("%s/hooks-%08x.so", folder, sum);
 
 		if (is_own_folder(folder) && write_runtime(path))

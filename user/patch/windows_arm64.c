@@ -1,4 +1,4 @@
-/* One branch takes the place of one instruction, so it does not matter who jumps there. */
+/* One branch takes the place of one instruction, so there is always room. */
 #include "patch/windows.h"
 
 const char *windows_open(__attribute__((unused)) struct windows *windows)
@@ -33,11 +33,32 @@ bool windows_move(struct windows *windows, const struct insn *insn)
 	return true;
 }
 
-/* Such a jump would only count as a call. */
-bool windows_has_hidden_way(__attribute__((unused)) const struct windows *windows,
-			    __attribute__((unused)) uint64_t address)
+static void count_jumps(struct patched_object *patched)
 {
-	return false;
+	struct insn insn;
+
+	patched->ways_in = xcalloc(patched->text.end - patched->text.start, 1);
+	for (uint64_t at = patched->text.start; at < patched->text.end; at += 4) {
+		if (!body_peek(patched->object, at, &insn) || !insn_jumps(&insn) ||
+		    !range_holds(patched->text, insn.to))
+			continue;
+		uint8_t *ways = &patched->ways_in[insn.to - patched->text.start];
+
+		*ways += *ways < UINT8_MAX;
+	}
+}
+
+/* An indirect jump is left out, as it has to arrive at a landing pad. */
+bool windows_has_hidden_way(const struct windows *windows, uint64_t address)
+{
+	unsigned own = 0;
+
+	if (!windows->patched->ways_in)
+		count_jumps(windows->patched);
+	EACH (piece, windows->code->pieces)
+		EACH (insn, piece->body.insns)
+			own += insn_jumps(insn) && insn->to == address;
+	return windows->patched->ways_in[address - windows->patched->text.start] > own;
 }
 
 bool windows_is_switch(__attribute__((unused)) const struct windows *windows,

@@ -75,10 +75,10 @@ struct profile {
 	const char *minimum; /* as --min had it, or NULL */
 	unsigned interval;   /* counted from 1; 0 for a whole run */
 	bool raw, tree;
-	double budget;	      /* the share that --max-overhead gave, or 0 */
-	const char *branches; /* where they come from: "probes", "lbr" or "bts"; or NULL */
-	const char *advice;   /* the command line that would take hooks, or NULL */
-	bool distorted;	      /* by the probes' cost */
+	double budget;		      /* the share that --max-overhead gave, or 0 */
+	const char *branches;	      /* where they come from: "probes", "lbr" or "bts"; or NULL */
+	const struct strings *advice; /* the words of the command that would take hooks, or NULL */
+	bool distorted;		      /* by the probes' cost */
 	struct provenance origin;
 };
 

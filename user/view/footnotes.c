@@ -216,6 +216,22 @@ static void print_below(FILE *file, const struct profile *profile, const struct 
 		      format_count(below).text, plural(below), profile->minimum);
 }
 
+/* Its lines are continued as in a shell, so that it can be pasted. */
+static void print_advice(FILE *file, const struct strings *words, const struct style *style)
+{
+	int column = fprintf(file, "Hooks cost far less:");
+
+	EACH (word, *words) {
+		SCOPED char *safe = text_for_terminal(*word);
+
+		if (column + text_width(safe) + (int)strlen("  \\") > style->width)
+			column = fprintf(file, " \\\n ") - (int)strlen(" \\\n");
+		fprintf(file, " %s", safe);
+		column += 1 + text_width(safe);
+	}
+	fputc('\n', file);
+}
+
 static void print_noise(FILE *file, const struct profile *profile, const struct style *style)
 {
 	bool noise = false;
@@ -231,11 +247,8 @@ static void print_noise(FILE *file, const struct profile *profile, const struct 
 			      profile->advice
 				      ? ""
 				      : " Measure fewer functions at once, or a longer one.");
-	SCOPED char *command = text_for_terminal(profile->advice ?: "");
-
-	/* Not wrapped, so that it can be pasted. */
 	if (profile->advice && (noise || profile->distorted))
-		fprintf(file, "Hooks cost far less: %s\n", command);
+		print_advice(file, profile->advice, style);
 }
 
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style)
