@@ -112,7 +112,7 @@ TEST(regions_are_targets_like_any_other)
 	int64_t faults = 0;
 
 	for (size_t i = 0; i < json_object_array_length(runs); i++)
-		if (number(runs, text("%zu/targets/0/measured", i)))
+		if (number(runs, text("%zu/targets/0/events/faults/count", i)))
 			faults += number(runs, text("%zu/targets/0/events/faults/sum", i));
 	assert_int_equal(faults, 2 * 100 * 20 * 11);
 	refuses(2, "regions need a program", "stat region:outer");

@@ -71,7 +71,12 @@ double row_overhead(const struct row *row)
 
 bool row_is_empty(const struct row *row)
 {
-	return !row_calls(row) && !row->values[0].count && !row->branches.count && !row->below_min;
+	/* A thread that stalls can add a call's time in one interval, and its counts in the next.
+	 */
+	for (int v = 0; v < MAX_VALUES; v++)
+		if (row->values[v].count)
+			return false;
+	return !row_calls(row) && !row->branches.count && !row->below_min;
 }
 
 void row_free(struct row *row)
