@@ -118,16 +118,21 @@ static void look_at_process(struct audit *audit, pid_t pid)
 	mappings_free(&mappings);
 }
 
+static bool may_remap(const struct probed_file *file)
+{
+	return object_imports(file->object, (const char *[]){ "mremap", NULL });
+}
+
 static void look(struct audit *audit)
 {
-	bool all_mapped = true;
+	bool all_seen = true;
 
 	mapping_events_read(&audit->events,
 			    &(struct mapping_reader){ see_mapping, .context = audit });
 	EACH (pid, audit->pids)
 		look_at_process(audit, *pid);
 	EACH (file, audit->files) {
-		all_mapped &= file->mapped;
+		all_seen &= file->mapped && (audit->made_code || !may_remap(file));
 		if (file->at_path && !(file->at_path = is_at_path(file->object)))
 			APPEND(*audit->notes, formatted("%s was replaced or removed during the "
 							"run. Processes that start "
@@ -140,7 +145,7 @@ static void look(struct audit *audit)
 						   file->namesake, lbasename(file->object->path)));
 	}
 	/* The events add a little to each fork and context switch of the command. */
-	if (all_mapped)
+	if (all_seen)
 		mapping_events_close(&audit->events);
 }
 
@@ -228,8 +233,7 @@ void audit_finish(struct audit *audit, bool hit)
 			APPEND(*audit->notes,
 			       formatted("the command never loaded %s", file->object->path));
 		/* The kernel does not report where mremap puts it. */
-		if (file->mapped && audit->made_code && !hit &&
-		    object_imports(file->object, (const char *[]){ "mremap", NULL }))
+		if (file->mapped && audit->made_code && !hit && may_remap(file))
 			APPEND(*audit->notes, formatted("the command made executable memory. If it "
 							"remapped the code of %s "
 							"there, no probe was in it",
