@@ -164,9 +164,9 @@ struct hooks {
 	__u64 sent, read, lost;				 /* records */
 	__u32 serial;					 /* hands out numbers */
 	__u32 thread_count, thread_cursor;
-	__u32 more_execs, clockless, sealed; /* processes */
-	__u32 nameless;			     /* passes of regions */
-	__u32 errors[MAX_VALUES];	     /* from opening each event */
+	__u32 more_execs, clockless, sealed, tuned; /* processes */
+	__u32 nameless;				    /* passes of regions */
+	__u32 errors[MAX_VALUES];		    /* from opening each event */
 	hook_ref last_row, last_file;
 
 	struct hook_object objects[HOOK_OBJECTS];

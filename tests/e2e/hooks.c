@@ -123,6 +123,11 @@ TEST(hooks_name_what_they_do_not_reach)
 	assert_lacks(err, "did not reach");
 	measure("--hook ./plain:leaf -- sh -c 'ulimit -v 100000; ./plain'");
 	assert_contains(err, "did not reach 1 process (plain)");
+	must("echo 'GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 ./plain' >tuned");
+	measure("--hook libc:strlen -- sh tuned");
+	assert_contains(err, "calls of strlen may be missing");
+	measure("--hook libc:strlen -- ./plain");
+	assert_lacks(err, "may be missing");
 }
 
 TEST(hooks_refuse_with_the_reason)

@@ -101,6 +101,23 @@ static void note_regions(const struct hooked *hooked)
 	}
 }
 
+/* Only the implementation that funcstat's own process runs may have hooks. */
+static void note_tuned(const struct hooked *hooked)
+{
+	SCOPED_STRINGS names = {};
+
+	EACH (target, *hooked->plan->targets)
+		if (target->ifunc)
+			APPEND(names, xstrdup(target->name));
+	SCOPED char *list = text_join(&names, MOST_NAMED);
+
+	if (names.count && LOAD(hooked->memory->tuned))
+		APPEND(*hooked->plan->notes,
+		       formatted("calls of %s may be missing: GLIBC_TUNABLES can give a process "
+				 "another implementation than the hooked one",
+				 list));
+}
+
 void gaps_note(const struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
@@ -109,6 +126,7 @@ void gaps_note(const struct hooked *hooked)
 	for (size_t i = 0; i < hooked->objects.count; i++)
 		note_object(hooked, i, unreached);
 	note_counters(hooked);
+	note_tuned(hooked);
 	if (plan->hooks_regions)
 		note_regions(hooked);
 	if (LOAD(hooked->memory->clockless))

@@ -12,11 +12,11 @@ void (*gates[HOOK_GATES])(void);
 /* musl gives a constructor no arguments, and glibc has not set this yet. */
 extern char **environ __attribute__((weak));
 
-static const char *find_variable(char **variables)
+static const char *find_variable(char **variables, const char *prefix)
 {
 	for (; *variables; variables++)
-		if (after_prefix(*variables, HOOKS_VARIABLE "="))
-			return *variables + sizeof(HOOKS_VARIABLE);
+		if (after_prefix(*variables, prefix))
+			return after_prefix(*variables, prefix);
 	return NULL;
 }
 
@@ -91,7 +91,8 @@ static bool needs_care(const struct hook_plan *plan)
 __attribute__((constructor)) static void
 start(__attribute__((unused)) int count, __attribute__((unused)) char **words, char **variables)
 {
-	const char *variable = find_variable(&environ && environ ? environ : variables);
+	char **environment = &environ && environ ? environ : variables;
+	const char *variable = find_variable(environment, HOOKS_VARIABLE "=");
 	struct hooks *hooks = variable ? map_hooks(variable) : NULL;
 	int clock = PR_TSC_ENABLE;
 
@@ -111,6 +112,8 @@ start(__attribute__((unused)) int count, __attribute__((unused)) char **words, c
 	gates[GATE_PLAIN] = plain_gate;
 	gates[GATE_ENTRY] = process.careful ? plain_gate : entry_gate;
 	gates[GATE_EXIT] = process.careful ? plain_gate : exit_gate;
+	if (find_variable(environment, "GLIBC_TUNABLES="))
+		FETCH_ADD(hooks->tuned, 1);
 	exec_arrived();
 	objects_update();
 }
