@@ -1,7 +1,7 @@
 /* The programs for kprobes and for fentry and fexit. */
 
+#include "lib/bounds.h"
 #include "lib/branches.h"
-#include "lib/spans.h"
 
 static __always_inline __u32 kernel_level(__u64 position)
 {
@@ -17,7 +17,8 @@ static __always_inline int pass_over(const struct site *site, void *on_stack)
 	__u64 position;
 
 	if (settings.members_only ||
-	    (site->flags & (SITE_ENTER | SITE_CALIBRATION | SITE_CALLEE)) != SITE_ENTER ||
+	    (site->flags & (SITE_ENTER | SITE_CALIBRATION | SITE_CALLEE | SITE_ENDS)) !=
+		    SITE_ENTER ||
 	    bpf_get_current_pid_tgid() >> 32 != self.tgid)
 		return 0;
 	/* The verifier allows no arithmetic on a pointer until it has been through a helper. */
@@ -35,15 +36,17 @@ static __always_inline int act_in_kernel(struct thread *thread, const struct sit
 		thread->hit.shared = !count_trap(thread, 0, 0, site->trap);
 	begin_trap(thread, &thread->stack, site->trap);
 	if (site->flags & SITE_LEAVE)
-		return leave(thread, &thread->stack, site, false);
-	enter(thread, &thread->stack, site);
+		return pass_returns(thread, site, leave(thread, &thread->stack, site, false));
+	if (enter(thread, &thread->stack, site))
+		pass_first_entry(thread, site);
 	return false;
 }
 
 SEC("kprobe")
 int on_kprobe(struct pt_regs *regs)
 {
-	const struct site *site = element(&sites, bpf_get_attach_cookie(regs));
+	__u32 index = bpf_get_attach_cookie(regs);
+	const struct site *site = element(&sites, index);
 	struct thread *thread;
 
 	if (!site || !site->flags)
@@ -51,6 +54,7 @@ int on_kprobe(struct pt_regs *regs)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, (void *)regs->sp);
+	read_site(thread, site, index, regs);
 	thread->hit.position = regs->sp;
 	if (site->flags & SITE_LEAVE) {
 		/* Kernels differ in the stack pointer that a return probe sees. */
@@ -81,6 +85,7 @@ int on_kernel_site(struct pt_regs *regs)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, (void *)regs->sp);
+	read_site(thread, site, index, regs);
 	thread->hit.level = kernel_level(regs->sp);
 	/* Frames are not known here, so only interrupts and idle tasks are told apart. */
 	thread->hit.position =
@@ -109,6 +114,7 @@ static __always_inline int handle_trampoline(void *ctx, __u32 index)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, ctx);
+	read_site(thread, site, index, ctx);
 	/* Read back from a map, it is a number to the verifier. */
 	ONCE(thread->hit.position) = (__u64)ctx;
 	asm volatile("" ::: "memory");

@@ -119,6 +119,8 @@ int on_free(struct bpf_raw_tracepoint_args *ctx)
 	if (thread) {
 		end_calls(thread, true);
 		bpf_map_delete_elem(&threads, &task);
+		if (settings.formulas)
+			bpf_map_delete_elem(&scratches, &task);
 		if (settings.probes_branches)
 			bpf_map_delete_elem(&last_ways, &task);
 	}

@@ -1,7 +1,7 @@
 /* The programs for uprobes. */
 
+#include "lib/bounds.h"
 #include "lib/branches.h"
-#include "lib/spans.h"
 #include "lib/user_stacks.h"
 
 /* Returns true if the call's record waits for its stack. */
@@ -13,10 +13,12 @@ static __always_inline int act(struct thread *thread, struct stack *stack, const
 	begin_trap(thread, stack, site->trap);
 	if (site->flags & SITE_ENTER)
 		opened = enter(thread, stack, site);
+	if (opened && site->flags & SITE_BEGINS)
+		pass_first_entry(thread, site);
 	if (settings.probes_branches && site->flags & SITE_BRANCH)
 		take_branch(thread, stack, site);
 	if (taken && site->flags & SITE_LEAVE)
-		return leave(thread, stack, site, opened);
+		return pass_returns(thread, site, leave(thread, stack, site, opened));
 	if (settings.tails && taken && site->flags & SITE_TAIL)
 		jump(thread, stack, site);
 	if (site->flags & SITE_RESCHEDULE)
@@ -54,10 +56,11 @@ static __always_inline int act_on_goroutine(struct thread *thread, __u64 g, cons
 	return wants_stack;
 }
 
-static __always_inline __u64 span_position(const struct pt_regs *regs, const struct site *site)
+static __always_inline __u64 span_position(const struct thread *thread, const struct pt_regs *regs,
+					   const struct site *site)
 {
-	if (site->frame == FRAME_BY_DEPTH)
-		return change_depth(site);
+	if (site->frame == FRAME_BY_DEPTH || site->frame == FRAME_BY_KEY)
+		return pair_position(thread, site, site->flags & SITE_ENTER);
 	if (site->frame == FRAME_UNKNOWN)
 		return site->frame_offset;
 	return read_register(regs, (site->frame == FRAME_BY_SP ? offsetof(struct pt_regs, sp)
@@ -84,13 +87,14 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 			bpf_probe_read_user(&thread->hit.returns_to, sizeof(__u64),
 					    (void *)regs->sp + site->pushed);
 	}
+	read_site(thread, site, index, regs);
 	taken = is_taken(regs, &site->guard);
 	if (settings.probes_branches && site->flags & SITE_BRANCH)
 		read_branch(thread, regs, index);
 	if (settings.spans || settings.tails)
 		thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
 	if (settings.spans && site->flags & SITE_SPAN)
-		wants_stack = act_on_span(thread, site, span_position(regs, site), taken);
+		wants_stack = act_on_span(thread, site, span_position(thread, regs, site), taken);
 	else if (settings.go && site->flags & SITE_GO &&
 		 on_goroutine(GOROUTINE(regs), &thread->hit.position))
 		wants_stack = act_on_goroutine(thread, GOROUTINE(regs), site, taken);

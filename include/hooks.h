@@ -5,6 +5,7 @@
 #pragma once
 
 #include "arena.h"
+#include "formula.h"
 #include "site.h"
 
 #define HOOKS_MAGIC 0x736b6f6f686e7566ULL
@@ -19,6 +20,8 @@ enum {
 	HOOK_OBJECTS = 1024,
 	HOOK_DEPTH = 4096,
 	HOOK_RECORDS = 1 << 17,
+	HOOK_GIVEN_RECORDS = 1 << 15, /* where each has its values */
+	HOOK_STACK_POINTER = 0xff,    /* in a formula, whose other registers are words of a hit */
 	HOOK_BUCKETS = 1 << 16,
 	HOOK_THREADS = 1 << 14,
 	HOOK_EXECS = 256,
@@ -51,6 +54,7 @@ enum hook_gate {
 struct hook_site {
 	__u32 flags, target, function, goes_to; /* as in struct site */
 	hook_ref parent_mask;			/* all ones in a tree, and else 0 */
+	__u32 formula;
 	__u16 object;
 	__u8 service;
 	bool indirect;	  /* a jump whose destination comes with the hit */
@@ -105,7 +109,8 @@ struct hook_object {
 
 /* Only its thread writes to a row, and its counts only ever grow. */
 struct hook_row {
-	__u64 caller;
+	__u64 caller, values; /* the second is a hash of those of the expressions */
+	hook_ref given, shares;
 	hook_ref parent;
 	__u32 target, identity;
 	hook_ref next_in_bucket;
@@ -126,6 +131,7 @@ struct hook_owner {
 	__u64 namespace;
 	__u64 cost;		 /* of a call, in ticks */
 	__u64 error[MAX_VALUES]; /* how far the floor can be off */
+	__u64 left_out[LEFT_OUT];
 };
 
 /* A program that was started, and has not loaded the runtime. */
@@ -142,8 +148,10 @@ struct hook_plan {
 	__u32 targets;		    /* the runtime's own comes next, and then the regions */
 	__u32 objects, only_pid;
 	__u32 page;
-	hook_ref sites, refused, records, patterns;
-	bool raw, by_thread, by_process, by_caller;
+	__u32 record_count, given_size; /* the second is 0 unless frames keep their values */
+	hook_ref sites, refused, records, record_givens, patterns, formulas;
+	bool raw, by_thread, by_process, by_caller, by_value, per;
+	bool reads_memory, may_read_memory;
 };
 
 struct hooks_head {

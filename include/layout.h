@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "call_record.h"
+#include "formula.h"
 #include "site.h"
 
 enum {
@@ -26,11 +27,12 @@ enum split {
 	SPLIT_CPU,
 	SPLIT_CGROUP,
 	SPLIT_CALLER,
+	SPLIT_VALUE, /* an expression */
 	SPLITS,
 };
 
 /* A key of `members` is a pid, or a tid with MEMBER_THREAD. */
-enum member {
+enum membership {
 	MEMBER_WAITING, /* the command, before its exec */
 	MEMBER_COUNTED,
 	MEMBER_THREAD = 1 << 30,
@@ -56,6 +58,8 @@ struct settings {
 	bool members_only, inherit, some_cpus, one_cgroup;
 	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
 	bool tree, probes_branches, paths, budget;
+	bool formulas, shows, per, bounds;
+	bool keeps_givens; /* from a call's entry to its exit */
 	bool has_read_value, has_atomics, has_tail_calls;
 };
 
@@ -94,15 +98,17 @@ struct status {
 };
 
 struct cpu_state {
-	__u64 writers[2];	   /* handlers at work in each bank */
-	__u64 selected;		   /* by -C */
-	__u64 ended;		   /* about how many calls, which tells where the targets run */
+	__u64 writers[2]; /* handlers at work in each bank */
+	__u64 selected;	  /* by -C */
+	__u64 ended;	  /* about how many calls, which tells where the targets run */
+	__u64 left_out[LEFT_OUT];
 	__u64 detours[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* The labels that the run is not split by are 0, and so are all of them below a tree's root. */
 struct row_key {
 	__u64 cgroup, caller;
+	__u64 values; /* a hash of those of the expressions */
 	__u32 target;
 	__u32 parent; /* in a tree, the row of the call around it, or NO_ROW */
 	__u32 pid, tid, cpu;
@@ -146,6 +152,9 @@ struct frame {
 	__u64 position; /* the stack pointer at entry */
 	__u64 task, tick;
 	__u64 returns_to;  /* once it has made a tail call, and else 0 */
+	__u64 given;	   /* where its values are kept, or 0 */
+	__s64 units;	   /* for --per, or negative */
+	__u32 site;	   /* its entry */
 	__u32 function;	   /* the one whose exits end it */
 	__u32 target, row; /* a call that does not count has its caller's row */
 	__u32 window, steps;
@@ -156,6 +165,7 @@ struct frame {
 	__u8 level, trap, passed;
 	__u8 links; /* how many calls under it have led to it by tail calls, and end with it */
 	bool counted, again;
+	bool pending; /* --where has yet to decide */
 	__u8 cold;    /* the steps for which its thread had hit no probe */
 	bool revived; /* it was taken for unwound, and was on another fiber */
 	struct {

@@ -13,6 +13,7 @@ enum {
 /* The first word of each. */
 enum record_type {
 	RECORD_CALL,
+	RECORD_GIVEN,
 	RECORD_STACK,
 	RECORD_PATH,
 	RECORD_STEP,
@@ -32,9 +33,15 @@ struct path_record {
 	__u32 id, steps; /* which its steps have too, and how many it took */
 };
 
+struct given_record {
+	struct call_record call;
+	struct given given;
+};
+
 /* Most programs have no frame pointers, so the loader unwinds a copy of the user stack. */
 struct stack_record {
 	struct call_record call;
+	struct given given; /* if the run shows values */
 	__u64 kernel[KERNEL_FRAMES];
 	__u64 ip, sp, fp, lr;
 	__s32 kernel_size, user_size;

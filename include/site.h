@@ -26,6 +26,14 @@ enum site_flag {
 	SITE_CUT = 1 << 16,  /* a SITE_LEAVE that is a tail call, to a place that is not known */
 
 	SITE_SERVICE = 1 << 17, /* a hook that the runtime needs for itself */
+	SITE_VALUES = 1 << 18,	/* a hook that has a formula */
+
+	/* The entries of the two functions that a span lies between. Their own calls do not count.
+	 */
+	SITE_BEGINS = 1 << 19,
+	SITE_BEGINS_LATE = 1 << 20, /* its key is known only once it returns */
+	SITE_ENDS = 1 << 21,
+	SITE_BOUNDS = SITE_BEGINS | SITE_BEGINS_LATE | SITE_ENDS,
 };
 
 /* What tells the passes of a recursive function apart. */
@@ -34,6 +42,7 @@ enum frame_rule {
 	FRAME_BY_SP,
 	FRAME_BY_FP,
 	FRAME_UNKNOWN,
+	FRAME_BY_KEY, /* in any thread */
 };
 
 /* The ways of being probed, which each have their own cost. */
@@ -88,6 +97,7 @@ struct site {
 	struct guard guard;
 	__s32 frame_offset;
 	__u32 frame;
+	__u32 formula; /* counted from 1 */
 };
 
 /* One for each site, used by those with SITE_BRANCH. */

@@ -25,7 +25,9 @@ SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted
 	family timed $(if $(filter x86,$(ARCH)),swaps))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
-WORKLOADS := $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
+BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
+GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
+WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked tails inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
 	generated-1 generated-2 intrudes regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
@@ -67,6 +69,14 @@ $(filter $(W)/lines-O%,$(LINES_WORKLOADS)): $(W)/lines%: $(FROM)/lines.c
 $(W)/lines-clang-O0 $(W)/lines-clang-O2: $(W)/lines-clang%: $(FROM)/lines.c
 	$(call SAY,BUILD)
 	$(CLANG) $* $(WORKLOAD_FLAGS) $(if $(filter -O2,$*),-gdwarf-4) -o $@ $<
+
+$(filter $(W)/given%,$(GIVEN_WORKLOADS)): $(W)/given%: $(FROM)/given.c
+	$(call SAY,BUILD)
+	$(if $(findstring clang,$*),$(CLANG),$(CC)) $(*:-clang%=%) $(WORKLOAD_FLAGS) -o $@ $<
+
+$(filter $(W)/methods%,$(GIVEN_WORKLOADS)): $(W)/methods%: $(FROM)/methods.cc
+	$(call SAY,BUILD)
+	$(if $(findstring clang,$*),$(CLANG)++ -fstandalone-debug,$(CXX)) $(*:-clang%=%) $(WORKLOAD_FLAGS) -o $@ $<
 
 $(W)/lines.c: $(FROM)/lines.c
 	cp $(FROM)/lines.c $@
@@ -195,9 +205,10 @@ $(OUT)/fuzz: tests/fuzz/parsers.c $(UNIT_SOURCES) | $(AFTER_DEPS)
 	$(call SAY,BUILD)
 	$(CLANG) $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer -O1 -g -o $@ $^ $(LIBS)
 
-fuzz: $(OUT)/fuzz $(W)/plain
+fuzz: $(OUT)/fuzz $(W)/plain $(W)/given-O2
 	@mkdir -p $(OUT)/corpus && { printf '\0' && cat $(W)/plain; } >$(OUT)/corpus/elf
 	@{ printf '\2' && tail -2 tests/e2e/schema-1.json; } >$(OUT)/corpus/run
+	@printf '\4%s' 'str(request->uri.data, *(u8 *)(arg0 + 8)) == "a" || log2(pair.left) > -e' >$(OUT)/corpus/expression
 	$(OUT)/fuzz -max_total_time=$(FUZZ_SECONDS) -dict=tests/fuzz/words.dict \
 		-artifact_prefix=$(OUT)/ $(OUT)/corpus
 

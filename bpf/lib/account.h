@@ -67,6 +67,21 @@ GLOBAL int count_unmeasured(struct thread *thread, __u32 row, __u32 reason)
 	return close_bank(bank);
 }
 
+/* Counts a call that has a frame, and will have no values. */
+static __always_inline void give_up(struct thread *thread, struct frame *frame, __u32 reason,
+				    __u32 how)
+{
+	name_ended(thread, frame);
+	if (settings.keeps_givens && frame->given)
+		recall(thread, frame->given, frame->site, RECALL_EXIT | RECALL_BLIND | how);
+	if (settings.keeps_givens && frame->pending) {
+		count_left_out(VERDICT_UNDECIDED);
+		change_entered(frame->row, -1);
+	} else {
+		count_unmeasured(thread, frame->row, reason);
+	}
+}
+
 /* Counts a call whose entry cannot be followed. */
 GLOBAL int refuse_call(__u32 target, __u32 reason)
 {
@@ -137,6 +152,18 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	return 0;
 }
 
+GLOBAL int add_share(__u32 index, __u64 value, __u64 units)
+{
+	struct share *share = element(&shares, index);
+
+	if (!share)
+		return 0;
+	ADD(share->sum, value);
+	ADD(share->units, units);
+	ADD(share->calls, 1);
+	return 0;
+}
+
 static __always_inline int add_values(const struct thread *thread, const struct frame *frame,
 				      __u32 slot, __u32 trap)
 {
@@ -155,6 +182,8 @@ static __always_inline int add_values(const struct thread *thread, const struct 
 	EACH_VALUE (v) {
 		__u64 value = thread->ended.values[v];
 
+		if (settings.per && frame->units >= 0 && ONCE(thread->ended.valid) >> v & 1)
+			add_share(slot * settings.values + v, value, frame->units);
 		if ((ONCE(thread->ended.valid) >> v & 1) &&
 		    !add_value(slot * settings.values + v, value, frame->values[v].nested,
 			       costs[v].floor * subtracted, frame->values[v].probes) &&

@@ -14,7 +14,6 @@ static __always_inline void read_branch(struct thread *thread, const struct pt_r
 
 	if (!branch)
 		return;
-	thread->hit.site = index;
 	thread->hit.way = branch->guard.kind >= GUARD_REGISTER
 				  ? destination_of(regs, &branch->guard)
 				  : is_taken(regs, &branch->guard);

@@ -48,14 +48,22 @@ static __always_inline bool is_under_root(const struct thread *thread, const str
 	       (thread->hit.level != LEVEL_INTERRUPT || stack->top.level == LEVEL_INTERRUPT);
 }
 
-static __always_inline bool takes_new_call(void)
+static __always_inline bool takes_new_call(const struct thread *thread)
 {
 	if (counts_here())
-		return !settings.skip || fetch_add(&status.begun, 1) >= settings.skip;
+		return is_admitted(thread) &&
+		       (!settings.skip || fetch_add(&status.begun, 1) >= settings.skip);
 	if (settings.members_only && (settings.some_cpus || settings.one_cgroup) &&
 	    ONCE(control.counting))
 		ADD(status.elsewhere, 1);
 	return false;
+}
+
+/* Whether a function's head goes on into its .part clone. */
+static __always_inline bool goes_on(const struct stack *stack, const struct site *site)
+{
+	return depth_of(stack) && stack->top.target == site->target &&
+	       (site->flags & ~stack->top.flags & (SITE_PART | SITE_ENDS)) == SITE_PART;
 }
 
 static __always_inline bool is_new_call(const struct thread *thread, const struct stack *stack,
@@ -63,13 +71,11 @@ static __always_inline bool is_new_call(const struct thread *thread, const struc
 {
 	if (thread->own)
 		return true;
-	/* A function's head goes on into its .part clone. */
-	if (depth_of(stack) && stack->top.target == site->target &&
-	    site->flags & ~stack->top.flags & SITE_PART)
+	if (goes_on(stack, site) || (settings.bounds && site->flags & SITE_BOUNDS))
 		return false;
 	if (settings.budget && thread->hit.muted)
 		return false;
-	return settings.tree && site->flags & SITE_CALLEE ? run_goes_on() : takes_new_call();
+	return settings.tree && site->flags & SITE_CALLEE ? run_goes_on() : takes_new_call(thread);
 }
 
 static __always_inline bool is_too_deep(const struct stack *stack, const struct site *site)
@@ -85,9 +91,11 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 				     const struct site *site, int counted)
 {
 	struct frame *frame;
-	__u32 row, links;
+	__u32 row, links, flags = site->flags;
 	bool too_deep;
 
+	if (settings.bounds && goes_on(stack, site))
+		flags &= ~SITE_BOUNDS;
 	row = row_around(thread, stack);
 	if (counted) {
 		row = row_for(thread, site->target, row);
@@ -116,7 +124,8 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	frame->function = site->function;
 	frame->returns_to = 0;
 	frame->links = links;
-	frame->flags = site->flags;
+	frame->flags = flags;
+	frame->site = thread->hit.site;
 	frame->trap = site->trap;
 	frame->passed = site->passed;
 	frame->row = row;
@@ -127,10 +136,21 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 		count_open(frame, 1);
 	frame->steps = 0;
 	stack->unpaid = 0;
+	begin_findings(thread, frame, counted || flags & (SITE_BEGINS_LATE | SITE_ENDS));
 	begin_values(thread, frame);
 	EACH_VALUE (v)
 		frame->values[v].nested = frame->values[v].probes = 0;
 	return true;
+}
+
+static __always_inline void drop_before_entry(struct thread *thread, struct stack *stack,
+					      const struct site *site)
+{
+	if (settings.keeps_givens)
+		thread->found_at_entry = thread->found;
+	drop_left_calls(thread, stack, site);
+	if (settings.keeps_givens)
+		thread->found = thread->found_at_entry;
 }
 
 /* Returns true if it opened a frame. */
@@ -145,7 +165,7 @@ GLOBAL int enter(struct thread *thread, struct stack *stack, const struct site *
 		stack->top.level = LEVEL_USER;
 	}
 	if (depth_of(stack))
-		drop_left_calls(thread, stack, site);
+		drop_before_entry(thread, stack, site);
 	if (is_top(thread, stack, site) && stack->top.again) {
 		stack->top.again = false;
 		stack->top.flags |= site->flags & SITE_PART;
@@ -213,10 +233,14 @@ static __always_inline int end_call(struct thread *thread, struct stack *stack, 
 	__u32 trap = at_entry ? TRAPS : exit, links;
 	int wants_stack = false;
 
-	if (stack->top.counted) {
+	if (stack->top.counted && counts_in_the_end(thread, &stack->top)) {
 		settle(thread, &stack->top, trap);
 		wants_stack = count_measured(thread, &stack->top, trap);
 	}
+	if (settings.bounds && stack->top.flags & (SITE_BEGINS_LATE | SITE_ENDS))
+		*(stack->top.flags & SITE_ENDS ? &thread->last : &thread->first) =
+			(struct bound){ stack->top.given, stack->top.values[0].start,
+					stack->top.values[0].probes, stack->top.site, true };
 	if (settings.spans || depth_of(stack) > 1)
 		hand_up(thread, &stack->top, exit, at_entry);
 	links = stack->top.links;
@@ -305,7 +329,8 @@ static __always_inline struct thread *claim_thread(const struct site *site)
 		return NULL;
 	/* An interrupt, or a helper, has run into a probe in the middle of a handler. */
 	if (ONCE(thread->busy)) {
-		if ((site->flags & (SITE_ENTER | SITE_CALLEE)) == SITE_ENTER && counts_here())
+		if ((site->flags & (SITE_ENTER | SITE_CALLEE | SITE_ENDS)) == SITE_ENTER &&
+		    counts_here())
 			refuse_call(site->target, REASON_MISSED);
 		return NULL;
 	}

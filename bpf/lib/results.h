@@ -2,6 +2,7 @@
 #pragma once
 
 #include "atomics.h"
+#include "formulas.h"
 
 static __always_inline __u32 plain_row(__u32 target)
 {
@@ -22,38 +23,53 @@ static __always_inline void add_labels(const struct thread *thread, struct row_k
 		key->cgroup = bpf_get_current_cgroup_id();
 	if (SPLITS_BY(CALLER))
 		key->caller = thread->hit.returns_to;
+	if (SPLITS_BY(VALUE))
+		key->values = thread->found.label;
+}
+
+static __always_inline struct row_label *label_of(__u32 row)
+{
+	return element(&labels, row - settings.first_keyed_row);
 }
 
 /* When keys run out the call goes to its target's plain row, so it is still measured. */
-GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
+static __always_inline __u32 row_of(const struct thread *thread, const struct row_key *key)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
-	__u32 *known, row, only = ONCE(control.split_target);
-	struct row_key key = { .target = target, .parent = settings.tree ? parent : NO_ROW };
+	__u32 *known = bpf_map_lookup_elem(&keyed_rows, key), row;
 	struct row_label *label;
+	struct given *given;
+
+	if (known)
+		return *known;
+	if (settings.first_keyed_row + ONCE(status.rows) >= settings.rows)
+		return plain_row(key->target);
+
+	/* Two threads may each make a row for one key: the loader merges them. */
+	row = fetch_add(&status.rows, 1) + settings.first_keyed_row;
+	label = label_of(row);
+	if (!label || row >= settings.rows)
+		return plain_row(key->target);
+	label->key = *key;
+	bpf_get_current_comm(label->thread, sizeof(label->thread));
+	if (SPLITS_BY(PROCESS))
+		BPF_CORE_READ_STR_INTO(&label->process, task, group_leader, comm);
+	if (SPLITS_BY(VALUE) && (given = element(&row_givens, row - settings.first_keyed_row)))
+		bpf_probe_read_kernel(given, sizeof(*given), scratch_given(thread->found.at_end));
+	bpf_map_update_elem(&keyed_rows, key, &row, BPF_NOEXIST);
+	return row;
+}
+
+GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
+{
+	struct row_key key = { .target = target, .parent = settings.tree ? parent : NO_ROW };
+	__u32 only = ONCE(control.split_target);
 
 	if (!thread || thread->own || (!settings.tree && only != ALL_TARGETS && only != target))
 		return plain_row(target);
 	if (settings.splits && (settings.split_on_demand ? only == target : key.parent == NO_ROW))
 		add_labels(thread, &key);
-	known = bpf_map_lookup_elem(&keyed_rows, &key);
-	if (known)
-		return *known;
-	if (settings.first_keyed_row + ONCE(status.rows) >= settings.rows)
-		return plain_row(target);
-
-	/* Two threads may each make a row for one key: the loader merges them. */
-	row = fetch_add(&status.rows, 1);
-	label = element(&labels, row);
-	row += settings.first_keyed_row;
-	if (!label || row >= settings.rows)
-		return plain_row(target);
-	label->key = key;
-	bpf_get_current_comm(label->thread, sizeof(label->thread));
-	if (SPLITS_BY(PROCESS))
-		BPF_CORE_READ_STR_INTO(&label->process, task, group_leader, comm);
-	bpf_map_update_elem(&keyed_rows, &key, &row, BPF_NOEXIST);
-	return row;
+	return row_of(thread, &key);
 }
 
 static __always_inline __u32 row_for(const struct thread *thread, __u32 target, __u32 parent)
@@ -62,12 +78,56 @@ static __always_inline __u32 row_for(const struct thread *thread, __u32 target, 
 						: plain_row(target);
 }
 
-static __always_inline void count_entry(__u32 row)
+static __always_inline void change_entered(__u32 row, __s64 change)
 {
 	struct tally *tally = element(&tallies, row * settings.banks);
 
 	if (tally)
-		ADD(tally->entered, 1);
+		ADD(tally->entered, change);
+}
+
+static __always_inline void count_entry(__u32 row)
+{
+	change_entered(row, 1);
+}
+
+/* Acts on what a call's end has shown. Returns false if it does not count after all. */
+GLOBAL int judge_end(struct thread *thread, struct frame *frame)
+{
+	const struct row_label *label = frame ? label_of(frame->row) : NULL;
+	struct row_label *moved;
+	struct row_key key;
+
+	if (!thread || !frame)
+		return false;
+	if (thread->found.verdict != VERDICT_HOLDS) {
+		count_left_out(thread->found.verdict == VERDICT_FAILS ? VERDICT_FAILS
+								      : VERDICT_UNDECIDED);
+		change_entered(frame->row, -1);
+		thread->ended.valid = 0;
+		return false;
+	}
+	frame->units = thread->found.units;
+	if (!SPLITS_BY(VALUE) || !label || !label->key.labelled || frame->revived ||
+	    label->key.values == thread->found.label)
+		return true;
+	key = label->key;
+	key.values = thread->found.label;
+	change_entered(frame->row, -1);
+	frame->row = row_of(thread, &key);
+	/* Its end may be in another thread. */
+	if (SPLITS_BY(THREAD) && (moved = label_of(frame->row)))
+		__builtin_memcpy(moved->thread, label->thread, sizeof(moved->thread));
+	count_entry(frame->row);
+	return true;
+}
+
+static __always_inline bool counts_in_the_end(struct thread *thread, struct frame *frame)
+{
+	if (!settings.keeps_givens || !frame->given)
+		return true;
+	recall(thread, frame->given, frame->site, how_it_ended(thread));
+	return judge_end(thread, frame);
 }
 
 static __always_inline int close_bank(__u32 bank)

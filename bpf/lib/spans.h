@@ -6,9 +6,20 @@
 
 #include "calls.h"
 
+static __always_inline bool is_keyed(const struct site *site)
+{
+	return settings.formulas && site->frame == FRAME_BY_KEY;
+}
+
+/* Idle tasks all have one id. A key of the kernel's is the same in every process. */
 static __always_inline struct owner span_key(const struct site *site, __u64 position)
 {
-	return (struct owner){ position, bpf_get_current_pid_tgid(), site->target };
+	__u64 ids = bpf_get_current_pid_tgid();
+	bool kernel = site->flags & SITE_KERNEL;
+
+	if (is_keyed(site))
+		return (struct owner){ position, kernel ? 0 : ids >> 32, site->target };
+	return (struct owner){ position, ids ?: ~bpf_get_smp_processor_id(), site->target };
 }
 
 static __always_inline void delete_span(struct thread *thread, const struct frame *frame,
@@ -19,9 +30,9 @@ static __always_inline void delete_span(struct thread *thread, const struct fram
 		thread->span_row = frame->outer_span;
 		thread->span_depth = frame->outer_depth;
 	}
-	bpf_map_delete_elem(&spans, &key);
 	/* It may be that of an earlier thread with this id. */
-	thread->spans -= !!thread->spans;
+	thread->spans -= thread->spans && frame->level != LEVEL_ANY;
+	bpf_map_delete_elem(&spans, &key);
 }
 
 /* Gives up a pass that never came to its end. */
@@ -36,10 +47,10 @@ GLOBAL int forget_span(struct thread *thread, const struct site *site, __u64 pos
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame)
 		return 0;
-	thread->ended.start = frame->values[0].start;
-	thread->ended.row = site->target;
+	thread->found_at_entry = thread->found;
 	if (frame->counted)
-		count_unmeasured(thread, frame->row, REASON_UNWOUND);
+		give_up(thread, frame, REASON_UNWOUND, 0);
+	thread->found = thread->found_at_entry;
 	delete_span(thread, frame, key);
 	return 0;
 }
@@ -53,13 +64,17 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 
 	if (!thread || !site)
 		return false;
+	if (is_keyed(site) && !thread->found.has_key) {
+		count_left_out(VERDICT_UNDECIDED);
+		return false;
+	}
 	key = span_key(site, position);
 	if (bpf_map_lookup_elem(&spans, &key)) {
 		if (site->flags & SITE_AGAIN)
 			return false;
 		forget_span(thread, site, position);
 	}
-	counted = thread->own || takes_new_call();
+	counted = thread->own || takes_new_call(thread);
 	bpf_map_update_elem(&spans, &key, &blank_thread, BPF_ANY);
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame) {
@@ -67,9 +82,12 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 			refuse_call(site->target, REASON_NO_ROOM);
 		return false;
 	}
-	if (!thread->spans++)
+	if (is_keyed(site))
+		frame->level = LEVEL_ANY;
+	else if (!thread->spans++)
 		thread->span_row = NO_ROW;
 	frame->flags = SITE_SPAN;
+	frame->site = thread->hit.site;
 	thread->span_target = site->target;
 	frame->task = thread->stack.owner.address;
 	frame->target = site->target;
@@ -88,6 +106,7 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 		frame->values[v].nested = thread->values[v].own;
 		frame->values[v].probes = thread->values[v].spent + thread->values[v].spending;
 	}
+	begin_findings(thread, frame, counted);
 	begin_values(thread, frame);
 	return true;
 }
@@ -98,6 +117,11 @@ static __always_inline void take_totals(const struct thread *thread, struct fram
 	EACH_VALUE (v) {
 		frame->values[v].nested = thread->values[v].own - frame->values[v].nested;
 		frame->values[v].probes = thread->values[v].spent - frame->values[v].probes;
+	}
+	if (settings.formulas && frame->level == LEVEL_ANY) {
+		frame->values[0].nested = 0;
+		if (frame->task != thread->stack.owner.address)
+			frame->values[0].probes = 0;
 	}
 }
 
@@ -143,7 +167,7 @@ static __always_inline int count_unbegun(const struct site *site)
 {
 	struct tally *tally;
 
-	if (site->flags & SITE_PAIRED && counts_here() &&
+	if (site->flags & (SITE_PAIRED | SITE_ENDS) && counts_here() &&
 	    (tally = element(&tallies, site->target * settings.shards * settings.banks)))
 		ADD(tally->unbegun, 1);
 	return false;
@@ -155,32 +179,48 @@ enum ending {
 	ENDS_AT_ONCE, /* and began with it too */
 };
 
+/* The expressions may be of its end's values, and not of those that it began with. */
+static __always_inline bool pass_counts(struct thread *thread, const struct site *site,
+					struct frame *frame)
+{
+	__u64 id = frame->given;
+
+	if (!settings.formulas || !(site->flags & (SITE_PAIRED | SITE_ENDS)) ||
+	    !thread->found.decides)
+		return counts_in_the_end(thread, frame);
+	bpf_map_delete_elem(&givens, &id);
+	return judge_end(thread, frame);
+}
+
 /* Returns true if the pass's record waits for its stack. */
-GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 position, __u32 ending)
+GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 position, __u32 ending,
+		      __u32 trap)
 {
 	int wants_stack = false;
 	struct frame *frame;
 	struct owner key;
-	__u32 trap;
 
 	if (!thread || !site)
 		return false;
-	if (!thread->spans)
+	if (is_keyed(site) ? !thread->found.has_key : !thread->spans)
 		return count_unbegun(site);
-	take_reading(thread, false);
+	/* The return of a function has just been read. */
+	if (!(site->flags & SITE_ENDS)) {
+		take_reading(thread, false);
+		thread->ended.cut_short = ending != ENDS_BEFORE && site->flags & SITE_CUT;
+	}
 	key = span_key(site, position);
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame)
 		return count_unbegun(site);
-	trap = ending == ENDS_AT_ONCE ? TRAPS : site->trap;
-	if (frame->counted) {
+	trap = ending == ENDS_AT_ONCE ? TRAPS : trap;
+	if (frame->counted && pass_counts(thread, site, frame)) {
 		take_totals(thread, frame);
 		/* The floor allows for a last instruction, which is a branch. */
 		if (ending == ENDS_BEFORE)
 			EACH_VALUE (v)
 				frame->values[v].probes +=
 					(settings.instructions | settings.branches) >> v & 1;
-		thread->ended.cut_short = ending != ENDS_BEFORE && site->flags & SITE_CUT;
 		settle(thread, frame, trap);
 		wants_stack = count_measured(thread, frame, trap);
 	}
@@ -189,7 +229,7 @@ GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 posi
 }
 
 /* Markers have no frame to go by, so they pair like brackets. Position 0 holds the depth. */
-GLOBAL int change_depth(const struct site *site)
+GLOBAL int change_depth(const struct site *site, int opens)
 {
 	struct frame *counter;
 	struct owner key;
@@ -198,17 +238,24 @@ GLOBAL int change_depth(const struct site *site)
 	if (!site)
 		return 0;
 	key = span_key(site, 0);
-	if (site->flags & SITE_ENTER)
+	if (opens)
 		bpf_map_update_elem(&spans, &key, &blank_thread, BPF_NOEXIST);
 	counter = bpf_map_lookup_elem(&spans, &key);
 	if (!counter)
 		return MAX_DEPTH;
-	if (site->flags & SITE_ENTER)
+	if (opens)
 		return ++counter->position;
 	depth = counter->position--;
 	if (depth == 1)
 		bpf_map_delete_elem(&spans, &key);
 	return depth;
+}
+
+/* What tells the passes of two markers, or of two functions, apart. */
+static __always_inline __u64 pair_position(const struct thread *thread, const struct site *site,
+					   bool opens)
+{
+	return is_keyed(site) ? thread->found.key : change_depth(site, opens);
 }
 
 static __always_inline int act_on_span(struct thread *thread, const struct site *site,
@@ -220,11 +267,12 @@ static __always_inline int act_on_span(struct thread *thread, const struct site 
 	if (site->flags & SITE_FORGET)
 		forget_span(thread, site, position);
 	if (site->flags & SITE_CLOSE)
-		wants_stack = close_span(thread, site, position, ENDS_BEFORE);
+		wants_stack = close_span(thread, site, position, ENDS_BEFORE, site->trap);
 	if (site->flags & SITE_ENTER)
 		opened = open_span(thread, site, position);
 	if (site->flags & SITE_LEAVE && taken)
-		wants_stack = close_span(thread, site, position, opened ? ENDS_AT_ONCE : ENDS_WITH);
+		wants_stack = close_span(thread, site, position, opened ? ENDS_AT_ONCE : ENDS_WITH,
+					 site->trap);
 	if (settings.tails && site->flags & SITE_TAIL && taken)
 		span_jumps(thread, site, position);
 	return wants_stack;

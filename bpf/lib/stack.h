@@ -114,7 +114,8 @@ static __always_inline bool is_left(const struct frame *top, const struct hit *h
 		return !is_jumped_to(top, hit, site);
 	if (!(top->flags & SITE_HIJACKED))
 		return true;
-	return top->target == site->target && !(site->flags & ~top->flags & SITE_PART);
+	return top->target == site->target &&
+	       !(site->flags & ~top->flags & (SITE_PART | SITE_ENDS));
 }
 
 /* Whether the call's probes have been off since it began. */
@@ -138,15 +139,18 @@ GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct sit
 	if (site && !cut_off && !is_left(top, &thread->hit, site))
 		return false;
 	if (top->counted && !thread->own) {
-		name_ended(thread, top);
-		if (!top->revived)
-			count_unmeasured(thread, top->row,
-					 cut_off			    ? REASON_CUT_OFF
-					 : top->flags & SITE_KERNEL && site ? REASON_MISSED
-									    : REASON_UNWOUND);
 		/* It may only be asleep on another fiber's stack. */
-		if (site && !cut_off && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
-		    top->position != thread->hit.position)
+		bool parks = site && !cut_off && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
+			     top->position != thread->hit.position &&
+			     !(settings.keeps_givens && top->pending);
+
+		if (!top->revived)
+			give_up(thread, top,
+				cut_off				   ? REASON_CUT_OFF
+				: top->flags & SITE_KERNEL && site ? REASON_MISSED
+								   : REASON_UNWOUND,
+				parks * RECALL_KEEP);
+		if (parks)
 			store(&parked, parking_key(stack, top->position, top->function), top);
 	}
 	pop(stack);

@@ -25,6 +25,7 @@ enum level {
 	LEVEL_SIGNAL,
 	LEVEL_KERNEL,
 	LEVEL_INTERRUPT,
+	LEVEL_ANY, /* of a span with a key, which belongs to no thread */
 };
 
 /* Who owns a stack of calls, or names one call of it. */
@@ -44,10 +45,32 @@ struct stack {
 /* Where the probe being handled was hit. */
 struct hit {
 	__u64 position, returns_to;
-	__u64 way; /* of a branch: whether it is taken, or where it goes */
+	__u64 way;	 /* of a branch: whether it is taken, or where it goes */
+	__u64 registers; /* their address */
 	__u32 level, site, window;
 	bool muted;
 	bool shared; /* another site has been handled for the same trap */
+};
+
+/* What the formula that was worked out last has given. */
+struct findings {
+	__u64 label, key;
+	__s64 units;
+	__u32 verdict;
+	bool exist, has_key, decides, at_end;
+};
+
+/* One trap can end a call and begin another. */
+struct scratch {
+	struct given begun, ended;
+};
+
+/* A function that bounds a span has returned. The program acts on that, as its calls nest less. */
+struct bound {
+	__u64 given, start;
+	__s64 probes;
+	__u32 site;
+	bool waits;
 };
 
 struct thread {
@@ -61,6 +84,8 @@ struct thread {
 	__u32 span_row,
 		span_depth; /* in a tree: that one's row, and the calls that are open around it */
 	struct hit hit;
+	struct findings found, found_at_entry; /* the second while calls are given up */
+	struct bound first, last;
 	struct {
 		__u64 now, offset, paused;
 		__u64 lag;	       /* time enabled less time running */
@@ -105,6 +130,11 @@ SHARED_ARRAY(totals, struct totals);
 SHARED_ARRAY(chunks, struct chunk);
 SHARED_ARRAY(branch_sites, struct branch_site);
 SHARED_ARRAY(windows, struct window);
+SHARED_ARRAY(formulas, struct formula);
+SHARED_ARRAY(row_givens, struct given);		/* beside `labels` */
+SHARED_ARRAY(shares, struct share);		/* beside `totals` */
+MAP(scratches, HASH, __u64, struct scratch, 0); /* by task */
+MAP(givens, LRU_HASH, __u64, struct given, 0);
 MAP(destinations, HASH, struct destination, __u64, 0);
 MAP(last_ways, HASH, __u64, struct last_ways, 0); /* by task */
 MAP(keyed_rows, HASH, struct row_key, __u32, 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "atomics.h"
+#include "formulas.h"
 
 static __always_inline void stamp(struct origin *origin)
 {
@@ -44,6 +45,8 @@ static __always_inline void send_with_stack(void *ctx, const struct thread *thre
 	}
 	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
 	record->call.type = RECORD_STACK;
+	if (settings.shows)
+		bpf_probe_read_kernel(&record->given, sizeof(record->given), scratch_given(true));
 	record->kernel_size = 0;
 	if (ctx && thread->hit.level >= LEVEL_KERNEL)
 		record->kernel_size = bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
@@ -68,6 +71,21 @@ GLOBAL int send_with_user_stack(const struct thread *thread)
 	return 0;
 }
 
+static __always_inline void send_with_given(const struct thread *thread)
+{
+	struct given_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+
+	if (!record) {
+		ADD(status.lost, 1);
+		return;
+	}
+	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
+	bpf_probe_read_kernel(&record->given, sizeof(record->given),
+			      scratch_given(thread->found.at_end));
+	record->call.type = RECORD_GIVEN;
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
 /* Sends thread->ended. Returns true if it waits for its stack, which takes the probe's context. */
 GLOBAL int trace_call(struct thread *thread)
 {
@@ -80,6 +98,10 @@ GLOBAL int trace_call(struct thread *thread)
 	thread->ended.type = settings.paths ? RECORD_PATH : RECORD_CALL;
 	if (settings.stacks && thread->ended.reason == MEASURED)
 		return true;
-	send(&thread->ended, settings.paths ? sizeof(thread->ended_path) : sizeof(thread->ended));
+	if (settings.shows)
+		send_with_given(thread);
+	else
+		send(&thread->ended,
+		     settings.paths ? sizeof(thread->ended_path) : sizeof(thread->ended));
 	return false;
 }

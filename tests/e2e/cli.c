@@ -11,7 +11,7 @@ TEST(wrong_calls_exit_2_and_name_the_cause)
 	refuses(2, "Put -- before a command", "stat libc:malloc ls -R");
 	refuses(2, "-p needs a value", "stat leaf -p");
 	refuses(2, "bad value '5x' for -d", "stat leaf -d 5x");
-	refuses(2, "bad value 'moon' for --by", "stat leaf --by moon");
+	refuses(2, "bad value 'cpu,,moon' for --by", "stat leaf --by cpu,,moon");
 	refuses(2, "only one of", "stat leaf --json --csv");
 	refuses(2, "no command follows", "stat leaf --");
 	refuses(2, "Did you mean page-faults", "stat -e page-fault leaf -- ./plain");

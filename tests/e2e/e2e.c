@@ -193,6 +193,37 @@ json_object *measure(const char *format, ...)
 	return parse_report(read_file("run.json"));
 }
 
+json_object *trace(const char *format, ...)
+{
+	must("funcstat trace --json -o rows.json %s %s", hooked ? "--hook" : "", FORMATTED(format));
+	return parse_lines(read_file("rows.json"));
+}
+
+json_object *json_of(const char *json)
+{
+	char *copy = strdup(json);
+
+	for (char *c = copy; (c = strchr(c, '\''));)
+		*c = '"';
+	json_object *parsed = json_tokener_parse(copy);
+
+	assert_non_null(parsed);
+	free(copy);
+	return parsed;
+}
+
+json_object *row_labelled(json_object *report, const char *labels)
+{
+	for (size_t i = 0; i < row_count(report); i++) {
+		json_object *target = json_object_array_get_idx(at(report, "targets"), i);
+
+		if (json_object_equal(json_object_object_get(target, "labels"), json_of(labels)))
+			return target;
+	}
+	fail_msg("no row has %s in %s", labels, json_object_to_json_string(report));
+	return NULL;
+}
+
 int before_each(void **state)
 {
 	(void)state;

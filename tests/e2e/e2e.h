@@ -51,6 +51,15 @@ json_object *parse_report(const char *json);
 json_object *parse_lines(const char *lines);
 json_object *row(json_object *report, const char *name);
 json_object *row_with(json_object *report, const char *key, const char *value);
+/* The row that has exactly these labels, written as JSON with ' for ". */
+json_object *row_labelled(json_object *report, const char *labels);
+/* Runs `funcstat trace`, and loads its rows. */
+FORMAT json_object *trace(const char *format, ...);
+/* The JSON is written with ' for ". */
+json_object *json_of(const char *json);
+#define assert_json(object, json)                                                                  \
+	assert_string_equal(json_object_to_json_string(object),                                    \
+			    json_object_to_json_string(json_of(json)))
 size_t row_count(json_object *report);
 /* Of a tree. The path is written as in folded stacks. */
 json_object *node(json_object *run, const char *wanted);

@@ -102,6 +102,39 @@ TEST(real_nginx_across_a_reload)
 	assert_contains(read_file("said"), "2 measured processes ended during the run");
 }
 
+TEST(real_nginx_requests_from_creation_to_release)
+{
+	need_servers();
+	int port = configure_nginx();
+	pid_t master = start(SERVER "nginx -p $PWD -e errors -c conf");
+	char *get = text("curl --noproxy '*' -s -o /dev/null http://127.0.0.1:%d", port);
+
+	await("%s/page && test -s access && : >access", get);
+	pid_t funcstat = start_funcstat(
+		"--inherit ngx_http_create_request..ngx_http_free_request --key retval..arg0",
+		master);
+
+	must("for i in $(seq 20); do %s/page; done", get);
+	await("test $(wc -l <access) = 20");
+	json_object *run = report_of(funcstat);
+
+	check_whole(at(run, "targets/0"), 20);
+	assert_int_equal(number(run, "unbegun"), 0);
+}
+
+TEST(real_zlib_per_byte)
+{
+	need_host();
+	json_object *run =
+		measure("-i libz:deflate --per '*(u32 *)(arg0 + 8)' --by 'log2(*(u32 *)(arg0 + "
+			"8))' -- /usr/bin/python3 -c "
+			"'import zlib; [zlib.compress(bytes(n)) for n in (1000, 1001, 70000)]'");
+
+	assert_int_equal(number(run, "targets/0/events/time/per_unit/units"), 2001);
+	assert_int_equal(number(run, "targets/1/events/time/per_unit/units"), 70000);
+}
+UNDER_HOOKS(NULL, real_zlib_per_byte)
+
 TEST(real_postgresql_with_its_backends)
 {
 	need_servers();
@@ -122,6 +155,11 @@ TEST(real_postgresql_with_its_backends)
 	must("seq -f 'select %%g;' 30 | " POSTGRES "psql -At | tail -1");
 	assert_string_equal(out, "30\n");
 	check_whole(at(report_of(funcstat), "targets/0"), 30);
+	funcstat = start_funcstat(
+		"--inherit usdt:postgresql:query__start..query__done --min 50ms --by 'str(arg0)'",
+		server);
+	must(POSTGRES "psql -c 'select 1' -c 'select pg_sleep(0.1)'");
+	check_whole(row_labelled(report_of(funcstat), "{'str(arg0)': 'select pg_sleep(0.1)'}"), 1);
 	kill(server, SIGINT);
 	assert_int_equal(finish(server), 0);
 }

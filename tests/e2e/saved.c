@@ -56,7 +56,7 @@ TEST(runs_merge_bucket_by_bucket_and_other_events_stay_apart)
 	assert_int_equal(number(parse_report(out), "targets/0/events/r8/count"), 400);
 	assert_int_equal(number(parse_report(out), "targets/0/events/r8 (other)/count"), 200);
 	must("sed 's/\"raw\":false/\"raw\":true/' a.json >raw.json");
-	refuses(1, "only some of the runs were made with --raw", "report a.json raw.json");
+	refuses(1, "the runs were not made with the same --raw", "report a.json raw.json");
 }
 
 TEST(a_run_of_schema_1_opens_however_it_was_saved_again)

@@ -80,6 +80,53 @@ static void fuzz_text(const char *text)
 	parse_cpus(text, &cpus);
 }
 
+static bool read_nothing(const void *context, struct given *given,
+			 const struct operation *operation, __u64 a, __u64 *b)
+{
+	(void)context, (void)given, (void)a;
+	if (operation->code == OP_TEXT && operation->at + operation->size > TEXT_POOL)
+		abort();
+	*b += operation->at;
+	return true;
+}
+
+/* It is compiled for functions with many kinds of types, and then worked out. */
+static void fuzz_expression(char *text)
+{
+	static char *names[] = { "build/workloads/given-O2:handle",
+				 "build/workloads/given-O2:records",
+				 "build/workloads/given-O2:scalars" };
+	static struct resolver resolver;
+	static struct targets targets;
+	struct query query = {};
+
+	if (!targets.count &&
+	    resolver_add(&resolver, &(struct strings){ names, ARRAY_SIZE(names) }, &targets))
+		abort();
+	bool parsed = !query_parse(&query, &(struct query_words){ .shown = { &text, 1 } },
+				   &(struct splits){});
+
+	for (size_t i = 0; parsed && i < targets.count; i++) {
+		struct signature signature = signature_of_user(&query.types, targets.at[i].object,
+							       targets.at[i].address);
+		struct traced_call call = {};
+		struct given given = {};
+		struct flaw flaw = {};
+
+		given_begin(&given, query_bind(&query, (struct scope){ &signature }, &flaw));
+		const struct formula *formula =
+			given.formula ? &query.bindings.at[given.formula - 1].formula : NULL;
+
+		for (unsigned slot = 1; formula && slot < formula->count; slot++)
+			operate(&given, &formula->operations[slot], slot, read_nothing, NULL);
+		query_show(&query, &given, &call);
+		traced_call_free(&call);
+		free(flaw.mistake.message);
+		signature_free(&signature);
+	}
+	query_free(&query);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size < 2)
@@ -92,6 +139,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_object(data + 1, size - 1);
 	else if (data[0] == 2)
 		fuzz_run(data + 1, size - 1);
+	else if (data[0] == 4)
+		fuzz_expression(text);
 	else if (data[0] % 2)
 		fuzz_code(data + 1, size - 1);
 	else if (size < 256)

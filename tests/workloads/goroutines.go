@@ -43,6 +43,11 @@ func mayPanic(i int) {
 	}
 }
 
+//go:noinline
+func describe(name string, scale float64, sizes []int, last int8) (int, error) {
+	return len(name) + int(scale) + len(sizes) + int(last), nil
+}
+
 func try(i int) {
 	defer func() { _ = recover() }()
 	mayPanic(i)
@@ -66,5 +71,6 @@ func main() {
 		pages := Pages(memory)
 		pages.touch()
 	}
+	_, _ = describe(fmt.Sprint("go", "pher"), 2, make([]int, 3), -1)
 	fmt.Println(grow(40))
 }

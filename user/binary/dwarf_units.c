@@ -61,3 +61,27 @@ const char *dwarf_problem(struct object *object)
 	       "the "
 	       "program";
 }
+
+Dwarf_Word dwarf_number(Dwarf_Die *die, int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value = 0;
+
+	dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value);
+	return value;
+}
+
+bool dwarf_referred(Dwarf_Die *die, int name, Dwarf_Die *referred)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), referred);
+}
+
+const char *dwarf_symbol(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
+		       ?: dwarf_diename(die);
+}

@@ -8,3 +8,13 @@ bool dwarf_next_source_unit(struct object *object, Dwarf_CU **unit, Dwarf_Die *d
 
 /* Why debug information that the object has cannot be read, and the way round it. Else NULL. */
 const char *dwarf_problem(struct object *object);
+
+#define EACH_CHILD(die, parent)                                                                    \
+	for (Dwarf_Die die, *die##_more = dwarf_child(parent, &die) ? NULL : &die; die##_more;     \
+	     die##_more = dwarf_siblingof(&die, &die) ? NULL : &die)
+
+/* These look in what the DIE is an instance of too. An attribute that is absent is 0. */
+Dwarf_Word dwarf_number(Dwarf_Die *die, int name);
+bool dwarf_referred(Dwarf_Die *die, int name, Dwarf_Die *referred);
+/* A function's linkage name, else its name, or NULL. */
+const char *dwarf_symbol(Dwarf_Die *die);

@@ -20,27 +20,10 @@ struct search {
 	Dwarf_Die unit;
 };
 
-static const char *symbol_of(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
-		       ?: dwarf_diename(die);
-}
-
-static Dwarf_Word number(Dwarf_Die *die, int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word value = 0;
-
-	dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
-	return value;
-}
-
 static void add_place(struct search *search, Dwarf_Die *die, const char *symbol, Dwarf_Die *caller)
 {
 	SCOPED char *name = name_with_parameters(symbol);
-	SCOPED char *outer = name_without_parameters((caller ? symbol_of(caller) : NULL) ?: "?");
+	SCOPED char *outer = name_without_parameters((caller ? dwarf_symbol(caller) : NULL) ?: "?");
 	splay_tree_node known = splay_tree_lookup(search->places, (splay_tree_key)name);
 	const char *file = NULL;
 	Dwarf_Files *files;
@@ -51,10 +34,10 @@ static void add_place(struct search *search, Dwarf_Die *die, const char *symbol,
 	splay_tree_insert(search->places, (splay_tree_key)inlined->name,
 			  inlined - search->found.at);
 	if (!dwarf_getsrcfiles(&search->unit, &files, NULL))
-		file = dwarf_filesrc(files, number(die, DW_AT_call_file), NULL, NULL);
+		file = dwarf_filesrc(files, dwarf_number(die, DW_AT_call_file), NULL, NULL);
 	APPEND(inlined->copies, *die);
 	APPEND(inlined->places, formatted("%s (%s:%" PRIu64 ")", outer, lbasename(file ?: "?"),
-					  number(die, DW_AT_call_line)));
+					  dwarf_number(die, DW_AT_call_line)));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
@@ -66,7 +49,7 @@ static void walk(struct search *search, Dwarf_Die *parent, Dwarf_Die *caller, in
 		return;
 	do {
 		int tag = dwarf_tag(&die);
-		const char *symbol = tag == DW_TAG_inlined_subroutine ? symbol_of(&die) : NULL;
+		const char *symbol = tag == DW_TAG_inlined_subroutine ? dwarf_symbol(&die) : NULL;
 
 		/* Artificial ones are wrappers, such as those of _FORTIFY_SOURCE. */
 		if (symbol && pattern_match(&search->pattern, symbol) &&

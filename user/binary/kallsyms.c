@@ -188,6 +188,11 @@ const char *kernel_refusal(const struct symbol *symbol)
 	return is_freed(symbol) ? "it runs only during boot" : NULL;
 }
 
+bool kernel_is_unique(const char *name)
+{
+	return !htab_find(kernel.duplicates, name);
+}
+
 const char *kernel_place(struct target *target, const struct function *function)
 {
 	const char *problem = kernel_refusal(function->symbol);
@@ -198,7 +203,7 @@ const char *kernel_place(struct target *target, const struct function *function)
 	EACH (piece, function->pieces) {
 		const struct symbol *symbol = *piece;
 		struct name_parts parts = name_split(symbol->name);
-		bool unique = !htab_find(kernel.duplicates, symbol->name);
+		bool unique = kernel_is_unique(symbol->name);
 		struct probe_site site = { symbol->address, unique ? symbol->name : NULL, {} };
 
 		if (parts.cold || (!target->named && !is_traceable(symbol->name)))

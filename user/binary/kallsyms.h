@@ -12,3 +12,5 @@ bool kernel_hides_addresses(void);
 const char *kernel_place(struct target *target, const struct function *function);
 /* Why there must be no probe anywhere in the function, or NULL. */
 const char *kernel_refusal(const struct symbol *symbol);
+/* Whether no other function has that name. */
+bool kernel_is_unique(const char *name);

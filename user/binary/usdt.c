@@ -48,7 +48,8 @@ markers_t usdt_read(const struct object *object)
 			       { provider, own, addresses.marker + shift,
 				 semaphore_offset(object->elf, addresses.semaphore
 								       ? addresses.semaphore + shift
-								       : 0) });
+								       : 0),
+				 own + strlen(own) + 1 < end ? own + strlen(own) + 1 : "" });
 	}
 	return markers;
 }

@@ -7,6 +7,7 @@ struct marker {
 	const char *provider, *name;
 	uint64_t address;
 	uint64_t semaphore; /* its offset in the file, or 0 */
+	const char *arguments;
 };
 
 typedef ARRAY(struct marker) markers_t;

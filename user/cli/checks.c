@@ -35,6 +35,24 @@ static int check_regions(const struct options *options)
 	return 0;
 }
 
+static int check_values(const struct options *options)
+{
+	const struct query_words *query = &options->query;
+	bool any = query->conditions.count || query->shown.count || query->arguments ||
+		   query->per || query->key || splits_have(&options->splits, SPLIT_VALUE);
+
+	if (any && (options->regions.count || !options->targets.count))
+		return fail("expressions read a function's arguments, so they need functions as "
+			    "targets, and no regions");
+	if (options->command->id == TRACE && splits_mask(&options->splits) & ~(1 << SPLIT_VALUE))
+		return fail("each row of trace has its thread, process and CPU, so its --by takes "
+			    "only expressions. --stack gives callers");
+	if (query->key && (options->event_lists.count || options->off_cpu || options->tree))
+		return fail("a span with --key can pass from thread to thread, so it has only a "
+			    "time, and no tree");
+	return 0;
+}
+
 static int check_saved(const struct options *options)
 {
 	if (options->argv)
@@ -70,6 +88,8 @@ int options_check(const struct options *options)
 		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
 			    "--help",
 			    command->name, command->name);
+	if (check_values(options))
+		return -1;
 	if (command->id == DOCTOR && (options->targets.count || options->argv))
 		return fail("doctor takes no arguments");
 	if (options->interval && options->interval < SHORTEST_INTERVAL)

@@ -35,7 +35,7 @@ void add_default_events(const struct options *options, struct events *events, st
 											    : "";
 
 	/* With a probe on each branch, other events would mostly count the probes. */
-	if (options->event_lists.count || options->command->id == BRANCHES)
+	if (options->event_lists.count || options->command->id == BRANCHES || options->query.key)
 		return;
 	bool pmu = counter_works("cycles");
 	SCOPED char *list = pmu ? concat("cycles", whose, ",instructions", whose, NULL)

@@ -54,6 +54,24 @@ static int list_events(const struct options *options)
 	return EXIT_SUCCESS;
 }
 
+static void print_signature(const struct target *target)
+{
+	struct types pool = {};
+	struct signature signature =
+		target->object ? signature_of_user(&pool, target->object, target->address)
+			       : signature_of_kernel(&pool, target->symbol, target->module);
+	SCOPED char *name = xstrndup(target->name, target->object && target->object->go
+							   ? SIZE_MAX
+							   : strcspn(target->name, "("));
+	SCOPED char *text = signature_spell(&signature, name);
+
+	fputs("    ", stdout);
+	print_safely(signature.typed ? text
+				     : "its signature is not known: it has no debug information");
+	signature_free(&signature);
+	types_free(&pool);
+}
+
 static void list_function(struct resolver *resolver, const struct found *found,
 			  const struct function *function)
 {
@@ -72,6 +90,8 @@ static void list_function(struct resolver *resolver, const struct found *found,
 		line = reconcat(line, line, "  cannot be ", resolver_verb(resolver, true), ": ",
 				problem, NULL);
 	print_safely(line);
+	if (diag_verbose)
+		print_signature(&target);
 	target_free(&target);
 }
 

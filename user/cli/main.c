@@ -50,8 +50,9 @@ static const struct command commands[] = {
 	  BRANCHES, run_branches },
 	{ "list", "[--lines] TARGET... [-p PID] | --events",
 	  "the functions or events that can be measured",
-	  "Prints the functions that match, and what stands in the way of probing any.", LIST,
-	  run_list },
+	  "Prints the functions that match, and what stands in the way of probing any.\n"
+	  "With -v, each has its signature, whose names expressions can use.",
+	  LIST, run_list },
 	{ "report", "FILE... [OPTIONS]", "show saved runs, and merge them",
 	  "Shows what --json -o has saved, without root. Several files become one run.", REPORT,
 	  run_saved },
@@ -81,11 +82,13 @@ static void print_usage(FILE *file)
 	      "  './app:ns::Table::find'  C++ and Rust, demangled or mangled\n"
 	      "  ./app:parse.c:120-134    source lines\n"
 	      "  parse+0x10..parse+0x4c   from one instruction to another\n"
+	      "  open_it..close_it        from one function's entry to another's return\n"
 	      "  usdt:PROVIDER:BEGIN..END from one USDT marker to another\n"
 	      "  region:NAME              a block marked with funcstat.h, or from Java\n"
 	      "\nExamples:\n"
 	      "  sudo funcstat hist libc:malloc -- ls -R /usr/include\n"
 	      "  sudo funcstat stat -e cycles,cache-misses -p PID 'ngx_http_*' -d 10\n"
+	      "  sudo funcstat hist vfs_write --by 'log2(count)' -d 5\n"
 	      "  sudo funcstat top\n"
 	      "  funcstat stat --hook --tree 'parse_*' -- ./app\n"
 	      "\nfuncstat COMMAND --help gives a command's options.\n",

@@ -93,6 +93,8 @@ void options_free(struct options *options)
 	strings_free(&options->regions);
 	strings_free(&options->event_lists);
 	strings_free(&options->minimums);
+	strings_free(&options->query.conditions);
+	strings_free(&options->query.shown);
 	free(options->pids.at);
 	free(options->tids.at);
 }

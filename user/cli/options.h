@@ -47,6 +47,7 @@ struct options {
 	double budget, allowed; /* the second is NAN if it was not given */
 	enum hardware hardware;
 	struct splits splits;
+	struct query_words query;
 	enum return_mode returns;
 	enum format format;
 	bool tree, paths, histograms, each_interval, list_names;

@@ -242,6 +242,7 @@ int run_finish(struct run *run, int status)
 	symbolizer_free(run->plan.symbolizer);
 	targets_free(&run->targets);
 	resolver_free(&run->resolver);
+	query_free(&run->query);
 	events_free(&run->events);
 	events_free(&run->sampled);
 	profile_free(&run->blank);

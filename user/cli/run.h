@@ -12,6 +12,7 @@ struct run {
 	const struct options *options;
 	struct plan plan;
 	struct events events, sampled;
+	struct query query;
 	struct resolver resolver;
 	struct targets targets;
 	struct session *session;

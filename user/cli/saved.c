@@ -32,12 +32,12 @@ static int compare(struct pair *pair, const struct options *options)
 	SCOPED_STRINGS events = events_of(options);
 	bool any = false;
 
-	if (pair->runs[0].total.raw != pair->runs[1].total.raw)
-		return fail("only one of the runs was made with --raw");
-	if (strcmp(pair->runs[0].total.minimum ?: "", pair->runs[1].total.minimum ?: "") != 0)
-		return fail("the runs were not made with the same --min");
+	const char *option = profiles_differ(&pair->runs[0].total, &pair->runs[1].total);
+
+	if (option)
+		return fail("the runs were not made with the same %s", option);
 	for (int i = 0; i < 2; i++) {
-		pair->flat[i] = profile_view(&pair->runs[i].total, KEEP_NONE);
+		pair->flat[i] = compare_view(&pair->runs[i].total, &pair->runs[!i].total);
 		EACH (event, events)
 			if (profile_find(&pair->flat[i], *event) < 0)
 				return fail("the %s run has no %s", i ? "new" : "old", *event);
@@ -125,14 +125,17 @@ static int check_gate(const struct pair *pair, const struct options *options)
 {
 	int error = 0;
 
-	EACH (one, pair->changes)
+	EACH (one, pair->changes) {
+		SCOPED char *title = comparison_title(one);
+
 		if (!isnan(options->allowed) && is_regression(one, options->allowed))
 			error = fail(
 				"the median %s of %s went from %s to %s (%s), and %g%% is allowed",
-				one->measure->name, one->subject->name,
+				one->measure->name, title,
 				format_value(one->at[0].old, one->measure->unit).text,
 				format_value(one->at[0].new, one->measure->unit).text,
 				format_change(&one->at[0]).text, 100 * options->allowed);
+	}
 	return error;
 }
 

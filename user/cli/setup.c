@@ -58,6 +58,7 @@ static int prepare_targets(struct run *run)
 	if (options->pids.count || options->tids.count)
 		scope_of_processes(run);
 	resolver_judge_programs(resolver, run->plan.confined_to.count);
+	resolver->query = query_is_empty(&run->query) ? NULL : &run->query;
 	resolver->counters = run->events.count > 1;
 	resolver->callees = options->callees;
 	resolver->apart = options->budget > 0;
@@ -71,6 +72,9 @@ static int prepare_targets(struct run *run)
 	resolver->returns = options->returns ?: options->stacks ? RETURN_SITES : RETURN_AUTO;
 	if (resolver_add(resolver, &options->targets, &run->targets))
 		return -1;
+	if ((run->query.mistaken = options->tree && query_decides_late(&run->query)))
+		return fail("a tree needs a call's row when it begins, so --where and --by cannot "
+			    "use its result there");
 	run->plan.hooks_regions = resolver->patcher && options->regions.count &&
 				  hooks_can_take_regions(&resolver->programs);
 	if (options->tree && options->regions.count && run->targets.count &&
@@ -113,7 +117,9 @@ int run_prepare(struct run *run, const struct options *options)
 				       .cgroup = -1,
 				       .skip = options->skip,
 				       .limit = options->limit,
-				       .splits = options->splits,
+				       .query = &run->query,
+				       .splits = options->command->id == TRACE ? (struct splits){}
+									       : options->splits,
 				       .regions = &options->regions,
 				       .programs = &run->resolver.programs,
 				       .environment = &run->child.environment,
@@ -124,7 +130,8 @@ int run_prepare(struct run *run, const struct options *options)
 				       .budget = options->budget,
 				       .hardware = options->hardware,
 				       .notes = &run->resolver.notes } };
-	if (choose_events(options, of_events ? &run->sampled : &run->events))
+	if (choose_events(options, of_events ? &run->sampled : &run->events) ||
+	    query_parse(&run->query, &options->query, &options->splits))
 		return EXIT_USAGE;
 	if (of_events && (run->sampled.count != 2 || run->sampled.at[1].kind != EVENT_COUNTER)) {
 		note("events takes one perf event, such as -e page-faults");
@@ -146,7 +153,9 @@ int run_prepare(struct run *run, const struct options *options)
 		add_default_events(options, &run->events, &run->resolver.notes);
 	if (choose_minimums(options, &run->events, run->plan.minimum))
 		return EXIT_USAGE;
-	return prepare_targets(run) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return !prepare_targets(run) ? EXIT_SUCCESS
+	       : run->query.mistaken ? EXIT_USAGE
+				     : EXIT_FAILURE;
 }
 
 static void start_symbolizer(struct run *run)
@@ -171,6 +180,9 @@ static void describe(struct run *run)
 	run->blank = (struct profile){
 		.splits = run->plan.splits,
 		.minimum = run->minimum,
+		.where = run->query.where.text,
+		.per = run->query.per.text,
+		.key = run->options->query.key,
 		.raw = run->plan.raw,
 		.tree = run->plan.tree,
 		.budget = run->plan.budget,

@@ -74,6 +74,11 @@ static void report_gaps(struct run *run, uint64_t lost, uint64_t throttled)
 
 	EACH (row, profile.rows)
 		in_flight += row->unmeasured[REASON_IN_FLIGHT];
+	if (profile.left_out[VERDICT_UNDECIDED])
+		note("no row for %" PRIu64
+		     " call%s, as a value of --where or --key could not be read",
+		     profile.left_out[VERDICT_UNDECIDED],
+		     plural((int64_t)profile.left_out[VERDICT_UNDECIDED]));
 	profile_free(&profile);
 	if (in_flight && run->plan.stream == STREAM_CALLS)
 		note("no row for %" PRId64 " call%s still running at the end", in_flight,
@@ -99,8 +104,15 @@ static int stream(struct run *run)
 
 	if (output_open(&output, options->output, true) || run_start(run))
 		return EXIT_FAILURE;
+	SCOPED_STRINGS columns = {};
+
+	EACH (expression, run->query.by)
+		APPEND(columns, xstrdup(expression->text));
+	EACH (expression, run->query.show)
+		APPEND(columns, xstrdup(expression->text));
 	struct pump pump = { run->session,
-			     { output.file, options->format, &run->blank, calls, options->stacks },
+			     { output.file, options->format, &run->blank, calls, options->stacks,
+			       options->query.arguments, columns },
 			     .limit = calls ? 0 : options->limit,
 			     .ended = eventfd(0, EFD_CLOEXEC) };
 

@@ -1,10 +1,12 @@
 #include "counter/event.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
 
 #include "counter/generic.h"
 #include "counter/pmu.h"
+#include "counter/tracepoint.h"
 #include "counter/vendor.h"
 #include "layout.h"
 #include "support/diag.h"
@@ -40,6 +42,16 @@ static int explain_unknown(const char *name)
 	return fail("unknown event '%s'.%s See funcstat list --events", name, near);
 }
 
+static int encode_tracepoint(const char *name, struct perf_event_attr *attr)
+{
+	int error = tracepoint_find(name, attr);
+
+	if (!error || error == ENOENT)
+		return error ? explain_unknown(name) : 0;
+	return fail("unknown event '%s'. If it is a tracepoint, those cannot be looked up: %s%s",
+		    name, strerror(error), error == EPERM ? ". Try sudo" : "");
+}
+
 static int encode(const char *spelling, struct perf_event_attr *attr)
 {
 	SCOPED char *name = xstrdup(spelling);
@@ -54,8 +66,10 @@ static int encode(const char *spelling, struct perf_event_attr *attr)
 	/* libpfm knows the generic names too, and would take modifiers that mean nothing here. */
 	SCOPED char *base = xstrndup(name, strcspn(name, ":"));
 
-	if (generic_find(base, attr) || !vendor_encode(name, &code))
+	if (generic_find(base, attr))
 		return explain_unknown(name);
+	if (!vendor_encode(name, &code))
+		return encode_tracepoint(name, attr);
 	attr->type = code.type;
 	attr->config = code.config;
 	attr->config1 = code.config1;

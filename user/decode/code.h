@@ -12,7 +12,8 @@ struct piece {
 struct function_code {
 	struct object *object;
 	ARRAY(struct piece) pieces;
-	bool decoded; /* all of it */
+	bool decoded;	    /* all of it */
+	bool values_wanted; /* so its entry is to be seen before they change */
 };
 
 void code_add(struct function_code *code, struct range range, bool entry, bool part);

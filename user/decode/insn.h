@@ -39,8 +39,9 @@ struct insn {
 	bool landing;	   /* an indirect call may have to arrive at such a one */
 	bool repeats;	   /* a string instruction, which can take any time */
 	bool probeable, emulated;
-	bool keeps_stack; /* leaves the stack pointer and the return address alone */
-	bool harmless;	  /* also cannot fault */
+	bool keeps_stack;  /* leaves the stack pointer and the return address alone */
+	bool harmless;	   /* also cannot fault */
+	bool keeps_values; /* changes no register but the flags, and no memory */
 	bool loads, padding, system_call, in_switch, page;
 	bool locks, unlocks; /* a trap between these would make the pair fail for ever */
 

@@ -110,6 +110,7 @@ static void read_system(uint32_t word, struct insn *insn)
 	insn->padding = word == 0xd503201f;
 	insn->keeps_stack = insn->padding || is(word, 0xfff00000, 0xd5300000); /* mrs */
 	insn->landing = landing_pad || is(word, 0xffffffbf, 0xd503233f); /* paciasp, pacibsp */
+	insn->keeps_values = insn->padding || insn->landing;
 	insn->probeable = pointer_authentication || landing_pad || reads_thread_pointer;
 }
 

@@ -112,6 +112,10 @@ static void read_operand(const ZydisDecodedOperand *operand, struct insn *insn)
 	    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
 	    widest(operand->reg.value) == ZYDIS_REGISTER_RSP)
 		insn->keeps_stack = insn->harmless = false;
+	if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && !insn->pushes &&
+	    (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	     ZydisRegisterGetClass(widest(operand->reg.value)) == ZYDIS_REGCLASS_GPR64))
+		insn->keeps_values = false;
 	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || insn->padding)
 		return;
 	insn->loads |= operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN;
@@ -222,6 +226,7 @@ bool insn_decode_x86(const uint8_t *code, size_t size, uint64_t address, struct 
 		.landing = decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64,
 		.repeats = repeats(&decoded),
 		.keeps_stack = true,
+		.keeps_values = true,
 		.harmless = never_faults(&decoded),
 		.padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP,
 		.system_call = decoded.meta.category == ZYDIS_CATEGORY_SYSCALL ||

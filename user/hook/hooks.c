@@ -57,10 +57,17 @@ static void *open_hooks(const struct plan *plan)
 	return hooked;
 }
 
+static bool keeps_givens(const struct plan *plan)
+{
+	return plan_shows_values(plan) || plan->query->per.root || query_is_late(plan->query);
+}
+
 static int make_memory(struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
-	size_t size = plan->tree || plan->targets->count > FEW_TARGETS ? MOST_MEMORY : LEAST_MEMORY;
+	size_t size = plan->tree || plan->targets->count > FEW_TARGETS || keeps_givens(plan)
+			      ? MOST_MEMORY
+			      : LEAST_MEMORY;
 	SCOPED char *filters = read_field("Seccomp_filters", "/proc/self/status");
 
 	if (ftruncate(hooked->fd, (off_t)size) ||
@@ -93,6 +100,10 @@ static void choose_settings(struct hooked *hooked)
 		.by_thread = splits_have(&plan->splits, SPLIT_THREAD),
 		.by_process = splits_have(&plan->splits, SPLIT_PROCESS),
 		.by_caller = splits_have(&plan->splits, SPLIT_CALLER),
+		.by_value = splits_have(&plan->splits, SPLIT_VALUE),
+		.per = plan->query->per.root,
+		.given_size = keeps_givens(plan) ? sizeof(struct given) : 0,
+		.record_count = plan_shows_values(plan) ? HOOK_GIVEN_RECORDS : HOOK_RECORDS,
 	};
 	for (uint32_t v = 0; v < settings->values; v++) {
 		settings->events[v] = arena_event_of(&plan->events->at[v].attr);
@@ -101,8 +112,11 @@ static void choose_settings(struct hooked *hooked)
 					  << v;
 	}
 	if (plan->stream == STREAM_CALLS)
-		settings->records =
-			hooks_take(hooked->memory, HOOK_RECORDS * sizeof(struct call_record));
+		settings->records = hooks_take(hooked->memory,
+					       settings->record_count * sizeof(struct call_record));
+	if (plan_shows_values(plan))
+		settings->record_givens =
+			hooks_take(hooked->memory, settings->record_count * sizeof(struct given));
 	if (!plan->hooks_regions)
 		return;
 	char *end = hooks_at(hooked->memory,
@@ -126,7 +140,7 @@ static int attach_hooks(void *self)
 		hooked->subjects[i].probe = "hook";
 	}
 	hooked->reader = reader_new(hooked);
-	if (layout_write(hooked))
+	if (formulas_write(hooked) || layout_write(hooked))
 		return -1;
 	hooked->settings.tick = length_of_tick(hooked->opened);
 	hooked->memory->plan = hooked->settings;

@@ -35,6 +35,9 @@ int preload_prepare(struct strings *environment);
 /* layout.c: writes the trampolines and their sites to the memory. */
 int layout_write(struct hooked *hooked);
 
+/* formulas.c */
+int formulas_write(struct hooked *hooked);
+
 /* results.c */
 struct hook_reader *reader_new(const struct hooked *hooked);
 void reader_free(struct hook_reader *reader);

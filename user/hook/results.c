@@ -110,18 +110,24 @@ static struct label label_of_caller(const struct hooked *hooked, const struct ho
 static labels_t labels_of(const struct hooked *hooked, const struct hook_row *row)
 {
 	const struct hook_plan *settings = &hooked->settings;
+	const struct given *given = hooked_at(hooked, LOAD(row->given), sizeof(*given));
 	labels_t labels = {};
+	size_t next = 0;
 
-	if ((settings->by_caller && !row->caller) ||
+	if ((settings->by_caller && !row->caller) || (settings->by_value && !given) ||
 	    ((settings->by_thread || settings->by_process) && !row->pid))
 		return labels;
+	labels_t values = given ? query_labels(hooked->plan->query, given) : labels;
+
 	EACH (kind, hooked->plan->splits)
-		APPEND(labels, *kind == SPLIT_CALLER
+		APPEND(labels, *kind == SPLIT_VALUE && next < values.count ? values.at[next++]
+			       : *kind == SPLIT_CALLER
 				       ? label_of_caller(hooked, row)
 				       : label_of_task(*kind,
 						       *kind == SPLIT_THREAD ? row->comm
 									     : row->process_comm,
 						       row->pid, row->tid));
+	free(values.at);
 	return labels;
 }
 
@@ -221,6 +227,8 @@ static void take_values(const struct hooked *hooked, const struct hook_row *shar
 			const struct hook_owner *owner, struct row *row)
 {
 	uint64_t cost = BOUNDED(in_units(hooked, 0, LOAD(owner->cost)));
+	const struct share *shares =
+		hooked_at(hooked, LOAD(shared->shares), hooked->settings.values * sizeof(*shares));
 
 	for (uint32_t v = 0; v < hooked->settings.values; v++) {
 		struct histogram *values = &row->values[v];
@@ -229,6 +237,10 @@ static void take_values(const struct hooked *hooked, const struct hook_row *shar
 
 		if (!values->count)
 			continue;
+		if (shares)
+			row->shares[v] = (struct share){ growth(hooked, &shares[v].sum),
+							 growth(hooked, &shares[v].units),
+							 growth(hooked, &shares[v].calls) };
 		/* With time alone, what nested hooks cost is an estimate. */
 		values->noise =
 			noise_bound(error ? error + floor_error(nested / values->count, 0) : 0);
@@ -264,6 +276,22 @@ static void take_row(const struct hooked *hooked, struct known_row *known, struc
 	APPEND(profile->rows, row);
 }
 
+static void take_left_out(const struct hooked *hooked, struct profile *profile)
+{
+	for (uint32_t i = 0; i < MIN(LOAD(hooked->memory->thread_count), HOOK_THREADS); i++) {
+		const struct hook_owner *owner =
+			hooked_at(hooked, LOAD(hooked->memory->threads[i]), sizeof(*owner));
+
+		for (int verdict = 0; owner && verdict < LEFT_OUT; verdict++) {
+			uint64_t calls = BOUNDED(growth(hooked, &owner->left_out[verdict]));
+
+			profile->left_out[verdict] += calls;
+			hooked->reader->overhead +=
+				calls * BOUNDED(in_units(hooked, 0, LOAD(owner->cost)));
+		}
+	}
+}
+
 void hooks_collect(void *self, struct profile *profile)
 {
 	struct hooked *hooked = self;
@@ -279,6 +307,7 @@ void hooks_collect(void *self, struct profile *profile)
 	}
 	EACH (known, hooked->reader->rows)
 		take_row(hooked, known, profile);
+	take_left_out(hooked, profile);
 }
 
 static uint64_t time_of(const struct hooked *hooked, uint64_t ticks)
@@ -288,20 +317,25 @@ static uint64_t time_of(const struct hooked *hooked, uint64_t ticks)
 
 static bool read_record(struct hooked *hooked, const struct stream_reader *reader)
 {
-	const struct call_record *records = hooks_at(hooked->memory, hooked->settings.records),
-				 *shared = &records[hooked->read % HOOK_RECORDS];
+	uint64_t index = hooked->read % hooked->settings.record_count;
+	const struct call_record *shared =
+		(struct call_record *)hooks_at(hooked->memory, hooked->settings.records) + index;
+	const struct given *givens = hooks_at(hooked->memory, hooked->settings.record_givens);
 
 	if (LOAD(shared->turn) != hooked->read + 1)
 		return false;
 	struct call_record call = *(const volatile struct call_record *)shared;
-	const struct subject *subject = subject_of(hooked, call.row);
+	struct traced_call traced = { &call, subject_of(hooked, call.row) };
 
+	if (hooked->settings.record_givens)
+		query_show(hooked->plan->query, &givens[index], &traced);
 	STORE(hooked->memory->read, ++hooked->read);
 	call.start = time_of(hooked, call.start);
 	call.end = time_of(hooked, call.end);
 	call.reason = MIN(call.reason, MEASURED);
-	if (subject)
-		reader->call(reader->context, &(struct traced_call){ &call, subject });
+	if (traced.subject)
+		reader->call(reader->context, &traced);
+	traced_call_free(&traced);
 	return true;
 }
 

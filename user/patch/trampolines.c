@@ -80,14 +80,16 @@ static struct hook_site describe(const struct writer *writer, const struct place
 				 const struct insn *insn)
 {
 	const struct site *site = &placed->site->site;
-	struct hook_site described = { site->flags | placed->flags,
-				       placed->target,
-				       site->function,
-				       site->goes_to,
-				       .service = placed->service,
-				       .indirect = insn->flow == FLOW_INDIRECT_JUMP &&
-						   site->flags & SITE_CUT,
-				       .passed = site->passed };
+	struct hook_site described = {
+		site->flags | placed->flags | (site->formula ? SITE_VALUES : 0),
+		placed->target,
+		site->function,
+		site->goes_to,
+		.formula = site->formula,
+		.service = placed->service,
+		.indirect = insn->flow == FLOW_INDIRECT_JUMP && site->flags & SITE_CUT,
+		.passed = site->passed
+	};
 
 	for (int i = 0; described.indirect && i < GUARD_RANGES; i++) {
 		described.inside[i].start = insn->address + site->guard.inside[i].start -

@@ -27,6 +27,7 @@ struct collector {
 	struct known_row *rows;
 	uint64_t *misses; /* by target: those already counted */
 	uint64_t overhead, tail_overhead;
+	uint64_t left_out[LEFT_OUT]; /* those already counted */
 	/* Taken once for all rows, as each is a sort. */
 	struct doubt doubts[TRAPS][TRAPS][MAX_VALUES];
 	double cold_factor;
@@ -94,6 +95,9 @@ static void drain_row(struct probes *probes, uint32_t id, uint32_t bank, struct 
 		row->cut_short += TAKE(tally->cut_short);
 		row->below_min += TAKE(tally->below);
 		into->cold += TAKE(tally->cold);
+		for (uint32_t v = 0; settings->per && v < settings->values; v++)
+			share_drain(&row->shares[v],
+				    &probes->arrays.shares[slot * settings->values + v]);
 		for (uint32_t v = 0; v < settings->values; v++)
 			into->probes[v] +=
 				histogram_drain(&row->values[v],
@@ -222,6 +226,22 @@ static struct label describe_label(const struct probes *probes, enum split kind,
 	}
 }
 
+static void add_labels(const struct probes *probes, uint32_t index, labels_t *labels)
+{
+	const struct plan *plan = probes->plan;
+	labels_t values = splits_have(&plan->splits, SPLIT_VALUE)
+				  ? query_labels(plan->query, &probes->arrays.row_givens[index])
+				  : (labels_t){};
+	size_t next = 0;
+
+	EACH (kind, plan->splits)
+		APPEND(*labels,
+		       *kind == SPLIT_VALUE && next < values.count
+			       ? values.at[next++]
+			       : describe_label(probes, *kind, &probes->arrays.labels[index]));
+	free(values.at);
+}
+
 /* A row is made after the one around it, so that one is known by now. */
 static void describe_row(struct probes *probes, uint32_t id, struct row *row)
 {
@@ -239,9 +259,8 @@ static void describe_row(struct probes *probes, uint32_t id, struct row *row)
 		known->path = row->parent ? tree_path(row->parent, row->subject->name) : NULL;
 		if (inside && !probes->plan->split_on_demand)
 			known->labels = labels_copy(&around->labels);
-		EACH (kind, probes->plan->splits)
-			if (label->key.labelled)
-				APPEND(known->labels, describe_label(probes, *kind, label));
+		if (label->key.labelled)
+			add_labels(probes, id - probes->settings->first_keyed_row, &known->labels);
 	}
 	row->labels = labels_copy(&known->labels);
 }
@@ -283,6 +302,31 @@ static uint64_t cost_of_detours(const struct probes *probes)
 	return sum;
 }
 
+static void collect_left_out(struct probes *probes, struct profile *profile)
+{
+	struct collector *collector = probes->collector;
+	uint64_t cost = 0;
+
+	for (uint32_t i = 0; probes->settings->formulas && i < probes->targets; i++)
+		cost = probes->probed[i].internal
+			       ? cost
+			       : MAX(cost, probed_cost(probes, &probes->probed[i]));
+	for (uint32_t i = 0; probes->stopped && i < probes->targets; i++)
+		profile->unbegun += probes->arrays
+					    .tallies[(size_t)i * probes->settings->shards *
+						     probes->settings->banks]
+					    .unbegun;
+	for (int verdict = 0; verdict < LEFT_OUT; verdict++) {
+		uint64_t calls = -collector->left_out[verdict];
+
+		for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
+			calls += probes->arrays.cpus[cpu].left_out[verdict];
+		collector->left_out[verdict] += calls;
+		collector->overhead += calls * cost;
+		profile->left_out[verdict] += calls;
+	}
+}
+
 static void read_calibration(struct probes *probes)
 {
 	for (int entry = 0; entry < TRAPS; entry++)
@@ -309,6 +353,7 @@ void collector_collect(struct probes *probes, struct profile *profile)
 	read_calibration(probes);
 	collect_plain(probes, bank, profile);
 	collect_keyed(probes, bank, profile);
+	collect_left_out(probes, profile);
 	probes->collector->tail_overhead = cost_of_detours(probes);
 	if (probes->plan->stream == STREAM_SAMPLES)
 		samples_collect(probes, bank);
@@ -327,6 +372,9 @@ void collector_stop(struct probes *probes)
 	await_writers(probes, 0);
 	await_writers(probes, 1);
 	probes->collector->hit = probes->status->rows;
+	for (uint32_t cpu = 0; cpu < settings->cpus; cpu++)
+		for (int verdict = 0; verdict < LEFT_OUT; verdict++)
+			probes->collector->hit |= probes->arrays.cpus[cpu].left_out[verdict] > 0;
 	for (uint32_t row = 0; row < probes->targets * settings->shards; row++) {
 		const struct tally *tally = &probes->arrays.tallies[row * settings->banks];
 		const struct probed *probed = &probes->probed[row / settings->shards];
@@ -334,10 +382,12 @@ void collector_stop(struct probes *probes)
 		probes->collector->hit |= tally->entered && !probed->internal;
 		if (tally->unbegun)
 			APPEND(*probes->plan->notes,
-			       formatted("the end of %s came %llu time%s with no beginning on its "
-					 "thread. Those do not count",
+			       formatted("the end of %s came %llu time%s with no beginning %s. "
+					 "Those do not count",
 					 probed->subject.name, tally->unbegun,
-					 plural((int64_t)tally->unbegun)));
+					 plural((int64_t)tally->unbegun),
+					 probes->plan->query->keys[0].root ? "of its key"
+									   : "on its thread"));
 	}
 	if (probes->status->lost_ways)
 		APPEND(*probes->plan->notes,

@@ -46,6 +46,9 @@ struct arrays {
 	struct chunk *chunks;
 	struct branch_site *branch_sites;
 	volatile struct window *windows;
+	struct formula *formulas;
+	struct given *row_givens;
+	struct share *shares;
 };
 
 struct probes {

@@ -17,6 +17,7 @@ enum {
 	MAX_GOROUTINES = 1 << 15,
 	MAX_FRAMES = 1 << 15,
 	MAX_PARKED = 1 << 12,
+	MAX_GIVENS = 1 << 14,
 	MAX_MEMBERS = 1 << 15,
 	MAX_KEYED_ROWS = 1 << 14,
 	MAX_BRANCHING_THREADS = 1 << 12,
@@ -87,6 +88,9 @@ static void configure(struct probes *probes)
 		.budget = plan->budget > 0,
 		.paths = plan->paths && !plan->hardware,
 		.stacks = plan->stacks,
+		.formulas = plan->query->bindings.count,
+		.shows = plan_shows_values(plan),
+		.per = plan->query->per.root,
 		.inside_only = plan->targets->count,
 		.has_read_value = has_feature(FEATURE_READ_VALUE),
 		.has_atomics = has_feature(FEATURE_ATOMICS),
@@ -105,10 +109,13 @@ static void configure(struct probes *probes)
 		settings->go |= target->object && target->object->go;
 		EACH (site, target->sites) {
 			settings->tails |= !!(site->site.flags & SITE_TAIL);
-			settings->spans |= !!(site->site.flags & SITE_SPAN);
+			settings->spans |= !!(site->site.flags & (SITE_SPAN | SITE_BOUNDS));
+			settings->bounds |= !!(site->site.flags & SITE_BOUNDS);
 			settings->probes_branches |= !!(site->site.flags & SITE_BRANCH);
 		}
 	}
+	settings->keeps_givens = settings->formulas && (settings->shows || settings->bounds ||
+							query_is_late(plan->query));
 }
 
 static void size_maps(const struct probes *probes)
@@ -138,6 +145,12 @@ static void size_maps(const struct probes *probes)
 		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
 		{ maps->windows, settings->budget ? probes->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
+		{ maps->formulas, probes->plan->query->bindings.count + 1 },
+		{ maps->row_givens,
+		  splits_have(&probes->plan->splits, SPLIT_VALUE) ? MAX_KEYED_ROWS : 1 },
+		{ maps->shares, settings->per ? slots * settings->values : 1 },
+		{ maps->scratches, settings->formulas ? MAX_THREADS : 1 },
+		{ maps->givens, settings->keeps_givens ? MAX_GIVENS : 1 },
 		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
 		{ maps->counters, settings->values * settings->cpus },
 		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES ||
@@ -183,10 +196,11 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_page_fault, user && probes->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, plan->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, sampling);
-	/* The largest map. Kernels that new allocate safely in BPF, and no probe is in their way.
-	 */
-	if (probes->uprobe_multi && !kernel && !inside_kernel)
+	/* The largest maps. Such a kernel allocates safely in BPF, and no probe is in its way. */
+	if (probes->uprobe_multi && !kernel && !inside_kernel) {
 		bpf_map__set_map_flags(probes->bpf->maps.threads, BPF_F_NO_PREALLOC);
+		bpf_map__set_map_flags(probes->bpf->maps.scratches, BPF_F_NO_PREALLOC);
+	}
 	if (probes->uprobe_multi)
 		bpf_program__set_expected_attach_type(programs->on_uprobe,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
@@ -227,6 +241,9 @@ static bool share_arrays(struct probes *probes, bool share)
 		{ maps->chunks, &probes->arrays.chunks },
 		{ maps->branch_sites, &probes->arrays.branch_sites },
 		{ maps->windows, &probes->arrays.windows },
+		{ maps->formulas, &probes->arrays.formulas },
+		{ maps->row_givens, &probes->arrays.row_givens },
+		{ maps->shares, &probes->arrays.shares },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(arrays); i++) {

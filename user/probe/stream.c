@@ -60,11 +60,14 @@ static void read_call(struct probes *probes, const struct call_record *record)
 
 	if (record->type == RECORD_STACK)
 		call.stack = unwind(probes->stream->unwinder, (const void *)record);
+	if (probes->settings->shows)
+		query_show(probes->plan->query, &((const struct given_record *)record)->given,
+			   &call);
 	if (record->type == RECORD_PATH)
 		paths_end_call(probes->stream->paths, (const void *)record, &call, reader);
 	else
 		reader->call(reader->context, &call);
-	strings_free(&call.stack);
+	traced_call_free(&call);
 }
 
 static void read_occurrence(struct probes *probes, const struct event_record *record)

@@ -3,6 +3,7 @@
 #include "binary/cfi.h"
 #include "probe/calibrate/calibration.h"
 #include "probe/features.h"
+#include "probe/formulas.h"
 #include "session/subjects.h"
 
 #include <sys/param.h>
@@ -41,7 +42,8 @@ void probed_plan_fentry(struct probes *probes, struct probed *probed, const stru
 	    probes->fentry_slots + probed->kernel_pairs > FENTRY_SLOTS)
 		return;
 	for (size_t i = 0; i < probed->kernel_pairs * 2; i += 2)
-		if (!target->sites.at[i].symbol || !fentry_accepts(target->sites.at[i].symbol))
+		if (!target->sites.at[i].symbol || !fentry_accepts(target->sites.at[i].symbol) ||
+		    !formula_suits_fentry(probes, &target->sites.at[i].site))
 			return;
 	probed->fentry_slot = (int)probes->fentry_slots;
 	for (uint32_t i = 0; i < probed->kernel_pairs * 2; i++) {
@@ -95,10 +97,11 @@ void probed_write_sites(struct probes *probes, struct probed *probed, const stru
 		sites[i].flags |= target->callee ? SITE_CALLEE : 0;
 		if (i < probed->kernel_pairs * 2)
 			sites[i].trap = fentry ? TRAP_FENTRY : TRAP_KPROBE;
+		formula_write(probes, &sites[i]);
 	}
 	memset(probed->pairs, 0, sizeof(probed->pairs));
 	note_pairs(probed, sites, probes->settings->spans);
-	if (target->span)
+	if (target->span && !probed->kernel_pairs)
 		probed->subject.probe = target->object ? "uprobes" : "kprobes";
 	else if (target->object)
 		probed->subject.probe = target->uretprobe ? "uprobe+uretprobe" : "uprobe+sites";

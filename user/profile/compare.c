@@ -38,13 +38,15 @@ static struct change compare_at(const struct histogram *old, const struct histog
 
 /* By name alone if that is enough, as a new build may have another file name. */
 static const struct row *counterpart(const struct profile *run, const struct profile *own,
-				     const struct subject *subject)
+				     const struct row *wanted)
 {
+	const struct subject *subject = wanted->subject;
 	const struct row *found = NULL;
 	size_t namesakes = 0;
 
 	EACH (row, run->rows) {
-		if (strcmp(row->subject->name, subject->name) != 0)
+		if (labels_compare(&row->labels, &wanted->labels) ||
+		    strcmp(row->subject->name, subject->name) != 0)
 			continue;
 		if (!strcmp(lbasename(row->subject->object), lbasename(subject->object)))
 			return row;
@@ -52,8 +54,32 @@ static const struct row *counterpart(const struct profile *run, const struct pro
 		namesakes++;
 	}
 	EACH (row, own->rows)
-		namesakes += found && !strcmp(row->subject->name, subject->name);
+		namesakes +=
+			found && !row->labels.count && !strcmp(row->subject->name, subject->name);
 	return namesakes == 2 ? found : NULL;
+}
+
+struct profile compare_view(const struct profile *run, const struct profile *other)
+{
+	struct profile whole = profile_view(run, KEEP_NONE), split = profile_view(run, KEEP_VALUES);
+	struct splits others = splits_of_values(&other->splits);
+	struct profile view = profile_like(&split);
+
+	view.duration_ns = whole.duration_ns;
+	EACH (total, whole.rows) {
+		APPEND(view.rows, *total);
+		EACH (row, split.rows) {
+			if (row->subject != total->subject || !row->labels.count ||
+			    memcmp(&others, &split.splits, sizeof(others)) != 0)
+				continue;
+			APPEND(view.rows, *row);
+			*row = (struct row){};
+		}
+	}
+	whole.rows.count = 0;
+	profile_free(&whole);
+	profile_free(&split);
+	return view;
 }
 
 struct pair {
@@ -69,7 +95,9 @@ static void add(comparisons_t *list, const struct profile *old, const struct pro
 		APPEND(*list, { (pair->new ?: pair->old)->subject,
 				measure,
 				{ pair->old ? row_estimate(old, pair->old) : NAN,
-				  pair->new ? row_estimate(new, pair->new) : NAN } });
+				  pair->new ? row_estimate(new, pair->new) : NAN },
+				.labels = &(pair->new ?: pair->old)->labels,
+				.splits = &new->splits });
 
 	for (int i = 0; i < PERCENTILES; i++)
 		comparison->at[i] = compare_at(
@@ -84,13 +112,13 @@ comparisons_t compare_runs(const struct profile *old, const struct profile *new,
 	comparisons_t list = {};
 
 	EACH (row, new->rows) {
-		const struct row *before = counterpart(old, new, row->subject);
+		const struct row *before = counterpart(old, new, row);
 
 		if (!row_is_empty(row) || (before && !row_is_empty(before)))
 			APPEND(pairs, { before, row });
 	}
 	EACH (row, old->rows)
-		if (!row_is_empty(row) && !counterpart(new, old, row->subject))
+		if (!row_is_empty(row) && !counterpart(new, old, row))
 			APPEND(pairs, { row, NULL });
 	for (size_t v = 0; v < new->measures.count; v++) {
 		bool wanted = !events->count;

@@ -36,3 +36,10 @@ uint64_t histogram_drain(struct histogram *into, struct totals *totals, struct c
 	histogram_free(&found);
 	return MIN(MAX(probes, 0), most);
 }
+
+void share_drain(struct share *into, struct share *share)
+{
+	into->sum += TAKE(share->sum);
+	into->units += TAKE(share->units);
+	into->calls += TAKE(share->calls);
+}

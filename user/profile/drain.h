@@ -1,6 +1,7 @@
 /* Empties a histogram in shared memory into one of a profile. */
 #pragma once
 
+#include "formula.h"
 #include "profile/histogram.h"
 #include "totals.h"
 
@@ -14,3 +15,4 @@ uint64_t histogram_drain(struct histogram *into, struct totals *totals, struct c
 #define TAKE(place) __atomic_exchange_n(&(place), 0, __ATOMIC_RELAXED)
 /* So that no sum of counts overflows. */
 #define BOUNDED(count) ((count) & ((1ULL << 40) - 1))
+void share_drain(struct share *into, struct share *share);

@@ -189,24 +189,50 @@ char *read_parent(struct reading *reading, json_object *target)
 	return parent;
 }
 
+static struct label read_value(json_object *value)
+{
+	double number = json_object_get_double(value);
+
+	if (json_object_is_type(value, json_type_int) ||
+	    json_object_is_type(value, json_type_double))
+		return label_of_number(number < 0 ? (uint64_t)json_object_get_int64(value)
+						  : json_object_get_uint64(value),
+				       number < 0);
+	return label_of_text(value ? xstrdup(json_object_get_string(value)) : NULL);
+}
+
 labels_t read_labels(struct reading *reading, json_object *target, const struct splits *splits)
 {
+	json_object *values = field(reading, target, "labels", json_type_object);
 	uint32_t pid = field_count(reading, target, "pid");
 	labels_t labels = {};
 
 	EACH (kind, *splits) {
-		if (!json_object_object_get(target, split_names[*kind]))
+		const char *name = splits->names[kind - splits->at];
+
+		if (*kind == SPLIT_VALUE ? !values : !json_object_object_get(target, name)) {
+			labels_free(&labels);
 			break;
-		if (*kind == SPLIT_CPU)
+		}
+		if (*kind == SPLIT_VALUE)
+			APPEND(labels, read_value(json_object_object_get(values, name)));
+		else if (*kind == SPLIT_CPU)
 			APPEND(labels, label_of_cpu(field_count(reading, target, "cpu")));
 		else
-			APPEND(labels,
-			       { *kind,
-				 xstrdup(field_text(reading, target, split_names[*kind]) ?: ""),
-				 *kind == SPLIT_THREAD	  ? field_count(reading, target, "tid")
-				 : *kind == SPLIT_PROCESS ? pid
-							  : 0,
-				 pid });
+			APPEND(labels, { *kind, xstrdup(field_text(reading, target, name) ?: ""),
+					 *kind == SPLIT_THREAD ? field_count(reading, target, "tid")
+					 : *kind == SPLIT_PROCESS ? pid
+								  : 0,
+					 pid });
 	}
 	return labels;
+}
+
+struct share read_share(struct reading *reading, json_object *event)
+{
+	json_object *share = field(reading, event, "per_unit", json_type_object);
+
+	return (struct share){ field_count(reading, share, "sum"),
+			       field_count(reading, share, "units"),
+			       field_count(reading, share, "calls") };
 }

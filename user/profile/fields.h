@@ -23,3 +23,4 @@ void read_counts(struct reading *reading, json_object *target, struct row *row);
 void read_branches(struct reading *reading, json_object *target, struct row *row);
 char *read_parent(struct reading *reading, json_object *target);
 labels_t read_labels(struct reading *reading, json_object *target, const struct splits *splits);
+struct share read_share(struct reading *reading, json_object *event);

@@ -11,13 +11,29 @@ struct step {
 	const char *goal; /* of an indirect one */
 };
 
+/* One of a call's values. */
+struct shown {
+	const char *name;
+	struct label value;
+	bool is_label; /* of --by */
+};
+
 struct traced_call {
 	const struct call_record *record;
 	const struct subject *subject;
 	struct strings stack;
 	ARRAY(struct step) path;
 	uint64_t lost_steps;
+	ARRAY(struct shown) shown;
 };
+
+static inline void traced_call_free(struct traced_call *call)
+{
+	EACH (shown, call->shown)
+		free(shown->value.text);
+	free(call->shown.at);
+	strings_free(&call->stack);
+}
 
 static inline struct origin origin_of_call(const struct call_record *record)
 {

@@ -28,8 +28,12 @@ void row_merge(struct row *into, const struct row *from)
 {
 	for (int reason = 0; reason < REASONS; reason++)
 		into->unmeasured[reason] += from->unmeasured[reason];
-	for (int v = 0; v < MAX_VALUES; v++)
+	for (int v = 0; v < MAX_VALUES; v++) {
 		histogram_merge(&into->values[v], &from->values[v]);
+		into->shares[v].sum += from->shares[v].sum;
+		into->shares[v].units += from->shares[v].units;
+		into->shares[v].calls += from->shares[v].calls;
+	}
 	into->cut_short += from->cut_short;
 	into->started_late += from->started_late;
 	into->overhead += from->overhead;
@@ -69,6 +73,12 @@ double row_overhead(const struct row *row)
 		       : NAN;
 }
 
+double row_per_unit(const struct row *row, size_t v)
+{
+	return row->shares[v].units ? (double)row->shares[v].sum / (double)row->shares[v].units
+				    : NAN;
+}
+
 bool row_is_empty(const struct row *row)
 {
 	/* A thread that stalls can add a call's time in one interval, and its counts in the next.
@@ -94,7 +104,8 @@ struct profile profile_like(const struct profile *profile)
 
 	copy.rows = (typeof(copy.rows)){};
 	copy.measures = (typeof(copy.measures)){};
-	copy.duration_ns = 0;
+	copy.duration_ns = copy.unbegun = 0;
+	memset(copy.left_out, 0, sizeof(copy.left_out));
 	EACH (measure, profile->measures)
 		APPEND(copy.measures, *measure);
 	return copy;
@@ -122,6 +133,9 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 	size_t kept = 0;
 
 	into->duration_ns += from->duration_ns;
+	into->unbegun += from->unbegun;
+	for (int verdict = 0; verdict < LEFT_OUT; verdict++)
+		into->left_out[verdict] += from->left_out[verdict];
 	SORT(into->rows, compare_keys);
 	struct {
 		struct row *at;
@@ -129,8 +143,10 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 	} known = { NULL, into->rows.count };
 
 	EACH (row, from->rows) {
+		labels_t values =
+			keep & KEEP_VALUES ? labels_of_values(&row->labels) : (labels_t){};
 		struct row key = { row->subject, keep & KEEP_PARENTS ? row->parent : NULL,
-				   keep & KEEP_LABELS ? row->labels : (labels_t){} },
+				   keep & KEEP_LABELS ? row->labels : values },
 			   *match;
 
 		known.at = into->rows.at;
@@ -140,6 +156,7 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 				       { key.subject, key.parent ? xstrdup(key.parent) : NULL,
 					 labels_copy(&key.labels) });
 		row_merge(match, row);
+		labels_free(&values);
 	}
 	if (into->rows.count == known.count)
 		return;
@@ -196,7 +213,8 @@ void profile_tidy(struct profile *profile)
 		profile->rows.at[kept++] = *row;
 	}
 	profile->rows.count = kept;
-	SORT(profile->rows, row_compare_weights);
+	if (!splits_end_in_sizes(&profile->splits))
+		SORT(profile->rows, row_compare_weights);
 }
 
 struct profile profile_view(const struct profile *profile, enum keep keep)
@@ -204,7 +222,9 @@ struct profile profile_view(const struct profile *profile, enum keep keep)
 	struct profile view = profile_like(profile);
 
 	view.tree &= !!(keep & KEEP_PARENTS);
-	view.splits.count = keep & KEEP_LABELS ? view.splits.count : 0;
+	if (!(keep & KEEP_LABELS))
+		view.splits =
+			keep & KEEP_VALUES ? splits_of_values(&view.splits) : (struct splits){};
 	profile_merge(&view, profile, keep);
 	profile_tidy(&view);
 	return view;
@@ -217,6 +237,17 @@ void profile_free(struct profile *profile)
 	free(profile->rows.at);
 	free(profile->measures.at);
 	*profile = (struct profile){};
+}
+
+const char *profiles_differ(const struct profile *a, const struct profile *b)
+{
+	if (a->raw != b->raw)
+		return "--raw";
+	if (strcmp(a->minimum ?: "", b->minimum ?: "") != 0)
+		return "--min";
+	if (strcmp(a->key ?: "", b->key ?: "") != 0)
+		return "--key";
+	return strcmp(a->where ?: "", b->where ?: "") != 0 ? "--where" : NULL;
 }
 
 int profile_find(const struct profile *profile, const char *name)

@@ -35,7 +35,8 @@ enum keep {
 	KEEP_NONE,
 	KEEP_LABELS = 1 << 0,
 	KEEP_PARENTS = 1 << 1,
-	KEEP_ALL = KEEP_LABELS | KEEP_PARENTS
+	KEEP_ALL = KEEP_LABELS | KEEP_PARENTS,
+	KEEP_VALUES = 1 << 2, /* of the labels, only those of expressions */
 };
 
 struct row {
@@ -49,6 +50,7 @@ struct row {
 	uint64_t below_min; /* calls that are in none of the other counts */
 	uint64_t overhead;  /* the ns that being measured added to them all, or 0 if not known */
 	struct histogram values[MAX_VALUES];
+	struct share shares[MAX_VALUES]; /* for --per */
 	branches_t branches;
 	struct observation seen;
 };
@@ -72,8 +74,11 @@ struct profile {
 	ARRAY(struct measure) measures; /* time first */
 	ARRAY(struct row) rows;
 	struct splits splits;
-	const char *minimum; /* as --min had it, or NULL */
-	unsigned interval;   /* counted from 1; 0 for a whole run */
+	const char *minimum;	       /* as --min had it, or NULL */
+	const char *where, *per, *key; /* likewise */
+	uint64_t left_out[LEFT_OUT];   /* calls that are in no row, by the verdict of --where */
+	uint64_t unbegun;	       /* ends of spans that had no beginning */
+	unsigned interval;	       /* counted from 1; 0 for a whole run */
 	bool raw, tree;
 	double budget;		      /* the share that --max-overhead gave, or 0 */
 	const char *branches;	      /* where they come from: "probes", "lbr" or "bts"; or NULL */
@@ -98,6 +103,8 @@ double row_observed(const struct profile *profile, const struct row *row);
 bool row_is_partial(const struct row *row);
 /* How much longer a call took for being measured, in ns, or NAN. */
 double row_overhead(const struct row *row);
+/* An event for each unit of --per, or NAN. */
+double row_per_unit(const struct row *row, size_t v);
 bool row_is_empty(const struct row *row);
 /* Most time first. */
 int row_compare_weights(const void *left, const void *right);
@@ -114,6 +121,9 @@ void profile_tidy(struct profile *profile);
 /* A copy in that order, of what is kept. */
 struct profile profile_view(const struct profile *profile, enum keep keep);
 void profile_free(struct profile *profile);
+
+/* An option that makes the figures of the two mean different things, or NULL. */
+const char *profiles_differ(const struct profile *a, const struct profile *b);
 
 /* The index of an event, or -1. */
 int profile_find(const struct profile *profile, const char *name);

@@ -151,6 +151,7 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 			field_real(reading, event.val, "stands_in_per_ns");
 		if (!reading->problem)
 			read_histogram(reading, event.val, &row->values[v]);
+		row->shares[v] = read_share(reading, event.val);
 	}
 	read_counts(reading, target, row);
 	read_branches(reading, target, row);
@@ -209,6 +210,12 @@ static struct profile read_run(struct loader *loader, json_object *document)
 		.raw = json_object_get_boolean(field(reading, document, "raw", json_type_boolean)),
 		.tree = tree,
 		.minimum = keep(loader, text_at(loader, document, "min")),
+		.where = keep(loader, text_at(loader, document, "where")),
+		.per = keep(loader, text_at(loader, document, "per")),
+		.key = keep(loader, text_at(loader, document, "key")),
+		.left_out = { field_count(reading, document, "filtered_out"),
+			      field_count(reading, document, "undecided") },
+		.unbegun = field_count(reading, document, "unbegun"),
 		.budget = field_real(reading, document, "max_overhead"),
 		.branches = keep(loader, text_at(loader, document, "branches_by")),
 	};
@@ -268,17 +275,21 @@ static void add_total(struct loader *loader, json_object *document, const struct
 					   .measures = total->measures,
 					   .splits = run->splits,
 					   .minimum = run->minimum,
+					   .where = run->where,
+					   .per = run->per,
+					   .key = run->key,
 					   .raw = run->raw,
 					   .tree = run->tree,
 					   .branches = run->branches };
 		add_texts(loader, document, "command", &saved->command, false);
 	}
-	if (run->raw != total->raw)
-		reading_fail(&loader->reading, "only some of the runs were made with --raw");
+	if (profiles_differ(run, total))
+		reading_fail(&loader->reading, "the runs were not made with the same %s",
+			     profiles_differ(run, total));
+	if (strcmp(run->per ?: "", total->per ?: "") != 0)
+		total->per = NULL;
 	if (strcmp(run->branches ?: "", total->branches ?: "") != 0)
 		reading_fail(&loader->reading, "the runs do not have branches of one kind");
-	if (strcmp(run->minimum ?: "", total->minimum ?: "") != 0)
-		reading_fail(&loader->reading, "the runs were not made with the same --min");
 	if (memcmp(&run->splits, &total->splits, sizeof(run->splits)) != 0)
 		total->splits.count = 0;
 	total->tree &= run->tree;

@@ -12,7 +12,7 @@
 #include "resolve/spec.h"
 #include "support/diag.h"
 
-struct query {
+struct request {
 	struct spec spec;
 	found_list_t *found;
 	ARRAY(struct object *) searched; /* NULL is the kernel */
@@ -39,36 +39,36 @@ static struct functions function_by_address(struct object *object, uint64_t addr
 	return found;
 }
 
-static void look_in(struct query *query, struct object *object)
+static void look_in(struct request *request, struct object *object)
 {
-	EACH (searched, query->searched)
+	EACH (searched, request->searched)
 		if (*searched == object)
 			return;
-	APPEND(query->searched, object);
-	struct found found = { object,
-			       query->spec.address
-				       ? function_by_address(object, query->spec.address)
-				       : functions_find(symbols_of(object), query->spec.pattern) };
+	APPEND(request->searched, object);
+	struct found found = { object, request->spec.address
+					       ? function_by_address(object, request->spec.address)
+					       : functions_find(symbols_of(object),
+								request->spec.pattern) };
 
-	query->data = query->data ?: found.functions.data;
+	request->data = request->data ?: found.functions.data;
 	if (!found.functions.count) {
 		functions_free(&found.functions);
 		return;
 	}
 	if (object && !inlined_is_slow(object))
-		found.inlined = inlined_find(object, query->spec.pattern);
-	APPEND(*query->found, found);
+		found.inlined = inlined_find(object, request->spec.pattern);
+	APPEND(*request->found, found);
 }
 
 /* A function that is inlined everywhere has no symbol. */
-static void look_for_inlined(struct query *query, size_t objects)
+static void look_for_inlined(struct request *request, size_t objects)
 {
-	for (size_t i = 0; !query->found->count && i < objects; i++) {
-		struct object *object = query->searched.at[i];
-		inlined_list_t inlined = inlined_find(object, query->spec.pattern);
+	for (size_t i = 0; !request->found->count && i < objects; i++) {
+		struct object *object = request->searched.at[i];
+		inlined_list_t inlined = inlined_find(object, request->spec.pattern);
 
 		if (inlined.count)
-			APPEND(*query->found, { .object = object, .inlined = inlined });
+			APPEND(*request->found, { .object = object, .inlined = inlined });
 	}
 }
 
@@ -84,29 +84,29 @@ static bool is_part_of_libc(const char *name)
 	return is_listed(stem, parts);
 }
 
-static int look_in_named(struct resolver *resolver, struct query *query, const char *name)
+static int look_in_named(struct resolver *resolver, struct request *request, const char *name)
 {
 	objects_t objects = resolver_objects_named(resolver, name);
 
 	EACH (object, objects)
-		look_in(query, *object);
-	look_for_inlined(query, query->searched.count);
+		look_in(request, *object);
+	look_for_inlined(request, request->searched.count);
 	free(objects.at);
 	return objects.count ? 0 : -1;
 }
 
-static int look_in_library(struct resolver *resolver, struct query *query)
+static int look_in_library(struct resolver *resolver, struct request *request)
 {
-	const char *name = query->spec.object;
+	const char *name = request->spec.object;
 
 	if (is_part_of_libc(name)) {
 		bool held = diag_hold(true);
 
-		look_in_named(resolver, query, name);
+		look_in_named(resolver, request, name);
 		diag_hold(held);
-		name = query->found->count ? NULL : "libc";
+		name = request->found->count ? NULL : "libc";
 	}
-	return name ? look_in_named(resolver, query, name) : 0;
+	return name ? look_in_named(resolver, request, name) : 0;
 }
 
 objects_t resolver_objects_named(struct resolver *resolver, const char *name)
@@ -145,17 +145,17 @@ objects_t resolver_objects_for(struct resolver *resolver, const struct spec *spe
 	return objects;
 }
 
-static void look_in_programs(struct resolver *resolver, struct query *query)
+static void look_in_programs(struct resolver *resolver, struct request *request)
 {
 	EACH (program, resolver->programs)
 		if (program->objects.count)
-			look_in(query, program->objects.at[0]);
-	look_for_inlined(query, query->searched.count);
-	if (query->found->count || query->spec.address)
+			look_in(request, program->objects.at[0]);
+	look_for_inlined(request, request->searched.count);
+	if (request->found->count || request->spec.address)
 		return;
 	EACH (program, resolver->programs)
 		EACH (object, program->objects)
-			look_in(query, *object);
+			look_in(request, *object);
 }
 
 static int explain_address(struct object *object, uint64_t address)
@@ -172,65 +172,65 @@ static int explain_address(struct object *object, uint64_t address)
 		    object->path, address);
 }
 
-static int explain_absence(const struct resolver *resolver, const struct query *query)
+static int explain_absence(const struct resolver *resolver, const struct request *request)
 {
-	struct suggestions suggestions = { .word = query->spec.pattern };
-	struct object *first = query->searched.count ? query->searched.at[0] : NULL;
+	struct suggestions suggestions = { .word = request->spec.pattern };
+	struct object *first = request->searched.count ? request->searched.at[0] : NULL;
 	const char *hint = "", *unread = first ? dwarf_problem(first) : NULL;
 
-	if (query->spec.address)
-		return explain_address(first, query->spec.address);
-	if (query->data)
-		return fail("%s is data, not a function", query->spec.pattern);
+	if (request->spec.address)
+		return explain_address(first, request->spec.address);
+	if (request->data)
+		return fail("%s is data, not a function", request->spec.pattern);
 	EACH (program, resolver->programs)
-		if (program->problem && !query->spec.object && !query->spec.kernel)
-			return fail("%s is no kernel function, and %s", query->spec.pattern,
+		if (program->problem && !request->spec.object && !request->spec.kernel)
+			return fail("%s is no kernel function, and %s", request->spec.pattern,
 				    program->problem);
 	if (unread)
 		return fail(
 			"no symbol of %s matches '%s', and its inlined functions are not known: %s",
-			first->path, query->spec.pattern, unread);
-	EACH (object, query->searched)
+			first->path, request->spec.pattern, unread);
+	EACH (object, request->searched)
 		functions_suggest(symbols_of(*object), &suggestions);
 	SCOPED char *near = suggestions_finish(&suggestions);
 
 	if (first && first->stripped)
 		hint = " The file is stripped: for its other functions, install its debug symbols "
 		       "or set DEBUGINFOD_URLS.";
-	else if (!first && !query->spec.kernel)
+	else if (!first && !request->spec.kernel)
 		hint = " For a user function, write PROGRAM:FUNCTION.";
-	else if (!*near && first && !query->spec.object)
+	else if (!*near && first && !request->spec.object)
 		hint = " For a library that is loaded later, write LIBRARY:FUNCTION.";
 	else if (!*near)
 		hint = " Look for it with funcstat list and a glob.";
-	return fail("no function matches '%s' in %s%s.%s%s", query->spec.pattern,
+	return fail("no function matches '%s' in %s%s.%s%s", request->spec.pattern,
 		    first ? first->path : "the kernel",
-		    first && !query->spec.object ? ", its libraries or the kernel" : "", near,
+		    first && !request->spec.object ? ", its libraries or the kernel" : "", near,
 		    hint);
 }
 
 int resolver_look_up(struct resolver *resolver, const char *text, found_list_t *found)
 {
-	struct query query = { .found = found };
-	int error = spec_parse(&query.spec, text);
+	struct request request = { .found = found };
+	int error = spec_parse(&request.spec, text);
 
-	if (!error && query.spec.kind != SPEC_FUNCTIONS)
+	if (!error && request.spec.kind != SPEC_FUNCTIONS)
 		error = fail("'%s' is no function. For source lines, try list --lines FUNCTION",
 			     text);
-	if (!error && query.spec.user && !resolver->programs.count)
+	if (!error && request.spec.user && !resolver->programs.count)
 		error = fail(
 			"'%s' needs a program: give -p or a command, or its name before the ':'",
 			text);
-	if (!error && query.spec.object)
-		error = look_in_library(resolver, &query);
-	else if (!error && !query.spec.kernel)
-		look_in_programs(resolver, &query);
-	if (!error && !query.spec.object && !query.spec.user && !found->count && !query.data)
-		look_in(&query, NULL);
+	if (!error && request.spec.object)
+		error = look_in_library(resolver, &request);
+	else if (!error && !request.spec.kernel)
+		look_in_programs(resolver, &request);
+	if (!error && !request.spec.object && !request.spec.user && !found->count && !request.data)
+		look_in(&request, NULL);
 	if (!error && !found->count)
-		error = explain_absence(resolver, &query);
-	free(query.searched.at);
-	spec_free(&query.spec);
+		error = explain_absence(resolver, &request);
+	free(request.searched.at);
+	spec_free(&request.spec);
 	return error;
 }
 

@@ -70,6 +70,8 @@ static int add_spans(struct resolver *resolver, const struct strings *texts,
 		else if (!error && resolver->whole_only)
 			error = fail("%s takes whole functions, and %s is none",
 				     resolver->whole_only, *text);
+		else if (!error && spec.kind == SPEC_BETWEEN)
+			error = resolver_add_between(resolver, &spec, targets);
 		else if (!error)
 			error = resolver_add_span(resolver, &spec, targets);
 		spec_free(&spec);
@@ -110,7 +112,11 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 	    add_functions(resolver, &functions, targets))
 		return -1;
 	resolver_add_callees(resolver, targets);
+	if (resolver_check_bounds(targets))
+		return -1;
 	targets_make_distinct(targets);
+	if (resolver->query && resolver_bind_values(resolver, targets))
+		return -1;
 	EACH (object, resolver->catalog.objects) {
 		EACH (target, *targets) {
 			if (resolver->counters && (*object)->go && target->object == *object) {

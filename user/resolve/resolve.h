@@ -12,6 +12,7 @@
 #include "resolve/functions.h"
 #include "resolve/spec.h"
 #include "sites/target.h"
+#include "value/query.h"
 
 /* The functions that calls can be in, by their entries and by the jumps that lead to them. */
 struct tails {
@@ -23,6 +24,7 @@ struct resolver {
 	struct catalog catalog;
 	programs_t programs;	 /* of -p, -t or the command */
 	struct patcher *patcher; /* if hooks are to be placed, and not probes */
+	struct query *query;	 /* or NULL if the run has no expression */
 	enum return_mode returns;
 	bool confined; /* probes will go into those programs only */
 	bool plain;    /* and none of them rules a uretprobe out */
@@ -90,6 +92,14 @@ const char *resolver_make_target_at(struct resolver *resolver, struct object *ob
 
 /* Adds the target of a spec that is not of SPEC_FUNCTIONS. */
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets);
+
+/* Adds the target of a span from one function to another. */
+int resolver_add_between(struct resolver *resolver, const struct spec *spec,
+			 struct targets *targets);
+/* Refuses a function that bounds such a span and is in another target too. */
+int resolver_check_bounds(const struct targets *targets);
+/* Gives each entry its formula. A glob goes on without the functions that can have none. */
+int resolver_bind_values(struct resolver *resolver, struct targets *targets);
 
 /* Whether inlined calls are to be measured: those of a name are, and not those of a wide glob. */
 bool found_wants_inlined(const struct found *found);

@@ -123,6 +123,7 @@ static int place_marker(const markers_t *markers, const struct spec *spec, const
 		sound &= is_nop(target->object, marker->address);
 		APPEND(target->sites,
 		       { marker->address, .semaphore = marker->semaphore,
+			 .arguments = marker->arguments,
 			 .site = { .flags = SITE_SPAN | flags,
 				   .trap = CALL_PUSHES ? TRAP_EMULATED : TRAP_STEPPED } });
 	}

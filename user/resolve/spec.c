@@ -40,6 +40,9 @@ static bool split(const char *text, const char *expression, struct strings *grou
 #define LINES "^([^:]+):([0-9]{1,9})(-([0-9]{1,9}))?$"
 #define OFFSET "\\+(0x[0-9a-fA-F]{1,8}|[0-9]{1,9})"
 
+/* The dots of C++'s "f(int, ...)" and of Go's "f[...]" are three, and Rust's come after a $. */
+#define BETWEEN "^([^$]*[^.$])\\.\\.([^.].*)$"
+
 static int parse_name(struct spec *spec)
 {
 	SCOPED_STRINGS groups = {};
@@ -62,6 +65,9 @@ static int parse_name(struct spec *spec)
 		spec->last = strtoull(groups.at[3], NULL, strchr(groups.at[3], 'x') ? 16 : 10);
 		if (strcmp(groups.at[0], groups.at[2]) != 0)
 			return fail("the two offsets of '%s' must be in one function", spec->text);
+	} else if (split(spec->name, BETWEEN, &groups)) {
+		spec->kind = SPEC_BETWEEN;
+		spec->end = xstrdup(groups.at[1]);
 	}
 	if (spec->kind == SPEC_LINES && (!spec->first || spec->first > spec->last))
 		return fail("the lines of '%s' must count up, from 1", spec->text);
@@ -101,6 +107,9 @@ int spec_parse(struct spec *spec, const char *written)
 					? NULL
 					: find_separator(text);
 
+	/* In "open..libc:close" the object is that of the second. */
+	if (separator && split(text, "^[^:/]*[^:/.]\\.\\.[^:/.]", &groups))
+		separator = NULL;
 	*spec = (struct spec){ .text = text,
 			       .name = separator ? separator + 1 : text,
 			       .user = separator == text };

@@ -9,6 +9,7 @@ enum spec_kind {
 	SPEC_LINES,	  /* the pattern is a file */
 	SPEC_OFFSETS,	  /* the pattern is their function */
 	SPEC_MARKERS,	  /* the pattern is the first */
+	SPEC_BETWEEN,	  /* two functions: the pattern is the first */
 	SPEC_MARKER_GLOB, /* can be listed, and not measured */
 };
 
@@ -18,7 +19,8 @@ struct spec {
 	const char *name;     /* the text without its object */
 	uint64_t address;     /* of a function that is given by it, or 0 */
 	uint64_t first, last; /* lines or offsets */
-	char *provider, *end; /* of markers */
+	char *provider;	      /* of markers */
+	char *end;	      /* the second marker or function */
 	char *object;	      /* NULL if none was named */
 	char *pattern;
 	bool kernel, user; /* it is sure to be, or not to be, the kernel's */

@@ -8,6 +8,7 @@
 #include "process/symbolizer.h"
 #include "profile/occurrence.h"
 #include "sites/target.h"
+#include "value/query.h"
 
 enum stream {
 	STREAM_NONE,
@@ -43,6 +44,7 @@ struct plan {
 	pids_t confined_to; /* the only processes that get breakpoints, if any */
 	uint64_t skip, limit;
 	uint64_t minimum[MAX_VALUES];
+	const struct query *query;
 	struct splits splits;
 	bool split_on_demand; /* only the target given to session_split() */
 	double budget;	      /* the share of the time that probes may take, or 0 for any */
@@ -58,6 +60,11 @@ struct plan {
 	struct symbolizer *symbolizer; /* for callers and streams */
 	struct strings *notes;
 };
+
+static inline bool plan_shows_values(const struct plan *plan)
+{
+	return plan->stream == STREAM_CALLS && (query_shows(plan->query) || plan->query->by.count);
+}
 
 /* The CPU time of the processes that the probes are confined to, or 0. */
 uint64_t plan_cpu_time(const struct plan *plan);

@@ -6,14 +6,14 @@
 
 static const struct backend *const backends[] = { &probe_backend, &hook_backend, &arena_backend };
 
-struct part {
+struct driven {
 	const struct backend *backend;
 	void *self;
 };
 
 struct session {
-	ARRAY(struct part) parts;
-	const struct part *live; /* or NULL */
+	ARRAY(struct driven) parts;
+	const struct driven *live; /* or NULL */
 };
 
 uint64_t plan_cpu_time(const struct plan *plan)

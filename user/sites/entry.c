@@ -81,7 +81,7 @@ static const struct insn *first_emulated(const struct function_code *code, const
 	const struct insn *first = body->insns.at, *end = first + body->insns.count, *insn = first;
 
 	while (insn < end && insn - first < MOST_PASSED && insn->harmless &&
-	       !(insn->emulated && insn->probeable))
+	       (insn->keeps_values || !code->values_wanted) && !(insn->emulated && insn->probeable))
 		insn++;
 	/* An exit leaves nothing to measure, and an emulated call can miss the shadow stack. */
 	if (insn == end || !insn->emulated || !insn->probeable || insn->flow == FLOW_CALL ||

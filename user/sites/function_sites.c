@@ -30,6 +30,7 @@ static const char *place_entry(struct target *target, const struct function_code
 	site->passed = insn - piece->body.insns.at;
 	for (const struct insn *passed = piece->body.insns.at; passed < insn; passed++) {
 		site->pushed += passed->pushes;
+		site_on(target, insn)->comes_late |= !passed->keeps_values;
 		target->starts_late |= passed->repeats;
 	}
 	if (target->uretprobe && site->pushed)

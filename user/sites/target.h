@@ -12,6 +12,8 @@ struct probe_site {
 	uint64_t semaphore;    /* of a USDT marker: its offset in the file */
 	struct object *object; /* if a tail call has led out of the target's own */
 	uint64_t to, slot;     /* where a jump goes, or the word that it jumps through; or 0 */
+	const char *arguments; /* of a marker */
+	bool comes_late;       /* an entry, after an instruction that may change the arguments */
 };
 
 /* A conditional branch, or an indirect jump or call. */

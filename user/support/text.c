@@ -160,3 +160,30 @@ char *suggestions_finish(struct suggestions *suggestions)
 	strings_free(&suggestions->best);
 	return *list ? formatted(" Did you mean %s?", list) : xstrdup("");
 }
+
+struct strings text_split_list(const char *text)
+{
+	struct strings items = {};
+	char quote = 0;
+	int depth = 0;
+
+	for (const char *start = text, *c = text;; c++) {
+		if (*c && quote) {
+			quote = *c == quote ? 0 : quote;
+			c += *c == '\\' && c[1];
+		} else if (*c && (*c != ',' || depth > 0)) {
+			depth += (*c == '(') - (*c == ')');
+			quote = strchr("\"'", *c) ? *c : 0;
+		} else {
+			const char *end = c;
+
+			start += strspn(start, " ");
+			while (end > start && end[-1] == ' ')
+				end--;
+			APPEND(items, xstrndup(start, end - start));
+			if (!*c)
+				return items;
+			start = c + 1;
+		}
+	}
+}

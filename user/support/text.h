@@ -25,6 +25,9 @@ char *text_fit(const char *text, int width);
 /* "a, b, c and 4 more" */
 char *text_join(const struct strings *items, size_t most);
 
+/* Splits it at the commas that are outside parentheses and quotes, and trims the items. */
+struct strings text_split_list(const char *text);
+
 /* The ending of a noun that is counted. */
 static inline const char *plural(int64_t count)
 {

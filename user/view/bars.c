@@ -13,7 +13,7 @@ enum {
 	WIDEST_BAR = 80
 };
 
-static void print_bar(FILE *file, double columns, bool unicode)
+void print_bar(FILE *file, double columns, bool unicode)
 {
 	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
 	/* Any calls at all are to show. */
@@ -89,6 +89,11 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 
 	title = reconcat(title, title, ": ", format_count(row_calls(row)).text, " call",
 			 plural(row_calls(row)), NULL);
+	for (size_t v = 0; profile->per && v < profile->measures.count; v++)
+		if (is_event_worth_showing(profile, v))
+			title = reconcat(
+				title, title, ", ", profile->measures.at[v].name, " per unit ",
+				format_per_unit(row, v, profile->measures.at[v].unit).text, NULL);
 	EACH (ratio, ratios)
 		title = reconcat(title, title, ", ", ratio->name, " ",
 				 format_ratio(ratio_value(ratio, row), ratio->percent).text, NULL);
@@ -111,8 +116,11 @@ void print_histograms(FILE *file, const struct profile *profile, const struct st
 	bool with_object = has_several_objects(profile);
 
 	print_heading(file, profile, style);
-	EACH (row, profile->rows)
-		if (is_worth_showing(profile, row))
+	EACH (row, profile->rows) {
+		if (curve_length(profile, row))
+			row += print_curve(file, profile, row, style) - 1;
+		else if (is_worth_showing(profile, row))
 			print_row(file, profile, row, style, with_object);
+	}
 	print_footnotes(file, profile, style);
 }

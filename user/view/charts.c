@@ -65,6 +65,56 @@ void chart_histogram(FILE *file, const struct histogram *histogram, const struct
 	free(bins.at);
 }
 
+static double curve_height(const struct row *row, size_t v, enum statistic statistic,
+			   double decades)
+{
+	return HEIGHT -
+	       (HEIGHT - 8) * log10(histogram_statistic(&row->values[v], statistic) + 1) / decades;
+}
+
+void chart_curve(FILE *file, const struct row *rows, size_t count, size_t v,
+		 const struct measure *measure)
+{
+	double decades = 1, step = (double)(WIDTH - MARGIN) / (double)count;
+
+	begin_figure(file, "curve", measure->name,
+		     " per call by size: the median, and a line up to p99");
+	for (size_t i = 0; i < count; i++)
+		decades = fmax(decades,
+			       ceil(log10(histogram_statistic(&rows[i].values[v], P99) + 1)));
+	for (int decade = 1; decade <= (int)decades; decade++)
+		print_label(file, MARGIN - 4, (int)(HEIGHT + 3 - (HEIGHT - 8) * decade / decades),
+			    "end", format_value(pow(10, decade), measure->unit));
+	fputs("<polyline points='", file);
+	for (size_t i = 0; i < count; i++)
+		if (rows[i].values[v].count &&
+		    rows[i].labels.at[rows[i].labels.count - 1].form == FORM_NATURAL)
+			fprintf(file, "%.1f,%.1f ", MARGIN + step * ((double)i + 0.5),
+				curve_height(&rows[i], v, P50, decades));
+	fputs("'/>", file);
+	for (const struct row *row = rows; row < rows + count; row++) {
+		struct figure size = format_size(&row->labels.at[row->labels.count - 1]);
+		double x = MARGIN + step * ((double)(row - rows) + 0.5),
+		       y = curve_height(row, v, P50, decades);
+
+		if (!row->values[v].count)
+			continue;
+		fprintf(file,
+			"<line x1=%.1f x2=%.1f y1=%.1f y2=%.1f /><circle cx=%.1f cy=%.1f "
+			"r=3><title>",
+			x, x, y, curve_height(row, v, P99, decades), x, y);
+		html_text(file, "%s: %s call%s, p50 %s, p99 %s", size.text,
+			  format_count(row_calls(row)).text, plural(row_calls(row)),
+			  format_statistic(row, v, P50, measure->unit).text,
+			  format_statistic(row, v, P99, measure->unit).text);
+		fputs("</title></circle>", file);
+		size.text[strcspn(size.text, " ")] = '\0';
+		if ((size_t)(row - rows) % (count / 14 + 1) == 0)
+			print_label(file, x, HEIGHT + AXIS - 3, "middle", size);
+	}
+	fputs("</svg></figure>\n", file);
+}
+
 static double seconds_of(const struct profile *interval)
 {
 	return (double)interval->started.tv_sec +

@@ -24,6 +24,16 @@ void print_csv_field(FILE *file, const char *text)
 	fputs(quoted ? "\"" : "", file);
 }
 
+void print_csv_value(FILE *file, const struct label *value)
+{
+	SCOPED char *text = label_spell(value);
+
+	if (value->form == FORM_TEXT)
+		print_csv_field(file, text);
+	else
+		fputs(text, file);
+}
+
 static void print_statistics(FILE *file, const struct histogram *values)
 {
 	fprintf(file, ",%" PRIu64, values->count);
@@ -67,7 +77,17 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 	fprintf(file, isnan(row_estimate(profile, row)) ? "," : ",%.0f",
 		row_estimate(profile, row));
 	fprintf(file, ",%" PRIu64 ",%" PRIu64, row->cut_short, row->started_late);
-	fprintf(file, isnan(row_overhead(row)) ? ",\n" : ",%.0f\n", row_overhead(row));
+	fprintf(file, isnan(row_overhead(row)) ? "," : ",%.0f", row_overhead(row));
+	if (profile->per)
+		fprintf(file, isnan(row_per_unit(row, v)) ? "," : ",%.6g", row_per_unit(row, v));
+	for (size_t i = 0; i < profile->splits.count; i++) {
+		if (profile->splits.at[i] != SPLIT_VALUE)
+			continue;
+		fputc(',', file);
+		if (i < row->labels.count)
+			print_csv_value(file, &row->labels.at[i]);
+	}
+	fputc('\n', file);
 }
 
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets)
@@ -81,8 +101,16 @@ void print_csv(FILE *file, const struct profile *profile, bool with_header, bool
 			fprintf(file, ",%s", reason_texts[reason].key);
 		fprintf(file,
 			",interval,start_time,duration_ns%s,cut_off,observed,estimated_calls,cut_"
-			"short,started_late,overhead_ns\n",
-			with_buckets ? ",lowest,highest,bucket_calls" : "");
+			"short,started_late,overhead_ns%s",
+			with_buckets ? ",lowest,highest,bucket_calls" : "",
+			profile->per ? ",per_unit" : "");
+		for (size_t i = 0; i < profile->splits.count; i++) {
+			if (profile->splits.at[i] != SPLIT_VALUE)
+				continue;
+			fputc(',', file);
+			print_csv_field(file, profile->splits.names[i]);
+		}
+		fputc('\n', file);
 	}
 	EACH (row, profile->rows) {
 		for (size_t v = 0; v < profile->measures.count; v++) {

@@ -26,6 +26,13 @@ struct figure format_change(const struct change *change)
 	return figure;
 }
 
+char *comparison_title(const struct comparison *comparison)
+{
+	SCOPED char *labels = labels_join(comparison->labels);
+
+	return concat(comparison->subject->name, *labels ? " / " : "", labels, NULL);
+}
+
 static void print_change(FILE *file, const struct change *change, const struct style *style)
 {
 	const char *colour = !change->beyond_noise	 ? DIM
@@ -42,6 +49,7 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 
 	EACH (one, *comparisons) {
 		const char *unit = one->measure->unit;
+		SCOPED char *title = comparison_title(one);
 
 		if (one == comparisons->at || one[-1].measure != one->measure) {
 			fprintf(file, "\n%s", paint(style, CYAN));
@@ -51,7 +59,7 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 				"p99", paint(style, PLAIN));
 		}
 		fputs("  ", file);
-		print_cell(file, one->subject->name, width - 2);
+		print_cell(file, title, width - 2);
 		fprintf(file, "%*s%*s", CELL - 1, format_value(one->calls.new, "").text, CELL - 1,
 			isnan(one->calls.old)	? "new"
 			: isnan(one->calls.new) ? "gone"
@@ -92,6 +100,11 @@ void print_diff_json(FILE *file, const comparisons_t *comparisons)
 		put_text(object, "name", one->subject->name);
 		put_text(object, "object", one->subject->object);
 		put_text(object, "event", one->measure->name);
+		json_object *labels =
+			one->labels->count ? put(object, "labels", json_object_new_object()) : NULL;
+
+		EACH (label, *one->labels)
+			put(labels, one->splits->names[label - one->labels->at], json_label(label));
 		put_change(object, "calls", &one->calls);
 		for (int i = 0; i < PERCENTILES; i++) {
 			SCOPED char *key = formatted("p%d", compared_percents[i]);
@@ -108,7 +121,9 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 	fputs("name,object,event,old_calls,new_calls", file);
 	for (int i = 0; i < PERCENTILES; i++)
 		fprintf(file, ",old_p%1$d,new_p%1$d,p%1$d_beyond_noise", compared_percents[i]);
+	fputs(",key", file);
 	EACH (one, *comparisons) {
+		SCOPED char *key = labels_join(one->labels);
 		const char *texts[] = { one->subject->name, one->subject->object,
 					one->measure->name };
 
@@ -123,6 +138,8 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 			print_number(file, one->at[i].new);
 			fprintf(file, ",%d", one->at[i].beyond_noise);
 		}
+		fputc(',', file);
+		print_csv_field(file, key);
 	}
 	fputc('\n', file);
 }

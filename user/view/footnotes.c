@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "profile/tree.h"
 #include "support/text.h"
 #include "view/short_names.h"
 
@@ -130,8 +131,42 @@ static void print_partial(FILE *file, const struct profile *profile, const struc
 		      "lower bounds. Measure the caller");
 }
 
+static void print_unread(FILE *file, const struct profile *profile, const struct style *style)
+{
+	uint64_t undecided = profile->left_out[VERDICT_UNDECIDED];
+	struct mention nulls = {}, unitless = {};
+
+	EACH (row, profile->rows) {
+		bool null = false;
+
+		EACH (label, row->labels)
+			null |= label->form == FORM_NULL && !tree_depth(row);
+		mention(&nulls, row, null ? row_calls(row) : 0);
+		mention(&unitless, row,
+			profile->per && !tree_depth(row)
+				? (int64_t)(row->values[0].count - row->shares[0].calls)
+				: 0);
+	}
+	print_mention(file, style, &nulls,
+		      "under null, as a value could not be read or the call had no result");
+	print_mention(
+		file, style, &unitless,
+		"left out of the figures per unit, as the unit was negative or could not be read");
+	if (!undecided)
+		return;
+	fputs(paint(style, YELLOW), file);
+	print_wrapped(file, style->width, 2,
+		      "! %s call%s left out, as a value of %s could not be read.",
+		      format_count((int64_t)undecided).text, plural((int64_t)undecided),
+		      !profile->key    ? "--where"
+		      : profile->where ? "--where or --key"
+				       : "--key");
+	fputs(paint(style, PLAIN), file);
+}
+
 void print_losses(FILE *file, const struct profile *profile, const struct style *style)
 {
+	print_unread(file, profile, style);
 	print_partial(file, profile, style);
 	for (int reason = 0; reason < REASONS; reason++) {
 		SCOPED char *what = formatted("not measured, %s (%s)", reason_texts[reason].key,
@@ -216,6 +251,22 @@ static void print_below(FILE *file, const struct profile *profile, const struct 
 		      format_count(below).text, plural(below), profile->minimum);
 }
 
+static void print_expressions(FILE *file, const struct profile *profile, const struct style *style)
+{
+	int64_t failed = (int64_t)profile->left_out[VERDICT_FAILS];
+	SCOPED char *keys = splits_spell(&profile->splits);
+
+	if (profile->where)
+		print_wrapped(file, style->width, 2,
+			      "Left out: %s call%s for which %s did not hold.",
+			      format_count(failed).text, plural(failed), profile->where);
+	if (splits_have(&profile->splits, SPLIT_VALUE))
+		print_wrapped(file, style->width, 2, "Rows are by %s.", keys);
+	if (profile->per)
+		print_wrapped(file, style->width, 2,
+			      "Per unit is an event's total over the total of %s.", profile->per);
+}
+
 /* Its lines are continued as in a shell, so that it can be pasted. */
 static void print_advice(FILE *file, const struct strings *words, const struct style *style)
 {
@@ -265,6 +316,7 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 		hidden += !is_worth_showing(profile, row);
 	if (profile->minimum)
 		print_below(file, profile, style);
+	print_expressions(file, profile, style);
 	print_noise(file, profile, style);
 	if (hidden)
 		fprintf(file, "%s function%s not called.\n", format_count((int64_t)hidden).text,

@@ -74,18 +74,55 @@ struct figure format_value(double value, const char *unit)
 	return figure;
 }
 
+static const char *mark_of(const struct row *row, size_t v, enum statistic statistic)
+{
+	if (!row->values[v].count)
+		return "";
+	return row_is_partial(row)				 ? ">"
+	       : histogram_is_unsure(&row->values[v], statistic) ? "~"
+								 : "";
+}
+
 struct figure format_statistic(const struct row *row, size_t v, enum statistic statistic,
 			       const char *unit)
 {
-	const struct histogram *values = &row->values[v];
-	const char *mark = !values->count			    ? ""
-			   : row_is_partial(row)		    ? ">"
-			   : histogram_is_unsure(values, statistic) ? "~"
-								    : "";
 	struct figure figure;
 
-	snprintf(figure.text, sizeof(figure.text), "%s%.30s", mark,
-		 format_value(histogram_statistic(values, statistic), unit).text);
+	snprintf(figure.text, sizeof(figure.text), "%s%.30s", mark_of(row, v, statistic),
+		 format_value(histogram_statistic(&row->values[v], statistic), unit).text);
+	return figure;
+}
+
+struct figure format_per_unit(const struct row *row, size_t v, const char *unit)
+{
+	double value = row_per_unit(row, v);
+	struct figure figure;
+
+	if (isnan(value))
+		return format_value(value, unit);
+	if (value < 99.95)
+		snprintf(figure.text, sizeof(figure.text), "%s%.3g%s", mark_of(row, v, MEAN), value,
+			 strcmp(unit, "ns") ? "" : unit);
+	else
+		snprintf(figure.text, sizeof(figure.text), "%s%.30s", mark_of(row, v, MEAN),
+			 format_value(value, unit).text);
+	return figure;
+}
+
+struct figure format_size(const struct label *size)
+{
+	static const char *const suffixes[] = { "", "K", "M", "G", "T", "P", "E" };
+	int bits = size->id ? 63 - __builtin_clzll(size->id) : 0;
+	struct figure figure;
+
+	if (size->form != FORM_NATURAL || size->id < 2)
+		snprintf(figure.text, sizeof(figure.text), "%s",
+			 size->form == FORM_NATURAL ? size->text : "null");
+	else if (bits < 10)
+		snprintf(figure.text, sizeof(figure.text), "%d .. %d", 1 << bits, (2 << bits) - 1);
+	else
+		snprintf(figure.text, sizeof(figure.text), "%d%s .. <%d%s", 1 << bits % 10,
+			 suffixes[bits / 10], 1 << (bits + 1) % 10, suffixes[(bits + 1) / 10]);
 	return figure;
 }
 
@@ -157,10 +194,13 @@ char *row_title(const struct profile *profile, const struct row *row, bool with_
 			     with_object ? ":" : "", name, NULL);
 
 	/* A tree's labels are those of its root. */
-	for (size_t i = 0; !depth && i < row->labels.count; i++)
+	for (size_t i = 0; !depth && i < row->labels.count; i++) {
+		SCOPED char *text = label_spell(&row->labels.at[i]);
+
 		title = reconcat(title, title,
-				 row->labels.at[i].kind == SPLIT_CALLER ? " < " : " / ",
-				 row->labels.at[i].text, NULL);
+				 row->labels.at[i].kind == SPLIT_CALLER ? " < " : " / ", text,
+				 NULL);
+	}
 	if (!depth && !row->labels.count && unplaced && row_calls(row))
 		return reconcat(title, title, " / others", NULL);
 	return title;

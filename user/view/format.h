@@ -34,6 +34,9 @@ struct figure format_value(double value, const char *unit);
 /* The same with its mark, if it is only a lower bound (">") or within the probes' noise ("~"). */
 struct figure format_statistic(const struct row *row, size_t v, enum statistic statistic,
 			       const char *unit);
+struct figure format_per_unit(const struct row *row, size_t v, const char *unit);
+/* "4K .. <8K" for the label 4096 of log2(). */
+struct figure format_size(const struct label *size);
 struct figure format_ratio(double value, bool percent);
 
 /* "2026-01-31T12:00:00.000Z", or "" for a run that was saved without its start. */

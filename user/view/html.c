@@ -84,8 +84,10 @@ static void print_changes(FILE *file, const comparisons_t *changes)
 				       (const char *[]){ "calls", "change", "old p50", "new p50",
 							 "p50", "p90", "p99", NULL });
 		}
+		SCOPED char *title = comparison_title(one);
+
 		fputs("<tr><td>", file);
-		html_text(file, "%s", one->subject->name);
+		html_text(file, "%s", title);
 		print_figure(file, one->calls.new, "", "", format_value(one->calls.new, ""));
 		print_figure(file, change_share(&one->calls), "", "", format_change(&one->calls));
 		print_figure(file, one->at[0].old, "", "",
@@ -131,6 +133,25 @@ static void print_charts(FILE *file, const struct saved *run, const struct profi
 	if (shown > MOST_CHARTED)
 		fprintf(file, "<p class=about>The %zu with the least time have no charts.\n",
 			shown - MOST_CHARTED);
+}
+
+static void print_curves(FILE *file, const struct profile *flat)
+{
+	EACH (row, flat->rows) {
+		size_t length = curve_length(flat, row);
+
+		if (!length)
+			continue;
+		SCOPED char *title = curve_title(flat, row);
+
+		fputs("<h2>", file);
+		html_text(file, "%s", title);
+		fputs("</h2>\n", file);
+		for (size_t i = 0; i < flat->measures.count; i++)
+			chart_curve(file, row, length, shown_event(flat, i),
+				    &flat->measures.at[shown_event(flat, i)]);
+		row += length - 1;
+	}
 }
 
 /* What a text view prints, which is safe but for HTML's own marks. */
@@ -183,6 +204,7 @@ void print_html(FILE *file, const struct saved *run, const comparisons_t *change
 	print_origin(file, &flat);
 	if (changes)
 		print_changes(file, changes);
+	print_curves(file, &flat);
 	fputs("<h2>Functions</h2>\n", file);
 	for (size_t i = 0; i < flat.measures.count; i++)
 		print_event(file, &flat, shown_event(&flat, i));

@@ -13,3 +13,5 @@ __attribute__((format(printf, 2, 3))) void html_text(FILE *file, const char *for
 void chart_histogram(FILE *file, const struct histogram *histogram, const struct measure *measure);
 void chart_heat_map(FILE *file, const struct saved *run, const struct row *total, size_t v);
 void chart_flames(FILE *file, const struct profile *tree, size_t v);
+void chart_curve(FILE *file, const struct row *rows, size_t count, size_t v,
+		 const struct measure *measure);

@@ -47,18 +47,27 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 	return event;
 }
 
+static void put_share(json_object *share, const struct row *row, size_t v)
+{
+	put_real(share, "mean", row_per_unit(row, v));
+	put_number(share, "sum", row->shares[v].sum);
+	put_number(share, "units", row->shares[v].units);
+	put_number(share, "calls", row->shares[v].calls);
+}
+
 static void put_labels(json_object *target, const struct splits *splits, const labels_t *labels)
 {
 	json_object *all = labels->count ? json_object_new_object() : NULL;
 
-	EACH (kind, *splits)
-		put(target, split_names[*kind], NULL);
+	for (int i = 0; i < splits->count; i++)
+		if (splits->at[i] != SPLIT_VALUE)
+			put(target, splits->names[i], NULL);
 	EACH (label, *labels) {
-		const char *name = split_names[label->kind];
-		json_object *value = label->kind == SPLIT_CPU ? json_object_new_uint64(label->id)
-							      : json_text(label->text);
+		const char *name = splits->names[label - labels->at];
 
-		put(all, name, json_object_get(put(target, name, value)));
+		put(all, name, json_label(label));
+		if (label->kind != SPLIT_VALUE)
+			put(target, name, json_label(label));
 		if (label->kind == SPLIT_THREAD || label->kind == SPLIT_PROCESS)
 			put_number(target, "pid", label->pid);
 		if (label->kind == SPLIT_THREAD)
@@ -146,9 +155,13 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 			put(part, reason_texts[reason].key,
 			    json_object_new_int64(row->unmeasured[reason]));
 	part = put(target, "events", json_object_new_object());
-	for (size_t v = 0; v < profile->measures.count; v++)
-		put(part, profile->measures.at[v].name,
-		    event_of(&row->values[v], &profile->measures.at[v]));
+	for (size_t v = 0; v < profile->measures.count; v++) {
+		json_object *event = put(part, profile->measures.at[v].name,
+					 event_of(&row->values[v], &profile->measures.at[v]));
+
+		if (profile->per)
+			put_share(put(event, "per_unit", json_object_new_object()), row, v);
+	}
 	part = profile->branches ? put(target, "branches", json_object_new_array()) : NULL;
 	EACH (branch, row->branches)
 		json_object_array_add(part, branch_of(profile, branch));
@@ -196,6 +209,19 @@ static void put_origin(json_object *run, const struct provenance *origin)
 		put_notes(run, origin->notes);
 }
 
+static void put_expressions(json_object *run, const struct profile *profile)
+{
+	put_text(run, "where", profile->where);
+	put_text(run, "per", profile->per);
+	put_text(run, "key", profile->key);
+	if (profile->where)
+		put_number(run, "filtered_out", profile->left_out[VERDICT_FAILS]);
+	if (profile->where || profile->key || profile->left_out[VERDICT_UNDECIDED])
+		put_number(run, "undecided", profile->left_out[VERDICT_UNDECIDED]);
+	if (profile->unbegun || profile->key)
+		put_number(run, "unbegun", profile->unbegun);
+}
+
 void print_json(FILE *file, const struct profile *profile)
 {
 	json_object *run = json_object_new_object();
@@ -217,6 +243,7 @@ void print_json(FILE *file, const struct profile *profile)
 
 	put_text(run, "by", *by ? by : NULL);
 	put_text(run, "min", profile->minimum);
+	put_expressions(run, profile);
 	if (profile->budget > 0)
 		put(run, "max_overhead", json_object_new_double(profile->budget));
 	put_text(run, "branches_by", profile->branches);

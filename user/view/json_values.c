@@ -20,6 +20,15 @@ json_object *json_texts(char *const *items, size_t count)
 	return array;
 }
 
+json_object *json_label(const struct label *label)
+{
+	if (label->kind == SPLIT_CPU || label->form == FORM_NATURAL)
+		return json_object_new_uint64(label->id);
+	if (label->form == FORM_NEGATIVE)
+		return json_object_new_int64((int64_t)label->id);
+	return label->form == FORM_NULL ? NULL : json_text(label->text);
+}
+
 static bool is_ascii(const char *text)
 {
 	while (*text && !(*text & 0x80))

@@ -6,9 +6,13 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "profile/labels.h"
+
 /* Text from a target may be invalid UTF-8, in values and in keys. */
 json_object *json_text(const char *text);
 json_object *json_texts(char *const *items, size_t count);
+
+json_object *json_label(const struct label *label);
 
 /* Gives the value. */
 json_object *put(json_object *object, const char *key, json_object *value);

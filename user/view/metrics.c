@@ -1,4 +1,5 @@
 /* Prometheus's text format. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "support/text.h"
@@ -29,19 +30,51 @@ static void print_label(FILE *file, const char *before, const char *value)
 	fputc('"', file);
 }
 
+/* "log2(count)" becomes "log2_count". */
+static char *plain_name(const char *expression)
+{
+	char *name = xcalloc(strlen(expression) + 1, 1), *end = name;
+
+	for (const char *c = expression; *c; c++) {
+		if (!isalnum((unsigned char)*c) || !isascii(*c))
+			continue;
+		if (end > name && !isalnum((unsigned char)c[-1]))
+			*end++ = '_';
+		*end++ = *c;
+	}
+	return name;
+}
+
+/* One that would not do, or is taken, goes by its place: "key2". */
+static char *label_name(const struct splits *splits, size_t index)
+{
+	static const char *const taken[] = { "",      "[0-9]*",	  "function", "object",
+					     "event", "reason",	  "le",	      "quantile",
+					     "job",   "instance", "key[1-8]", NULL };
+	SCOPED char *name = plain_name(splits->names[index]);
+	bool fits = !is_listed(name, taken);
+
+	for (size_t i = 0; splits->at[index] == SPLIT_VALUE && i < splits->count; i++) {
+		SCOPED char *other = plain_name(splits->names[i]);
+
+		fits &= i == index || strcmp(name, other) != 0;
+	}
+	return fits ? concat(",", name, NULL) : formatted(",key%zu", index + 1);
+}
+
 /* Leaves the labels open. */
-static void begin_sample(FILE *file, const char *name, const char *suffix, const struct row *row,
-			 const char *event)
+static void begin_sample(FILE *file, const char *name, const char *suffix,
+			 const struct profile *profile, const struct row *row, const char *event)
 {
 	fprintf(file, "%s%s", name, suffix);
 	print_label(file, "{function", row->subject->name);
 	print_label(file, ",object", row->subject->object);
 	EACH (label, row->labels) {
-		SCOPED char *name = concat(",", split_names[label->kind], NULL);
+		SCOPED char *key = label_name(&profile->splits, label - row->labels.at),
+			    *text = label_spell(label);
 
 		/* After "cpu ". */
-		print_label(file, name,
-			    label->kind == SPLIT_CPU ? strchr(label->text, ' ') + 1 : label->text);
+		print_label(file, key, label->kind == SPLIT_CPU ? strchr(text, ' ') + 1 : text);
 	}
 	if (event)
 		print_label(file, ",event", event);
@@ -52,8 +85,8 @@ static void begin_family(FILE *file, const char *name, const char *type, const c
 	fprintf(file, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void print_buckets(FILE *file, const struct family *family, const struct row *row,
-			  const char *event, const struct histogram *values)
+static void print_buckets(FILE *file, const struct family *family, const struct profile *profile,
+			  const struct row *row, const char *event, const struct histogram *values)
 {
 	bool time = family < &families[2];
 	double unit = time ? 1e9 : 1;
@@ -63,15 +96,15 @@ static void print_buckets(FILE *file, const struct family *family, const struct 
 
 		if (half == 1)
 			continue;
-		begin_sample(file, family->name, "_bucket", row, event);
+		begin_sample(file, family->name, "_bucket", profile, row, event);
 		fprintf(file, ",le=\"%.12g\"} %" PRIu64 "\n", (double)bound / unit,
 			histogram_between(values, 0, bound));
 	}
-	begin_sample(file, family->name, "_bucket", row, event);
+	begin_sample(file, family->name, "_bucket", profile, row, event);
 	fprintf(file, ",le=\"+Inf\"} %" PRIu64 "\n", values->count);
-	begin_sample(file, family->name, "_sum", row, event);
+	begin_sample(file, family->name, "_sum", profile, row, event);
 	fprintf(file, "} %.17g\n", (double)values->sum / unit);
-	begin_sample(file, family->name, "_count", row, event);
+	begin_sample(file, family->name, "_count", profile, row, event);
 	fprintf(file, "} %" PRIu64 "\n", values->count);
 }
 
@@ -89,7 +122,7 @@ static void print_family(FILE *file, const struct profile *profile, const struct
 		begun = true;
 		EACH (row, profile->rows)
 			if (is_worth_showing(profile, row))
-				print_buckets(file, family, row, v ? measure->name : NULL,
+				print_buckets(file, family, profile, row, v ? measure->name : NULL,
 					      &row->values[v]);
 	}
 }
@@ -99,7 +132,7 @@ void print_metrics(FILE *file, const struct profile *profile)
 	begin_family(file, "funcstat_calls_total", "counter",
 		     "Calls that have ended, measured or not.");
 	EACH (row, profile->rows) {
-		begin_sample(file, "funcstat_calls_total", "", row, NULL);
+		begin_sample(file, "funcstat_calls_total", "", profile, row, NULL);
 		fprintf(file, "} %" PRId64 "\n", row_calls(row));
 	}
 	begin_family(file, "funcstat_unmeasured_calls_total", "counter",
@@ -108,7 +141,8 @@ void print_metrics(FILE *file, const struct profile *profile)
 		for (int reason = 0; reason < REASONS && is_worth_showing(profile, row); reason++) {
 			if (reason == REASON_IN_FLIGHT)
 				continue;
-			begin_sample(file, "funcstat_unmeasured_calls_total", "", row, NULL);
+			begin_sample(file, "funcstat_unmeasured_calls_total", "", profile, row,
+				     NULL);
 			fprintf(file, ",reason=\"%s\"} %" PRId64 "\n", reason_texts[reason].key,
 				row->unmeasured[reason]);
 		}
@@ -118,15 +152,22 @@ void print_metrics(FILE *file, const struct profile *profile)
 	EACH (row, profile->rows) {
 		if (!row->subject->tail_calls)
 			continue;
-		begin_sample(file, "funcstat_cut_short_calls_total", "", row, NULL);
+		begin_sample(file, "funcstat_cut_short_calls_total", "", profile, row, NULL);
 		fprintf(file, "} %" PRIu64 "\n", row->cut_short);
 	}
 	begin_family(file, "funcstat_observed_seconds_total", "counter",
 		     "Time for which the probes have been on.");
 	EACH (row, profile->rows) {
-		begin_sample(file, "funcstat_observed_seconds_total", "", row, NULL);
+		begin_sample(file, "funcstat_observed_seconds_total", "", profile, row, NULL);
 		fprintf(file, "} %.9f\n",
 			(double)(profile->budget > 0 ? row->seen.ns : profile->duration_ns) / 1e9);
+	}
+	if (profile->where || profile->key) {
+		begin_family(file, "funcstat_undecided_calls_total", "counter",
+			     "Calls that are left out, as a value of --where or --key could not be "
+			     "read.");
+		fprintf(file, "funcstat_undecided_calls_total %" PRIu64 "\n",
+			profile->left_out[VERDICT_UNDECIDED]);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		print_family(file, profile, &families[i]);

@@ -22,7 +22,17 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 void print_histogram(FILE *file, const struct row *row, size_t v, const struct measure *measure,
 		     const struct style *style, unsigned most_bins);
 void print_csv_field(FILE *file, const char *text);
+void print_csv_value(FILE *file, const struct label *value);
+/* Prints the rows of one function that differ only in their sizes, and gives how many those are. */
+size_t print_curve(FILE *file, const struct profile *profile, const struct row *first,
+		   const struct style *style);
+size_t curve_length(const struct profile *profile, const struct row *first);
+/* "write by log2(count)". The caller frees it. */
+char *curve_title(const struct profile *profile, const struct row *first);
+void print_bar(FILE *file, double columns, bool unicode);
 
+/* ' count=512 str(path)="/etc/hosts"' */
+void print_shown(FILE *file, const struct traced_call *call);
 void print_path(FILE *file, const struct traced_call *call);
 /* "+0x1c" */
 struct figure format_offset(int64_t offset);

@@ -43,8 +43,13 @@ static void print_csv_header(const struct row_printer *printer)
 		print_csv_field(printer->file, measure->name);
 		fputc(',', printer->file);
 	}
-	fputs(printer->stacks ? "unmeasured,stack,cut_short\n" : "unmeasured,cut_short\n",
+	fputs(printer->stacks ? "unmeasured,stack,cut_short" : "unmeasured,cut_short",
 	      printer->file);
+	EACH (name, printer->columns) {
+		fputc(',', printer->file);
+		print_csv_field(printer->file, *name);
+	}
+	fputs(printer->arguments ? ",values\n" : "\n", printer->file);
 }
 
 void rows_begin(struct row_printer *printer)
@@ -101,6 +106,26 @@ static void print_values(const struct row_printer *printer, const struct call_re
 	}
 }
 
+static char *spell_shown(const struct traced_call *call)
+{
+	char *text = xstrdup("");
+
+	EACH (shown, call->shown) {
+		const char *quote = shown->value.is_string ? "\"" : "";
+
+		text = reconcat(text, text, *text ? " " : "", shown->name, "=", quote,
+				shown->value.text, quote, NULL);
+	}
+	return text;
+}
+
+void print_shown(FILE *file, const struct traced_call *call)
+{
+	SCOPED char *text = spell_shown(call), *safe = text_for_terminal(text);
+
+	fprintf(file, "%s%s", *safe ? " " : "", safe);
+}
+
 static void print_call_text(const struct row_printer *printer, const struct traced_call *call,
 			    const char *reason)
 {
@@ -108,7 +133,9 @@ static void print_call_text(const struct row_printer *printer, const struct trac
 
 	reason = call->record->cut_short ? "cut short at a tail call" : reason;
 	print_values(printer, call->record);
-	fprintf(printer->file, *reason ? " %s (%s)\n" : " %s\n", name, reason);
+	fprintf(printer->file, *reason ? " %s (%s)" : " %s", name, reason);
+	print_shown(printer->file, call);
+	fputc('\n', printer->file);
 	EACH (frame, call->stack) {
 		SCOPED char *safe = text_for_terminal(*frame);
 
@@ -129,7 +156,16 @@ static void print_call_csv(const struct row_printer *printer, const struct trace
 		stack = reconcat(stack, stack, *stack ? ";" : "", *frame, NULL);
 	if (printer->stacks)
 		print_next_field(printer, stack);
-	fprintf(printer->file, ",%d\n", call->record->cut_short);
+	fprintf(printer->file, ",%d", call->record->cut_short);
+	SCOPED char *all = spell_shown(call);
+
+	for (size_t i = 0; i < printer->columns.count && i < call->shown.count; i++) {
+		fputc(',', printer->file);
+		print_csv_value(printer->file, &call->shown.at[i].value);
+	}
+	if (printer->arguments)
+		print_next_field(printer, all);
+	fputc('\n', printer->file);
 }
 
 void rows_print_call(struct row_printer *printer, const struct traced_call *call)

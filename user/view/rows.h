@@ -19,6 +19,8 @@ struct row_printer {
 	enum format format;
 	const struct profile *run; /* for its events and its start */
 	bool calls, stacks;
+	bool arguments;		/* which differ from function to function, and so share a column */
+	struct strings columns; /* the expressions that every call has */
 	uint64_t rows;
 };
 

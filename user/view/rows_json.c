@@ -47,6 +47,12 @@ static void put_call(json_object *row, const struct profile *run, const struct t
 		put(row, "cut_short", json_object_new_boolean(true));
 	if (call->stack.count)
 		put(row, "stack", json_texts(call->stack.at, call->stack.count));
+	EACH (shown, call->shown) {
+		const char *key = shown->is_label ? "labels" : "values";
+
+		put(json_object_object_get(row, key) ?: put(row, key, json_object_new_object()),
+		    shown->name, json_label(&shown->value));
+	}
 	if (run->branches)
 		put_path(row, call);
 }

@@ -11,6 +11,7 @@ enum {
 	CELL = 8,
 	INDENT = 2,
 	NARROWEST_NAME = 18,
+	PER_CELL = 10,
 	RATIO_CELL = 14
 };
 
@@ -23,7 +24,7 @@ struct table {
 	const struct profile *profile;
 	const struct style *style;
 	bool shown[STATISTICS], with_object;
-	int name_width, calls_width;
+	int name_width, calls_width, per_width;
 };
 
 static void lay_out(struct table *table)
@@ -48,12 +49,14 @@ static void lay_out(struct table *table)
 			MAX(table->calls_width, 1 + text_width(format_count(row_calls(row)).text));
 		nested |= histogram_self(&row->values[0]) != row->values[0].sum;
 	}
-	int room = table->style->width - table->calls_width;
+	table->per_width = profile->per ? PER_CELL : 0;
+	int room = table->style->width - table->calls_width - table->per_width;
 
 	for (size_t i = 0; i < ARRAY_SIZE(by_worth); i++) {
 		enum statistic statistic = by_worth[i];
 		bool extra = statistic == P90 || statistic == MINIMUM ||
-			     (profile->tree && statistic > MEAN);
+			     (profile->tree && statistic > MEAN) ||
+			     (profile->per && statistic == MAXIMUM);
 
 		table->shown[statistic] = extra ? room - CELL >= longest
 						: statistic != SELF || nested || profile->tree;
@@ -94,6 +97,7 @@ static void print_event(const struct table *table, size_t v)
 	for (int i = 0; i < STATISTICS; i++)
 		if (table->shown[i])
 			fprintf(file, "%*s", CELL, headings[i]);
+	fprintf(file, "%*s", table->per_width, table->profile->per ? "per unit" : "");
 	fprintf(file, "%s\n", paint(table->style, PLAIN));
 	EACH (row, table->profile->rows) {
 		if (!start_line(table, row))
@@ -103,6 +107,9 @@ static void print_event(const struct table *table, size_t v)
 			if (table->shown[i])
 				fprintf(file, " %*s", CELL - 1,
 					format_statistic(row, v, i, measure->unit).text);
+		if (table->profile->per)
+			fprintf(file, " %*s", table->per_width - 1,
+				format_per_unit(row, v, measure->unit).text);
 		fputc('\n', file);
 	}
 }

@@ -14,6 +14,19 @@ INLINE bool takes_new_call(void)
 	return !process.plan.skip || FETCH_ADD(process.hooks->begun, 1) >= process.plan.skip;
 }
 
+/* Whether --where lets the call count, as far as is known. */
+INLINE bool is_admitted(struct thread *thread, struct place place)
+{
+	if (!place.site->formula)
+		return true;
+	given_begin(&thread->begun, place.site->formula);
+	enum verdict verdict = work_out(thread, &thread->begun, PHASE_ENTRY, place.hit);
+
+	if (verdict < LEFT_OUT)
+		thread->owner.left_out[verdict]++;
+	return verdict >= LEFT_OUT;
+}
+
 /* Gives the frame that it has opened, or NULL. */
 INLINE struct frame *enter(struct thread *thread, struct place place)
 {
@@ -40,10 +53,11 @@ INLINE struct frame *enter(struct thread *thread, struct place place)
 	/* A function's head goes on into its .part clone. */
 	bool goes_on = RARELY(site->flags & SITE_PART) && depth && top->target == site->target &&
 		       !top->part;
-	struct frame *frame = open_frame(
-		thread, place, site->target,
-		!goes_on && (!place.careful || site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
-			     takes_new_call()));
+	struct frame *frame = open_frame(thread, place, site->target,
+					 !goes_on && is_admitted(thread, place) &&
+						 (!place.careful ||
+						  site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
+						  takes_new_call()));
 
 	if (frame) {
 		frame->part = site->flags & SITE_PART;

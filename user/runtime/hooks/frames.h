@@ -75,14 +75,16 @@ INLINE bool run_takes_call(void)
 }
 
 INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, uint64_t start,
-			     enum reason reason)
+			     enum reason reason, const struct given *given)
 {
 	if (row->target == process.plan.targets || !run_takes_call())
 		return;
 	row->unmeasured[reason]++;
 	if (process.plan.records)
-		send_record(thread, &(struct call_record){
-					    .start = start, .row = row->target, .reason = reason });
+		send_record(thread,
+			    &(struct call_record){
+				    .start = start, .row = row->target, .reason = reason },
+			    given);
 }
 
 /* Regions can outlast the call that they began in, so frames above it move down. */
@@ -103,13 +105,21 @@ INLINE uint32_t innermost_call(const struct thread *thread, struct place place)
 	return depth;
 }
 
+INLINE bool has_given(const struct frame *frame)
+{
+	return process.plan.given_size && frame->row && given_of(frame)->formula;
+}
+
 static __attribute__((noinline)) void drop_frame(struct thread *thread, uint32_t depth, bool park)
 {
 	uint32_t values = process.plan.values;
-	const struct frame *frame = frame_at(thread, depth, values);
+	struct frame *frame = frame_at(thread, depth, values);
 
+	if (has_given(frame) && !frame->revived)
+		judge_end(thread, frame, NULL);
 	if (frame->row && !frame->revived)
-		count_unmeasured(thread, frame->row, frame->values[0].start, REASON_UNWOUND);
+		count_unmeasured(thread, frame->row, frame->values[0].start, REASON_UNWOUND,
+				 given_of(frame));
 	for (uint32_t v = 0; v < values; v++)
 		frame_at(thread, depth - 1, values)->values[v].nested += frame->values[v].nested;
 	/* It may only be asleep on another fiber's stack. */
@@ -137,11 +147,14 @@ INLINE struct hook_row *row_for(struct thread *thread, struct place place, uint3
 	uint64_t caller = RARELY(process.plan.by_caller) && !parent && !is_own(place)
 				  ? return_address(place.hit)
 				  : 0;
+	const struct given *labels =
+		process.plan.by_value && place.site->formula && !parent ? &thread->begun : NULL;
 	hook_ref ref = thread->recent[target];
 	const struct hook_row *row = shared(ref);
 
-	if (RARELY(!ref || row->parent != parent || row->caller != caller) &&
-	    !(ref = thread->recent[target] = row_find(thread, target, parent, caller))) {
+	if (RARELY(!ref || row->parent != parent || row->caller != caller ||
+		   row->values != label_of(labels)) &&
+	    !(ref = thread->recent[target] = row_find(thread, target, parent, caller, labels))) {
 		refuse_call(target, REASON_NO_ROOM);
 		return NULL;
 	}
@@ -181,12 +194,17 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 		if (row)
 			count_unmeasured(thread, row, read_ticks(),
 					 thread->room < HOOK_DEPTH ? REASON_NO_ROOM
-								   : REASON_TOO_DEEP);
+								   : REASON_TOO_DEEP,
+					 &thread->begun);
 		return NULL;
 	}
 	struct frame *frame = frame_at(thread, thread->depth + 1, place.values);
 
 	frame->epoch = thread->epoch;
+	if (place.careful && process.plan.given_size && row && place.site->formula)
+		__builtin_memcpy(given_of(frame), &thread->begun, sizeof(thread->begun));
+	else if (place.careful && process.plan.given_size)
+		given_of(frame)->formula = 0;
 	fill_frame(frame, place, target, row, row ? ref_of(row) : around);
 	thread->depth++;
 	return frame;
@@ -215,6 +233,17 @@ INLINE bool add_value(struct thread *thread, struct totals *totals, struct sampl
 
 	__atomic_store_n(count, *count + 1, __ATOMIC_RELEASE);
 	return true;
+}
+
+INLINE void add_share(struct share *share, uint64_t value, const struct given *given)
+{
+	int64_t units = units_of(formula_of(given), given);
+
+	if (units < 0)
+		return;
+	share->sum += value;
+	share->units += units;
+	share->calls++;
 }
 
 /* `last` is the instructions of the call that are still to come. */
@@ -259,14 +288,17 @@ static __attribute__((noinline)) bool is_chosen(struct thread *thread, const str
 	if (!frame->revived && !(frame->callee ? run_goes_on() : run_takes_call()))
 		return false;
 	if (process.plan.records && reaches)
-		send_record(thread, &record);
+		send_record(thread, &record, given_of(frame));
 	return true;
 }
 
 INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth, bool cut_short)
 {
-	const struct frame *frame = frame_at(thread, depth, place.values);
-	struct frame *below = frame_at(thread, depth - 1, place.values);
+	struct frame *frame = frame_at(thread, depth, place.values),
+		     *below = frame_at(thread, depth - 1, place.values);
+
+	if (place.careful && has_given(frame))
+		judge_end(thread, frame, cut_short ? NULL : place.hit);
 	struct hook_row *row = frame->row;
 	uint32_t valid = frame->epoch == thread->epoch && !frame->revived ? thread->valid : 1;
 	bool counts =
@@ -280,6 +312,9 @@ INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth,
 			row->unmeasured[REASON_NO_ROOM]++;
 			counts = false;
 		}
+		if (place.careful && has_value && row->shares && has_given(frame))
+			add_share((struct share *)shared(row->shares) + v, sample.value,
+				  given_of(frame));
 		if (!is_own(place) && !frame->revived)
 			below->values[v].nested +=
 				has_value ? (int64_t)sample.value : sample.nested;

@@ -88,7 +88,8 @@ struct thread {
 		uint64_t address;
 		uint32_t function;
 	} destinations[1 << DESTINATION_BITS]; /* of recent indirect jumps */
-	hook_ref recent[];		       /* for each target, its last row */
+	struct given begun;
+	hook_ref recent[]; /* for each target, its last row */
 };
 
 struct local {
@@ -127,7 +128,18 @@ INLINE hook_ref ref_of(const void *place)
 
 INLINE size_t frame_size(uint32_t values)
 {
-	return sizeof(struct frame) + values * sizeof(struct frame_value);
+	return sizeof(struct frame) + values * sizeof(struct frame_value) + process.plan.given_size;
+}
+
+/* It follows the frame's values, in a run that keeps them. */
+INLINE struct given *given_of(const struct frame *frame)
+{
+	return (struct given *)&frame->values[process.plan.values];
+}
+
+INLINE const struct formula *formula_of(const struct given *given)
+{
+	return (const struct formula *)shared(process.plan.formulas) + given->formula;
 }
 
 /* The depth is bounded here, as a signal handler may have left a hook half done. */
@@ -140,6 +152,11 @@ INLINE struct frame *frame_at(const struct thread *thread, uint32_t depth, uint3
 INLINE void discount_since(struct thread *thread, uint64_t start)
 {
 	thread->spent[0] += process.careful ? 0 : (int64_t)(read_ticks() - start);
+}
+
+INLINE uint64_t label_of(const struct given *given)
+{
+	return given ? given->slots[formula_of(given)->label % SLOTS] : 0;
 }
 
 /* A hash of so many bits. */
@@ -182,10 +199,18 @@ void counters_close(struct thread *thread);
 uint32_t counters_read(struct thread *thread, uint64_t *values);
 
 /* rows.c */
-hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint64_t caller);
+hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint64_t caller,
+		  const struct given *labels);
 hook_ref chunk_new(struct thread *thread);
 void refuse_call(uint32_t target, enum reason reason);
-void send_record(const struct thread *thread, struct call_record *record);
+void send_record(const struct thread *thread, struct call_record *record,
+		 const struct given *given);
+
+/* formulas.c: with no hit, what the phase reads is unknown. */
+enum verdict work_out(const struct thread *thread, struct given *given, uint32_t phase,
+		      const struct hit *hit);
+/* Acts on what a call's end has shown, and takes its row away if it does not count after all. */
+void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit);
 
 /* regions.c: gives the target, or 0 for a region that is not measured. */
 uint32_t region_target(uint64_t region);

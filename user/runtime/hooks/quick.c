@@ -4,6 +4,9 @@
  */
 #include "runtime/hooks/frames.h"
 
+/* No run that comes here keeps values in its frames. */
+#define QUICK_FRAME (sizeof(struct frame) + sizeof(struct frame_value))
+
 INLINE bool is_usual(struct place place)
 {
 	return !RARELY((local.busy | (local.process ^ *process.number)) || !local.thread ||
@@ -12,7 +15,7 @@ INLINE bool is_usual(struct place place)
 
 INLINE struct frame *unbounded_frame(const struct thread *thread, uint32_t depth)
 {
-	return (struct frame *)(thread->frames + depth * frame_size(1));
+	return (struct frame *)(thread->frames + depth * QUICK_FRAME);
 }
 
 uint64_t *hook_entry(const struct hit *hit)
@@ -31,11 +34,11 @@ uint64_t *hook_entry(const struct hit *hit)
 
 	if (RARELY(top->position <= place.position || depth + 1 >= thread->room || !ref ||
 		   row->caller || row->parent != (top->around & site->parent_mask) ||
-		   (site->flags & (SITE_PART | SITE_CALLEE) &&
-		    (site->flags & SITE_PART || !top->around)) ||
+		   (site->flags & (SITE_PART | SITE_CALLEE | SITE_VALUES) &&
+		    (site->flags & (SITE_PART | SITE_VALUES) || !top->around)) ||
 		   --thread->until_calibration < 0))
 		return enter_timed(hit);
-	struct frame *frame = (struct frame *)((char *)top + frame_size(1));
+	struct frame *frame = (struct frame *)((char *)top + QUICK_FRAME);
 
 	row->entered++;
 	fill_frame(frame, place, site->target, row, ref);
@@ -69,8 +72,7 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)
 	sample.value = ticks_to_ns(length & ~(length >> 63), process.plan.tick);
 	if (RARELY(!add_value(NULL, frame->row->totals, sample)))
 		return leave_timed(hit, ticks);
-	((struct frame *)((char *)frame - frame_size(1)))->values[0].nested +=
-		(int64_t)sample.value;
+	((struct frame *)((char *)frame - QUICK_FRAME))->values[0].nested += (int64_t)sample.value;
 	thread->depth = depth - 1;
 	thread->now[0] = ticks;
 	thread->spent[0] += thread->half_cost;

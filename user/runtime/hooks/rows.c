@@ -27,7 +27,8 @@ static void label(const struct thread *thread, struct hook_row *row)
 	copy_text(row->process_comm, process.comm, COMM_SIZE);
 }
 
-static hook_ref row_new(struct thread *thread, const struct hook_row *key, hook_ref *bucket)
+static hook_ref row_new(struct thread *thread, const struct hook_row *key, hook_ref *bucket,
+			const struct given *labels)
 {
 	uint64_t start = read_ticks();
 	struct hooks *hooks = process.hooks;
@@ -38,6 +39,11 @@ static hook_ref row_new(struct thread *thread, const struct hook_row *key, hook_
 	if (!ref)
 		return 0;
 	row->caller = key->caller;
+	row->values = key->values;
+	if (labels && (row->given = hooks_take(hooks, sizeof(*labels))))
+		__builtin_memcpy(shared(row->given), labels, sizeof(*labels));
+	if (process.plan.per)
+		row->shares = hooks_take(hooks, process.plan.values * sizeof(struct share));
 	row->parent = key->parent;
 	row->target = key->target;
 	row->identity = thread->identity;
@@ -57,7 +63,7 @@ static hook_ref row_new(struct thread *thread, const struct hook_row *key, hook_
 static hook_ref *bucket_of_row(const struct hook_row *key)
 {
 	uint64_t mixed = ((uint64_t)key->parent << 32 | key->target) ^ key->caller << 13 ^
-			 (uint64_t)key->identity << 20;
+			 (uint64_t)key->identity << 20 ^ key->values;
 
 	return &process.hooks->buckets[spread_bits(mixed, BUCKET_BITS)];
 }
@@ -68,28 +74,32 @@ static hook_ref look_up(const struct hook_row *key)
 		const struct hook_row *row = shared(ref);
 
 		if (row->target == key->target && row->parent == key->parent &&
-		    row->caller == key->caller && row->identity == key->identity)
+		    row->caller == key->caller && row->values == key->values &&
+		    row->identity == key->identity)
 			return ref;
 		ref = row->next_in_bucket;
 	}
 	return 0;
 }
 
-hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint64_t caller)
+hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint64_t caller,
+		  const struct given *labels)
 {
 	struct hook_row key;
 
 	key.caller = caller;
+	key.values = label_of(labels);
 	key.parent = parent;
 	key.target = target;
 	key.identity = thread->identity;
 	hook_ref ref = look_up(&key);
 
-	if (!ref && caller && is_crowded()) {
-		key.caller = 0;
+	if (!ref && (caller || labels) && is_crowded()) {
+		key.caller = key.values = 0;
+		labels = NULL;
 		ref = look_up(&key);
 	}
-	return ref ?: row_new(thread, &key, bucket_of_row(&key));
+	return ref ?: row_new(thread, &key, bucket_of_row(&key), labels);
 }
 
 hook_ref chunk_new(struct thread *thread)
@@ -130,7 +140,7 @@ static uint32_t current_cpu(void)
 	return cpu;
 }
 
-void send_record(const struct thread *thread, struct call_record *record)
+void send_record(const struct thread *thread, struct call_record *record, const struct given *given)
 {
 	struct hooks *hooks = process.hooks;
 	uint64_t head;
@@ -141,14 +151,17 @@ void send_record(const struct thread *thread, struct call_record *record)
 	copy_text(record->comm, thread->comm, COMM_SIZE);
 	do {
 		head = LOAD(hooks->sent);
-		if (head - LOAD(hooks->read) >= HOOK_RECORDS) {
+		if (head - LOAD(hooks->read) >= process.plan.record_count) {
 			FETCH_ADD(hooks->lost, 1);
 			return;
 		}
 	} while (!SWAP_IF(hooks->sent, head, head + 1));
-	struct call_record *place =
-		(struct call_record *)shared(process.plan.records) + head % HOOK_RECORDS;
+	uint64_t index = head & (process.plan.record_count - 1);
+	struct call_record *place = (struct call_record *)shared(process.plan.records) + index;
+	struct given *values = (struct given *)shared(process.plan.record_givens) + index;
 
+	if (process.plan.record_givens)
+		__builtin_memcpy(values, given, sizeof(*given));
 	*place = *record;
 	STORE(place->turn, head + 1);
 }

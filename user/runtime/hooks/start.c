@@ -85,7 +85,7 @@ static struct hooks *map_hooks(const char *variable)
 static bool needs_care(const struct hook_plan *plan)
 {
 	return plan->values > 1 || plan->minimum[0] || plan->skip || plan->limit || plan->records ||
-	       plan->patterns || plan->raw;
+	       plan->patterns || plan->raw || plan->given_size || plan->reads_memory;
 }
 
 __attribute__((constructor)) static void
