@@ -1,7 +1,12 @@
 /* The programs on perf events. */
 
 #include "lib/calls.h"
+#include "lib/places.h"
 #include "lib/user_stacks.h"
+
+enum {
+	NEAR_CALLERS = 8192 /* bytes of the stack */
+};
 
 /* The page on which the kernel steps probed instructions, and to which uretprobes return. */
 static __always_inline bool is_uprobe_page(__u64 address)
@@ -88,6 +93,11 @@ int on_sample(struct bpf_perf_event_data *ctx)
 
 	if (idle || !identify(&who) || !counts_here())
 		return 0;
+	if (ONCE(control.sends_samples)) {
+		send_place(ctx, RECORD_SAMPLE, 0, who.pid, who.tid,
+			   USER_REGISTER(sp) + NEAR_CALLERS);
+		return 0;
+	}
 	key.ip = ctx->regs.ip;
 	key.pid = (__s64)key.ip < 0 ? 0 : who.pid;
 	key.bank = open_bank();
@@ -98,6 +108,17 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	else
 		ADD(status.lost, 1);
 	close_bank(key.bank);
+	return 0;
+}
+
+SEC("perf_event")
+int on_running(struct bpf_perf_event_data *ctx)
+{
+	struct thread *thread = thread_of(bpf_get_current_task());
+
+	if (is_in_call(thread) && !ONCE(thread->busy) && !is_uprobe_page(USER_REGISTER(ip)))
+		send_place(ctx, RECORD_SAMPLE, bpf_ktime_get_ns(), thread->pid, thread->tid,
+			   stack_limit(thread));
 	return 0;
 }
 

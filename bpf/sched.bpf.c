@@ -1,6 +1,7 @@
 /* The programs that follow threads as they are born, switched, replaced and ended. */
 
 #include "lib/calls.h"
+#include "lib/places.h"
 
 enum {
 	SIGNAL_GROUP_EXIT = 4,
@@ -15,9 +16,28 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 
 	if (thread && (depth_of(&thread->stack) || thread->runs_go || thread->spans))
 		pause_thread(thread);
+	if (settings.explains && is_in_call(thread))
+		leave_cpu(ctx, thread, ctx->args[0], (void *)ctx->args[2]);
 	thread = thread_of(ctx->args[2]);
+	if (settings.explains && thread && thread->schedule.away.time)
+		return_to_cpu(thread, (void *)ctx->args[1]);
 	if (thread && thread->off_cpu)
 		resume_thread(thread);
+	return 0;
+}
+
+/* It runs as the waker. */
+SEC("raw_tp/sched_waking")
+int on_waking(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct thread *thread = thread_of(ctx->args[0]);
+
+	if (!is_in_call(thread))
+		return 0;
+	thread->schedule.woken_at = bpf_ktime_get_ns();
+	thread->schedule.away.waker.tid = 0;
+	if (!is_in_interrupt(ctx))
+		name_task(&thread->schedule.away.waker, (void *)bpf_get_current_task());
 	return 0;
 }
 
@@ -30,6 +50,8 @@ int on_switched_in(void)
 {
 	struct thread *thread = thread_of(bpf_get_current_task());
 
+	if (settings.explains && thread && thread->schedule.away.time)
+		return_to_cpu(thread, NULL);
 	if (!thread || !thread->off_cpu)
 		return 0;
 	resume_thread(thread);

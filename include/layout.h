@@ -58,7 +58,7 @@ struct settings {
 	bool members_only, inherit, some_cpus, one_cgroup;
 	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
 	bool tree, probes_branches, paths, budget;
-	bool formulas, shows, per, bounds;
+	bool explains, formulas, shows, per, bounds;
 	bool keeps_givens; /* from a call's entry to its exit */
 	bool has_read_value, has_atomics, has_tail_calls;
 };
@@ -75,8 +75,10 @@ struct control {
 	struct {
 		__u64 start, length;
 		__u32 cpu;
-	} visit;	 /* the last time that funcstat took a target's CPU, to calibrate there */
-	__u32 outermost; /* calibration calls are, and not nested */
+	} visit;	  /* the last time that funcstat took a target's CPU, to calibrate there */
+	__u32 outermost;  /* calibration calls are, and not nested */
+	__u64 shows_from; /* the least time of a call whose values are sent */
+	__u32 sends_samples;
 	__u32 counting;
 	__u32 bank;	    /* the one that handlers write to */
 	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */
@@ -87,6 +89,7 @@ struct status {
 	__u64 begun, ended, occurrences;   /* counted only for --skip, -n and -c */
 	__u64 rows, chunks;		   /* handed out */
 	__u64 lost;			   /* records and samples */
+	__u64 lost_places;		   /* of explain, or their stacks */
 	__u64 lost_ways;		   /* destinations of branches, and their changes */
 	__u64 unfollowed;		   /* child processes */
 	__u64 exited, trapped;		   /* members, and those of them that died of SIGTRAP */
@@ -151,12 +154,13 @@ struct sample_key {
 struct frame {
 	__u64 position; /* the stack pointer at entry */
 	__u64 task, tick;
-	__u64 returns_to;  /* once it has made a tail call, and else 0 */
-	__u64 given;	   /* where its values are kept, or 0 */
-	__s64 units;	   /* for --per, or negative */
-	__u32 site;	   /* its entry */
-	__u32 function;	   /* the one whose exits end it */
-	__u32 target, row; /* a call that does not count has its caller's row */
+	__u64 returns_to;	/* once it has made a tail call, and else 0 */
+	__u64 waiting, blocked; /* its thread's totals, when it began */
+	__u64 given;		/* where its values are kept, or 0 */
+	__s64 units;		/* for --per, or negative */
+	__u32 site;		/* its entry */
+	__u32 function;		/* the one whose exits end it */
+	__u32 target, row;	/* a call that does not count has its caller's row */
 	__u32 window, steps;
 	/* Of a span in a tree: the row around it, and the thread's innermost span before it. */
 	__u32 parent, outer_span, outer_depth;

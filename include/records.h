@@ -13,12 +13,15 @@ enum {
 /* The first word of each. */
 enum record_type {
 	RECORD_CALL,
-	RECORD_GIVEN,
+	RECORD_LONG,
 	RECORD_STACK,
 	RECORD_PATH,
 	RECORD_STEP,
 	RECORD_EVENT,
 	RECORD_BRANCH_STACK,
+	RECORD_SAMPLE,
+	RECORD_BLOCK,
+	RECORD_RESUME,
 };
 
 struct origin {
@@ -33,19 +36,49 @@ struct path_record {
 	__u32 id, steps; /* which its steps have too, and how many it took */
 };
 
-struct given_record {
-	struct call_record call;
-	struct given given;
-};
-
 /* Most programs have no frame pointers, so the loader unwinds a copy of the user stack. */
-struct stack_record {
-	struct call_record call;
-	struct given given; /* if the run shows values */
+struct stack_copy {
 	__u64 kernel[KERNEL_FRAMES];
 	__u64 ip, sp, fp, lr;
+	__u64 limit; /* frames whose stack pointer reaches it are not wanted */
 	__s32 kernel_size, user_size;
 	char user[STACK_PIECES * STACK_PIECE];
+};
+
+/* For how long a thread has not run. */
+struct delays {
+	__u64 waiting, blocked;
+};
+
+/* It ends after the last part that the run has. */
+struct long_record {
+	struct call_record call;
+	struct delays delays;
+	bool outermost, has_given;
+	struct given given;
+	struct stack_copy stack;
+};
+
+/* Where a thread runs, or blocks. It ends with the copy of the stack, and may have none. */
+struct place_record {
+	__u64 type, time;
+	__u32 pid, tid;
+	__u64 has_stack;
+	struct stack_copy stack;
+};
+
+/* A thread of any process, or with a tid of 0 none. */
+struct task_name {
+	__u32 pid, tid;
+	char comm[COMM_SIZE];
+};
+
+/* A thread is back on a CPU, which it had left at `time`. */
+struct resume_record {
+	__u64 type, time;
+	struct delays delays;
+	struct task_name waker, competitor;
+	__u32 tid;
 };
 
 struct event_record {

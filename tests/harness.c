@@ -45,7 +45,7 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	cmocka_set_message_output(CM_OUTPUT_TAP);
 	for (size_t i = 0; i < count; i++)
-		if ((argc < 2 || !fnmatch(argv[1], tests[i].name, 0)) &&
+		if ((argc < 2 || !fnmatch(argv[1], tests[i].name, FNM_EXTMATCH)) &&
 		    (argc < 3 || (places[i] && strstr(argv[2], places[i]))))
 			tests[chosen++] = tests[i];
 	return _cmocka_run_group_tests("funcstat", tests, chosen, NULL, NULL);

@@ -28,7 +28,7 @@ LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked tails inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
+	names-linked tails planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
 	generated-1 generated-2 intrudes regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
@@ -90,9 +90,9 @@ $(W)/regions: $(FROM)/regions.c $(OUT)/libfuncstat.a
 	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $(FROM)/regions.c $(OUT)/libfuncstat.a
 
-$(W)/tails: $(FROM)/tails.c
+$(W)/tails $(W)/planted: $(W)/%: $(FROM)/%.c
 	$(call SAY,BUILD)
-	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $(FROM)/tails.c
+	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $<
 
 $(W)/handlers: LINKING := -fnon-call-exceptions -static-libstdc++ -static-libgcc
 $(W)/intrudes: LINKING := -fnon-call-exceptions

@@ -58,6 +58,7 @@ struct uprobe_task {
 };
 
 struct task_struct {
+	unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
 	void *stack;
 	struct mm_struct *mm;
 	int pid;

@@ -111,6 +111,10 @@ GLOBAL int excuse_visit(struct thread *thread, const struct frame *frame)
 		if (!v || v == settings.off_cpu)
 			thread->ended.values[v] = rest & ~(rest >> 63);
 	}
+	if (settings.explains && thread->schedule.of_ended.waiting)
+		thread->schedule.of_ended.waiting -= length < thread->schedule.of_ended.waiting
+							     ? length
+							     : thread->schedule.of_ended.waiting;
 	return 0;
 }
 
@@ -136,6 +140,10 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 		/* broken_at < tick, without a branch for each event. */
 		valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63) << v;
 	}
+	if (settings.explains)
+		thread->schedule.of_ended =
+			(struct delays){ thread->schedule.so_far.waiting - frame->waiting,
+					 thread->schedule.so_far.blocked - frame->blocked };
 	if (settings.subtract && frame->values[0].start < ONCE(control.visit.start))
 		excuse_visit(thread, frame);
 	thread->ended.valid = valid;

@@ -99,6 +99,10 @@ static __always_inline void begin_values(struct thread *thread, struct frame *fr
 
 	frame->sleeps = ((struct task_struct *)bpf_get_current_task_btf())->nvcsw;
 	take_reading(thread, true);
+	if (settings.explains) {
+		frame->waiting = thread->schedule.so_far.waiting;
+		frame->blocked = thread->schedule.so_far.blocked;
+	}
 	steps = (thread->values[0].now - last) >> COLD_STEP_BITS;
 	frame->cold = steps < COLD_STEPS ? steps : COLD_STEPS;
 	frame->tick = ++thread->tick;

@@ -86,6 +86,11 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 		frame->level = LEVEL_ANY;
 	else if (!thread->spans++)
 		thread->span_row = NO_ROW;
+	/* What follows the first of two functions can be anywhere on the stack. */
+	if (settings.explains && thread->spans == 1)
+		thread->schedule.span_limit = site->flags & (SITE_BOUNDS | SITE_KERNEL)
+						      ? ~0ULL
+						      : thread->hit.position + 1;
 	frame->flags = SITE_SPAN;
 	frame->site = thread->hit.site;
 	thread->span_target = site->target;

@@ -87,6 +87,13 @@ struct thread {
 	struct findings found, found_at_entry; /* the second while calls are given up */
 	struct bound first, last;
 	struct {
+		struct delays so_far, of_ended;
+		struct resume_record away; /* its time is 0 while the thread runs */
+		__u64 woken_at;
+		__u64 span_limit; /* for the stacks of its outermost span */
+		bool blocked;
+	} schedule;
+	struct {
 		__u64 now, offset, paused;
 		__u64 lag;	       /* time enabled less time running */
 		__u64 broken_at;       /* calls opened up to this tick have no value */
@@ -131,9 +138,10 @@ SHARED_ARRAY(chunks, struct chunk);
 SHARED_ARRAY(branch_sites, struct branch_site);
 SHARED_ARRAY(windows, struct window);
 SHARED_ARRAY(formulas, struct formula);
-SHARED_ARRAY(row_givens, struct given);		/* beside `labels` */
-SHARED_ARRAY(shares, struct share);		/* beside `totals` */
-MAP(scratches, HASH, __u64, struct scratch, 0); /* by task */
+SHARED_ARRAY(row_givens, struct given);			  /* beside `labels` */
+SHARED_ARRAY(shares, struct share);			  /* beside `totals` */
+MAP(places, PERCPU_ARRAY, __u32, struct place_record, 0); /* to build them in */
+MAP(scratches, HASH, __u64, struct scratch, 0);		  /* by task */
 MAP(givens, LRU_HASH, __u64, struct given, 0);
 MAP(destinations, HASH, struct destination, __u64, 0);
 MAP(last_ways, HASH, __u64, struct last_ways, 0); /* by task */

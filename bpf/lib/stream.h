@@ -33,34 +33,56 @@ static __always_inline bool reaches_minimum(const struct call_record *call)
 	return !settings.filter || record_reaches(call, settings.minimum, settings.values);
 }
 
-static __always_inline void send_with_stack(void *ctx, const struct thread *thread)
+/* Without a context it has no kernel frames. */
+static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64 limit)
 {
-	struct stack_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	__u64 start;
 	int piece;
 
+	copy->kernel_size = ctx ? bpf_get_stack(ctx, copy->kernel, sizeof(copy->kernel), 0) : 0;
+	copy->ip = USER_REGISTER(ip);
+	copy->sp = USER_REGISTER(sp);
+	copy->fp = USER_REGISTER(fp);
+	copy->lr = RETURN_ADDRESS_SIZE ? 0 : user_register(offsetof(struct pt_regs, fp) + 8);
+	copy->limit = limit < copy->sp ? ~0ULL : limit;
+	/* In aligned pieces, as a read that runs off the end of the stack gives nothing. */
+	start = copy->sp & -STACK_PIECE;
+	for (piece = 0; piece < STACK_PIECES && start < ONCE(copy->limit);
+	     piece++, start += STACK_PIECE)
+		if (bpf_probe_read_user(&copy->user[piece * STACK_PIECE], STACK_PIECE,
+					(void *)start))
+			break;
+	copy->user_size = piece * STACK_PIECE;
+}
+
+/* The size must be a constant. */
+static __always_inline struct long_record *begin_long_record(const struct thread *thread,
+							     __u64 size)
+{
+	struct long_record *record = bpf_ringbuf_reserve(&records, size, 0);
+
 	if (!record) {
 		ADD(status.lost, 1);
-		return;
+		return NULL;
 	}
 	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
-	record->call.type = RECORD_STACK;
-	if (settings.shows)
-		bpf_probe_read_kernel(&record->given, sizeof(record->given), scratch_given(true));
-	record->kernel_size = 0;
-	if (ctx && thread->hit.level >= LEVEL_KERNEL)
-		record->kernel_size = bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
-	record->ip = USER_REGISTER(ip);
-	record->sp = USER_REGISTER(sp);
-	record->fp = USER_REGISTER(fp);
-	record->lr = RETURN_ADDRESS_SIZE ? 0 : user_register(offsetof(struct pt_regs, fp) + 8);
-	/* In aligned pieces, as a read that runs off the end of the stack gives nothing. */
-	start = record->sp & -STACK_PIECE;
-	for (piece = 0; piece < STACK_PIECES; piece++)
-		if (bpf_probe_read_user(&record->user[piece * STACK_PIECE], STACK_PIECE,
-					(void *)start + piece * STACK_PIECE))
-			break;
-	record->user_size = piece * STACK_PIECE;
+	record->call.type = size == sizeof(*record) ? RECORD_STACK : RECORD_LONG;
+	record->delays = thread->schedule.of_ended;
+	record->outermost = thread->stack.owner.index + thread->spans <= 1;
+	record->has_given = settings.shows && size > offsetof(struct long_record, given);
+	if (settings.shows && size > offsetof(struct long_record, given))
+		bpf_probe_read_kernel(&record->given, sizeof(record->given),
+				      scratch_given(thread->found.at_end));
+	return record;
+}
+
+static __always_inline void send_with_stack(void *ctx, const struct thread *thread)
+{
+	struct long_record *record = begin_long_record(thread, sizeof(*record));
+
+	if (!record)
+		return;
+	copy_stack(thread->hit.level >= LEVEL_KERNEL ? ctx : NULL, &record->stack, ~0ULL);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
@@ -71,19 +93,12 @@ GLOBAL int send_with_user_stack(const struct thread *thread)
 	return 0;
 }
 
-static __always_inline void send_with_given(const struct thread *thread)
+static __always_inline void send_long(const struct thread *thread, __u64 size)
 {
-	struct given_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	struct long_record *record = begin_long_record(thread, size);
 
-	if (!record) {
-		ADD(status.lost, 1);
-		return;
-	}
-	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
-	bpf_probe_read_kernel(&record->given, sizeof(record->given),
-			      scratch_given(thread->found.at_end));
-	record->call.type = RECORD_GIVEN;
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	if (record)
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
 /* Sends thread->ended. Returns true if it waits for its stack, which takes the probe's context. */
@@ -98,8 +113,11 @@ GLOBAL int trace_call(struct thread *thread)
 	thread->ended.type = settings.paths ? RECORD_PATH : RECORD_CALL;
 	if (settings.stacks && thread->ended.reason == MEASURED)
 		return true;
-	if (settings.shows)
-		send_with_given(thread);
+	if (settings.shows &&
+	    (!settings.explains || thread->ended.values[0] >= ONCE(control.shows_from)))
+		send_long(thread, offsetof(struct long_record, stack));
+	else if (settings.explains)
+		send_long(thread, offsetof(struct long_record, given));
 	else
 		send(&thread->ended,
 		     settings.paths ? sizeof(thread->ended_path) : sizeof(thread->ended));

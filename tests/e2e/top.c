@@ -147,6 +147,32 @@ TEST(top_finds_a_hot_function_and_probes_it)
 	see("status 0");
 }
 
+TEST(top_leads_from_a_leaf_to_its_callers_and_explains_one)
+{
+	pid_t target = start("./planted loop 100000000");
+
+	await("grep -q planted /proc/%d/comm", target);
+	open_terminal(text("funcstat top -I 300 -p %d", target));
+	see("^ long_loop +[0-9.]+% +sampled");
+	press("/ l o n g _ Enter c");
+	see_line(1, "callers of long_loop, ");
+	see_line(3, "^ handle +100% +sampled");
+	press("c");
+	see_line(1, "callers of long_loop < handle");
+	see_line(3, "^ main +100%");
+	press("Escape");
+	see_line(3, "^ handle +100%");
+	press("p");
+	see("^[*!]handle +[0-9.]+% +[1-9]");
+	press("x");
+	see("long_loop < handle");
+	see("^The slowest");
+	press("Escape");
+	see("^[*!]handle");
+	press("q");
+	see("status 0");
+}
+
 GUEST_TEST(top_finds_and_probes_kernel_functions_of_everyone)
 {
 	need_guest();

@@ -1,6 +1,9 @@
 #include "harness.h"
 
+#include <math.h>
+
 #include "profile/compare.h"
+#include "profile/estimate.h"
 
 static const struct subject parse = { "parse", "/bin/app" };
 
@@ -21,7 +24,8 @@ static struct profile run_of(uint64_t seed, int calls, double scale)
 static bool fails(uint64_t seed, int calls, double scale)
 {
 	struct profile old = run_of(seed, calls, 1), new = run_of(~seed, calls, scale);
-	comparisons_t changes = compare_runs(&old, &new, &(struct strings){});
+	comparisons_t changes =
+		compare_runs(&old, &new, (struct method){ &(struct strings){}, ALPHA });
 	bool regression = is_regression(changes.at, 0.05);
 
 	free(changes.at);

@@ -22,9 +22,11 @@ static int check_regions(const struct options *options)
 		return fail("regions take at most 4,095 bytes of names, and 64 threads with -t");
 	if (!processes && !options->argv)
 		return fail("regions need a program: give -p or a command");
-	if (options->command->id & (EVENTS | BRANCHES) || options->stacks || options->budget > 0)
-		return fail("regions have no probes, so they do not go with events, branches, "
-			    "--stack or --max-overhead");
+	if (options->command->id & (EVENTS | BRANCHES | EXPLAIN) || options->stacks ||
+	    options->budget > 0)
+		return fail(
+			"regions have no probes, so they do not go with events, branches, explain, "
+			"--stack or --max-overhead");
 	if (options->cgroup || CPU_COUNT(&options->cpus) ||
 	    splits_mask(&options->splits) >> SPLIT_CPU)
 		return fail("a region knows only its thread and process, so it does not go with "
@@ -67,6 +69,15 @@ static int check_saved(const struct options *options)
 		       : 0;
 }
 
+static int check_compare(const struct options *options)
+{
+	if (!options->old || !options->new || options->argv ||
+	    !(options->targets.count + options->regions.count))
+		return fail("compare takes a function and two commands, as in: parse --old "
+			    "'./app-old input' --new './app-new input'");
+	return options->repeats == 1 ? fail("compare needs at least 2 runs of each command") : 0;
+}
+
 int options_check(const struct options *options)
 {
 	const struct command *command = options->command;
@@ -75,6 +86,11 @@ int options_check(const struct options *options)
 		return 0;
 	if (command->id & SAVED)
 		return check_saved(options);
+	if (command->id == COMPARING)
+		return check_compare(options);
+	if (options->repeats && (!options->argv || options->interval))
+		return fail("-r runs a command again and again, so it needs one after --, and does "
+			    "not go with -I");
 	if (options->user && !options->argv)
 		return fail("--user is for a command. Give one after --");
 	if (options->argv && !*options->argv)
@@ -84,7 +100,7 @@ int options_check(const struct options *options)
 	if (options->regions.count && check_regions(options))
 		return -1;
 	if (!options->targets.count && !options->regions.count && !options->list_events &&
-	    command->id & (REPORTS | TRACE | BRANCHES | SERVE | LIST))
+	    command->id & (REPORTS | TRACE | BRANCHES | SERVE | LIST | EXPLAIN))
 		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
 			    "--help",
 			    command->name, command->name);

@@ -38,6 +38,12 @@ void add_default_events(const struct options *options, struct events *events, st
 	if (options->event_lists.count || options->command->id == BRANCHES || options->query.key)
 		return;
 	bool pmu = counter_works("cycles");
+
+	/* It has the time off the CPU, which is all that a stand-in for cycles tells. */
+	if (options->command->id == EXPLAIN && !pmu) {
+		events_add(events, "page-faults");
+		return;
+	}
 	SCOPED char *list = pmu ? concat("cycles", whose, ",instructions", whose, NULL)
 				: concat(counter_substitute(), whose, NULL);
 
@@ -48,6 +54,10 @@ void add_default_events(const struct options *options, struct events *events, st
 		APPEND(*notes,
 		       formatted("this machine has no PMU, so %s stands in for cycles", list));
 	}
+	/* They tell more work from slower work. */
+	if (options->command->id == EXPLAIN)
+		events_add(events, counter_works("cache-misses") ? "cache-misses,page-faults"
+								 : "page-faults");
 	/* Last, as the first event leads the report and is the one of --folded. */
 	if (options->callees && !options->off_cpu && !options->regions.count)
 		events_add(events, "off-cpu");

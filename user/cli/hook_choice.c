@@ -10,7 +10,7 @@ const char *hooks_obstacle(const struct options *options)
 		off_cpu |= strstr(*list, "off-cpu") != NULL;
 	if (!options->argv || options->pids.count || options->tids.count)
 		return "hooks go into a command as it starts. Give one after --, and no -p or -t";
-	if (!options->targets.count || options->command->id & (EVENTS | BRANCHES))
+	if (!options->targets.count || options->command->id & (EVENTS | BRANCHES | EXPLAIN))
 		return "--hook needs a function to hook, such as libc:malloc";
 	if (options->cgroup || CPU_COUNT(&options->cpus) ||
 	    splits_have(&options->splits, SPLIT_CPU) || splits_have(&options->splits, SPLIT_CGROUP))

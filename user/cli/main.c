@@ -28,6 +28,11 @@ static const struct command commands[] = {
 	  "  time...   each event, or - if it could not be read\n"
 	  "  name      the function, and the reason if the call was not measured",
 	  TRACE, run_stream },
+	{ "explain", MEASURED_ARGUMENTS, "why the slow calls are slow",
+	  "Sets the slow calls beside the typical ones: where they ran, where they blocked,\n"
+	  "and how long they waited for a CPU. Slow calls are those that reach --min, or\n"
+	  "else the slowest 1%.",
+	  EXPLAIN, run_explain },
 	{ "events", "-e EVENT [TARGET...] [OPTIONS] [-- COMMAND ARGS]",
 	  "a row for each occurrence of an event",
 	  "Prints a row for each occurrence; with targets, for those inside them. Columns:\n"
@@ -60,6 +65,12 @@ static const struct command commands[] = {
 	  "Prints the change in calls and in percentiles of each function and event, and\n"
 	  "marks those that are beyond noise. With -e, only those events are compared.",
 	  DIFF, run_diff },
+	{ "compare", "TARGET... --old COMMAND --new COMMAND [OPTIONS]",
+	  "whether a change has made a function faster",
+	  "Runs the two commands in turns, until it can tell or about ten seconds have\n"
+	  "passed, and says how the median has changed. It takes hooks where it can, and\n"
+	  "then needs no root.",
+	  COMPARING, run_compare },
 	{ "serve", MEASURED_ARGUMENTS, "a Prometheus endpoint",
 	  "Measures until it is stopped, and answers GET /metrics with the totals so far.", SERVE,
 	  run_serve },

@@ -34,7 +34,8 @@ static int take(struct options *options, int key, const char *word)
 	const struct flag *flag = flag_of(key == ':' ? optopt : key);
 	const char *command = options->command->name;
 
-	if (key == 1 && starts_with(optarg, REGION) && options->command->id & MEASURING)
+	if (key == 1 && starts_with(optarg, REGION) &&
+	    options->command->id & (MEASURING | COMPARING))
 		return APPEND(options->regions, xstrdup(optarg + strlen(REGION))) ? 0 : -1;
 	if (key == 1)
 		return APPEND(options->targets, xstrdup(optarg)) ? 0 : -1;
@@ -82,7 +83,8 @@ int options_parse(struct options *options, const struct command *command, int co
 			return -1;
 	if (!strcmp(words[optind - 1], "--"))
 		options->argv = words + optind;
-	options->tree |= options->format == FORMAT_FOLDED || options->callees;
+	options->tree |=
+		(options->format == FORMAT_FOLDED && command->id == STAT) || options->callees;
 	return options_check(options);
 }
 

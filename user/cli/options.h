@@ -24,6 +24,8 @@ enum command_id {
 	REPORT = 1 << 8,
 	DIFF = 1 << 9,
 	SERVE = 1 << 10,
+	EXPLAIN = 1 << 11,
+	COMPARING = 1 << 12,
 };
 
 struct options;
@@ -42,8 +44,9 @@ struct options {
 	struct strings words; /* all, as they were given */
 	char **argv;	      /* after "--" */
 	const char *cgroup, *output, *ready_file, *user, *listen, *base;
+	const char *old, *new;		    /* commands */
 	uint64_t duration, delay, interval; /* in ns */
-	uint64_t limit, skip, period, callees;
+	uint64_t limit, skip, period, callees, repeats;
 	double budget, allowed; /* the second is NAN if it was not given */
 	enum hardware hardware;
 	struct splits splits;

@@ -3,8 +3,11 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/repeats.h"
 #include "cli/run.h"
 #include "support/system.h"
+#include "view/explain.h"
+#include "view/html.h"
 #include "view/report.h"
 
 #include <inttypes.h>
@@ -18,8 +21,14 @@ void report_print(FILE *file, const struct options *options, struct profile *pro
 	profile_tidy(profile);
 	if (options->format == FORMAT_JSON)
 		print_json(file, profile);
+	else if (options->format == FORMAT_MARKDOWN)
+		print_markdown(file, profile);
+	else if (options->format == FORMAT_HTML)
+		print_html(file, &(struct saved){ *profile, .runs = 1 }, NULL);
 	else if (options->format == FORMAT_FOLDED)
-		print_folded(file, profile);
+		(profile->explains ? print_explanations_folded : print_folded)(file, profile);
+	else if (profile->explains && !options->format && !histograms)
+		print_explanations(file, profile, &style);
 	else if (profile->branches && options->format == FORMAT_CSV)
 		print_branches_csv(file, profile);
 	else if (profile->branches && !histograms)
@@ -28,6 +37,26 @@ void report_print(FILE *file, const struct options *options, struct profile *pro
 		print_csv(file, profile, profile->interval == in_series, histograms);
 	else
 		(histograms ? print_histograms : print_table)(file, profile, &style);
+}
+
+/* Opens the output, unless it is open. */
+static int write_to(struct output *output, const struct options *options, struct profile *profile)
+{
+	int error = output->file ? 0 : output_open(output, options->output, false);
+
+	if (!error) {
+		report_print(output->file, options, profile);
+		error = output_close(output);
+	}
+	/* A run cannot be made again. */
+	if (error && output->name)
+		report_print(stdout, options, profile);
+	return error;
+}
+
+int report_write(const struct options *options, struct profile *profile)
+{
+	return write_to(&(struct output){}, options, profile);
 }
 
 /* Even without -I, callers are named every second, while their processes can still be read. */
@@ -57,38 +86,36 @@ static void measure(struct run *run, FILE *intervals, struct profile *total)
 	total->started_ns = run->blank.started_ns;
 }
 
-static int measure_and_print(struct run *run)
+static int measure_and_print(struct run *run, FILE *file)
 {
 	const struct options *options = run->options;
-	struct output output = {};
+	struct output output = { file };
 
 	if ((options->interval && output_open(&output, options->output, true)) || run_start(run))
 		return EXIT_FAILURE;
 	struct profile total = profile_like(&run->blank);
 
-	measure(run, output.file, &total);
-	int error = output.file ? 0 : output_open(&output, options->output, false);
+	measure(run, options->interval ? output.file : NULL, &total);
+	int error = write_to(&output, options, &total);
 
-	if (!error) {
-		report_print(output.file, options, &total);
-		error = output_close(&output);
-	}
-	/* A run cannot be made again. */
-	if (error && output.name)
-		report_print(stdout, options, &total);
 	profile_free(&total);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int run_report(struct options *options)
+int report_run(const struct options *options, FILE *file)
 {
 	struct run run;
 	int status = run_prepare(&run, options);
 
 	run.plan.intervals = options->interval || splits_have(&options->splits, SPLIT_CALLER) ||
 			     options->command->id == BRANCHES;
-	status = status ?: run_attach(&run) ?: measure_and_print(&run);
+	status = status ?: run_attach(&run) ?: measure_and_print(&run, file);
 	return run_finish(&run, status);
+}
+
+int run_report(struct options *options)
+{
+	return options->repeats > 1 ? run_repeated(options) : report_run(options, NULL);
 }
 
 int run_branches(struct options *options)

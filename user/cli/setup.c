@@ -179,7 +179,9 @@ static void describe(struct run *run)
 			?: read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
 	run->blank = (struct profile){
 		.splits = run->plan.splits,
-		.minimum = run->minimum,
+		.minimum = run->plan.explains ? NULL : run->minimum,
+		.slow_from = run->plan.explains ? run->minimum : NULL,
+		.explains = run->plan.explains,
 		.where = run->query.where.text,
 		.per = run->query.per.text,
 		.key = run->options->query.key,

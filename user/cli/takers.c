@@ -22,7 +22,8 @@ bool take_switch(void *field, const char *value)
 
 bool take_format(void *field, const char *value)
 {
-	static const char *const names[] = { "", "json", "csv", "chrome", "folded", "html" };
+	static const char *const names[] = { "",       "json", "csv",	  "chrome",
+					     "folded", "html", "markdown" };
 	enum format *format = field, chosen = choose(value, names, ARRAY_SIZE(names));
 
 	return (!*format || *format == chosen) && (*format = chosen);
@@ -90,6 +91,11 @@ bool take_positive(void *field, const char *value)
 bool take_depth(void *field, const char *value)
 {
 	return take_positive(field, value ?: "1") && *(uint64_t *)field <= MAX_DEPTH;
+}
+
+bool take_repeats(void *field, const char *value)
+{
+	return take_positive(field, value) && *(uint64_t *)field <= MOST_RUNS;
 }
 
 bool take_percent(void *field, const char *value)

@@ -49,6 +49,7 @@ static void interact(struct top *top)
 			break;
 		if (wake == WAKE_TIME)
 			top_refresh(top);
+		top_explain_poll(top);
 		keys_read(top);
 		next = top->run.collected_at > top->run.blank.started_ns
 			       ? top->run.collected_at + period_of(top)
@@ -56,6 +57,8 @@ static void interact(struct top *top)
 	}
 	screen_close();
 	diag_hold(false);
+	top_explain_stop(top);
+	free(top->screen.explanation);
 	strings_free(&top->screen.key_help);
 }
 
@@ -129,7 +132,7 @@ int run_top(struct options *options)
 	int status = run_prepare(run, options);
 
 	run->plan.intervals = run->plan.split_on_demand = true;
-	run->plan.splits = (struct splits){ 1, { SPLIT_THREAD } };
+	splits_parse(&run->plan.splits, "thread");
 	if (!status && !run->targets.count && !options->regions.count) {
 		events_add(&run->sampled, counter_works("cycles") ? "cycles" : "cpu-clock");
 		run->plan.stream = STREAM_SAMPLES;

@@ -3,6 +3,7 @@
 #include <curses.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "cli/output.h"
 #include "support/diag.h"
@@ -19,6 +20,7 @@ static void turn_to(struct top *top, enum page page)
 {
 	const struct line *line = top->table.selected;
 
+	top_explain_stop(top);
 	top->screen.page = page;
 	top_table_forget_threads(&top->table);
 	session_split(top->run.session, page == PAGE_DETAIL && line ? line->subject : NULL);
@@ -29,6 +31,11 @@ static void move_selection(struct top *top, int key)
 	int distance = key == KEY_PPAGE || key == KEY_NPAGE ? screen_page_size() : 1;
 	bool up = key == KEY_UP || key == 'k' || key == KEY_PPAGE || key == KEY_HOME;
 
+	if (top->screen.page == PAGE_EXPLAIN) {
+		top->screen.scrolled +=
+			up ? -MIN((size_t)distance, top->screen.scrolled) : (size_t)distance;
+		return;
+	}
 	if (key == KEY_HOME || key == KEY_END)
 		distance = INT_MAX;
 	top_table_move(&top->table, up ? -distance : distance);
@@ -45,10 +52,46 @@ static void change_sort(struct top *top, int key)
 	while (!column_is_shown(table, &columns[table->sort_column]));
 }
 
+/* `name` is the function whose callers are to be shown, or NULL to go one step back. */
+static void change_focus(struct top *top, const char *name)
+{
+	struct strings *callees = &top->table.callees;
+
+	top_refresh(top);
+	if (name)
+		APPEND(*callees, xstrdup(name));
+	else
+		free(callees->at[--callees->count]);
+	session_focus(top->run.session, callees);
+	top_table_forget_samples(&top->table);
+	top->table.filter[0] = '\0';
+	turn_to(top, PAGE_TABLE);
+}
+
+static void show_callers(struct top *top, int key)
+{
+	(void)key;
+	if (top->table.sampled_event && top->table.selected)
+		change_focus(top, top->table.selected->name);
+	else
+		say(top, "Callers come from samples. Start top with no targets, or use stat --by "
+			 "caller");
+}
+
+static void explain(struct top *top, int key)
+{
+	(void)key;
+	turn_to(top, PAGE_EXPLAIN);
+	top_explain(top);
+}
+
 static void turn_page(struct top *top, int key)
 {
 	enum page page = key == '?' ? PAGE_HELP : PAGE_DETAIL;
 
+	if (key == ESCAPE && top->screen.page == PAGE_TABLE && !*top->table.filter &&
+	    top->table.callees.count)
+		change_focus(top, NULL);
 	if (key == ESCAPE && top->screen.page == PAGE_TABLE)
 		top->table.filter[0] = '\0';
 	turn_to(top, key == ESCAPE || top->screen.page == page ? PAGE_TABLE : page);
@@ -153,6 +196,11 @@ static const struct {
 	  "open and close the histogram and threads",
 	  turn_page },
 	{ { 'p' }, "p", "put exact probes on a sampled function, or take them off", toggle_probes },
+	{ { 'c' },
+	  "c",
+	  "show a sampled function's callers in its place; Esc goes back",
+	  show_callers },
+	{ { 'x' }, "x", "explain why a function's slowest calls are slow", explain },
 	{ { '<', '>', KEY_LEFT, KEY_RIGHT },
 	  "< >",
 	  "sort by another column, marked +",

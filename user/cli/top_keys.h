@@ -9,8 +9,16 @@ struct top {
 	struct top_table table;
 	struct screen screen;
 	struct profile pending; /* collected and not yet shown */
+	pid_t explainer;	/* a funcstat explain that is at work, or 0 */
+	int explanation;	/* the file that it writes to */
 	bool quit;
 };
+
+/* top_explain.c: starts to explain the selected function, sees whether that is done, and ends it.
+ */
+void top_explain(struct top *top);
+void top_explain_poll(struct top *top);
+void top_explain_stop(struct top *top);
 
 /* Handles all the keys that wait. */
 void keys_read(struct top *top);

@@ -88,6 +88,7 @@ static void configure(struct probes *probes)
 		.budget = plan->budget > 0,
 		.paths = plan->paths && !plan->hardware,
 		.stacks = plan->stacks,
+		.explains = plan->explains,
 		.formulas = plan->query->bindings.count,
 		.shows = plan_shows_values(plan),
 		.per = plan->query->per.root,
@@ -145,6 +146,7 @@ static void size_maps(const struct probes *probes)
 		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
 		{ maps->windows, settings->budget ? probes->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
+		{ maps->places, settings->explains || stream == STREAM_SAMPLES ? 2 : 1 },
 		{ maps->formulas, probes->plan->query->bindings.count + 1 },
 		{ maps->row_givens,
 		  splits_have(&probes->plan->splits, SPLIT_VALUE) ? MAX_KEYED_ROWS : 1 },
@@ -156,7 +158,8 @@ static void size_maps(const struct probes *probes)
 		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES ||
 						 probes->plan->hardware == HARDWARE_LBR
 					 ? RING_BYTES
-					 : settings->page_size },
+				 : stream == STREAM_SAMPLES ? RING_BYTES / 4
+							    : settings->page_size },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
@@ -170,7 +173,8 @@ static void choose_programs(struct probes *probes)
 	const struct plan *plan = probes->plan;
 	const typeof(probes->bpf->progs) *programs = &probes->bpf->progs;
 	bool sampling = plan->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
-	bool counts = probes->settings->values > 1 && (sampling || plan->targets->count);
+	bool counts = plan->explains ||
+		      (probes->settings->values > 1 && (sampling || plan->targets->count));
 	bool inside_kernel = false;
 	struct bpf_program *program;
 
@@ -196,6 +200,8 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_page_fault, user && probes->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, plan->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, sampling);
+	bpf_program__set_autoload(programs->on_running, plan->explains);
+	bpf_program__set_autoload(programs->on_waking, plan->explains);
 	/* The largest maps. Such a kernel allocates safely in BPF, and no probe is in its way. */
 	if (probes->uprobe_multi && !kernel && !inside_kernel) {
 		bpf_map__set_map_flags(probes->bpf->maps.threads, BPF_F_NO_PREALLOC);

@@ -249,6 +249,11 @@ static void split(void *self, const struct subject *subject)
 	((struct probes *)self)->control->split_target = subject ? subject->order : NO_TARGET;
 }
 
+static void focus(void *self, const struct strings *callees)
+{
+	samples_focus(self, callees);
+}
+
 static const hot_spots_t *hot_spots(const void *self)
 {
 	return samples_hot_spots(self);
@@ -306,5 +311,5 @@ const struct backend probe_backend = {
 	.collect = collect,
 	.status = add_status,
 	.close = close_probes,
-	.live = &(const struct live_backend){ add_probes, remove_probes, split, hot_spots },
+	.live = &(const struct live_backend){ add_probes, remove_probes, split, focus, hot_spots },
 };

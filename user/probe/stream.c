@@ -8,7 +8,8 @@
 #include "probe/branches/hardware.h"
 #include "probe/branches/paths.h"
 #include "probe/links.h"
-#include "process/unwind.h"
+#include "probe/samples.h"
+#include "process/stack_names.h"
 #include "support/system.h"
 
 /* A prime, so that it keeps step with no timer. */
@@ -25,6 +26,7 @@ struct record_stream {
 	ARRAY(struct ring) rings; /* of the sampled event */
 	uint64_t throttled;
 	struct unwinder *unwinder;
+	struct stack_names *stack_names;
 	struct paths *paths;
 	struct cpu_branches *cpu_branches;
 };
@@ -53,16 +55,70 @@ static int attach_sampler(struct probes *probes, const struct bpf_program *progr
 	return 0;
 }
 
+static void read_long_parts(struct probes *probes, const struct long_record *record,
+			    struct traced_call *call)
+{
+	call->delays = record->delays;
+	call->outermost = record->outermost;
+	if (record->has_given)
+		query_show(probes->plan->query, &record->given, call);
+	if (record->call.type != RECORD_STACK)
+		return;
+	const struct unwound *stack =
+		unwind(probes->stream->unwinder, (pid_t)record->call.pid, &record->stack);
+
+	EACH (frame, stack->frames)
+		APPEND(call->stack, location_name(frame));
+}
+
+/* The time of the probes is in no call's figures, so their samples are in none either. */
+static bool is_in_probe(const struct named_stack *stack)
+{
+	static const char *const handlers[] = { "*uprobe*", "*uretprobe*", "*kprobe*",
+						"*fprobe*", "*exc_int3",   "*exc_debug*",
+						"el0_dbg",  "bpf_prog_*",  "__bpf_prog_*",
+						NULL };
+
+	for (size_t i = 0; stack && i < stack->kernel; i++)
+		if (is_listed(stack->frames.at[i], handlers))
+			return true;
+	return false;
+}
+
+static void read_place(struct probes *probes, const struct place_record *record)
+{
+	struct record_stream *stream = probes->stream;
+	struct stint stint = { record->type == RECORD_BLOCK ? BLOCKED : RUNNING, record->tid,
+			       record->time };
+
+	if (probes->plan->stream == STREAM_SAMPLES) {
+		samples_add_caller(probes, stream->unwinder, record);
+		return;
+	}
+	if (record->has_stack)
+		stint.stack = stack_name(stream->stack_names, (pid_t)record->pid, &record->stack);
+	if (stint.state == BLOCKED || !is_in_probe(stint.stack))
+		stream->reader->stint(stream->reader->context, &stint);
+}
+
+static void read_resume(const struct stream_reader *reader, const struct resume_record *record)
+{
+	if (record->delays.blocked)
+		reader->stint(reader->context,
+			      &(struct stint){ BLOCKED, record->tid, record->time,
+					       record->delays.blocked, .other = record->waker });
+	reader->stint(reader->context,
+		      &(struct stint){ WAITING, record->tid, record->time, record->delays.waiting,
+				       .other = record->competitor });
+}
+
 static void read_call(struct probes *probes, const struct call_record *record)
 {
 	const struct stream_reader *reader = probes->stream->reader;
 	struct traced_call call = { record, &probes->probed[record->row].subject };
 
-	if (record->type == RECORD_STACK)
-		call.stack = unwind(probes->stream->unwinder, (const void *)record);
-	if (probes->settings->shows)
-		query_show(probes->plan->query, &((const struct given_record *)record)->given,
-			   &call);
+	if (record->type == RECORD_LONG || record->type == RECORD_STACK)
+		read_long_parts(probes, (const void *)record, &call);
 	if (record->type == RECORD_PATH)
 		paths_end_call(probes->stream->paths, (const void *)record, &call, reader);
 	else
@@ -96,6 +152,13 @@ static int read_record(void *context, void *data, __attribute__((unused)) size_t
 	case RECORD_STEP:
 		paths_add_step(stream->paths, data);
 		break;
+	case RECORD_SAMPLE:
+	case RECORD_BLOCK:
+		read_place(probes, data);
+		break;
+	case RECORD_RESUME:
+		read_resume(stream->reader, data);
+		break;
 	case RECORD_EVENT:
 		read_occurrence(probes, data);
 		break;
@@ -120,16 +183,20 @@ int stream_open(struct probes *probes)
 		return -1;
 	if (plan->stream == STREAM_NONE && !plan->hardware)
 		return 0;
-	if (plan->stream == STREAM_SAMPLES)
-		return attach_sampler(probes, programs->on_sample, plan->sampled, 0);
 	stream->records =
 		ring_buffer__new(bpf_map__fd(probes->bpf->maps.records), read_record, probes, NULL);
 	if (!stream->records)
 		return fail("cannot map the ring buffer: %s", strerror(errno));
 	if (plan->hardware)
 		return (stream->cpu_branches = cpu_branches_open(probes)) ? 0 : -1;
-	if (plan->stacks)
+	if (plan->stacks || plan->sampled)
 		stream->unwinder = unwinder_new(plan->symbolizer);
+	if (plan->stream == STREAM_SAMPLES)
+		return attach_sampler(probes, programs->on_sample, plan->sampled, 0);
+	if (plan->explains) {
+		stream->stack_names = stack_names_new(stream->unwinder);
+		return attach_sampler(probes, programs->on_running, plan->sampled, 0);
+	}
 	if (plan->paths)
 		stream->paths = paths_new(probes);
 	if (plan->stream == STREAM_CALLS)
@@ -150,6 +217,8 @@ int stream_read(struct probes *probes, const struct stream_reader *reader)
 
 	stream->reader = reader;
 	stream->rows_read = 0;
+	if (probes->plan->explains)
+		probes->control->shows_from = reader->shows_from;
 	if (probes->plan->symbolizer)
 		symbolizer_poll(probes->plan->symbolizer);
 	ring_buffer__consume(stream->records);
@@ -166,6 +235,7 @@ void stream_status(const struct probes *probes, struct session_status *status)
 
 	status->lost += probes->status->lost +
 			(stream->cpu_branches ? cpu_branches_lost(stream->cpu_branches) : 0);
+	status->lost_places += probes->status->lost_places;
 	status->throttled += stream->throttled;
 }
 
@@ -180,6 +250,7 @@ void stream_close(struct probes *probes)
 		ring_close(ring);
 	free(stream->rings.at);
 	cpu_branches_close(stream->cpu_branches);
+	stack_names_free(stream->stack_names);
 	unwinder_free(stream->unwinder);
 	paths_free(stream->paths);
 	free(stream);

@@ -6,6 +6,7 @@
 
 #include "binary/kallsyms.h"
 #include "process/mapping_events.h"
+#include "process/perf_map.h"
 #include "support/system.h"
 
 enum {
@@ -23,6 +24,7 @@ struct region {
 struct space {
 	pid_t pid, parent;
 	ARRAY(struct region) regions;
+	struct perf_map jit;
 	uint64_t read_at;
 	bool ended;
 };
@@ -52,6 +54,7 @@ static void free_space(void *pointer)
 	EACH (region, space->regions)
 		free(region->mapping.path);
 	free(space->regions.at);
+	perf_map_free(&space->jit);
 	free(space);
 }
 
@@ -174,11 +177,15 @@ struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64
 		symbolizer_know(symbolizer, pid);
 		region = find_region(symbolizer, pid, address);
 	}
-	if (!region)
-		return place;
-	if (!region->opened)
+	if (region && !region->opened) {
 		region->object = mapping_open(&symbolizer->catalog, pid, &region->mapping);
-	region->opened = true;
+		region->opened = true;
+	}
+	if ((!region || !region->object) &&
+	    (place.jit_name = perf_map_name(&space_of(symbolizer, pid)->jit, pid, address)))
+		place.object_name = "JIT";
+	if (!region || place.jit_name)
+		return place;
 	place.object_name = region->mapping.path;
 	place.object = region->object;
 	if (place.object) {
@@ -193,6 +200,8 @@ char *location_name(const struct location *place)
 {
 	const char *object = lbasename(place->object_name);
 
+	if (place->jit_name)
+		return xstrdup(place->jit_name);
 	if (place->symbol)
 		return function_name(place->object ? &place->object->symbols : kernel_symbols(),
 				     place->symbol);

@@ -10,6 +10,7 @@ struct location {
 	const struct symbol *symbol; /* or NULL */
 	const char *object_name;
 	uint64_t address; /* as linked */
+	const char *jit_name;
 };
 
 struct symbolizer *symbolizer_new(void);

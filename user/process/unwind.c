@@ -7,7 +7,7 @@
 
 enum {
 	MOST_FRAMES = 128,
-	KEPT_PROCESSES = 16
+	KEPT_PROCESSES = 61
 };
 
 /* arm64 signs return addresses in their top bits. */
@@ -19,9 +19,10 @@ struct unwinder {
 		pid_t pid;
 		Dwfl *dwfl;
 	} processes[KEPT_PROCESSES], *process;
-	const struct stack_record *record;
-	struct strings names;
-	bool stale; /* a module of the process has been replaced, as by exec */
+	const struct stack_copy *record;
+	struct unwound found;
+	ARRAY(struct stack_word) words; /* all that have been read */
+	bool stale;			/* a module of the process has been replaced, as by exec */
 };
 
 struct unwinder *unwinder_new(struct symbolizer *symbolizer)
@@ -34,8 +35,13 @@ struct unwinder *unwinder_new(struct symbolizer *symbolizer)
 
 void unwinder_free(struct unwinder *unwinder)
 {
-	for (int i = 0; unwinder && i < KEPT_PROCESSES; i++)
+	if (!unwinder)
+		return;
+	for (int i = 0; i < KEPT_PROCESSES; i++)
 		dwfl_end(unwinder->processes[i].dwfl);
+	free(unwinder->found.frames.at);
+	free(unwinder->found.returns.at);
+	free(unwinder->words.at);
 	free(unwinder);
 }
 
@@ -47,10 +53,27 @@ static pid_t only_thread(__attribute__((unused)) Dwfl *dwfl, void *unwinder, voi
 	return first;
 }
 
+static bool read_word(const struct stack_copy *copy, uint64_t offset, uint64_t *value)
+{
+	if (offset >= (uint64_t)copy->user_size || copy->user_size - offset < sizeof(*value))
+		return false;
+	memcpy(value, copy->user + offset, sizeof(*value));
+	*value &= ADDRESS_MASK;
+	return true;
+}
+
+bool stack_has(const struct stack_copy *copy, const struct stack_word *words, size_t count)
+{
+	for (uint64_t value; count--; words++)
+		if (!read_word(copy, words->offset, &value) || value != words->value)
+			return false;
+	return true;
+}
+
 static bool read_stack(__attribute__((unused)) Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *value,
 		       void *context)
 {
-	const struct stack_record *record = ((struct unwinder *)context)->record;
+	const struct stack_copy *record = ((struct unwinder *)context)->record;
 	uint64_t offset = address - (record->sp & -STACK_PIECE);
 
 	*value = 0;
@@ -59,16 +82,15 @@ static bool read_stack(__attribute__((unused)) Dwfl *dwfl, Dwarf_Addr address, D
 		*value = record->fp;
 		return true;
 	}
-	if (offset >= (uint64_t)record->user_size || record->user_size - offset < sizeof(*value))
+	if (!read_word(record, offset, value))
 		return false;
-	memcpy(value, record->user + offset, sizeof(*value));
-	*value &= ADDRESS_MASK;
+	APPEND(((struct unwinder *)context)->words, { offset, *value });
 	return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
-	const struct stack_record *record = ((struct unwinder *)context)->record;
+	const struct stack_copy *record = ((struct unwinder *)context)->record;
 
 	dwfl_thread_state_register_pc(thread, record->ip);
 	return dwfl_thread_state_registers(thread, DWARF_SP, 1, &(Dwarf_Word){ record->sp }) &&
@@ -102,23 +124,28 @@ static struct location locate(struct unwinder *unwinder, uint64_t address)
 static int add_frame(Dwfl_Frame *frame, void *context)
 {
 	struct unwinder *unwinder = context;
+	struct unwound *found = &unwinder->found;
+	bool first = found->frames.count == found->kernel;
 	Dwarf_Addr address;
+	Dwarf_Word sp;
 
-	if (!dwfl_frame_pc(frame, &address, NULL) || !address)
+	if (!dwfl_frame_pc(frame, &address, NULL) || !address ||
+	    (!first && !dwfl_frame_reg(frame, DWARF_SP, &sp) && sp >= unwinder->record->limit))
 		return DWARF_CB_ABORT;
+	EACH (word, unwinder->words)
+		if (word->value == address)
+			APPEND(found->returns, *word);
+	unwinder->words.count = 0;
 	/* A return address is just past its call, which may end the function. */
-	struct location location = locate(unwinder, address - (address != unwinder->record->ip));
-
-	APPEND(unwinder->names, location_name(&location));
-	return unwinder->names.count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+	APPEND(found->frames, locate(unwinder, address - !first));
+	return found->frames.count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-static void add_user_frames(struct unwinder *unwinder, bool afresh)
+static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
 {
 	static const Dwfl_Callbacks files = { .find_debuginfo = dwfl_build_id_find_debuginfo };
 	static const Dwfl_Thread_Callbacks stack = { only_thread, .memory_read = read_stack,
 						     .set_initial_registers = set_registers };
-	pid_t pid = (pid_t)unwinder->record->call.pid;
 	struct process_modules *process = unwinder->process =
 		&unwinder->processes[pid % KEPT_PROCESSES];
 
@@ -128,41 +155,41 @@ static void add_user_frames(struct unwinder *unwinder, bool afresh)
 	}
 	unwinder->stale = false;
 	struct location first = locate(unwinder, unwinder->record->ip);
-	size_t before = unwinder->names.count;
 
 	if (dwfl_pid(process->dwfl) < 0)
 		dwfl_attach_state(process->dwfl, NULL, pid, &stack, unwinder);
 	dwfl_getthread_frames(process->dwfl, 1, add_frame, unwinder);
-	if (unwinder->names.count == before)
-		APPEND(unwinder->names, location_name(&first));
+	if (unwinder->found.frames.count == unwinder->found.kernel)
+		APPEND(unwinder->found.frames, first);
 }
 
-static void add_kernel_frames(struct symbolizer *symbolizer, const struct stack_record *record,
-			      struct strings *names)
+static void add_kernel_frames(struct unwinder *unwinder)
 {
-	static const char *const probes[] = { "bpf_*", "*rethook*", "*ftrace*", "[[]*", NULL };
+	static const char *const probes[] = { "bpf_*",	   "__bpf_*",  "__traceiter_*",
+					      "*rethook*", "*ftrace*", NULL };
+	const struct stack_copy *copy = unwinder->record;
+	struct unwound *found = &unwinder->found;
 
-	for (int i = 0; i < record->kernel_size / (int)sizeof(*record->kernel); i++) {
-		struct location place = symbolizer_find(symbolizer, 0, record->kernel[i] - 1);
-		char *name = location_name(&place);
+	for (int i = 0; i < copy->kernel_size / (int)sizeof(*copy->kernel); i++) {
+		struct location place =
+			symbolizer_find(unwinder->symbolizer, 0, copy->kernel[i] - !!i);
 
-		if (!names->count && is_listed(name, probes))
-			free(name);
-		else
-			APPEND(*names, name);
+		if (found->frames.count || (place.symbol && !is_listed(place.symbol->name, probes)))
+			APPEND(found->frames, place);
 	}
+	found->kernel = found->frames.count;
 }
 
-struct strings unwind(struct unwinder *unwinder, const struct stack_record *record)
+const struct unwound *unwind(struct unwinder *unwinder, pid_t pid, const struct stack_copy *copy)
 {
-	unwinder->record = record;
+	unwinder->record = copy;
 	for (bool afresh = false;; afresh = true) {
-		unwinder->names = (struct strings){};
-		add_kernel_frames(unwinder->symbolizer, record, &unwinder->names);
-		if (record->user_size && record->ip)
-			add_user_frames(unwinder, afresh);
+		unwinder->found.frames.count = unwinder->found.returns.count =
+			unwinder->words.count = 0;
+		add_kernel_frames(unwinder);
+		if (copy->user_size && copy->ip)
+			add_user_frames(unwinder, pid, afresh);
 		if (afresh || !unwinder->stale)
-			return unwinder->names;
-		strings_free(&unwinder->names);
+			return &unwinder->found;
 	}
 }

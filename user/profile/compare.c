@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "profile/estimate.h"
+
 /* Standard deviations of a percentile's rank, and the calls below which it says nothing. */
 enum {
 	CONFIDENCE = 3,
@@ -11,6 +13,22 @@ enum {
 };
 
 const int compared_percents[PERCENTILES] = { 50, 90, 99 };
+const char *const direction_names[] = { "unsure", "lower", "higher", "same" };
+
+/* What noise_bound() was given. */
+static double error_of(uint64_t noise)
+{
+	return (double)noise / (double)noise_bound(1);
+}
+
+/* The shares of the old figure that those differences can be. */
+static void set_range(struct change *change, double least, double most, double error)
+{
+	bool known = !change->is_noise[OLD] && !change->is_noise[NEW];
+
+	change->low = !known ? NAN : least ? least / (change->old + copysign(error, least)) : 0;
+	change->high = !known ? NAN : most ? most / (change->old - copysign(error, most)) : 0;
+}
 
 static struct change compare_at(const struct histogram *old, const struct histogram *new,
 				int percent)
@@ -31,9 +49,61 @@ static struct change compare_at(const struct histogram *old, const struct histog
 		low[i] = (double)histogram_bounds(both[i], fmax(percent - play, 0)).lowest;
 		high[i] = (double)histogram_bounds(both[i], fmin(percent + play, 100)).highest;
 	}
-	return (struct change){ value[0], value[1],
-				enough &&
-					fmax(low[1] - high[0], low[0] - high[1]) > (double)noise };
+	struct change change = { value[0],
+				 value[1],
+				 enough && fmax(low[1] - high[0], low[0] - high[1]) > (double)noise,
+				 { value[0] < (double)old->noise, value[1] < (double)new->noise },
+				 NAN,
+				 NAN };
+
+	if (enough)
+		set_range(&change, low[1] - high[0] - (double)noise,
+			  high[1] - low[0] + (double)noise, 0);
+	return change;
+}
+
+static struct change compare_sums(const struct histogram *const values[SIDES],
+				  enum statistic statistic)
+{
+	return (struct change){ histogram_statistic(values[OLD], statistic),
+				histogram_statistic(values[NEW], statistic),
+				false,
+				{ histogram_is_unsure(values[OLD], statistic),
+				  histogram_is_unsure(values[NEW], statistic) },
+				NAN,
+				NAN };
+}
+
+/* A row's calls in one of the runs. One without labels has all of its function's. The caller frees
+ * it. */
+static struct histogram values_in(const struct profile *run, const struct row *wanted, size_t v)
+{
+	struct histogram values = {};
+
+	EACH (row, run->rows)
+		if (row->subject == wanted->subject &&
+		    (!wanted->labels.count || !labels_compare(&row->labels, &wanted->labels)))
+			histogram_merge(&values, &row->values[v]);
+	return values;
+}
+
+double spread_between_runs(const struct profile *profile, const struct row *row, size_t v)
+{
+	double count = 0, sum = 0, squares = 0;
+
+	EACH (run, profile->runs) {
+		struct histogram values =
+			profile->tree ? (struct histogram){} : values_in(run, row, v);
+		double median = values.count ? histogram_middle(&values) : 0;
+
+		count += values.count > 0;
+		sum += median;
+		squares += median * median;
+		histogram_free(&values);
+	}
+	return count < 2 ? NAN
+	       : sum	 ? sqrt(fmax(squares - sum * sum / count, 0) / (count - 1)) * count / sum
+			 : 0;
 }
 
 /* By name alone if that is enough, as a new build may have another file name. */
@@ -83,62 +153,178 @@ struct profile compare_view(const struct profile *run, const struct profile *oth
 }
 
 struct pair {
-	const struct row *old, *new;
+	const struct row *rows[SIDES];
 };
 
-static void add(comparisons_t *list, const struct profile *old, const struct profile *new,
-		const struct pair *pair, size_t v)
+/* A figure of each run that has calls, for each percentile and then for the floor's error. */
+struct figures {
+	ARRAY(double) of[PERCENTILES + 1];
+};
+
+static void add_figures(struct figures *figures, const struct histogram *values)
+{
+	for (int i = 0; i < PERCENTILES; i++)
+		APPEND(figures->of[i],
+		       i ? (double)histogram_percentile(values, compared_percents[i])
+			 : histogram_middle(values));
+	APPEND(figures->of[PERCENTILES], error_of(values->noise));
+}
+
+static void gather_figures(const struct profile *const both[SIDES], const struct pair *pair,
+			   const char *event, bool paired, struct figures figures[SIDES])
+{
+	for (size_t run = 0; run < MAX(both[OLD]->runs.count, both[NEW]->runs.count); run++) {
+		struct histogram values[SIDES] = {};
+
+		for (int side = 0; side < SIDES; side++)
+			if (pair->rows[side] && run < both[side]->runs.count)
+				values[side] =
+					values_in(&both[side]->runs.at[run], pair->rows[side],
+						  profile_find(both[side], event));
+		for (int side = 0; side < SIDES; side++)
+			if (values[side].count && (!paired || values[!side].count))
+				add_figures(&figures[side], &values[side]);
+		histogram_free(&values[OLD]);
+		histogram_free(&values[NEW]);
+	}
+}
+
+/*
+ * A floor that is off moves both figures alike, which changes the share but not its sign. Where
+ * the figures are hardly above it, that is not relied on. A percentile can be off by a bucket.
+ */
+static struct change change_between_runs(const struct series *series, double alpha, bool is_median)
+{
+	struct estimate estimate = estimate_change(series, alpha);
+	struct change change = { estimate.old,
+				 estimate.new,
+				 false,
+				 { estimate.old < 2 * series->error,
+				   estimate.new < 2 * series->error } };
+	double slack =
+		change.is_noise[OLD] || change.is_noise[NEW] || !is_median ? series->error : 0;
+	double least_share = is_median ? SAME_WITHIN / 2 : 1.0 / OCTAVE_BUCKETS;
+
+	change.beyond_noise = fmax(estimate.least, -estimate.most) > slack &&
+			      fabs(change.new - change.old) > least_share * change.old;
+	set_range(&change, estimate.least, estimate.most, series->error);
+	return change;
+}
+
+static void judge_by_runs(struct comparison *comparison, const struct profile *const both[SIDES],
+			  const struct pair *pair, struct method method)
+{
+	struct figures figures[SIDES] = {};
+
+	gather_figures(both, pair, comparison->measure->name, method.paired, figures);
+	struct series series = { .counts = { figures[OLD].of->count, figures[NEW].of->count },
+				 .paired = method.paired };
+
+	for (int i = 0; MIN(series.counts[OLD], series.counts[NEW]) > 1 && i < PERCENTILES; i++) {
+		for (int side = 0; side < SIDES; side++) {
+			comparison->runs[side] = series.counts[side];
+			series.values[side] = figures[side].of[i].at;
+			series.error =
+				fmax(series.error, trimmed_mean(figures[side].of[PERCENTILES].at,
+								series.counts[side]));
+		}
+		comparison->at[i] = change_between_runs(&series, method.alpha, !i);
+	}
+	for (int i = 0; i <= PERCENTILES; i++) {
+		free(figures[OLD].of[i].at);
+		free(figures[NEW].of[i].at);
+	}
+}
+
+static struct comparison compare_pair(const struct profile *const both[SIDES],
+				      const struct pair *pair, const struct measure *measure,
+				      struct method method)
 {
 	static const struct histogram none;
-	const struct measure *measure = &new->measures.at[v];
-	struct comparison *comparison =
-		APPEND(*list, { (pair->new ?: pair->old)->subject,
-				measure,
-				{ pair->old ? row_estimate(old, pair->old) : NAN,
-				  pair->new ? row_estimate(new, pair->new) : NAN },
-				.labels = &(pair->new ?: pair->old)->labels,
-				.splits = &new->splits });
+	const struct row *either = pair->rows[NEW] ?: pair->rows[OLD];
+	struct comparison comparison = { either->subject, measure, .labels = &either->labels,
+					 .splits = &both[NEW]->splits };
+	struct change *median = comparison.at;
+	double calls[SIDES];
 
+	for (int side = 0; side < SIDES; side++) {
+		const struct row *row = pair->rows[side];
+
+		comparison.values[side] =
+			row ? &row->values[profile_find(both[side], measure->name)] : &none;
+		calls[side] = row ? row_estimate(both[side], row) : NAN;
+	}
+	comparison.calls = (struct change){ calls[OLD], calls[NEW], .low = NAN, NAN };
+	comparison.total = compare_sums(comparison.values, SUM);
+	comparison.mean = compare_sums(comparison.values, MEAN);
 	for (int i = 0; i < PERCENTILES; i++)
-		comparison->at[i] = compare_at(
-			pair->old ? &pair->old->values[profile_find(old, measure->name)] : &none,
-			pair->new ? &pair->new->values[v] : &none, compared_percents[i]);
+		comparison.at[i] = compare_at(comparison.values[OLD], comparison.values[NEW],
+					      compared_percents[i]);
+	judge_by_runs(&comparison, both, pair, method);
+	if (median->low >= -SAME_WITHIN && median->high <= SAME_WITHIN &&
+	    (comparison.runs[OLD] || !median->beyond_noise))
+		comparison.verdict = SAME;
+	else if (median->beyond_noise)
+		comparison.verdict = median->new < median->old ? LOWER : HIGHER;
+	return comparison;
+}
+
+static bool is_compared(const struct measure *measure, const struct profile *old,
+			const struct strings *events)
+{
+	bool wanted = !events->count;
+
+	EACH (event, *events)
+		wanted |= !strcmp(*event, measure->name);
+	return wanted && profile_find(old, measure->name) >= 0;
 }
 
 comparisons_t compare_runs(const struct profile *old, const struct profile *new,
-			   const struct strings *events)
+			   struct method method)
 {
+	const struct profile *const both[SIDES] = { old, new };
 	ARRAY(struct pair) pairs = {};
 	comparisons_t list = {};
+	size_t events = 0;
 
 	EACH (row, new->rows) {
 		const struct row *before = counterpart(old, new, row);
 
 		if (!row_is_empty(row) || (before && !row_is_empty(before)))
-			APPEND(pairs, { before, row });
+			APPEND(pairs, { { before, row } });
 	}
 	EACH (row, old->rows)
 		if (!row_is_empty(row) && !counterpart(new, old, row))
-			APPEND(pairs, { row, NULL });
-	for (size_t v = 0; v < new->measures.count; v++) {
-		bool wanted = !events->count;
-
-		EACH (event, *events)
-			wanted |= !strcmp(*event, new->measures.at[v].name);
-		if (wanted && profile_find(old, new->measures.at[v].name) >= 0)
+			APPEND(pairs, { { row, NULL } });
+	EACH (measure, new->measures)
+		events += is_compared(measure, old, method.events);
+	/* Among many comparisons some would stand out by chance. */
+	method.alpha /= (double)MAX(events * pairs.count, 1);
+	EACH (measure, new->measures)
+		if (is_compared(measure, old, method.events))
 			EACH (pair, pairs)
-				add(&list, old, new, pair, v);
-	}
+				APPEND(list, compare_pair(both, pair, measure, method));
 	free(pairs.at);
 	return list;
 }
 
-double change_share(const struct change *change)
+static double plain_share(const struct change *change)
 {
 	return change->new == change->old ? 0 : change->new / change->old - 1;
 }
 
+double change_share(const struct change *change)
+{
+	return change->is_noise[OLD] || change->is_noise[NEW] ? NAN : plain_share(change);
+}
+
 bool is_regression(const struct comparison *comparison, double allowed)
 {
-	return comparison->at[0].beyond_noise && change_share(&comparison->at[0]) > allowed;
+	return comparison->at[0].beyond_noise && plain_share(&comparison->at[0]) > allowed;
+}
+
+bool is_undecided(const struct comparison *comparison, double allowed)
+{
+	return !is_regression(comparison, allowed) && comparison->verdict != LOWER &&
+	       !(comparison->at[0].high <= allowed);
 }

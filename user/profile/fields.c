@@ -189,7 +189,7 @@ char *read_parent(struct reading *reading, json_object *target)
 	return parent;
 }
 
-static struct label read_value(json_object *value)
+struct label read_value(json_object *value)
 {
 	double number = json_object_get_double(value);
 

@@ -24,3 +24,7 @@ void read_branches(struct reading *reading, json_object *target, struct row *row
 char *read_parent(struct reading *reading, json_object *target);
 labels_t read_labels(struct reading *reading, json_object *target, const struct splits *splits);
 struct share read_share(struct reading *reading, json_object *event);
+struct label read_value(json_object *value);
+/* saved_explanation.c: NULL if the target has none. `run` has the events. */
+struct explanation *read_explanation(struct reading *reading, json_object *target,
+				     const struct profile *run);

@@ -84,6 +84,25 @@ double histogram_mean(const struct histogram *histogram)
 	return (double)histogram->sum / (double)histogram->count;
 }
 
+double histogram_middle(const struct histogram *histogram)
+{
+	/* Some clocks move in steps of 10 ns or more, and counts that are exact need no such room.
+	 */
+	double median = (double)histogram_percentile(histogram, 50),
+	       reach = median / 4 + (histogram->noise ? 25 : 0);
+	double near = 0, near_sum = 0, far_sum = 0;
+
+	EACH (bucket, histogram->buckets) {
+		double value = (double)bucket_middle(bucket->index, histogram->min, histogram->max);
+		bool is_near = fabs(value - median) <= reach;
+
+		near += is_near ? (double)bucket->count : 0;
+		*(is_near ? &near_sum : &far_sum) += value * (double)bucket->count;
+	}
+	/* The whole sum is exact, so the smaller part is the one to take from the buckets. */
+	return (far_sum < near_sum ? fmax((double)histogram->sum - far_sum, 0) : near_sum) / near;
+}
+
 uint64_t histogram_self(const struct histogram *histogram)
 {
 	return MIN((uint64_t)MAX(histogram->self, 0), histogram->sum);

@@ -11,27 +11,20 @@ struct step {
 	const char *goal; /* of an indirect one */
 };
 
-/* One of a call's values. */
-struct shown {
-	const char *name;
-	struct label value;
-	bool is_label; /* of --by */
-};
-
 struct traced_call {
 	const struct call_record *record;
 	const struct subject *subject;
 	struct strings stack;
 	ARRAY(struct step) path;
 	uint64_t lost_steps;
-	ARRAY(struct shown) shown;
+	shown_list_t shown;
+	struct delays delays;
+	bool outermost; /* of its thread's measured calls */
 };
 
 static inline void traced_call_free(struct traced_call *call)
 {
-	EACH (shown, call->shown)
-		free(shown->value.text);
-	free(call->shown.at);
+	shown_free(&call->shown);
 	strings_free(&call->stack);
 }
 
@@ -43,6 +36,15 @@ static inline struct origin origin_of_call(const struct call_record *record)
 	memcpy(origin.comm, record->comm, sizeof(origin.comm));
 	return origin;
 }
+
+/* Some time that a thread spent in one state. A sample has no length. */
+struct stint {
+	enum state state;
+	uint32_t tid;
+	uint64_t start, ns;
+	const struct named_stack *stack; /* or NULL */
+	struct task_name other;
+};
 
 struct occurrence {
 	const struct event_record *record;

@@ -39,6 +39,10 @@ void row_merge(struct row *into, const struct row *from)
 	into->overhead += from->overhead;
 	into->below_min += from->below_min;
 	branches_merge(&into->branches, &from->branches);
+	if (from->explanation) {
+		into->explanation = into->explanation ?: xcalloc(1, sizeof(*into->explanation));
+		explanation_merge(into->explanation, from->explanation);
+	}
 	into->seen.ns += from->seen.ns;
 	into->seen.low |= from->seen.low;
 	into->seen.work += from->seen.work;
@@ -92,6 +96,9 @@ bool row_is_empty(const struct row *row)
 void row_free(struct row *row)
 {
 	branches_free(&row->branches);
+	if (row->explanation)
+		explanation_free(row->explanation);
+	free(row->explanation);
 	free(row->parent);
 	labels_free(&row->labels);
 	for (int v = 0; v < MAX_VALUES; v++)

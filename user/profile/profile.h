@@ -4,12 +4,14 @@
 #include <time.h>
 
 #include "profile/branches.h"
+#include "profile/explanation.h"
 #include "profile/histogram.h"
 #include "profile/labels.h"
 #include "profile/observation.h"
 
 enum {
-	SCHEMA = 1 /* of the JSON */
+	SCHEMA = 1,	 /* of the JSON */
+	MOST_RUNS = 1000 /* that keep their own figures */
 };
 
 enum tail_calls {
@@ -53,6 +55,7 @@ struct row {
 	struct share shares[MAX_VALUES]; /* for --per */
 	branches_t branches;
 	struct observation seen;
+	struct explanation *explanation; /* or NULL */
 };
 
 struct measure {
@@ -80,11 +83,18 @@ struct profile {
 	uint64_t unbegun;	       /* ends of spans that had no beginning */
 	unsigned interval;	       /* counted from 1; 0 for a whole run */
 	bool raw, tree;
+	bool explains;
+	const char *slow_from;	      /* the --min of explain, or NULL */
 	double budget;		      /* the share that --max-overhead gave, or 0 */
 	const char *branches;	      /* where they come from: "probes", "lbr" or "bts"; or NULL */
 	const struct strings *advice; /* the words of the command that would take hooks, or NULL */
 	bool distorted;		      /* by the probes' cost */
 	struct provenance origin;
+	/* If it is the sum of several: each of them, with no tree and only the labels of values. */
+	struct {
+		const struct profile *at;
+		size_t count;
+	} runs;
 };
 
 struct reason_text {

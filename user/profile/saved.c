@@ -155,6 +155,8 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 	}
 	read_counts(reading, target, row);
 	read_branches(reading, target, row);
+	row->explanation = read_explanation(reading, target, &loader->saved->total);
+	run->explains |= row->explanation != NULL;
 	double observed = field(reading, target, "observed", json_type_double)
 				  ? field_real(reading, target, "observed")
 				  : 1;
@@ -210,6 +212,7 @@ static struct profile read_run(struct loader *loader, json_object *document)
 		.raw = json_object_get_boolean(field(reading, document, "raw", json_type_boolean)),
 		.tree = tree,
 		.minimum = keep(loader, text_at(loader, document, "min")),
+		.slow_from = keep(loader, text_at(loader, document, "slow_from")),
 		.where = keep(loader, text_at(loader, document, "where")),
 		.per = keep(loader, text_at(loader, document, "per")),
 		.key = keep(loader, text_at(loader, document, "key")),
@@ -264,6 +267,35 @@ static void read_notes(struct loader *loader, json_object *document)
 	}
 }
 
+static void add_part(struct saved *saved, const struct profile *run)
+{
+	if (saved->parts.count <= MOST_RUNS)
+		APPEND(saved->parts, profile_view(run, KEEP_VALUES));
+}
+
+/* A run that is a sum lists its parts. */
+static void add_parts(struct loader *loader, json_object *document, const struct profile *run)
+{
+	json_object *parts = field(&loader->reading, document, "runs", json_type_array);
+
+	for (size_t i = 0; i < length_of(parts) && !loader->reading.problem; i++) {
+		json_object *object = json_object_array_get_idx(parts, i);
+		json_object *rows = field(&loader->reading, object, "targets", json_type_array);
+		struct profile part = { .splits = splits_of_values(&run->splits),
+					.minimum = run->minimum,
+					.per = run->per,
+					.budget = run->budget };
+
+		read_start(loader, object, &part);
+		for (size_t j = 0; j < length_of(rows) && !loader->reading.problem; j++)
+			read_row(loader, json_object_array_get_idx(rows, j), &part);
+		add_part(loader->saved, &part);
+		profile_free(&part);
+	}
+	if (!length_of(parts))
+		add_part(loader->saved, run);
+}
+
 static void add_total(struct loader *loader, json_object *document, const struct profile *run)
 {
 	struct saved *saved = loader->saved;
@@ -275,6 +307,8 @@ static void add_total(struct loader *loader, json_object *document, const struct
 					   .measures = total->measures,
 					   .splits = run->splits,
 					   .minimum = run->minimum,
+					   .slow_from = run->slow_from,
+					   .explains = run->explains,
 					   .where = run->where,
 					   .per = run->per,
 					   .key = run->key,
@@ -293,6 +327,7 @@ static void add_total(struct loader *loader, json_object *document, const struct
 	if (memcmp(&run->splits, &total->splits, sizeof(run->splits)) != 0)
 		total->splits.count = 0;
 	total->tree &= run->tree;
+	total->explains &= run->explains && !strcmp(run->slow_from ?: "", total->slow_from ?: "");
 	total->budget = fmax(total->budget, run->budget);
 	join(loader, &total->origin.version, document, "funcstat");
 	join(loader, &total->origin.host, document, "host");
@@ -300,6 +335,7 @@ static void add_total(struct loader *loader, json_object *document, const struct
 	join(loader, &total->origin.arch, document, "arch");
 	join(loader, &total->origin.cpu, document, "cpu");
 	read_notes(loader, document);
+	add_parts(loader, document, run);
 	profile_merge(total, run, KEEP_ALL);
 }
 
@@ -369,6 +405,16 @@ static void finish(struct saved *saved)
 
 	profile_free(&saved->total);
 	saved->total = merged;
+	struct splits values = splits_of_values(&merged.splits);
+	bool alike = saved->parts.count > 1 && saved->parts.count <= MOST_RUNS;
+
+	EACH (part, saved->parts) {
+		alike &= !memcmp(&part->splits, &values, sizeof(values));
+		EACH (measure, merged.measures)
+			APPEND(part->measures, *measure);
+	}
+	if (alike)
+		saved->total.runs = (typeof(merged.runs)){ saved->parts.at, saved->parts.count };
 	EACH (interval, saved->intervals) {
 		interval->origin = merged.origin;
 		EACH (measure, merged.measures)
@@ -412,6 +458,9 @@ void saved_free(struct saved *saved)
 		free(*subject);
 	}
 	profile_free(&saved->total);
+	EACH (part, saved->parts)
+		profile_free(part);
+	free(saved->parts.at);
 	free(saved->intervals.at);
 	free(saved->subjects.at);
 	strings_free(&saved->texts);

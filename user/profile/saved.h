@@ -5,7 +5,7 @@
 
 struct saved {
 	struct profile total;
-	ARRAY(struct profile) intervals;
+	ARRAY(struct profile) intervals, parts; /* the second are the total's `runs` */
 	size_t runs;
 	/* What the profiles point to. */
 	ARRAY(struct subject *) subjects;

@@ -7,6 +7,10 @@ struct stream_reader {
 	void (*call)(void *context, const struct traced_call *call);
 	void (*occurrence)(void *context, const struct occurrence *occurrence);
 	void *context;
+	/* A block comes twice: with its stack when it begins, and with its length once it is over.
+	 */
+	void (*stint)(void *context, const struct stint *stint);
+	uint64_t shows_from; /* the least time of a call whose values are wanted */
 };
 
 /* How a run is going. Each back end adds its part. */
@@ -14,6 +18,7 @@ struct session_status {
 	bool reached_limit;
 	bool hit;		  /* once it has stopped: any call began */
 	uint64_t lost, throttled; /* rows of the stream */
+	uint64_t lost_places;	  /* samples and switches of explain */
 	uint64_t overhead;	  /* ns that the calls collected so far have cost, */
 	uint64_t tail_overhead;	  /* and how much of that was for following tail calls */
 	uint64_t unfollowed;	  /* child processes */
@@ -27,6 +32,7 @@ struct live_backend {
 	const struct subject *(*add)(void *self, const struct target *target);
 	void (*remove)(void *self, const struct subject *subject);
 	void (*split)(void *self, const struct subject *subject);
+	void (*focus)(void *self, const struct strings *callees);
 	const hot_spots_t *(*hot_spots)(const void *self);
 };
 

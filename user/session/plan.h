@@ -56,6 +56,7 @@ struct plan {
 	const struct event *sampled; /* for occurrences and samples */
 	uint64_t period;
 	bool stacks, tree, paths;
+	bool explains; /* the stream of calls also has what they did */
 
 	struct symbolizer *symbolizer; /* for callers and streams */
 	struct strings *notes;

@@ -136,6 +136,11 @@ void session_split(struct session *session, const struct subject *subject)
 		session->live->backend->live->split(session->live->self, subject);
 }
 
+void session_focus(struct session *session, const struct strings *callees)
+{
+	session->live->backend->live->focus(session->live->self, callees);
+}
+
 const hot_spots_t *session_hot_spots(const struct session *session)
 {
 	static const hot_spots_t none;

@@ -27,5 +27,7 @@ const struct subject *session_add(struct session *session, const struct target *
 void session_remove(struct session *session, const struct subject *subject);
 /* Splits one subject by thread, or with NULL none. */
 void session_split(struct session *session, const struct subject *subject);
+/* From now on samples go to the callers of that chain of functions, innermost first, if any. */
+void session_focus(struct session *session, const struct strings *callees);
 /* The samples that the last session_collect() brought. They stay the session's. */
 const hot_spots_t *session_hot_spots(const struct session *session);

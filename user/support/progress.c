@@ -18,6 +18,15 @@ void progress_show(struct progress *progress, size_t done, size_t all)
 		progress->shown ? '\r' : '\n');
 }
 
+void progress_bar(struct progress *progress, double done, size_t count, const char *what)
+{
+	static const char bar[] = "########################################";
+	int width = (int)sizeof(bar) - 1;
+
+	if ((progress->shown = isatty(STDERR_FILENO)))
+		fprintf(stderr, "[%-*.*s] %zu %s\r", width, (int)(done * width), bar, count, what);
+}
+
 void progress_end(struct progress *progress)
 {
 	if (progress->shown)

@@ -12,4 +12,6 @@ struct progress {
 };
 
 void progress_show(struct progress *progress, size_t done, size_t all);
+/* Only on a terminal. `done` goes from 0 to 1. */
+void progress_bar(struct progress *progress, double done, size_t count, const char *what);
 void progress_end(struct progress *progress);

@@ -225,7 +225,12 @@ char *top_table_summary(const struct top_table *table)
 				    table->sampled_event)
 			: xstrdup("");
 
-	return formatted("%s %s, %s per call%s%s", table->totals ? "total of" : "last",
+	SCOPED char *chain = xstrdup("");
+
+	EACH (name, table->callees)
+		chain = reconcat(chain, chain, *chain ? " < " : "callers of ", *name, NULL);
+	return formatted("%s%s%s %s, %s per call%s%s", chain, *chain ? ", " : "",
+			 table->totals ? "total of" : "last",
 			 format_value((double)span->duration_ns, "ns").text,
 			 span->measures.at[table->event].name, samples,
 			 table->paused ? ", PAUSED" : "");

@@ -201,10 +201,16 @@ static void draw_text(const struct screen *screen, const struct top_table *table
 
 	if (screen->page == PAGE_HELP)
 		print_help(file, screen, table);
+	else if (screen->page == PAGE_EXPLAIN)
+		fputs(screen->explanation, file);
 	else
 		print_detail(file, table, style);
 	fclose(file);
-	for (char *rest = text, *line; y < LINES - 1 && (line = strsep(&rest, "\n")); y++)
+	char *rest = text;
+
+	for (size_t i = 0; screen->page == PAGE_EXPLAIN && i < screen->scrolled; i++)
+		strsep(&rest, "\n");
+	for (char *line; y < LINES - 1 && (line = strsep(&rest, "\n")); y++)
 		put_line(y, line, y == 1 && screen->page == PAGE_DETAIL ? A_BOLD : 0);
 }
 
@@ -214,12 +220,14 @@ static char *footer_of(const struct screen *screen, const struct top_table *tabl
 		return formatted("filter: %s_", table->filter);
 	if (*screen->message)
 		return xstrdup(screen->message);
+	if (screen->page == PAGE_EXPLAIN)
+		return xstrdup("Esc back  Up Down scroll  q quit");
 	if (screen->page != PAGE_TABLE)
 		return xstrdup("Esc back  e event  t total  q quit");
-	return formatted(
-		"%s%s%s%sEnter detail  / filter  < > sort  e event  t total  ? help  q quit",
-		*table->filter ? "[" : "", table->filter, *table->filter ? "]  " : "",
-		table->sampled_event ? "p probe  " : "");
+	return formatted("%s%s%s%sx explain  Enter detail  / filter  %s? help  q quit",
+			 *table->filter ? "[" : "", table->filter, *table->filter ? "]  " : "",
+			 table->sampled_event ? "p probe  c callers  " : "",
+			 table->sampled_event ? "" : "< > sort  e event  ");
 }
 
 void screen_draw(struct screen *screen, const struct top_table *table)

@@ -7,6 +7,7 @@ enum page {
 	PAGE_TABLE,
 	PAGE_DETAIL,
 	PAGE_HELP,
+	PAGE_EXPLAIN,
 };
 
 struct screen {
@@ -16,6 +17,8 @@ struct screen {
 	size_t first;	  /* line on the page */
 	char message[256];
 	struct strings key_help;
+	char *explanation; /* the text of that page, */
+	size_t scrolled;   /* and how many of its lines are above the screen */
 };
 
 /* Fails on a terminal that ncurses does not know. */

@@ -38,6 +38,7 @@ void top_table_free(struct top_table *table)
 	free(table->lines.at);
 	free(table->shown.at);
 	free(table->ratios.at);
+	strings_free(&table->callees);
 	profile_free(&table->spans[LAST]);
 	profile_free(&table->spans[TOTAL]);
 	profile_free(&table->threads);
@@ -169,6 +170,17 @@ void top_table_reset(struct top_table *table)
 	EACH (line, table->lines)
 		(*line)->samples[TOTAL] = (*line)->probed_at = 0;
 	link_rows(table);
+}
+
+void top_table_forget_samples(struct top_table *table)
+{
+	table->samples[LAST] = table->samples[TOTAL] = 0;
+	EACH (line, table->lines) {
+		(*line)->samples[LAST] = (*line)->samples[TOTAL] = (*line)->pending = 0;
+		memset((*line)->trend, 0, sizeof((*line)->trend));
+	}
+	table->selected = NULL;
+	table->follows = false;
 }
 
 void top_table_set_subject(struct top_table *table, struct line *line,

@@ -37,6 +37,7 @@ struct top_table {
 	bool totals, reversed, paused;
 	bool follows; /* until the user takes over, the selection is the first line */
 	char filter[FILTER_SIZE];
+	struct strings callees; /* if the lines are the callers of that chain, innermost first */
 };
 
 void top_table_init(struct top_table *table, const struct profile *run, const char *sampled_event);
@@ -48,6 +49,7 @@ void top_table_update(struct top_table *table, const struct profile *interval);
 /* The last interval or the total, as a report has it. The caller frees it. */
 struct profile top_table_view(const struct top_table *table, bool total);
 void top_table_reset(struct top_table *table);
+void top_table_forget_samples(struct top_table *table);
 void top_table_forget_threads(struct top_table *table);
 void top_table_set_subject(struct top_table *table, struct line *line,
 			   const struct subject *subject);

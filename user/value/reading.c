@@ -59,12 +59,13 @@ void query_show(const struct query *query, const struct given *given, struct tra
 	const struct binding *binding = binding_of(query, given);
 
 	EACH (output, binding->outputs)
-		APPEND(call->shown, { output->name, read_value(binding, output->compiled, given),
-				      output->is_label });
+		APPEND(call->shown,
+		       { xstrdup(output->name), read_value(binding, output->compiled, given),
+			 output->is_label });
 	if (binding->formula.decides)
 		return;
 	EACH (expression, query->by)
-		APPEND(call->shown, { expression->text, label_of_text(NULL), true });
+		APPEND(call->shown, { xstrdup(expression->text), label_of_text(NULL), true });
 	EACH (expression, query->show)
-		APPEND(call->shown, { expression->text, label_of_text(NULL) });
+		APPEND(call->shown, { xstrdup(expression->text), label_of_text(NULL) });
 }

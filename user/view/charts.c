@@ -2,12 +2,9 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "profile/tree.h"
 #include "support/text.h"
+#include "view/diff.h"
 #include "view/html.h"
-
-/* It needs size_t. */
-#include <libiberty/hashtab.h>
 
 enum {
 	WIDTH = 520,
@@ -16,15 +13,17 @@ enum {
 	AXIS = 16,
 	BINS = 40,
 	HEAT_ROWS = 16,
-	HEAT_COLUMNS = 120,
-	FLAME = 21
+	HEAT_COLUMNS = 120
 };
 
-static void begin_figure(FILE *file, const char *class, const char *event, const char *caption)
+static void begin_figure(FILE *file, const char *class, const char *title, const char *event,
+			 const char *caption)
 {
-	fprintf(file, "<figure class=%s><figcaption>", class);
-	html_text(file, "%s%s", event, caption);
-	fprintf(file, "</figcaption><svg viewBox='0 0 %d %d'>", WIDTH, HEIGHT + AXIS);
+	fprintf(file, "<figure class=%s><figcaption><strong>", class);
+	html_text(file, "%s", title);
+	fputs("</strong> ", file);
+	html_text(file, "%s", event);
+	fprintf(file, "%s</figcaption><svg viewBox='0 0 %d %d'>", caption, WIDTH, HEIGHT + AXIS);
 }
 
 static void print_label(FILE *file, double x, int y, const char *anchor, struct figure figure)
@@ -40,13 +39,44 @@ static void end_cell(FILE *file, const struct bin *bin, const char *unit, uint64
 		plural((int64_t)calls));
 }
 
-void chart_histogram(FILE *file, const struct histogram *histogram, const struct measure *measure)
+/* Calls that read 0 would take the height, and the scale up from 0 the width. It shares the
+ * buckets. */
+static struct histogram without_zeros(const struct histogram *histogram)
 {
-	bins_t bins = histogram_bins(histogram, BINS);
+	struct histogram rest = *histogram;
+
+	if (rest.buckets.count < 2 || rest.buckets.at[0].index)
+		return rest;
+	rest.count -= rest.buckets.at++->count;
+	rest.buckets.count--;
+	histogram_confine(&rest);
+	return rest;
+}
+
+static void print_bin_label(FILE *file, const bins_t *bins, size_t i, double x, const char *unit)
+{
+	if (i % (bins->count / 8 + 1) == 0 && x < WIDTH - 40)
+		print_label(file, x, HEIGHT + AXIS - 3, "start",
+			    format_value((double)bins->at[i].lowest, unit));
+}
+
+void chart_histogram(FILE *file, const char *title, const struct histogram *histogram,
+		     const struct measure *measure)
+{
+	struct histogram rest = without_zeros(histogram);
+	bins_t bins = histogram_bins(&rest, BINS);
 	double step = (double)(WIDTH - MARGIN) / (double)MAX(bins.count, 8);
+	SCOPED char *caption =
+		rest.count == histogram->count
+			? xstrdup(" per call")
+			: formatted(" per call, without the %s that read 0",
+				    format_ratio(100 - 100 * (double)rest.count /
+								 (double)histogram->count,
+						 true)
+					    .text);
 	uint64_t highest = 1;
 
-	begin_figure(file, "histogram", measure->name, " per call");
+	begin_figure(file, "histogram", title, measure->name, caption);
 	EACH (bin, bins)
 		highest = MAX(highest, bin->count);
 	print_label(file, MARGIN - 4, 10, "end", format_value((double)highest, ""));
@@ -57,9 +87,46 @@ void chart_histogram(FILE *file, const struct histogram *histogram, const struct
 		fprintf(file, "<rect x=%.1f y=%.0f width=%.1f height=%.0f", x, HEIGHT - height,
 			step - 1, height);
 		end_cell(file, &bins.at[i], measure->unit, bins.at[i].count);
-		if (i % (bins.count / 8 + 1) == 0 && x < WIDTH - 40)
-			print_label(file, x, HEIGHT + AXIS - 3, "start",
-				    format_value((double)bins.at[i].lowest, measure->unit));
+		print_bin_label(file, &bins, i, x, measure->unit);
+	}
+	fputs("</svg></figure>\n", file);
+	free(bins.at);
+}
+
+void chart_comparison(FILE *file, const struct comparison *comparison)
+{
+	struct histogram rests[SIDES] = { without_zeros(comparison->values[OLD]),
+					  without_zeros(comparison->values[NEW]) };
+	bool zeros = rests[OLD].count + rests[NEW].count <
+		     comparison->values[OLD]->count + comparison->values[NEW]->count;
+	bins_t bins = comparison_bins(
+		&(struct comparison){ .values = { &rests[OLD], &rests[NEW] } }, BINS);
+	double step = (double)(WIDTH - MARGIN) / (double)MAX(bins.count, 8), highest = 0;
+	SCOPED char *title = comparison_title(comparison);
+	SCOPED char *caption =
+		concat(" per call: <span class=old>old</span> and <span class=new>new</span>",
+		       zeros ? ", without calls that read 0" : "", NULL);
+
+	begin_figure(file, "histogram", title, comparison->measure->name, caption);
+	EACH (bin, bins)
+		highest = fmax(highest, fmax(comparison_share(comparison, OLD, bin),
+					     comparison_share(comparison, NEW, bin)));
+	print_label(file, MARGIN - 4, 10, "end", format_ratio(100 * highest, true));
+	EACH (bin, bins) {
+		double x = MARGIN + step * (double)(bin - bins.at);
+
+		for (int side = 0; side < SIDES; side++) {
+			double height =
+				ceil(HEIGHT * comparison_share(comparison, side, bin) / highest);
+
+			fprintf(file, "<rect class=%s x=%.1f y=%.0f width=%.1f height=%.0f",
+				side == OLD ? "old" : "new", x + side * (step - 1) / 2,
+				HEIGHT - height, (step - 1) / 2, height);
+			end_cell(file, bin, comparison->measure->unit,
+				 histogram_between(comparison->values[side], bin->lowest,
+						   bin->highest));
+		}
+		print_bin_label(file, &bins, bin - bins.at, x, comparison->measure->unit);
 	}
 	fputs("</svg></figure>\n", file);
 	free(bins.at);
@@ -72,13 +139,13 @@ static double curve_height(const struct row *row, size_t v, enum statistic stati
 	       (HEIGHT - 8) * log10(histogram_statistic(&row->values[v], statistic) + 1) / decades;
 }
 
-void chart_curve(FILE *file, const struct row *rows, size_t count, size_t v,
+void chart_curve(FILE *file, const char *title, const struct row *rows, size_t count, size_t v,
 		 const struct measure *measure)
 {
 	double decades = 1, step = (double)(WIDTH - MARGIN) / (double)count;
 
-	begin_figure(file, "curve", measure->name,
-		     " per call by size: the median, and a line up to p99");
+	begin_figure(file, "curve", title, measure->name,
+		     " per call: the median, and a line up to p99");
 	for (size_t i = 0; i < count; i++)
 		decades = fmax(decades,
 			       ceil(log10(histogram_statistic(&rows[i].values[v], P99) + 1)));
@@ -144,7 +211,8 @@ static double fill_heat(const struct saved *run, const struct row *total, size_t
 	return last - first;
 }
 
-void chart_heat_map(FILE *file, const struct saved *run, const struct row *total, size_t v)
+void chart_heat_map(FILE *file, const char *title, const struct saved *run, const struct row *total,
+		    size_t v)
 {
 	const struct measure *measure = &run->total.measures.at[v];
 	bins_t bins = histogram_bins(&total->values[v], HEAT_ROWS);
@@ -154,7 +222,7 @@ void chart_heat_map(FILE *file, const struct saved *run, const struct row *total
 	double width = (double)(WIDTH - MARGIN) / (double)columns,
 	       height = HEIGHT / (double)bins.count;
 
-	begin_figure(file, "heat", measure->name, " over time: darker is more calls");
+	begin_figure(file, "heat", title, measure->name, " over time: darker is more calls");
 	for (size_t i = 0; i < columns * HEAT_ROWS; i++)
 		hottest = MAX(hottest, cells[i / HEAT_ROWS][i % HEAT_ROWS]);
 	for (size_t i = 0; i < bins.count; i++) {
@@ -176,61 +244,4 @@ void chart_heat_map(FILE *file, const struct saved *run, const struct row *total
 	print_label(file, WIDTH, HEIGHT + AXIS - 3, "end", format_value(seconds * 1e9, "ns"));
 	fputs("</svg></figure>\n", file);
 	free(bins.at);
-}
-
-/* A frame is as wide as its self and its callees, so they always fit on it. */
-static double *flame_widths(const struct profile *tree, size_t v, size_t *deepest)
-{
-	double *widths = xcalloc(tree->rows.count + 1, sizeof(double));
-	SCOPED double *below = xcalloc(MAX_DEPTH + 2, sizeof(double));
-
-	for (size_t i = tree->rows.count; i--;) {
-		size_t depth = MIN(tree_depth(&tree->rows.at[i]), MAX_DEPTH);
-
-		widths[i] = (double)histogram_self(&tree->rows.at[i].values[v]) + below[depth + 1];
-		below[depth + 1] = 0;
-		below[depth] += widths[i];
-		*deepest = MAX(*deepest, depth);
-	}
-	widths[tree->rows.count] = below[0];
-	return widths;
-}
-
-void chart_flames(FILE *file, const struct profile *tree, size_t v)
-{
-	const struct measure *measure = &tree->measures.at[v];
-	size_t deepest = 0;
-	SCOPED double *widths = flame_widths(tree, v, &deepest),
-		      *left = xcalloc(MAX_DEPTH + 2, sizeof(double));
-	double all = widths[tree->rows.count];
-
-	if (all <= 0)
-		return;
-	fputs("<p class=about>", file);
-	html_text(file, "%s", measure->name);
-	fprintf(file, "</p><div class=flames style='height:%zupx'>\n", (deepest + 1) * FLAME);
-	for (size_t i = 0; i < tree->rows.count; i++) {
-		const struct row *row = &tree->rows.at[i];
-		size_t depth = MIN(tree_depth(row), MAX_DEPTH);
-
-		left[depth + 1] = left[depth];
-		left[depth] += widths[i];
-		if (widths[i] < all / 2000)
-			continue;
-		fprintf(file,
-			"<div style='left:%.2f%%;width:%.2f%%;bottom:%zupx;background:hsl(%u 85%% "
-			"68%%)' title='",
-			100 * left[depth + 1] / all, 100 * widths[i] / all, depth * FLAME,
-			10 + htab_hash_string(row->subject->name) % 40);
-		html_text(
-			file, "%s: %s call%s, total %s, self %s", row->subject->name,
-			format_count(row_calls(row)).text, plural(row_calls(row)),
-			format_value(histogram_statistic(&row->values[v], SUM), measure->unit).text,
-			format_value(histogram_statistic(&row->values[v], SELF), measure->unit)
-				.text);
-		fputs("'>", file);
-		html_text(file, "%s", row->subject->name);
-		fputs("</div>\n", file);
-	}
-	fputs("</div>\n", file);
 }

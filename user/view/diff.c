@@ -1,145 +1,151 @@
-/* Two runs side by side. */
+/* Two runs side by side, as text. */
 #include "view/diff.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "support/text.h"
-#include "view/json_values.h"
 #include "view/report.h"
 
 enum {
-	NAME = 22,
-	CELL = 8,
-	CHANGE = 9
+	NAME = 19,
+	CELL = 9,
+	MOST_BINS = 14,
+	MOST_PICTURED = 3,
+	RANGE_WIDTH = 21,
+	WIDEST_BAR = 40
 };
 
-struct figure format_change(const struct change *change)
-{
-	struct figure figure = { "-" };
-	double percent = 100 * change_share(change);
-
-	if (isinf(percent))
-		snprintf(figure.text, sizeof(figure.text), "from 0");
-	else if (!isnan(percent))
-		snprintf(figure.text, sizeof(figure.text), percent ? "%+.*f%%" : "%.*f%%",
-			 fabs(percent) < 99.95 && percent, percent);
-	return figure;
-}
-
-char *comparison_title(const struct comparison *comparison)
-{
-	SCOPED char *labels = labels_join(comparison->labels);
-
-	return concat(comparison->subject->name, *labels ? " / " : "", labels, NULL);
-}
-
-static void print_change(FILE *file, const struct change *change, const struct style *style)
+static void print_change(FILE *file, const struct change *change, const struct style *style,
+			 bool last)
 {
 	const char *colour = !change->beyond_noise	 ? DIM
 			     : change->new > change->old ? YELLOW
 							 : CYAN;
 
-	fprintf(file, "%s%*s%c%s", paint(style, colour), CHANGE - 1, format_change(change).text,
-		change->beyond_noise ? '!' : ' ', paint(style, PLAIN));
+	fprintf(file, "%s%*s%s%s", paint(style, colour), CELL - 1, format_change(change).text,
+		change->beyond_noise ? "!"
+		: last		     ? ""
+				     : " ",
+		paint(style, PLAIN));
+}
+
+static void print_comparison(FILE *file, const struct comparison *one, int width,
+			     const struct style *style)
+{
+	const struct change *changes[] = { &one->calls, &one->total, &one->mean,
+					   &one->at[0], &one->at[1], &one->at[2] };
+	SCOPED char *title = comparison_title(one), *safe = text_for_terminal(title);
+	bool fits = text_width(safe) <= width - 2;
+
+	fprintf(file, fits ? "  %s%*s" : "  %s\n%*s", safe,
+		fits ? width - 2 - text_width(safe) : width, "");
+	for (int side = 0; side < SIDES; side++) {
+		fprintf(file, "%*s", side == OLD ? 7 : width + 7, side == OLD ? "old" : "new");
+		for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+			fprintf(file, "%*s", CELL - !i,
+				format_side(changes[i], side, i ? one->measure->unit : "").text);
+		fputc('\n', file);
+	}
+	fprintf(file, "%*s", width + 7, "change");
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+		print_change(file, changes[i], style, i + 1 == ARRAY_SIZE(changes));
+	fputc('\n', file);
+}
+
+bins_t comparison_bins(const struct comparison *comparison, unsigned most)
+{
+	struct histogram both = {};
+
+	histogram_merge(&both, comparison->values[OLD]);
+	histogram_merge(&both, comparison->values[NEW]);
+	bins_t bins = both.count ? histogram_bins(&both, most) : (bins_t){};
+
+	histogram_free(&both);
+	return bins;
+}
+
+double comparison_share(const struct comparison *comparison, enum side side, const struct bin *bin)
+{
+	const struct histogram *values = comparison->values[side];
+
+	return (double)histogram_between(values, bin->lowest, bin->highest) /
+	       (double)MAX(values->count, 1);
+}
+
+static void print_shapes(FILE *file, const struct comparison *one, const struct style *style)
+{
+	bins_t bins = comparison_bins(one, MOST_BINS);
+	int room = MIN((style->width - RANGE_WIDTH) / 2 - 8, WIDEST_BAR);
+	SCOPED char *title = comparison_title(one);
+	double highest = 0;
+
+	EACH (bin, bins)
+		highest = fmax(highest, fmax(comparison_share(one, OLD, bin),
+					     comparison_share(one, NEW, bin)));
+	fprintf(file, "\n%s", paint(style, CYAN));
+	print_cell(file, title, RANGE_WIDTH);
+	fprintf(file, "%6s%*s%s\n", "old", room + 7, "new", paint(style, PLAIN));
+	EACH (bin, bins) {
+		fprintf(file, "  %7s .. %-8s",
+			format_value((double)bin->lowest, one->measure->unit).text,
+			format_value((double)bin->highest, one->measure->unit).text);
+		for (int side = 0; side < SIDES; side++) {
+			double share = comparison_share(one, side, bin),
+			       columns = room * share / highest;
+
+			fprintf(file, "%6s%s", format_ratio(100 * share, true).text,
+				side == OLD || share ? " " : "");
+			print_bar(file, columns, style->unicode);
+			fprintf(file, "%*s", side == OLD ? room - (int)ceil(columns - 1e-9) : 0,
+				"");
+		}
+		fputc('\n', file);
+	}
+	free(bins.at);
+}
+
+static void print_notes(FILE *file, const comparisons_t *comparisons, const struct style *style)
+{
+	SCOPED char *method = comparison_method(comparisons);
+	bool noise = false;
+
+	EACH (one, *comparisons)
+		noise |= one->at->is_noise[OLD] || one->at->is_noise[NEW] ||
+			 one->mean.is_noise[OLD] || one->mean.is_noise[NEW];
+	fprintf(file, "\n%s", paint(style, DIM));
+	print_wrapped(
+		file, style->width, 0, "! marks a change that is beyond noise.%s %s",
+		noise ? " ~ marks a figure within the noise of measuring, which gets no percentage."
+		      : "",
+		method);
+	fputs(paint(style, PLAIN), file);
 }
 
 void print_diff(FILE *file, const comparisons_t *comparisons, const struct style *style)
 {
+	SCOPED_STRINGS findings = comparison_findings(comparisons);
 	int width = NAME + (style->width - 80) / 2;
+	size_t pictured = 0;
 
+	fputs(paint(style, BOLD), file);
+	EACH (finding, findings)
+		print_wrapped(file, style->width, 2, "%s", *finding);
+	fputs(paint(style, PLAIN), file);
 	EACH (one, *comparisons) {
-		const char *unit = one->measure->unit;
-		SCOPED char *title = comparison_title(one);
-
 		if (one == comparisons->at || one[-1].measure != one->measure) {
 			fprintf(file, "\n%s", paint(style, CYAN));
-			print_cell(file, one->measure->name, width);
-			fprintf(file, "%*s%*s%*s%*s%*s%*s%s\n", CELL + 6, "calls", CELL + 1,
-				"old p50", CELL, "new p50", CELL, "p50", CHANGE, "p90", CHANGE,
-				"p99", paint(style, PLAIN));
+			print_cell(file, one->measure->name, width + 7);
+			fprintf(file, "%*s%*s%*s%*s%*s%*s%s\n", CELL - 1, "calls", CELL, "total",
+				CELL, "mean", CELL, "p50", CELL, "p90", CELL, "p99",
+				paint(style, PLAIN));
 		}
-		fputs("  ", file);
-		print_cell(file, title, width - 2);
-		fprintf(file, "%*s%*s", CELL - 1, format_value(one->calls.new, "").text, CELL - 1,
-			isnan(one->calls.old)	? "new"
-			: isnan(one->calls.new) ? "gone"
-						: format_change(&one->calls).text);
-		fprintf(file, "%*s%*s", CELL + 1, format_value(one->at[0].old, unit).text, CELL,
-			format_value(one->at[0].new, unit).text);
-		for (int i = 0; i < PERCENTILES; i++)
-			print_change(file, &one->at[i], style);
-		fputc('\n', file);
+		print_comparison(file, one, width, style);
 	}
-	fputs("\n! marks a change that is beyond noise.\n", file);
-}
-
-static void print_number(FILE *file, double number)
-{
-	fprintf(file, isfinite(number) ? ",%.15g" : ",", number);
-}
-
-static json_object *put_change(json_object *comparison, const char *key,
-			       const struct change *change)
-{
-	json_object *object = put(comparison, key, json_object_new_object());
-
-	put_real(object, "old", change->old);
-	put_real(object, "new", change->new);
-	put_real(object, "change", change_share(change));
-	return object;
-}
-
-void print_diff_json(FILE *file, const comparisons_t *comparisons)
-{
-	json_object *diff = json_object_new_object(),
-		    *changes = put(diff, "changes", json_object_new_array());
-
-	EACH (one, *comparisons) {
-		json_object *object = json_append(changes);
-
-		put_text(object, "name", one->subject->name);
-		put_text(object, "object", one->subject->object);
-		put_text(object, "event", one->measure->name);
-		json_object *labels =
-			one->labels->count ? put(object, "labels", json_object_new_object()) : NULL;
-
-		EACH (label, *one->labels)
-			put(labels, one->splits->names[label - one->labels->at], json_label(label));
-		put_change(object, "calls", &one->calls);
-		for (int i = 0; i < PERCENTILES; i++) {
-			SCOPED char *key = formatted("p%d", compared_percents[i]);
-
-			put(put_change(object, key, &one->at[i]), "beyond_noise",
-			    json_object_new_boolean(one->at[i].beyond_noise));
-		}
-	}
-	json_print(file, diff, "\n");
-}
-
-void print_diff_csv(FILE *file, const comparisons_t *comparisons)
-{
-	fputs("name,object,event,old_calls,new_calls", file);
-	for (int i = 0; i < PERCENTILES; i++)
-		fprintf(file, ",old_p%1$d,new_p%1$d,p%1$d_beyond_noise", compared_percents[i]);
-	fputs(",key", file);
-	EACH (one, *comparisons) {
-		SCOPED char *key = labels_join(one->labels);
-		const char *texts[] = { one->subject->name, one->subject->object,
-					one->measure->name };
-
-		for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-			fputc(i ? ',' : '\n', file);
-			print_csv_field(file, texts[i]);
-		}
-		print_number(file, one->calls.old);
-		print_number(file, one->calls.new);
-		for (int i = 0; i < PERCENTILES; i++) {
-			print_number(file, one->at[i].old);
-			print_number(file, one->at[i].new);
-			fprintf(file, ",%d", one->at[i].beyond_noise);
-		}
-		fputc(',', file);
-		print_csv_field(file, key);
-	}
-	fputc('\n', file);
+	EACH (one, *comparisons)
+		if (one->measure == comparisons->at->measure && one->values[OLD]->count &&
+		    one->values[NEW]->count && (one == comparisons->at || one->at->beyond_noise) &&
+		    pictured++ < MOST_PICTURED)
+			print_shapes(file, one, style);
+	print_notes(file, comparisons, style);
 }

@@ -56,6 +56,18 @@ size_t shown_event(const struct profile *profile, size_t position)
 	return position ? position : cycles;
 }
 
+char *text_of(const struct profile *profile,
+	      void (*print)(FILE *, const struct profile *, const struct style *), int width)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *memory = open_memstream(&text, &size);
+
+	print(memory, profile, &(struct style){ width });
+	fclose(memory);
+	return text;
+}
+
 void print_heading(FILE *file, const struct profile *profile, const struct style *style)
 {
 	struct figure duration = format_value((double)profile->duration_ns, "ns");
@@ -64,6 +76,8 @@ void print_heading(FILE *file, const struct profile *profile, const struct style
 	EACH (row, profile->rows)
 		strings_add_once(&objects, xstrdup(row->subject->object));
 	SCOPED char *list = text_join(&objects, MOST_NAMED);
+	SCOPED char *runs =
+		profile->runs.count ? formatted(" in %zu runs", profile->runs.count) : xstrdup("");
 
 	fprintf(file, "\n%s", paint(style, BOLD));
 	if (profile->interval)
@@ -74,8 +88,8 @@ void print_heading(FILE *file, const struct profile *profile, const struct style
 			(double)profile->start_ns / 1e9,
 			(double)(profile->start_ns + profile->duration_ns) / 1e9);
 	else
-		print_wrapped(file, style->width, 2, "%s%s for %s", list,
-			      *list ? ", measured" : "Measured", duration.text);
+		print_wrapped(file, style->width, 2, "%s%s for %s%s", list,
+			      *list ? ", measured" : "Measured", duration.text, runs);
 	fputs(paint(style, PLAIN), file);
 }
 
@@ -180,7 +194,8 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 	for (size_t v = 1; v < profile->measures.count; v++) {
 		SCOPED char *what =
 			formatted("without %s: the counter was not there or stopped, a switch went "
-				  "unseen, or the thread ran another goroutine or fiber",
+				  "unseen, or the thread ran another goroutine or fiber. ? marks "
+				  "figures of the others alone",
 				  profile->measures.at[v].name);
 		struct mention about = {};
 

@@ -78,6 +78,8 @@ static const char *mark_of(const struct row *row, size_t v, enum statistic stati
 {
 	if (!row->values[v].count)
 		return "";
+	if (row->values[v].count < row->values[0].count)
+		return "?";
 	return row_is_partial(row)				 ? ">"
 	       : histogram_is_unsure(&row->values[v], statistic) ? "~"
 								 : "";

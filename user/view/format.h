@@ -31,7 +31,8 @@ struct figure format_count(int64_t count);
 
 /* At most 7 columns: "4.82us", "40,003", "1.20M". NAN is "-". */
 struct figure format_value(double value, const char *unit);
-/* The same with its mark, if it is only a lower bound (">") or within the probes' noise ("~"). */
+/* The same with its mark: if it lacks some calls ("?"), is a lower bound (">") or is noise ("~").
+ */
 struct figure format_statistic(const struct row *row, size_t v, enum statistic statistic,
 			       const char *unit);
 struct figure format_per_unit(const struct row *row, size_t v, const char *unit);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "support/notes.h"
+#include "view/explain.h"
 #include "view/json_values.h"
 
 static json_object *buckets_of(const struct histogram *histogram)
@@ -159,9 +160,13 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 		json_object *event = put(part, profile->measures.at[v].name,
 					 event_of(&row->values[v], &profile->measures.at[v]));
 
+		if (row->values[v].count < row->values[0].count)
+			put(event, "partial", json_object_new_boolean(true));
 		if (profile->per)
 			put_share(put(event, "per_unit", json_object_new_object()), row, v);
 	}
+	if (profile->explains && row->explanation)
+		put_explanation(target, profile, row);
 	part = profile->branches ? put(target, "branches", json_object_new_array()) : NULL;
 	EACH (branch, row->branches)
 		json_object_array_add(part, branch_of(profile, branch));
@@ -222,6 +227,22 @@ static void put_expressions(json_object *run, const struct profile *profile)
 		put_number(run, "unbegun", profile->unbegun);
 }
 
+static void put_runs(json_object *sum, const struct profile *profile)
+{
+	json_object *runs = put(sum, "runs", json_object_new_array());
+
+	EACH (run, profile->runs) {
+		json_object *object = json_append(runs);
+		struct profile plain = *run;
+
+		plain.explains = false;
+		plain.branches = NULL;
+		put_number(object, "duration_ns", run->duration_ns);
+		put_number(object, "ts_ns", run->started_ns);
+		put(object, "targets", targets_of(&plain));
+	}
+}
+
 void print_json(FILE *file, const struct profile *profile)
 {
 	json_object *run = json_object_new_object();
@@ -243,6 +264,7 @@ void print_json(FILE *file, const struct profile *profile)
 
 	put_text(run, "by", *by ? by : NULL);
 	put_text(run, "min", profile->minimum);
+	put_text(run, "slow_from", profile->slow_from);
 	put_expressions(run, profile);
 	if (profile->budget > 0)
 		put(run, "max_overhead", json_object_new_double(profile->budget));
@@ -254,5 +276,7 @@ void print_json(FILE *file, const struct profile *profile)
 		profile_free(&flat);
 	}
 	put(run, profile->tree ? "tree" : "targets", targets_of(profile));
+	if (profile->runs.count)
+		put_runs(run, profile);
 	json_print(file, run, "\n");
 }

@@ -9,12 +9,16 @@ void print_histograms(FILE *file, const struct profile *profile, const struct st
 void print_json(FILE *file, const struct profile *profile);
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets);
 
+void print_markdown(FILE *file, const struct profile *profile);
 void print_metrics(FILE *file, const struct profile *profile);
 void print_folded(FILE *file, const struct profile *profile);
 void print_branches(FILE *file, const struct profile *profile, const struct style *style);
 void print_branches_csv(FILE *file, const struct profile *profile);
 
 /* Parts of those, which other views use too. */
+/* What one of them prints, without colour. The caller frees it. */
+char *text_of(const struct profile *profile,
+	      void (*print)(FILE *, const struct profile *, const struct style *), int width);
 void print_heading(FILE *file, const struct profile *profile, const struct style *style);
 void print_footnotes(FILE *file, const struct profile *profile, const struct style *style);
 void print_estimates(FILE *file, const struct profile *profile, const struct style *style);
@@ -31,8 +35,8 @@ size_t curve_length(const struct profile *profile, const struct row *first);
 char *curve_title(const struct profile *profile, const struct row *first);
 void print_bar(FILE *file, double columns, bool unicode);
 
-/* ' count=512 str(path)="/etc/hosts"' */
-void print_shown(FILE *file, const struct traced_call *call);
+/* 'count=512 str(path)="/etc/hosts"'. The caller frees it. */
+char *spell_shown(const shown_list_t *list);
 void print_path(FILE *file, const struct traced_call *call);
 /* "+0x1c" */
 struct figure format_offset(int64_t offset);

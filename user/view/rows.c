@@ -106,11 +106,11 @@ static void print_values(const struct row_printer *printer, const struct call_re
 	}
 }
 
-static char *spell_shown(const struct traced_call *call)
+char *spell_shown(const shown_list_t *list)
 {
 	char *text = xstrdup("");
 
-	EACH (shown, call->shown) {
+	EACH (shown, *list) {
 		const char *quote = shown->value.is_string ? "\"" : "";
 
 		text = reconcat(text, text, *text ? " " : "", shown->name, "=", quote,
@@ -119,9 +119,9 @@ static char *spell_shown(const struct traced_call *call)
 	return text;
 }
 
-void print_shown(FILE *file, const struct traced_call *call)
+static void print_shown(FILE *file, const struct traced_call *call)
 {
-	SCOPED char *text = spell_shown(call), *safe = text_for_terminal(text);
+	SCOPED char *text = spell_shown(&call->shown), *safe = text_for_terminal(text);
 
 	fprintf(file, "%s%s", *safe ? " " : "", safe);
 }
@@ -157,7 +157,7 @@ static void print_call_csv(const struct row_printer *printer, const struct trace
 	if (printer->stacks)
 		print_next_field(printer, stack);
 	fprintf(printer->file, ",%d", call->record->cut_short);
-	SCOPED char *all = spell_shown(call);
+	SCOPED char *all = spell_shown(&call->shown);
 
 	for (size_t i = 0; i < printer->columns.count && i < call->shown.count; i++) {
 		fputc(',', printer->file);

@@ -12,6 +12,7 @@ enum format {
 	FORMAT_CHROME,
 	FORMAT_FOLDED,
 	FORMAT_HTML,
+	FORMAT_MARKDOWN,
 };
 
 struct row_printer {

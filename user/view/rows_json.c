@@ -87,18 +87,22 @@ static void print_slice(const struct row_printer *printer, const struct traced_c
 	json_print(printer->file, slice, "");
 }
 
-void rows_json_call(const struct row_printer *printer, const struct traced_call *call)
+json_object *call_json(const struct profile *run, const struct traced_call *call)
 {
-	if (printer->format == FORMAT_CHROME) {
-		print_slice(printer, call);
-		return;
-	}
 	struct origin origin = origin_of_call(call->record);
 	json_object *row = origin_json(&origin);
 
 	put_text(row, "name", call->subject->name);
-	put_call(row, printer->run, call);
-	json_print(printer->file, row, "\n");
+	put_call(row, run, call);
+	return row;
+}
+
+void rows_json_call(const struct row_printer *printer, const struct traced_call *call)
+{
+	if (printer->format == FORMAT_CHROME)
+		print_slice(printer, call);
+	else
+		json_print(printer->file, call_json(printer->run, call), "\n");
 }
 
 void rows_json_occurrence(const struct row_printer *printer, const struct occurrence *occurrence)

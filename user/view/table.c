@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "profile/compare.h"
 #include "profile/ratios.h"
 #include "support/text.h"
 
@@ -133,6 +134,25 @@ static void print_ratios(const struct table *table, const struct ratio *ratios, 
 	}
 }
 
+static void print_spreads(const struct table *table)
+{
+	const struct profile *profile = table->profile;
+	size_t v = shown_event(profile, 0);
+
+	v = is_event_worth_showing(profile, v) ? v : 0;
+	SCOPED char *heading = concat("deviation of the median ", profile->measures.at[v].name,
+				      " from run to run", NULL),
+		    *safe = text_for_terminal(heading);
+
+	fprintf(table->file, "\n%s%s%s\n", paint(table->style, CYAN), safe,
+		paint(table->style, PLAIN));
+	EACH (row, profile->rows)
+		if (start_line(table, row))
+			fprintf(table->file, "%*s\n", table->calls_width,
+				format_ratio(100 * spread_between_runs(profile, row, v), true)
+					.text);
+}
+
 void print_table(FILE *file, const struct profile *profile, const struct style *style)
 {
 	struct table table = { file, profile, style };
@@ -148,5 +168,8 @@ void print_table(FILE *file, const struct profile *profile, const struct style *
 	for (size_t i = 0; i < ratios.count; i += across)
 		print_ratios(&table, ratios.at + i, MIN(across, ratios.count - i));
 	free(ratios.at);
+	if (profile->runs.count && !profile->tree &&
+	    profile->splits.count == splits_of_values(&profile->splits).count)
+		print_spreads(&table);
 	print_footnotes(file, profile, style);
 }

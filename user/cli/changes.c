@@ -1,0 +1,127 @@
+#include "cli/changes.h"
+
+#include <math.h>
+
+#include "cli/output.h"
+#include "support/diag.h"
+#include "view/diff.h"
+#include "view/html.h"
+
+enum {
+	MOST_NAMED = 3
+};
+
+static struct strings events_of(const struct options *options)
+{
+	struct strings events = {};
+
+	EACH (list, options->event_lists) {
+		SCOPED char *copy = xstrdup(*list);
+
+		for (char *rest = copy, *name; (name = strsep(&rest, ","));)
+			APPEND(events, xstrdup(name));
+	}
+	return events;
+}
+
+int pair_compare(struct pair *pair, const struct options *options, double alpha, bool paired)
+{
+	/* The -e of compare says what is measured, and time comes first as ever. */
+	SCOPED_STRINGS events = paired ? (struct strings){} : events_of(options);
+	bool any = false;
+
+	const char *option = profiles_differ(&pair->runs[0].total, &pair->runs[1].total);
+
+	if (option)
+		return fail("the runs were not made with the same %s", option);
+	for (int i = 0; i < 2; i++) {
+		pair->flat[i] = compare_view(&pair->runs[i].total, &pair->runs[!i].total);
+		EACH (event, events)
+			if (profile_find(&pair->flat[i], *event) < 0)
+				return fail("the %s run has no %s", i ? "new" : "old", *event);
+		EACH (measure, pair->flat[i].measures)
+			if (!events.count && profile_find(&pair->runs[!i].total, measure->name) < 0)
+				note("only the %s run has %s, so it is not compared",
+				     i ? "new" : "old", measure->name);
+	}
+	pair->changes = compare_runs(&pair->flat[0], &pair->flat[1],
+				     (struct method){ &events, alpha, paired });
+	EACH (one, pair->changes)
+		any |= !isnan(one->at[0].old + one->at[0].new);
+	return any ? 0 : fail("no function was measured in both runs");
+}
+
+void pair_free(struct pair *pair)
+{
+	for (int side = 0; side < SIDES; side++) {
+		profile_free(&pair->flat[side]);
+		saved_free(&pair->runs[side]);
+	}
+	free(pair->changes.at);
+	*pair = (struct pair){};
+}
+
+int pair_print(const struct pair *pair, const struct options *options)
+{
+	struct output output;
+
+	if (output_open(&output, options->output, false))
+		return -1;
+	struct style style = style_of(output.file);
+
+	if (options->format == FORMAT_JSON)
+		print_diff_json(output.file, &pair->changes);
+	else if (options->format == FORMAT_CSV)
+		print_diff_csv(output.file, &pair->changes);
+	else if (options->format == FORMAT_MARKDOWN)
+		print_diff_markdown(output.file, &pair->changes);
+	else if (options->format == FORMAT_HTML)
+		print_html(output.file, &pair->runs[1], &pair->changes);
+	else
+		print_diff(output.file, &pair->changes, &style);
+	return output_close(&output);
+}
+
+/* With -e it is for those events alone. */
+static bool is_gated(const struct comparison *comparison, const struct strings *events)
+{
+	EACH (event, *events)
+		if (!strcmp(*event, comparison->measure->name))
+			return true;
+	return !events->count;
+}
+
+int pair_check_gate(const struct pair *pair, const struct options *options)
+{
+	SCOPED_STRINGS events = events_of(options);
+	SCOPED_STRINGS unjudged = {};
+	bool single = false;
+	int error = 0;
+
+	EACH (one, pair->changes) {
+		SCOPED char *title = comparison_title(one);
+
+		if (isnan(options->allowed) || !is_gated(one, &events))
+			continue;
+		single |= !one->runs[OLD] && one->values[NEW]->noise;
+		if (is_undecided(one, options->allowed))
+			strings_add_once(&unjudged, xstrdup(title));
+		if (is_regression(one, options->allowed))
+			error = fail(
+				"the median %s of %s went from %s to %s (%s), and %g%% is allowed",
+				one->measure->name, title,
+				format_side(one->at, OLD, one->measure->unit).text,
+				format_side(one->at, NEW, one->measure->unit).text,
+				format_change(one->at).text, 100 * options->allowed);
+	}
+	SCOPED char *names = text_join(&unjudged, MOST_NAMED);
+
+	if (unjudged.count)
+		note("the gate could not judge %s: a rise of more than %g%% is neither shown nor "
+		     "ruled out",
+		     names, 100 * options->allowed);
+	if (single && (options->format || options->output))
+		note("one run cannot show how the machine drifts. Use funcstat compare, or save "
+		     "both with -r");
+	return error;
+}

@@ -1,0 +1,19 @@
+/* Two runs and what has changed between them, for diff, compare and report --base. */
+#pragma once
+
+#include "cli/options.h"
+#include "profile/compare.h"
+#include "profile/saved.h"
+
+struct pair {
+	struct saved runs[SIDES];
+	struct profile flat[SIDES];
+	comparisons_t changes;
+};
+
+/* These report what is wrong. `paired` is for runs that were made in turns. */
+int pair_compare(struct pair *pair, const struct options *options, double alpha, bool paired);
+int pair_print(const struct pair *pair, const struct options *options);
+/* Fails for a median that has risen by more than --fail-above allows. */
+int pair_check_gate(const struct pair *pair, const struct options *options);
+void pair_free(struct pair *pair);

@@ -1,0 +1,195 @@
+/* compare. */
+#include <math.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+#include "cli/changes.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/hook_choice.h"
+#include "cli/output.h"
+#include "cli/repeats.h"
+#include "profile/estimate.h"
+#include "support/notes.h"
+#include "support/progress.h"
+#include "support/system.h"
+
+#define PATIENCE (10 * SECOND)
+
+struct contest {
+	const struct options *options;
+	struct strings words[SIDES];
+	struct repeats sides[SIDES];
+	struct pair pair;
+	int status; /* of the last run */
+};
+
+/* A shell comes in only where the command needs one, as its own calls would count too. */
+static struct strings split_command(const char *command)
+{
+	struct strings words = {};
+	wordexp_t found;
+
+	if (wordexp(command, &found, WRDE_NOCMD)) {
+		APPEND(words, xstrdup("sh"));
+		APPEND(words, xstrdup("-c"));
+		APPEND(words, xstrdup(command));
+	} else {
+		if (found.we_wordc && strchr(found.we_wordv[0], '='))
+			APPEND(words, xstrdup("env"));
+		for (size_t i = 0; i < found.we_wordc; i++)
+			APPEND(words, xstrdup(found.we_wordv[i]));
+		wordfree(&found);
+	}
+	APPEND(words, NULL);
+	return words;
+}
+
+static enum ending explain_ending(const struct contest *contest, enum side side, enum ending ending)
+{
+	if (ending == RUN_DONE || ending == RUN_INTERRUPTED)
+		return ending;
+	repeats_show_errors(&contest->sides[side]);
+	if (ending == RUN_FAILED)
+		note("the %s command failed with status %d: %s", side == OLD ? "old" : "new",
+		     contest->status, side == OLD ? contest->options->old : contest->options->new);
+	return ending;
+}
+
+/* Both get probes if either cannot have hooks, as the two do not read alike. */
+static enum ending warm_up(struct contest *contest)
+{
+	for (int side = 0; side < SIDES; side++) {
+		enum ending ending = repeats_run(&contest->sides[side], &contest->status);
+
+		repeats_clear(&contest->sides[side]);
+		if (ending == RUN_REFUSED && contest->sides[side].options.hook &&
+		    !contest->options->hook) {
+			contest->sides[OLD].options.hook = contest->sides[NEW].options.hook = false;
+			side = -1;
+		} else if (ending != RUN_DONE) {
+			return explain_ending(contest, side, ending);
+		}
+	}
+	return RUN_DONE;
+}
+
+static enum ending run_round(struct contest *contest)
+{
+	uint8_t coin = 0;
+	enum side first = getentropy(&coin, 1) ? OLD : coin % SIDES;
+	enum ending ending = explain_ending(contest, first,
+					    repeats_run(&contest->sides[first], &contest->status));
+
+	return ending
+		       ?: explain_ending(contest, !first,
+					 repeats_run(&contest->sides[!first], &contest->status));
+}
+
+static int look(struct contest *contest, double alpha)
+{
+	pair_free(&contest->pair);
+	return repeats_read(&contest->sides[OLD], &contest->pair.runs[OLD]) ?: repeats_read(&contest->sides[NEW], &contest->pair.runs[NEW]) ?: pair_compare(&contest->pair, contest->options, alpha, true);
+}
+
+/* A change is also to be known to within about half of itself. */
+static bool is_decided(const struct contest *contest)
+{
+	EACH (one, contest->pair.changes) {
+		const struct change *median = one->at;
+
+		if (!one->runs[OLD])
+			continue;
+		if (!isnan(contest->options->allowed) &&
+		    is_undecided(one, contest->options->allowed))
+			return false;
+		if (one->measure == contest->pair.changes.at->measure &&
+		    (one->verdict == UNSURE ||
+		     (one->verdict != SAME &&
+		      median->high - median->low > fabs(change_share(median)))))
+			return false;
+	}
+	return true;
+}
+
+/* Leaves the result in the pair. */
+static int run_rounds(struct contest *contest)
+{
+	uint64_t start = now_ns(), wanted = contest->options->repeats;
+	struct progress progress = {};
+	int error = 0;
+
+	for (size_t rounds = 1;; rounds++) {
+		enum ending ending = run_round(contest);
+		double done = wanted ? (double)rounds / (double)wanted
+				     : fmin(fmax((double)(now_ns() - start) / PATIENCE,
+						 (double)rounds / MOST_ROUNDS),
+					    (double)rounds / FEWEST_ROUNDS);
+
+		if (ending && (ending != RUN_INTERRUPTED || rounds <= 2)) {
+			error = ending == RUN_INTERRUPTED
+					? fail("interrupted before two runs of each")
+					: -1;
+			break;
+		}
+		progress_bar(&progress, done, rounds, "runs of each");
+		if (done >= 1 || ending) {
+			error = look(contest, wanted ? ALPHA : alpha_of_look(rounds, true));
+			break;
+		}
+		if (!wanted && is_time_to_look(rounds) &&
+		    ((error = look(contest, alpha_of_look(rounds, false))) || is_decided(contest)))
+			break;
+	}
+	progress_end(&progress);
+	return error;
+}
+
+static int prepare(struct contest *contest, const struct options *options)
+{
+	static const struct command stat = { "stat", .id = STAT };
+
+	for (int side = 0; side < SIDES; side++) {
+		struct options own = *options;
+
+		contest->words[side] = split_command(side == OLD ? options->old : options->new);
+		own.command = &stat;
+		own.argv = contest->words[side].at;
+		own.hook |= !hooks_obstacle(&own);
+		contest->sides[side] = repeats_open(&own, true);
+	}
+	return options_check(&contest->sides[OLD].options)
+		       ?: options_check(&contest->sides[NEW].options);
+}
+
+static void show_notes(const struct pair *pair)
+{
+	SCOPED_STRINGS notes = {};
+
+	for (int side = 0; side < SIDES; side++)
+		EACH (text, pair->runs[side].notes)
+			strings_add_once(&notes, xstrdup(*text));
+	EACH (text, notes)
+		note_show(*text);
+}
+
+int run_compare(struct options *options)
+{
+	struct contest contest = { options };
+	int status = prepare(&contest, options)	     ? EXIT_USAGE
+		     : output_check(options->output) ? EXIT_FAILURE
+						     : EXIT_SUCCESS;
+
+	if (!status && (warm_up(&contest) || run_rounds(&contest)))
+		status = contest.status ?: EXIT_FAILURE;
+	show_notes(&contest.pair);
+	if (!status &&
+	    (pair_print(&contest.pair, options) || pair_check_gate(&contest.pair, options)))
+		status = EXIT_FAILURE;
+	for (int side = 0; side < SIDES; side++) {
+		repeats_close(&contest.sides[side]);
+		strings_free(&contest.words[side]);
+	}
+	pair_free(&contest.pair);
+	return status;
+}

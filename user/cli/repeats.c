@@ -1,0 +1,146 @@
+#include "cli/repeats.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "cli/report.h"
+#include "support/diag.h"
+#include "support/text.h"
+
+enum {
+	LAST_SAID = 4096 /* bytes */
+};
+
+static volatile sig_atomic_t interrupted, worker;
+
+static void interrupt(int number)
+{
+	interrupted = true;
+	if (worker > 0)
+		kill(worker, number);
+}
+
+struct repeats repeats_open(const struct options *options, bool quiet)
+{
+	signal(SIGINT, interrupt);
+	signal(SIGTERM, interrupt);
+	return (struct repeats){ *options, memfd_create("runs", MFD_CLOEXEC),
+				 quiet ? memfd_create("said", MFD_CLOEXEC) : -1 };
+}
+
+static void empty(int fd)
+{
+	if (fd >= 0 && !ftruncate(fd, 0))
+		lseek(fd, 0, SEEK_SET);
+}
+
+static _Noreturn void work(struct repeats *repeats)
+{
+	signal(SIGINT, SIG_DFL);
+	signal(SIGTERM, SIG_DFL);
+	if (repeats->said >= 0) {
+		int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+		dup2(nowhere, STDIN_FILENO);
+		dup2(nowhere, STDOUT_FILENO);
+		dup2(repeats->said, STDERR_FILENO);
+	}
+	/* The first run has said all that there is to say. */
+	diag_hold(repeats->count && repeats->said < 0);
+	repeats->options.format = FORMAT_JSON;
+	repeats->options.output = NULL;
+	off_t before = lseek(repeats->results, 0, SEEK_CUR);
+	int status = report_run(&repeats->options, fdopen(repeats->results, "w"));
+
+	if (diag_hold(false) && lseek(repeats->results, 0, SEEK_CUR) == before)
+		note("%s", diag_last());
+	_exit(status);
+}
+
+enum ending repeats_run(struct repeats *repeats, int *status)
+{
+	off_t before = lseek(repeats->results, 0, SEEK_CUR);
+
+	empty(repeats->said);
+	*status = EXIT_FAILURE;
+	if (interrupted)
+		return RUN_INTERRUPTED;
+	if (!(worker = fork()))
+		work(repeats);
+	if (worker < 0 || waitpid(worker, status, 0) < 0) {
+		note("cannot start a run: %s", strerror(errno));
+		return RUN_REFUSED;
+	}
+	worker = 0;
+	*status = WIFEXITED(*status) ? WEXITSTATUS(*status) : EXIT_FAILURE;
+	/* Half of a run would not be like the others. */
+	if (interrupted && repeats->count && !ftruncate(repeats->results, before))
+		return RUN_INTERRUPTED;
+	if (lseek(repeats->results, 0, SEEK_CUR) == before)
+		return interrupted ? RUN_INTERRUPTED : RUN_REFUSED;
+	repeats->count++;
+	return interrupted ? RUN_INTERRUPTED : *status ? RUN_FAILED : RUN_DONE;
+}
+
+void repeats_clear(struct repeats *repeats)
+{
+	empty(repeats->results);
+	repeats->count = 0;
+}
+
+int repeats_read(const struct repeats *repeats, struct saved *saved)
+{
+	SCOPED char *path = formatted("/proc/self/fd/%d", repeats->results);
+
+	return saved_read(saved, &(struct strings){ &path, 1, 1 });
+}
+
+void repeats_show_errors(const struct repeats *repeats)
+{
+	char said[LAST_SAID + 1] = "";
+
+	if (pread(repeats->said, said, LAST_SAID,
+		  MAX(lseek(repeats->said, 0, SEEK_END) - LAST_SAID, 0)) < 0)
+		return;
+	for (char *rest = said, *line; (line = strsep(&rest, "\n"));) {
+		SCOPED char *safe = text_for_terminal(line);
+
+		if (*safe)
+			fprintf(stderr, "%s\n", safe);
+	}
+}
+
+void repeats_close(struct repeats *repeats)
+{
+	close(repeats->results);
+	if (repeats->said >= 0)
+		close(repeats->said);
+}
+
+int run_repeated(struct options *options)
+{
+	if (output_check(options->output))
+		return EXIT_FAILURE;
+	struct repeats repeats = repeats_open(options, false);
+	enum ending ending = RUN_DONE;
+	struct saved saved = {};
+	int status = 0;
+
+	while (ending == RUN_DONE && repeats.count < options->repeats)
+		ending = repeats_run(&repeats, &status);
+	if (repeats.count && repeats.count < options->repeats)
+		note("stopped after %zu of %zu runs%s", repeats.count, (size_t)options->repeats,
+		     ending == RUN_FAILED ? ", as the command failed" : "");
+	if (repeats.count &&
+	    (repeats_read(&repeats, &saved) || report_write(options, &saved.total)))
+		status = EXIT_FAILURE;
+	saved_free(&saved);
+	repeats_close(&repeats);
+	return status;
+}

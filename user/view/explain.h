@@ -1,0 +1,15 @@
+/* The forms of explain's report. */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "view/format.h"
+
+/* The answer, in a sentence or two. The caller frees it. */
+char *explanation_sentence(const struct profile *profile, const struct row *row);
+/* What follows it. */
+void print_explanation_details(FILE *file, const struct profile *profile, const struct row *row,
+			       const struct style *style);
+void print_explanations(FILE *file, const struct profile *profile, const struct style *style);
+void print_explanations_folded(FILE *file, const struct profile *profile);
+void put_explanation(json_object *target, const struct profile *profile, const struct row *row);
