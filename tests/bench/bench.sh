@@ -48,6 +48,10 @@ start_tool() {
 	empty) exec empty_probes "$object" "$(offset_of "$function")" "$pid" ;;
 	funclatency) exec funclatency -p "$pid" "$library:$function" ;;
 	bpftrace) exec bpftrace -p "$pid" -e "$(latency_script "$object:$function")" ;;
+	bpftrace-by) exec bpftrace -p "$pid" -e "uprobe:$object:$function { @start[tid] = nsecs; @size[tid] = arg2 >> 10 }
+		uretprobe:$object:$function /@start[tid]/ { @ns[@size[tid]] = hist(nsecs - @start[tid]);
+		delete(@start[tid]); delete(@size[tid]) }" ;;
+	by) set -- stat -e time --return uretprobe --by 'log2(arg2)' ;;
 	default) set -- stat ;;
 	time) set -- stat -e time ;;
 	counters) set -- stat -e "$two_counters" ;;
@@ -357,13 +361,15 @@ part_budget() {
 
 # shellcheck source=tests/bench/hooks.sh
 . "$here/hooks.sh"
+# shellcheck source=tests/bench/questions.sh
+. "$here/questions.sh"
 
 two_counters=tsc,page-faults
 [[ $(funcstat list --events instructions 2>/dev/null) != *instructions* ]] || two_counters=cycles,instructions
 declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=bpftrace
 	[alone]="no probes" [default]=funcstat [time]="  with -e time" [counters]="  with $two_counters"
-	[many]="  and 10,000 functions")
+	[many]="  and 10,000 functions" [bpftrace-by]="bpftrace, by size" [by]="  with -e time and --by")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- hooks cost real kernel accuracy trace branches top start many names regions budget
+(($#)) || set -- hooks cost real kernel accuracy trace branches top start many names regions budget values explain compare
 for part in "$@"; do "part_$part"; done

@@ -1,6 +1,8 @@
 /* subject FUNCTION CALLS [THREADS]: prints the nanoseconds that a call takes. */
 
+#include <fcntl.h>
 #include <sched.h>
+#include <semaphore.h>
 
 #include "bench/clock.h"
 #include "workloads/workload.h"
@@ -27,6 +29,63 @@ MEASURED void tail_calls(void)
 {
 	if (sink++ != 1)
 		calls_libc();
+}
+
+MEASURED void sized(int fd, const char *text, size_t size)
+{
+	sink += fd + *text + size;
+}
+
+/* Eight octaves, in no order. */
+static size_t next_size(void)
+{
+	return 64UL << ((sink = sink * 6364136223846793005UL + 1) >> 61);
+}
+
+static void call_sized(void)
+{
+	sized(1, word, next_size());
+}
+
+static void writes(void)
+{
+	static int nowhere;
+
+	nowhere = nowhere ?: open("/dev/null", O_WRONLY);
+	sink += write(nowhere, word, next_size());
+}
+
+MEASURED void long_work(void)
+{
+	unsigned long x = sink;
+
+	for (int i = 0; i < 90000; i++) {
+		x = x * 6364136223846793005UL + 1;
+		__asm__("" : "+r"(x));
+	}
+	sink = x;
+}
+
+static sem_t turns[2];
+
+static void *answer(void *unused)
+{
+	while (!sem_wait(&turns[0]))
+		sem_post(&turns[1]);
+	return unused;
+}
+
+/* A batch task does not give way to the one that it wakes, so this blocks 1,000 times. */
+MEASURED void ping_pong(void)
+{
+	static pthread_t other;
+
+	if (!other && !sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){}))
+		pthread_create(&other, NULL, answer, NULL);
+	for (int i = 0; i < 1000; i++) {
+		sem_post(&turns[0]);
+		sem_wait(&turns[1]);
+	}
 }
 
 /* They are 16 bytes apart. */
@@ -66,6 +125,10 @@ int main(int argc, char **argv)
 	} functions[] = { { "leaf", leaf },
 			  { "calls_libc", calls_libc },
 			  { "tail_calls", tail_calls },
+			  { "sized", call_sized },
+			  { "writes", writes },
+			  { "long_work", long_work },
+			  { "ping_pong", ping_pong },
 			  { "system_call", system_call },
 			  { "call_and_yield", call_and_yield },
 			  { "thousand_in_turn", thousand_in_turn } };

@@ -10,6 +10,9 @@ static const char *arguments_of(const char *heading)
 {
 	static const char *const known[][2] = {
 		{ "--by", "--by process" },
+		{ "--by EXPR", "--by 1" },
+		{ "--where", "--where 1" },
+		{ "-r", "-r 2" },
 		{ "--min", "--min 1ns" },
 		{ "--max-overhead", "--max-overhead 50%" },
 		{ "-I", "-I 1s" },

@@ -133,34 +133,64 @@ TEST(diff_passes_the_same_program_and_fails_a_fifth_more)
 	refuses(1, "no function was measured in both", "diff --fail-above 5 old.json other.json");
 }
 
-/* A script of the test's own clicks on a heading twice, and says what the page then holds. */
+/* Gives the items of a JavaScript array, worked out in page.html, with a | between them. */
+static char *in_browser(const char *items)
+{
+	FILE *page = fopen("page.html", "a");
+
+	fprintf(page,
+		"<script>const all = s => [...document.querySelectorAll(s)], shown = s => "
+		"all(s).filter(e => e.checkVisibility());"
+		"document.body.textContent = encodeURIComponent([%s].join('|'))</script>",
+		items);
+	fclose(page);
+	must("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
+	     "--window-size=1280,720 "
+	     "--disable-background-networking --disable-component-update --disable-sync "
+	     "--user-data-dir=$PWD/browser --dump-dom file://$PWD/page.html | sed -n "
+	     "'s/.*<body>\\([^<]*\\).*/\\1/p' | python3 -c 'import urllib.parse as p; "
+	     "print(p.unquote(input()))'",
+	     geteuid() ? "" : "--no-sandbox");
+	return out;
+}
+
+#define SORTED                                                                                     \
+	"(t => (t.querySelector('button').click(), [...t.tBodies[0].rows].map(r => "               \
+	"r.cells[0].textContent.split(':').pop())))(all('table').pop())"
+
 TEST(the_html_page_works_in_a_browser_and_names_stay_text)
 {
-	const char *probe =
-		"<script>const all = s => [...document.querySelectorAll(s)], table = "
-		"all(\"table\").pop();"
-		"const sorted = () => (table.querySelector(\"button\").click(), "
-		"[...table.tBodies[0].rows].map(r => r.cells[0].textContent.split(\":\").pop()));"
-		"document.body.textContent = encodeURIComponent([sorted(), sorted(), all(\".flames "
-		"div\").length, all(\".heat rect\").length > 0,"
-		"all(\".histogram\").length, all(\"h2\")[0].textContent, all(\"img\").length, "
-		"performance.getEntriesByType(\"resource\").length].join(\"|\"))</script>";
-
 	need_host();
 	must("sed 's,\"touch\",\"</script><img>\",g; s,\"turn\",\"operator<\",g' " OLD
 	     " >run.json");
 	must("funcstat report --html --base " OLD " -o page.html run.json");
 	assert_lacks(read_file("page.html"), "://");
-	must("echo '%s' >>page.html", probe);
-	must("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
-	     "--disable-background-networking --disable-component-update --disable-sync "
-	     "--user-data-dir=$PWD/browser --dump-dom file://$PWD/page.html | sed -n "
-	     "'s/.*<body>\\([^<]*\\).*/\\1/p' | sed 's/%%2C/,/g; s/%%7C/|/g; s/%%3C/</g; "
-	     "s/%%3E/>/g; s,%%2F,/,g'",
-	     geteuid() ? "" : "--no-sandbox");
-	assert_contains(out, "memset,</script><img>,branch_out,operator<|operator<,branch_out,</"
-			     "script><img>,memset|");
-	assert_contains(out, "|true|8|Changes|0|0\n");
+	in_browser(SORTED ", " SORTED ", all('.flames div').length > 0, all('.heat rect').length > "
+			  "0, all('.histogram').length, "
+			  "all('img').length, performance.getEntriesByType('resource').length");
+	assert_string_equal(out,
+			    "memset,</script><img>,branch_out,operator<|operator<,branch_out,</"
+			    "script><img>,memset|true|true|12|0|0\n");
+}
+
+TEST(the_html_page_opens_on_a_finding_and_a_picture_of_one_event)
+{
+	need_host();
+	save("run.json", "-e faults store --by 'log2(size)' -- ./given-O2 store");
+	must("funcstat report --html -o page.html run.json");
+	in_browser(
+		"all('.finding')[0].textContent.split(':')[0], "
+		"shown('figure')[0].getBoundingClientRect().bottom < innerHeight, "
+		"shown('figure')[0].className, shown('.notes p, .notes pre').length, "
+		"shown('th')[0].textContent, "
+		"(all('nav input')[0].click(), shown('th')[0].textContent), shown('table').length");
+	assert_string_equal(out, "store / 4096 has the most time|true|curve|0|faults|time|1\n");
+	save("run.json", "-e faults store -- ./given-O2 store");
+	must("funcstat report --html -o page.html run.json");
+	in_browser("shown('figcaption')[0].textContent, shown('rect')[0].textContent, "
+		   "shown('rect')[0].getAttribute('height')");
+	assert_string_equal(
+		out, "store faults per call, without the 28.6% that read 0|1 to 1: 20 calls|130\n");
 }
 
 TEST(endless_input_and_no_memory_are_errors)

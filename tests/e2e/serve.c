@@ -131,3 +131,21 @@ TEST(hooks_are_served_while_the_command_runs)
 	      "grep -cE '^funcstat_calls_total.*thread=.*} (100|200)$' | grep -x 2",
 	      port);
 }
+
+TEST(values_are_labels_for_prometheus)
+{
+	need_host();
+	long port = serve(
+		"s",
+		"./given-O2:handle --by 'str(note),log2(request->id),request->id,(request->id)' -- "
+		"sh -c './given-O2; touch done; sleep 600'");
+
+	await("test -e done");
+	must("curl -sf --noproxy '*' http://127.0.0.1:%ld/metrics >page && promtool check metrics "
+	     "<page",
+	     port);
+	assert_contains(
+		read_file("page"),
+		",str_note=\"a "
+		"\\\"note\\\"\\\\x0a\\\\x1b<b>\",log2_request_id=\"8\",key3=\"8\",key4=\"8\"} 1\n");
+}

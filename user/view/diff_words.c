@@ -10,7 +10,7 @@ enum {
 static struct figure format_percent(double share, bool with_sign)
 {
 	struct figure figure;
-	double percent = 100 * (with_sign ? share : fabs(share));
+	double percent = round(1000 * (with_sign ? share : fabs(share))) / 10 + 0.0;
 
 	snprintf(figure.text, sizeof(figure.text), with_sign && percent ? "%+.*f%%" : "%.*f%%",
 		 fabs(percent) < 99.95 && percent, fmin(percent, 1e9));
