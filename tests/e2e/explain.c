@@ -37,7 +37,7 @@ static json_object *check_cause(json_object *target, const char *state, const ch
 				const char *finding)
 {
 	assert_int_equal(number(target, "slow/calls") + number(target, "typical/calls"),
-			 number(target, "calls"));
+			 number(target, "measured"));
 	assert_int_equal(number(target, "slow/events/time/sum") +
 				 number(target, "typical/events/time/sum"),
 			 number(target, "events/time/sum"));

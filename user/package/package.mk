@@ -10,7 +10,7 @@ FILES = $(OUT)/libfuncstat.a:lib/libfuncstat.a include/funcstat.h:include/funcst
 	$(PACKAGE)/completion.bash:share/bash-completion/completions/funcstat \
 	$(PACKAGE)/completion.zsh:share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_funcstat \
 	$(foreach file,$(JAVA_FILES),$(file):lib/funcstat/$(notdir $(file))) \
-	$(foreach file,README.md LICENSE $(wildcard docs/*.md),$(file):share/doc/funcstat/$(file))
+	$(foreach file,README.md LICENSE $(wildcard docs/*.md docs/*.png),$(file):share/doc/funcstat/$(file))
 TEMPLATES = $(PACKAGE)/funcstat.pc:lib/pkgconfig/funcstat.pc docs/funcstat.1:share/man/man1/funcstat.1 \
 	$(PACKAGE)/funcstat.service:lib/systemd/system/funcstat.service
 

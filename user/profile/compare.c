@@ -156,9 +156,15 @@ struct pair {
 	const struct row *rows[SIDES];
 };
 
-/* A figure of each run that has calls, for each percentile and then for the floor's error. */
+enum {
+	OF_MEAN = PERCENTILES,
+	OF_ERROR, /* of the floor */
+	FIGURES
+};
+
+/* Those of each run that has calls, the percentiles first. */
 struct figures {
-	ARRAY(double) of[PERCENTILES + 1];
+	ARRAY(double) of[FIGURES];
 };
 
 static void add_figures(struct figures *figures, const struct histogram *values)
@@ -167,7 +173,8 @@ static void add_figures(struct figures *figures, const struct histogram *values)
 		APPEND(figures->of[i],
 		       i ? (double)histogram_percentile(values, compared_percents[i])
 			 : histogram_middle(values));
-	APPEND(figures->of[PERCENTILES], error_of(values->noise));
+	APPEND(figures->of[OF_MEAN], histogram_mean(values));
+	APPEND(figures->of[OF_ERROR], error_of(values->noise));
 }
 
 static void gather_figures(const struct profile *const both[SIDES], const struct pair *pair,
@@ -220,17 +227,18 @@ static void judge_by_runs(struct comparison *comparison, const struct profile *c
 	struct series series = { .counts = { figures[OLD].of->count, figures[NEW].of->count },
 				 .paired = method.paired };
 
-	for (int i = 0; MIN(series.counts[OLD], series.counts[NEW]) > 1 && i < PERCENTILES; i++) {
+	for (int i = 0; MIN(series.counts[OLD], series.counts[NEW]) > 1 && i < OF_ERROR; i++) {
 		for (int side = 0; side < SIDES; side++) {
 			comparison->runs[side] = series.counts[side];
 			series.values[side] = figures[side].of[i].at;
 			series.error =
-				fmax(series.error, trimmed_mean(figures[side].of[PERCENTILES].at,
+				fmax(series.error, trimmed_mean(figures[side].of[OF_ERROR].at,
 								series.counts[side]));
 		}
-		comparison->at[i] = change_between_runs(&series, method.alpha, !i);
+		*(i == OF_MEAN ? &comparison->mean : &comparison->at[i]) =
+			change_between_runs(&series, method.alpha, !i);
 	}
-	for (int i = 0; i <= PERCENTILES; i++) {
+	for (int i = 0; i < FIGURES; i++) {
 		free(figures[OLD].of[i].at);
 		free(figures[NEW].of[i].at);
 	}

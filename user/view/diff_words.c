@@ -90,8 +90,15 @@ char *comparison_sentence(const struct comparison *comparison)
 	if (isnan(median->old) || isnan(median->new))
 		return formatted("%s: not measured in the %s run", title,
 				 isnan(median->old) ? "old" : "new");
+	/* A median says nothing of a few long calls. */
+	SCOPED char *mean = comparison->mean.beyond_noise
+				    ? concat("But its mean has changed: ",
+					     format_change(&comparison->mean).text, NULL)
+				    : NULL;
+
 	if (comparison->verdict == SAME)
-		return formatted("%s: the same within %g%%, %s", title, 100 * SAME_WITHIN, figures);
+		return formatted("%s: the same within %g%%, %s%s%s", title, 100 * SAME_WITHIN,
+				 figures, mean ? ". " : "", mean ?: "");
 	SCOPED char *part =
 		comparison->verdict != UNSURE ? spell_difference(comparison)
 		: isfinite(median->low + median->high)
@@ -101,7 +108,7 @@ char *comparison_sentence(const struct comparison *comparison)
 
 	if (comparison->verdict == UNSURE)
 		return formatted("%s: cannot tell%s, %s. %s", title, part, figures,
-				 remedy_for(comparison));
+				 mean ?: remedy_for(comparison));
 	return formatted("%s: %s, %s", title, part, figures);
 }
 
@@ -133,10 +140,11 @@ char *comparison_method(const comparisons_t *comparisons)
 {
 	EACH (one, *comparisons)
 		if (one->runs[OLD])
-			return formatted("Percentiles are judged by their spread over %zu old and "
-					 "%zu new runs, and ranges are of 95%%. Calls and totals "
-					 "are sums over all runs.",
-					 one->runs[OLD], one->runs[NEW]);
+			return formatted(
+				"Means and percentiles are judged by their spread over %zu old and "
+				"%zu new runs, and ranges are of 95%%. Calls and totals "
+				"are sums over all runs.",
+				one->runs[OLD], one->runs[NEW]);
 	return xstrdup("One run cannot show how the machine drifts, so a change may not be the "
 		       "program's. Use funcstat compare, or save both with -r.");
 }

@@ -227,6 +227,29 @@ static void put_expressions(json_object *run, const struct profile *profile)
 		put_number(run, "unbegun", profile->unbegun);
 }
 
+/* Nodes are saved with their means rounded. Their sums are of those, and so the same when read
+ * back. */
+static struct profile flat_as_saved(const struct profile *tree)
+{
+	struct profile nodes = profile_like(tree);
+
+	profile_merge(&nodes, tree, KEEP_ALL);
+	EACH (node, nodes.rows) {
+		node->overhead = isnan(row_overhead(node))
+					 ? 0
+					 : (uint64_t)row_overhead(node) * node->values[0].count;
+		for (struct histogram *values = node->values; values < node->values + MAX_VALUES;
+		     values++)
+			values->floor = values->count
+						? histogram_floor(values) * (int64_t)values->count
+						: 0;
+	}
+	struct profile flat = profile_view(&nodes, KEEP_LABELS);
+
+	profile_free(&nodes);
+	return flat;
+}
+
 static void put_runs(json_object *sum, const struct profile *profile)
 {
 	json_object *runs = put(sum, "runs", json_object_new_array());
@@ -270,7 +293,7 @@ void print_json(FILE *file, const struct profile *profile)
 		put(run, "max_overhead", json_object_new_double(profile->budget));
 	put_text(run, "branches_by", profile->branches);
 	if (profile->tree) {
-		struct profile flat = profile_view(profile, KEEP_LABELS);
+		struct profile flat = flat_as_saved(profile);
 
 		put(run, "targets", targets_of(&flat));
 		profile_free(&flat);
