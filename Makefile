@@ -1,4 +1,5 @@
 # make          build build/funcstat and libfuncstat
+# make static   build build/static/funcstat, one file that needs no libraries
 # make java     build the Java binding and agent
 # make deps     install what building and testing need (Debian 12 and 13)
 # make install  with PREFIX and DESTDIR; also uninstall, and deb
@@ -25,10 +26,11 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(ARCH) -Ii
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 # Each shared library adds mappings, and the kernel's search among them is part of the floor that
 # funcstat calibrates on itself. So the small ones are linked in.
-LIBS := -Wl,-Bstatic -lpfm -ljson-c -lncursesw -ltinfo -liberty -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread \
-	$(if $(filter x86,$(ARCH)),-lZydis) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
+SMALL_LIBS := -lpfm -ljson-c -lncursesw -ltinfo -liberty
+WRAPS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
+LIBS := -Wl,-Bstatic $(SMALL_LIBS) -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread $(if $(filter x86,$(ARCH)),-lZydis) $(WRAPS)
 
-SOURCES := $(filter-out user/runtime/% $(if $(filter arm64,$(ARCH)),%_x86.c,user/patch/%_arm64.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
+SOURCES := $(filter-out user/runtime/% user/package/% $(if $(filter arm64,$(ARCH)),%_x86.c,user/patch/%_arm64.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean
@@ -52,7 +54,8 @@ $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 
 $(OUT)/user/view/page.S.o: user/view/page.html
 $(OUT)/user/hook/image.S.o: $(OUT)/funcstat-hooks.so
-$(OUT)/user/hook/image.S.o: USER_FLAGS += -Wa,-I$(OUT)
+$(OUT)/user/cli/known_work.S.o: $(OUT)/known-work
+$(OUT)/user/hook/image.S.o $(OUT)/user/cli/known_work.S.o: private USER_FLAGS += -Wa,-I$(OUT)
 
 # One unit, as the programs share their maps and handlers.
 $(OUT)/funcstat.bpf.o: $(wildcard bpf/*.c bpf/lib/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))
@@ -75,5 +78,5 @@ clean:
 	rm -rf $(OUT)
 
 -include $(OBJECTS:.o=.d)
-include user/runtime/runtime.mk user/package/package.mk
+include user/runtime/runtime.mk user/package/package.mk user/package/static.mk
 -include tests/tests.mk

@@ -41,6 +41,20 @@ struct arena_event {
 	bool off; /* is not to be opened */
 };
 
+enum {
+	CORE_KINDS = 3,
+	CORE_WORDS = 4
+};
+
+/* The PMUs of a machine that has several kinds of core. Otherwise it has none. */
+struct core_kinds {
+	__u32 count;
+	struct {
+		__u32 pmu;
+		__u64 cpus[CORE_WORDS];
+	} at[CORE_KINDS];
+};
+
 /* What to measure. It is written only while the generation is even. */
 struct arena_plan {
 	struct arena_event events[MAX_VALUES]; /* the first stands for time */
@@ -79,6 +93,7 @@ struct arena_extension {
 	__u32 users;	  /* those of a command's that do */
 	bool tree;
 	bool filters; /* the minimum holds for the histograms too */
+	struct core_kinds kinds;
 };
 
 struct arena {

@@ -142,6 +142,7 @@ struct hook_exec {
 
 struct hook_plan {
 	struct arena_event events[MAX_VALUES]; /* the first stands for time */
+	struct core_kinds kinds;
 	__u64 skip, limit, minimum[MAX_VALUES];
 	__u64 tick;		    /* in ns, with 32 bits after the point */
 	__u32 values, instructions; /* the second has a bit for each value that counts those */

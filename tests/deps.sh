@@ -3,6 +3,28 @@
 # Installs the Debian packages that those make goals need, and are missing. With none: all of them.
 set -euo pipefail
 
+# Elsewhere packages have other names, so it only says what the build lacks.
+list_missing() {
+	local missing=() tool header
+
+	for tool in cc clang bpftool objcopy; do
+		PATH=$PATH:/usr/sbin command -v $tool >/dev/null || missing+=("the program $tool")
+	done
+	local -A libraries=([bpf/libbpf.h]=libbpf [gelf.h]=libelf [elfutils/libdwfl.h]=libdw
+		[perfmon/pfmlib.h]='libpfm4 (static)' [libiberty/libiberty.h]=libiberty [json-c/json.h]='json-c (static)'
+		[curses.h]='ncursesw (static)' [microhttpd.h]=libmicrohttpd)
+	[[ $(uname -m) != x86_64 ]] || libraries[Zydis/Zydis.h]='Zydis 4'
+	for header in "${!libraries[@]}"; do
+		echo "#include <$header>" | cc -E - >/dev/null 2>&1 || missing+=("the library ${libraries[$header]}, with <$header>")
+	done
+	((${#missing[@]})) || { echo "All that the build needs is here. The tests need Debian." && exit 0; }
+	echo "make deps installs only on Debian. Install these with your package manager, and then run make:"
+	printf '  %s\n' "${missing[@]}" | sort
+	exit 1
+}
+
+grep -qx 'ID=debian' "${OS_RELEASE:-/etc/os-release}" 2>/dev/null || list_missing
+
 packages=(gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev libpfm4-dev libiberty-dev
 	libjson-c-dev libncurses-dev libmicrohttpd-dev)
 [[ $(uname -m) != x86_64 ]] || packages+=(libzydis-dev)
@@ -16,6 +38,8 @@ if [[ $goals =~ \ (test|lint|bench|fuzz|soak)\  ]]; then
 		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata openssl)
 fi
 [[ ! $goals =~ \ (java|test|lint)\  ]] || packages+=(default-jdk-headless libasm-java)
+[[ ! $goals =~ \ (static|test)\  ]] || packages+=(zlib1g-dev liblzma-dev libbz2-dev debian-archive-keyring)
+[[ $goals != *" newest-clang "* ]] || packages+=("$(apt-cache pkgnames clang- | grep -Ex 'clang-[0-9]+' | sort -V | tail -1)")
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
 [[ ! $goals =~ \ (lint|bench)\  ]] || packages+=(libpapi-dev)
 [[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools uftrace)

@@ -1,5 +1,6 @@
 # make test     the tests: here, and in each guest those that need it. ALL=1 runs all everywhere;
 #               ONLY=GLOB and PLACES=... pick some
+# make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
 # make soak     100 million calls, for an exact count and flat memory
@@ -14,7 +15,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_FLAGS := $(USER_FLAGS) -Itests
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-.PHONY: soak stage test lint bench fuzz e2e-programs arm64-programs guest-files
+.PHONY: newest-clang soak stage test lint bench fuzz e2e-programs arm64-programs guest-files
 
 # Workloads
 
@@ -22,7 +23,7 @@ W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities \
-	family timed $(if $(filter x86,$(ARCH)),swaps))
+	family timed sleeper $(if $(filter x86,$(ARCH)),swaps))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
@@ -139,7 +140,7 @@ $(E2E_OBJECTS): $(OUT)/%.o: % | $(AFTER_DEPS)
 $(UNIT_OBJECTS): $(OUT)/sanitized/%.o: % | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(call SAY,CC)
-	$(CC) $(TEST_FLAGS) $(SANITIZE) -g -MD -MP -c -o $@ $<
+	$(CC) $(TEST_FLAGS) $(SANITIZE) -DMACHINE_MODEL -g -MD -MP -c -o $@ $<
 
 $(OUT)/e2e: $(E2E_OBJECTS)
 	$(call SAY,LINK)
@@ -151,7 +152,10 @@ $(OUT)/unit: $(UNIT_OBJECTS)
 
 -include $(E2E_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
 
-e2e-programs: $(OUT)/funcstat $(OUT)/e2e $(WORKLOADS)
+$(W)/funcstat-static: $(STATIC)/funcstat | $(W)
+	cp $< $@
+
+e2e-programs: $(OUT)/funcstat $(OUT)/e2e $(WORKLOADS) $(W)/funcstat-static
 
 # Guests
 
@@ -177,6 +181,15 @@ stage: all java
 
 test: e2e-programs stage $(OUT)/unit guest-files $(ARM64)
 	@ALL='$(ALL)' ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
+
+# The BPF object that the newest clang makes, in the oldest guest.
+NEWEST = $(lastword $(shell ls /usr/bin | grep -Ex 'clang-[0-9]+' | sort -V))
+
+newest-clang: e2e-programs guest-files
+	$(MAKE) $(OUT)/newest/funcstat OUT=$(OUT)/newest CC=$(NEWEST) CLANG=$(NEWEST)
+	cp -r $(OUT)/e2e $(W) $(OUT)/newest
+	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes*|each_option_loads*)' \
+		tests/run.sh $(OUT)/newest $(CACHE) $(firstword $(GUESTS))
 
 soak: all $(W)/plain
 	$(SUDO) tests/soak.sh $(OUT)

@@ -135,7 +135,8 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 		if (settings.subtract && !thread->own)
 			value = trap == TRAPS ? per_instruction
 					      : value - costs[v].floor - frame->values[v].probes;
-		value += per_instruction * frame->passed;
+		value += per_instruction * frame->passed +
+			 (settings.branches >> v & frame->flags / SITE_ON_JUMP & 1);
 		thread->ended.values[v] = value & ~(value >> 63);
 		/* broken_at < tick, without a branch for each event. */
 		valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63) << v;

@@ -49,10 +49,11 @@ static void call_sized(void)
 
 static void writes(void)
 {
+	static char bytes[8192];
 	static int nowhere;
 
 	nowhere = nowhere ?: open("/dev/null", O_WRONLY);
-	sink += write(nowhere, word, next_size());
+	sink += write(nowhere, bytes, next_size());
 }
 
 MEASURED void long_work(void)

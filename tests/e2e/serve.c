@@ -149,3 +149,17 @@ TEST(values_are_labels_for_prometheus)
 		",str_note=\"a "
 		"\\\"note\\\"\\\\x0a\\\\x1b<b>\",log2_request_id=\"8\",key3=\"8\",key4=\"8\"} 1\n");
 }
+
+TEST(no_counter_falls_when_a_fiber_returns)
+{
+	need_host();
+	long port = serve("s", "-e time ./sleeper:doze -- ./sleeper");
+	const char *scrape = "curl -sf --noproxy '*' http://127.0.0.1:%ld/metrics | sed "
+			     "'s/function.*sleeper\",*//' >page && grep -F '%s' page";
+
+	await(scrape, port, "{reason=\"unwound\"} 1");
+	must("touch wake");
+	await(scrape, port, "funcstat_resumed_calls_total{} 1");
+	assert_contains(read_file("page"), "{reason=\"unwound\"} 1\n");
+	assert_contains(read_file("page"), "funcstat_calls_total{} 2\n");
+}

@@ -72,7 +72,7 @@ TEST(the_trace_reader_follows_a_real_ring_round_its_end)
 		PAGES = 2000,
 		BATCH = 20
 	};
-	struct perf_event_attr attr = branch_trace_attr(false);
+	struct perf_event_attr attr = branch_trace_attr();
 	size_t size = (size_t)PAGES * getpagesize();
 	struct faults faults = { mmap(NULL, size, PROT_READ | PROT_WRITE,
 				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) };
@@ -100,4 +100,30 @@ TEST(the_trace_reader_follows_a_real_ring_round_its_end)
 	assert_true(faults.lost > 0 && faults.seen + faults.lost >= PAGES);
 	ring_close(&ring);
 	close(fd);
+}
+
+TEST(a_wrong_path_and_a_missing_prediction_are_told)
+{
+	struct perf_branch_entry entries[] = {
+		{ .predicted = 1, .type = 15, .spec = PERF_BR_SPEC_WRONG_PATH },
+		{ .mispred = 1, .spec = PERF_BR_SPEC_CORRECT_PATH },
+		{}
+	};
+	struct branch_stack_record record = { .count = 3 };
+
+	memcpy(record.branches, entries, sizeof(entries));
+	assert_true(branch_stack_decode(&record, 0).wrong_path);
+	assert_true(!branch_stack_decode(&record, 1).wrong_path &&
+		    branch_stack_decode(&record, 1).has_prediction);
+	assert_false(branch_stack_decode(&record, 2).has_prediction);
+}
+
+TEST(nothing_falls_through_a_jump_that_the_kernel_takes)
+{
+	struct branch all[] = { { 0x00, .unseen = true }, { 0x10 }, { 0x20 } };
+	size_t first;
+
+	assert_int_equal(
+		branches_take(&(branches_t){ all, ARRAY_SIZE(all) }, 0, 0x20, false, &first), 0);
+	assert_true(!all[1].not_taken && all[2].taken == 1);
 }

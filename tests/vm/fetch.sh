@@ -24,6 +24,7 @@ use_archive() {
 	mkdir -p "$state/lists/partial" "$state/archives/partial"
 	{
 		echo "deb $key $main $suite main"
+		[[ -z ${3:-} ]] || echo "deb-src $key $main $suite main"
 		[[ $suite == *-backports ]] ||
 			echo "deb $key ${security:-$main-security} $suite-security main"
 	} >"$state/sources.list"
@@ -59,13 +60,21 @@ sysroot() {
 	use_archive arm64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
 	apt-get "${apt_options[@]}" install --download-only --no-install-recommends \
 		busybox-static libbpf-dev libdw-dev libiberty-dev libjson-c-dev libncurses-dev \
-		libmicrohttpd-dev libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
+		libbz2-dev libmicrohttpd-dev libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
 	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
 	[[ -d $work/lib ]] || ln -s usr/lib "$work/lib"
 	# Absolute links would lead to this machine's files.
 	find "$work" -type l -lname '/*' | while read -r link; do
 		ln -srfn "$work$(readlink "$link")" "$link"
 	done
+}
+
+# The source of the version that is installed, as its headers are the ones in use.
+zydis() {
+	# shellcheck source=/dev/null
+	use_archive amd64 "$(. /etc/os-release && echo "$VERSION_CODENAME")" with-sources
+	(cd "$work" && apt-get "${apt_options[@]}" source --download-only zydis &&
+		tar -xf zydis_*.orig.tar.* --strip-components=1 && rm zydis_*)
 }
 
 # Installed, it would start a server for the whole machine.
@@ -112,6 +121,7 @@ for name in "$@"; do
 	arm64-sysroot) sysroot ;;
 	prometheus) prometheus ;;
 	servers) servers ;;
+	zydis) zydis ;;
 	*) echo "fetch.sh: no such guest: $name" >&2 && exit 2 ;;
 	esac
 	mv "$work" "$cache/$name"

@@ -78,6 +78,22 @@ static void in_children(void)
 	}
 }
 
+static void pass_forked(void)
+{
+	FUNCSTAT_SCOPE("forked");
+}
+
+/* No handler of pthread_atfork runs, and the counters' pages are not inherited. */
+static void fork_unnoticed(void)
+{
+	pass_forked();
+	if (!_Fork()) {
+		pass_forked();
+		_exit(0);
+	}
+	wait(NULL);
+}
+
 static void alone(const char *events)
 {
 	if (setuid(65534) || funcstat_start(events)) {
@@ -190,6 +206,8 @@ int main(int argc, char **argv)
 		run_threads(1, abandon);
 	if (!strcmp(mode, "fork"))
 		in_children();
+	if (!strcmp(mode, "raw-fork"))
+		fork_unnoticed();
 	if (!strcmp(mode, "alone"))
 		alone(argv[2]);
 	if (!strcmp(mode, "churn"))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arena/internal.h"
+#include "counter/counter.h"
 #include "support/system.h"
 
 enum {
@@ -99,6 +100,7 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 	plan_events(claim, options, &plan);
 	claim->arena->plan = plan;
 	claim->arena->extension.tree = options->tree;
+	claim->arena->extension.kinds = counter_kinds(options->events);
 	claim->arena->extension.filters = is_filtered(options);
 	arena_switch(claim->arena, true);
 }

@@ -108,6 +108,8 @@ int options_check(const struct options *options)
 		return -1;
 	if (command->id == DOCTOR && (options->targets.count || options->argv))
 		return fail("doctor takes no arguments");
+	if (command->id == DOCTOR && options->format && !options->verify)
+		return fail("doctor gives JSON only with --verify");
 	if (options->interval && options->interval < SHORTEST_INTERVAL)
 		return fail("the shortest interval is 10ms");
 	if (command->id == BRANCHES && options->minimums.count &&

@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include "cli/commands.h"
+#include "cli/verify.h"
 #include "counter/counter.h"
 #include "probe/features.h"
 #include "view/format.h"
@@ -40,10 +41,11 @@ static void check_pmu(bool allowed)
 
 int run_doctor(struct options *options)
 {
+	if (options->verify)
+		return verify_machine(options);
 	bool allowed = has_feature(FEATURE_BPF), usable = true;
 	struct utsname machine;
 
-	(void)options;
 	uname(&machine);
 	printf("funcstat %s on Linux %s, %s\n\n", FUNCSTAT_VERSION, machine.release,
 	       machine.machine);

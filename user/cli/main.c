@@ -74,7 +74,7 @@ static const struct command commands[] = {
 	{ "serve", MEASURED_ARGUMENTS, "a Prometheus endpoint",
 	  "Measures until it is stopped, and answers GET /metrics with the totals so far.", SERVE,
 	  run_serve },
-	{ "doctor", "", "what this machine allows, and how to get the rest",
+	{ "doctor", "[--verify]", "what this machine allows, and how to get the rest",
 	  "Tries each thing that funcstat uses, and says what to do about those missing.", DOCTOR,
 	  run_doctor },
 };

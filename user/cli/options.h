@@ -53,7 +53,7 @@ struct options {
 	struct query_words query;
 	enum return_mode returns;
 	enum format format;
-	bool tree, paths, histograms, each_interval, list_names;
+	bool verify, tree, paths, histograms, each_interval, list_names;
 	bool hook, raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
 };
 

@@ -71,6 +71,7 @@ enum ending repeats_run(struct repeats *repeats, int *status)
 	*status = EXIT_FAILURE;
 	if (interrupted)
 		return RUN_INTERRUPTED;
+	fflush(stdout);
 	if (!(worker = fork()))
 		work(repeats);
 	if (worker < 0 || waitpid(worker, status, 0) < 0) {
@@ -101,19 +102,33 @@ int repeats_read(const struct repeats *repeats, struct saved *saved)
 	return saved_read(saved, &(struct strings){ &path, 1, 1 });
 }
 
-void repeats_show_errors(const struct repeats *repeats)
+static struct strings last_lines(const struct repeats *repeats)
 {
 	char said[LAST_SAID + 1] = "";
+	struct strings lines = {};
 
 	if (pread(repeats->said, said, LAST_SAID,
 		  MAX(lseek(repeats->said, 0, SEEK_END) - LAST_SAID, 0)) < 0)
-		return;
-	for (char *rest = said, *line; (line = strsep(&rest, "\n"));) {
-		SCOPED char *safe = text_for_terminal(line);
+		return lines;
+	for (char *rest = said, *line; (line = strsep(&rest, "\n"));)
+		if (*line)
+			APPEND(lines, text_for_terminal(line));
+	return lines;
+}
 
-		if (*safe)
-			fprintf(stderr, "%s\n", safe);
-	}
+void repeats_show_errors(const struct repeats *repeats)
+{
+	SCOPED_STRINGS lines = last_lines(repeats);
+
+	EACH (line, lines)
+		fprintf(stderr, "%s\n", *line);
+}
+
+char *repeats_last_error(const struct repeats *repeats)
+{
+	SCOPED_STRINGS lines = last_lines(repeats);
+
+	return xstrdup(lines.count ? lines.at[lines.count - 1] : "the run failed");
 }
 
 void repeats_close(struct repeats *repeats)

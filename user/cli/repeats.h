@@ -27,6 +27,8 @@ enum ending repeats_run(struct repeats *repeats, int *status);
 void repeats_clear(struct repeats *repeats);
 int repeats_read(const struct repeats *repeats, struct saved *saved);
 void repeats_show_errors(const struct repeats *repeats);
+/* The last line of those. The caller frees it. */
+char *repeats_last_error(const struct repeats *repeats);
 void repeats_close(struct repeats *repeats);
 
 /* stat and hist with -r. */

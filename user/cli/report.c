@@ -62,7 +62,7 @@ int report_write(const struct options *options, struct profile *profile)
 /* Even without -I, callers are named every second, while their processes can still be read. */
 static void measure(struct run *run, FILE *intervals, struct profile *total)
 {
-	uint64_t period = run->options->interval ?: run->plan.hardware ? SECOND / 50 : SECOND;
+	uint64_t period = run->options->interval ?: SECOND;
 
 	for (unsigned count = 1; !run->stopped; count++) {
 		uint64_t until = run->plan.intervals ? run->start_at + count * period : UINT64_MAX;
@@ -80,7 +80,9 @@ static void measure(struct run *run, FILE *intervals, struct profile *total)
 		profile_free(&interval);
 	}
 	if (run->plan.hardware && session_status(run->session).lost)
-		note("lost %" PRIu64 " of the CPU's records", session_status(run->session).lost);
+		note("lost %" PRIu64 " batches of the CPU's records, each of up to %s branches",
+		     session_status(run->session).lost,
+		     run->plan.hardware == HARDWARE_BTS ? "2,560" : "32");
 	total->distorted = run->distorted;
 	total->started = run->blank.started;
 	total->started_ns = run->blank.started_ns;

@@ -16,6 +16,9 @@ static void print_page(void *context, FILE *page)
 	struct server *server = context;
 	struct profile interval = run_collect(&server->run);
 
+	EACH (row, interval.rows)
+		row->resumed =
+			row->unmeasured[REASON_UNWOUND] < 0 ? -row->unmeasured[REASON_UNWOUND] : 0;
 	profile_merge(&server->total, &interval, KEEP_ALL);
 	profile_free(&interval);
 	struct profile view = profile_view(&server->total, KEEP_ALL);

@@ -8,6 +8,7 @@
 #include "cli/hook_choice.h"
 #include "cli/output.h"
 #include "cli/scope.h"
+#include "counter/counter.h"
 #include "process/loader.h"
 #include "support/system.h"
 
@@ -60,6 +61,9 @@ static int prepare_targets(struct run *run)
 	resolver_judge_programs(resolver, run->plan.confined_to.count);
 	resolver->query = query_is_empty(&run->query) ? NULL : &run->query;
 	resolver->counters = run->events.count > 1;
+	resolver->counts_jumps = options->hardware;
+	EACH (event, run->events)
+		resolver->counts_jumps |= counter_may_count_jumps(event);
 	resolver->callees = options->callees;
 	resolver->apart = options->budget > 0;
 	resolver->whole_only = resolver->patcher		  ? "--hook"
@@ -133,8 +137,9 @@ int run_prepare(struct run *run, const struct options *options)
 	if (choose_events(options, of_events ? &run->sampled : &run->events) ||
 	    query_parse(&run->query, &options->query, &options->splits))
 		return EXIT_USAGE;
-	if (of_events && (run->sampled.count != 2 || run->sampled.at[1].kind != EVENT_COUNTER)) {
-		note("events takes one perf event, such as -e page-faults");
+	if (of_events && (run->sampled.count != 2 || run->sampled.at[1].kind != EVENT_COUNTER ||
+			  run->sampled.at[1].attr.type == PERF_TYPE_TRACEPOINT)) {
+		note("events takes one perf event, such as -e page-faults, and no tracepoint");
 		return EXIT_USAGE;
 	}
 	if (allow_files(&run->child) ||
@@ -174,9 +179,7 @@ static void describe(struct run *run)
 	uname(&run->machine);
 	if (run->options->minimums.count)
 		run->minimum = text_join(&run->options->minimums, SIZE_MAX);
-	run->cpu =
-		read_field("model name", "/proc/cpuinfo")
-			?: read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+	run->cpu = cpu_model();
 	run->blank = (struct profile){
 		.splits = run->plan.splits,
 		.minimum = run->plan.explains ? NULL : run->minimum,

@@ -9,13 +9,14 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/run.h"
+#include "counter/counter.h"
 #include "support/system.h"
 #include "support/text.h"
+#include "view/format.h"
 
 enum {
 	IDLE_MS = 10,
-	FEW_ROWS = 1000,
-	FREQUENT_PERIOD = 1000000
+	FEW_ROWS = 1000
 };
 
 /* Rows are written by a thread of their own, so a reader that stalls holds up nothing else. */
@@ -141,15 +142,12 @@ static int stream(struct run *run)
 static void plan_occurrences(struct run *run)
 {
 	const struct event *event = run->plan.sampled = &run->sampled.at[1];
-	bool frequent = event_is_clock(event) ||
-			event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) ||
-			event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
 
-	run->plan.period = run->options->period ?: frequent ? FREQUENT_PERIOD : 1;
-	if (frequent && !run->options->period)
+	run->plan.period = run->options->period ?: sampler_period(event);
+	if (run->plan.period > 1 && !run->options->period)
 		APPEND(run->resolver.notes,
-		       formatted("printing one row in 1,000,000 of %s. -c changes that",
-				 event->name));
+		       formatted("printing one row in %s of %s. -c changes that",
+				 format_count((int64_t)run->plan.period).text, event->name));
 }
 
 int run_stream(struct options *options)
@@ -162,6 +160,9 @@ int run_stream(struct options *options)
 		APPEND(run.resolver.notes,
 		       xstrdup("each branch is a probe that takes a microsecond or more. The times "
 			       "of a path include that, and the time of its call does not"));
+	if (options->paths && options->hardware)
+		APPEND(run.resolver.notes, xstrdup("the CPU hands its records over in batches, so "
+						   "a branch has only the time of its batch"));
 	if (!status && run.plan.stream == STREAM_OCCURRENCES)
 		plan_occurrences(&run);
 	status = status ?: run_attach(&run) ?: stream(&run);

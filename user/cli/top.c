@@ -134,7 +134,7 @@ int run_top(struct options *options)
 	run->plan.intervals = run->plan.split_on_demand = true;
 	splits_parse(&run->plan.splits, "thread");
 	if (!status && !run->targets.count && !options->regions.count) {
-		events_add(&run->sampled, counter_works("cycles") ? "cycles" : "cpu-clock");
+		events_add(&run->sampled, counter_for_samples(&run->events));
 		run->plan.stream = STREAM_SAMPLES;
 		run->plan.sampled = run->sampled.at;
 	}

@@ -1,11 +1,18 @@
 #include "counter/branch_records.h"
 
+#include <errno.h>
 #include <time.h>
+
+#include "counter/counter.h"
 
 /* A prime, so that it keeps step with no loop. */
 enum {
 	STACK_PERIOD = 100003,
-	MISPREDICTED = 1
+	MISPREDICTED = 1,
+	PREDICTED = 2,
+	SPECULATION_BIT = 24,
+	WRONG_PATH = 1,
+	TAKEN_ON_ZEN_3 = 0xc4
 };
 
 static struct perf_event_attr branches(bool kernel, uint64_t period)
@@ -30,10 +37,21 @@ struct perf_event_attr branch_stack_attr(bool kernel)
 	return attr;
 }
 
-/* Intel's driver takes a period of 1 as a request for BTS. */
-struct perf_event_attr branch_trace_attr(bool kernel)
+int branch_stack_open(bool kernel, int cpu)
 {
-	struct perf_event_attr attr = branches(kernel, 1);
+	struct perf_event_attr attr = branch_stack_attr(kernel);
+	int fd = perf_open(&attr, -1, cpu);
+
+	/* Zen 3 records branches only for this one event. */
+	attr.type = PERF_TYPE_RAW;
+	attr.config = TAKEN_ON_ZEN_3;
+	return fd < 0 && errno == EINVAL ? perf_open(&attr, -1, cpu) : fd;
+}
+
+/* Intel's driver takes a period of 1 as a request for BTS. */
+struct perf_event_attr branch_trace_attr(void)
+{
+	struct perf_event_attr attr = branches(false, 1);
 
 	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
 	attr.use_clockid = true;
@@ -45,10 +63,14 @@ struct jump branch_stack_decode(const struct branch_stack_record *record, unsign
 {
 	const struct hardware_branch *branch = &record->branches[age];
 
-	return (struct jump){
-		branch->from,	    branch->to,		record->origin.time,
-		record->origin.pid, record->origin.tid, branch->flags & MISPREDICTED
-	};
+	return (struct jump){ branch->from,
+			      branch->to,
+			      record->origin.time,
+			      record->origin.pid,
+			      record->origin.tid,
+			      branch->flags & MISPREDICTED,
+			      branch->flags & (MISPREDICTED | PREDICTED),
+			      (branch->flags >> SPECULATION_BIT & 3) == WRONG_PATH };
 }
 
 bool branch_trace_decode(const struct perf_event_header *header, struct jump *jump, uint64_t *lost)

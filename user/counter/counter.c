@@ -4,47 +4,101 @@
 #include <math.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "counter/pmu.h"
-#include "runtime/registers.h"
+#include "runtime/own_counters.h"
 #include "support/system.h"
+
+static int with_errno(long result)
+{
+	errno = result < 0 ? (int)-result : errno;
+	return result < 0 ? -1 : (int)result;
+}
 
 int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
 {
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return with_errno(
+		machine_open_for(cpu < 0 ? 0 : pmu_of_hybrid_cpu(cpu), *attr, pid, cpu, -1));
 }
 
-static struct perf_event_attr attr_on(const struct event *event, int cpu)
+int perf_open_for(unsigned pmu, const struct perf_event_attr *attr, pid_t pid)
 {
-	struct perf_event_attr attr = event->attr;
+	return with_errno(machine_open_for(pmu, *attr, pid, -1, -1));
+}
 
-	if (attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE)
-		attr.config |= (uint64_t)pmu_of_hybrid_cpu(cpu) << PERF_PMU_TYPE_SHIFT;
-	return attr;
+/* A pinned event that finds no room opens all the same, and then has nothing to read. */
+bool counter_has_room(int fd)
+{
+	uint64_t count;
+
+	return MACHINE(read, fd, (long)&count, sizeof(count)) > 0;
+}
+
+bool counter_is_elsewhere(int error, int cpu)
+{
+	return error == ENOENT && pmu_of_hybrid_cpu(cpu);
+}
+
+struct core_kinds counter_kinds(const struct events *events)
+{
+	EACH (event, *events)
+		if (event->kind == EVENT_COUNTER && pmu_is_of_cpu(event->attr.type))
+			return pmu_core_kinds();
+	return (struct core_kinds){};
 }
 
 int counter_open(const struct event *event, int cpu)
 {
-	struct perf_event_attr attr = attr_on(event, cpu);
-	uint64_t count;
+	struct perf_event_attr attr = event->attr;
 
 	/* A multiplexed counter would stand still for whole calls. */
 	attr.pinned = true;
 	int fd = perf_open(&attr, -1, cpu);
 
-	if (fd < 0 || read(fd, &count, sizeof(count)) == sizeof(count))
+	if (fd < 0 || counter_has_room(fd))
 		return fd;
-	close(fd);
+	MACHINE(close, fd);
 	errno = ENOSPC;
 	return -1;
 }
 
+const char *counter_for_samples(const struct events *counted)
+{
+	struct event cycles = { .attr = { .size = sizeof(cycles.attr),
+					  .config = PERF_COUNT_HW_CPU_CYCLES } };
+	int cpu = sched_getcpu(), fds[MAX_VALUES + 1], count = 0;
+
+	EACH (event, *counted)
+		if (event->kind == EVENT_COUNTER)
+			fds[count++] = counter_open(event, cpu);
+	bool fits = (fds[count++] = counter_open(&cycles, cpu)) >= 0;
+
+	while (count--)
+		MACHINE(close, fds[count]);
+	return fits ? "cycles" : "cpu-clock";
+}
+
+uint64_t sampler_period(const struct event *event)
+{
+	if (event_is_clock(event) ||
+	    event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) ||
+	    event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS) ||
+	    event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS))
+		return 1000000;
+	return pmu_is_of_cpu(event->attr.type) ? 10000 : 1;
+}
+
 int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency)
 {
-	struct perf_event_attr attr = attr_on(event, cpu);
+	struct perf_event_attr attr = event->attr;
 
+	/* Intel's driver would take it for a request to trace every branch, and others make it 2.
+	 */
+	if (period == 1 && !is_frequency && pmu_is_of_cpu(attr.type))
+		return with_errno(-ERANGE);
+	/* Or the pinned counters could leave it none, in silence. */
+	attr.pinned = true;
 	attr.sample_period = period;
 	attr.freq = is_frequency;
 	attr.sample_type = PERF_SAMPLE_ADDR;
@@ -56,7 +110,9 @@ static uint64_t counter_read(int fd)
 {
 	uint64_t count;
 
-	return read(fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+	return MACHINE(read, fd, (long)&count, sizeof(count)) == sizeof(count)
+		       ? count
+		       : 0; // NOLINT(clang-analyzer-core.uninitialized.UndefReturn)
 }
 
 bool counter_works(const char *name)
@@ -65,7 +121,7 @@ bool counter_works(const char *name)
 
 	if (event_parse(&event, name))
 		return false;
-	struct perf_event_attr attr = attr_on(&event, sched_getcpu());
+	struct perf_event_attr attr = event.attr;
 
 	/* On this thread, which takes no privilege for user code and no counter from others. */
 	attr.disabled = true;
@@ -76,7 +132,7 @@ bool counter_works(const char *name)
 		fd = perf_open(&attr, 0, -1);
 	}
 	free(event.name);
-	return event.kind != EVENT_COUNTER || (fd >= 0 && !close(fd));
+	return event.kind != EVENT_COUNTER || (fd >= 0 && !MACHINE(close, fd));
 }
 
 #define NOPS(count) __asm__ volatile(".rept " #count "; nop; .endr")
@@ -108,8 +164,16 @@ bool counter_counts_instructions(const struct event *event)
 	count_nops(fd, true);
 	int64_t added = (int64_t)(count_nops(fd, true) - count_nops(fd, false));
 
-	close(fd);
+	MACHINE(close, fd);
 	return labs(added - 2000) < 20;
+}
+
+bool counter_may_count_jumps(const struct event *event)
+{
+	if (event->kind != EVENT_COUNTER || event->attr.type == PERF_TYPE_HARDWARE)
+		return event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS) ||
+		       event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES);
+	return pmu_is_of_cpu(event->attr.type);
 }
 
 const char *counter_substitute(void)
@@ -137,17 +201,17 @@ double counter_substitute_rate(void)
 
 bool counter_has_registers(void)
 {
-	struct perf_event_attr attr = own_counter_attr(
-		&(struct arena_event){ PERF_COUNT_HW_CPU_CYCLES, .type = PERF_TYPE_HARDWARE,
-				       .exclude_kernel = true },
-		false);
-	int fd = perf_open(&attr, 0, -1);
-	struct perf_event_mmap_page *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
-	bool readable = page != MAP_FAILED && page->cap_user_rdpmc && page->index;
+	const struct arena_event events[] = {
+		{}, { PERF_COUNT_HW_CPU_CYCLES, .type = PERF_TYPE_HARDWARE, .exclude_kernel = true }
+	};
+	struct core_kinds kinds = pmu_core_kinds();
+	struct counters counters = {};
+	__u32 errors[MAX_VALUES];
 
-	if (page != MAP_FAILED)
-		munmap(page, getpagesize());
-	close(fd);
+	counters_open(&counters, events, ARRAY_SIZE(events), &kinds, errors);
+	bool readable = counters.groups[0].count && counters.groups[0].by_register;
+
+	counters_close(&counters, true, true);
 	return readable;
 }
 
@@ -157,14 +221,13 @@ bool counter_sees_kernel(void)
 					.disabled = true };
 	int fd = perf_open(&attr, 0, -1);
 
-	return fd >= 0 && !close(fd);
+	return fd >= 0 && !MACHINE(close, fd);
 }
 
 int counter_explain(const struct event *event, int error)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	bool of_cpu = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
-		      attr->type == PERF_TYPE_RAW;
+	bool of_cpu = is_of_cpu(attr->type);
 
 	if (error == EACCES || error == EPERM)
 		return fail("no permission to count %s. Try sudo. CAP_PERFMON is enough only with "
@@ -173,6 +236,9 @@ int counter_explain(const struct event *event, int error)
 	if (error == ENOSPC)
 		return fail("no hardware counter is free for %s. Ask for fewer events, stop other "
 			    "profilers, or free one with sysctl kernel.nmi_watchdog=0",
+			    event->name);
+	if (error == ERANGE)
+		return fail("a CPU cannot interrupt at each of its %s. Give -c 2 or more",
 			    event->name);
 	if (error == EMFILE)
 		return fail("cannot count %s: too many open files. Raise ulimit -n", event->name);

@@ -4,18 +4,34 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "arena.h"
 #include "counter/event.h"
 
 int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
+/* For a thread, on the PMU of one kind of core. */
+int perf_open_for(unsigned pmu, const struct perf_event_attr *attr, pid_t pid);
 
 /* These return a descriptor, or -1 with errno set. ENOSPC says that the PMU is full. */
 int counter_open(const struct event *event, int cpu);
 int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency);
 
+/* Of a pinned one that is enabled. */
+bool counter_has_room(int fd);
+/* Whether that error only says that the event is of another kind of core. */
+bool counter_is_elsewhere(int error, int cpu);
+/* The kinds of core, if they make a difference to these events. */
+struct core_kinds counter_kinds(const struct events *events);
+/* What top samples: cycles, if those have a counter beside the counted events. */
+const char *counter_for_samples(const struct events *counted);
+/* One in how many occurrences `events` prints by default. */
+uint64_t sampler_period(const struct event *event);
+
 bool counter_works(const char *name);
 
 /* Whether each instruction of user code adds one, whatever the event is called. */
 bool counter_counts_instructions(const struct event *event);
+
+bool counter_may_count_jumps(const struct event *event);
 
 /* Reports why an event did not open, and what to use in its place. */
 int counter_explain(const struct event *event, int error);

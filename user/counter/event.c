@@ -73,6 +73,9 @@ static int encode(const char *spelling, struct perf_event_attr *attr)
 	attr->type = code.type;
 	attr->config = code.config;
 	attr->config1 = code.config1;
+	attr->exclude_user |= code.exclude_user;
+	attr->exclude_kernel |= code.exclude_kernel;
+	attr->exclude_hv |= code.exclude_user || code.exclude_kernel;
 	return 0;
 }
 

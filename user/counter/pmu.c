@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "counter/machine.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -129,6 +130,34 @@ bool pmu_find(const char *name, struct perf_event_attr *attr)
 		if (!strcmp(strchr(*candidate, '/'), ending))
 			return !pmu_parse(*candidate, attr);
 	return false;
+}
+
+struct core_kinds pmu_core_kinds(void)
+{
+	SCOPED_STRINGS files = list("cpus");
+	struct core_kinds kinds = {};
+
+	EACH (file, files) {
+		SCOPED char *text = read_line("%s/%s", pmu_folder, *file);
+		cpu_set_t cpus;
+
+		if (files.count < 2 || kinds.count == CORE_KINDS || !text ||
+		    !parse_cpus(text, &cpus))
+			continue;
+		kinds.at[kinds.count].pmu = type_of(*file);
+		memcpy(kinds.at[kinds.count++].cpus, &cpus, sizeof(kinds.at->cpus));
+	}
+	return kinds;
+}
+
+bool pmu_is_of_cpu(unsigned type)
+{
+	SCOPED_STRINGS files = list("cpus");
+
+	EACH (file, files)
+		if (type_of(*file) == type)
+			return true;
+	return is_of_cpu(type);
 }
 
 unsigned pmu_of_hybrid_cpu(int cpu)

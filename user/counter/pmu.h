@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 
+#include "arena.h"
 #include "support/array.h"
 
 /* Where they are. Tests have their own. */
@@ -16,6 +17,9 @@ int pmu_parse(const char *text, struct perf_event_attr *attr);
 bool pmu_find(const char *name, struct perf_event_attr *attr);
 struct strings pmu_event_names(void);
 
+struct core_kinds pmu_core_kinds(void);
+/* Whether a CPU's own counters count events of that type. */
+bool pmu_is_of_cpu(unsigned type);
 /* On a machine with several kinds of core, the type of this CPU's PMU. Otherwise 0. */
 unsigned pmu_of_hybrid_cpu(int cpu);
 

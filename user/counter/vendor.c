@@ -16,7 +16,14 @@ static bool encode_raw(const char *name, struct vendor_code *code)
 	    pfm_get_event_info(request.idx, PFM_OS_NONE, &event) ||
 	    pfm_get_pmu_info(event.pmu, &pmu))
 		return false;
-	*code = (struct vendor_code){ PERF_TYPE_RAW, codes[0], codes[1] };
+		/* The kernel ignores these bits of a raw code, and goes by the event's own. */
+#ifdef __x86_64__
+	*code = (struct vendor_code){ PERF_TYPE_RAW, codes[0], codes[1], !(codes[0] >> 16 & 1),
+				      !(codes[0] >> 17 & 1) };
+#else
+	*code = (struct vendor_code){ PERF_TYPE_RAW, codes[0], codes[1], codes[0] >> 30 & 1,
+				      codes[0] >> 31 & 1 };
+#endif
 	return pmu.type == PFM_PMU_TYPE_CORE;
 }
 
@@ -28,7 +35,8 @@ bool vendor_encode(const char *name, struct vendor_code *code)
 	if (pfm_initialize() ||
 	    pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request))
 		return encode_raw(name, code);
-	*code = (struct vendor_code){ attr.type, attr.config, attr.config1 };
+	*code = (struct vendor_code){ attr.type, attr.config, attr.config1, attr.exclude_user,
+				      attr.exclude_kernel };
 	return true;
 }
 

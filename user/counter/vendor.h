@@ -9,6 +9,7 @@
 struct vendor_code {
 	uint32_t type;
 	uint64_t config, config1;
+	bool exclude_user, exclude_kernel;
 };
 
 bool vendor_encode(const char *name, struct vendor_code *code);

@@ -13,6 +13,7 @@ struct function_code {
 	struct object *object;
 	ARRAY(struct piece) pieces;
 	bool decoded;	    /* all of it */
+	bool jumps_wanted;  /* so the CPU has to take them, and not the kernel in its place */
 	bool values_wanted; /* so its entry is to be seen before they change */
 };
 

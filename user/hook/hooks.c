@@ -88,6 +88,7 @@ static void choose_settings(struct hooked *hooked)
 	struct hook_plan *settings = &hooked->settings;
 
 	*settings = (struct hook_plan){
+		.kinds = counter_kinds(plan->events),
 		.skip = plan->skip,
 		.limit = plan->limit,
 		.values = plan->events->count,

@@ -7,7 +7,7 @@
 #include "counter/pmu.h"
 #include "support/system.h"
 
-struct counters {
+struct cpu_counters {
 	size_t count;
 	int fds[]; /* by value and CPU, or -1 */
 };
@@ -34,14 +34,13 @@ static int open_event(struct probes *probes, uint32_t v, const cpu_set_t *online
 			continue;
 		}
 		error = errno;
-		/* An event of one kind of core. Calls on the others go without it. */
-		if (error != ENOENT || !pmu_of_hybrid_cpu((int)cpu))
+		if (!counter_is_elsewhere(error, (int)cpu))
 			return counter_explain(event, error);
 	}
 	return opened ? 0 : counter_explain(event, error);
 }
 
-int counters_open(struct probes *probes)
+int cpu_counters_open(struct probes *probes)
 {
 	size_t count = (size_t)probes->settings->values * probes->settings->cpus;
 	cpu_set_t online;
@@ -56,7 +55,7 @@ int counters_open(struct probes *probes)
 	return 0;
 }
 
-void counters_close(struct probes *probes)
+void cpu_counters_close(struct probes *probes)
 {
 	for (size_t i = 0; probes->counters && i < probes->counters->count; i++)
 		if (probes->counters->fds[i] >= 0)

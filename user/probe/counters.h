@@ -3,5 +3,5 @@
 
 #include "probe/internal.h"
 
-int counters_open(struct probes *probes);
-void counters_close(struct probes *probes);
+int cpu_counters_open(struct probes *probes);
+void cpu_counters_close(struct probes *probes);

@@ -49,6 +49,22 @@ static bool try_btf(void)
 	return !access("/sys/kernel/btf/vmlinux", R_OK);
 }
 
+static bool try_perf_events(void)
+{
+	return !access("/proc/sys/kernel/perf_event_paranoid", F_OK) &&
+	       libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) > 0;
+}
+
+static bool try_ring_buffer(void)
+{
+	return libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) > 0;
+}
+
+static bool try_registers(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_task_pt_regs, NULL) > 0;
+}
+
 static bool try_cookies(void)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) > 0;
@@ -150,6 +166,15 @@ static struct {
 			  { "btf", "the kernel's type information",
 			    "Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF",
 			    true } },
+	[FEATURE_PERF_EVENTS] = { try_perf_events,
+				  { "perf-events", "perf events and tracepoints for BPF",
+				    "Use a kernel built with CONFIG_BPF_EVENTS", true } },
+	[FEATURE_RING_BUFFER] = { try_ring_buffer,
+				  { "ring-buffer", "BPF ring buffers", "Use Linux 5.15 or later",
+				    true } },
+	[FEATURE_REGISTERS] = { try_registers,
+				{ "registers", "BPF's access to a thread's registers",
+				  "Use Linux 5.15 or later", true } },
 	[FEATURE_COOKIES] = { try_cookies,
 			      { "cookies", "BPF attach cookies", "Use Linux 5.15 or later",
 				true } },

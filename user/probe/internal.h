@@ -65,7 +65,7 @@ struct probes {
 	fds_t links;
 
 	/* Each is known only to its own file. */
-	struct counters *counters;
+	struct cpu_counters *counters;
 	struct calibration *calibration;
 	struct budget *budget;
 	struct collector *collector;

@@ -272,6 +272,11 @@ int programs_load(struct probes *probes)
 		if (errno == EMFILE)
 			return fail(
 				"too many open files to load the BPF programs. Raise ulimit -n");
+		/* Before 6.2, a verifier may follow every value exactly through a program with
+		 * functions. */
+		if (errno == E2BIG)
+			return fail("this kernel's BPF verifier gave up on programs of this size. "
+				    "Ask for fewer events and options, or update the kernel");
 		return fail("the kernel did not take the BPF programs: %s. Run funcstat doctor, or "
 			    "add -v for its log",
 			    strerror(errno));

@@ -2,6 +2,7 @@
 #include "probe/internal.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "probe/attach.h"
 #include "probe/branches/counts.h"
@@ -159,7 +160,7 @@ static int attach_probes(void *self)
 	const struct targets *targets = probes->plan->targets;
 	struct probed *first = NULL;
 
-	return lay_out(probes, &first) ?: programs_load(probes) ?: counters_open(probes) ?: members_attach(probes) ?: stream_open(probes) ?:
+	return lay_out(probes, &first) ?: programs_load(probes) ?: cpu_counters_open(probes) ?: members_attach(probes) ?: stream_open(probes) ?:
 	       attach(probes, first, targets->at, targets->count, &probes->links);
 }
 
@@ -174,7 +175,14 @@ static void start_probes(void *self)
 
 static uint64_t tend_probes(void *self)
 {
-	return calibration_tend(((struct probes *)self)->calibration);
+	struct probes *probes = self;
+	uint64_t due = calibration_tend(probes->calibration);
+
+	if (!probes->plan->hardware || probes->plan->paths)
+		return due;
+	/* A ring of BTS holds about 100,000 branches. */
+	stream_read(probes, NULL);
+	return MIN(due, now_ns() + 2 * MILLISECOND);
 }
 
 static int read_stream(void *self, const struct stream_reader *reader)
@@ -292,7 +300,7 @@ static void close_probes(void *self)
 	samples_free(probes);
 	branch_counts_free(probes);
 	collector_free(probes);
-	counters_close(probes);
+	cpu_counters_close(probes);
 	calibration_free(probes->calibration);
 	programs_close(probes);
 	free(probes->links.at);

@@ -12,9 +12,10 @@
 #include "process/stack_names.h"
 #include "support/system.h"
 
-/* A prime, so that it keeps step with no timer. */
+/* The first two are primes, so that they keep step with no timer. In a VM a sample takes 20 us. */
 enum {
 	SAMPLES_PER_SECOND = 997,
+	EXPLAINING_SAMPLES = 499,
 	RING_PAGES = 4,
 	ROWS_PER_READ = 1 << 16
 };
@@ -34,25 +35,34 @@ struct record_stream {
 static int attach_sampler(struct probes *probes, const struct bpf_program *program,
 			  const struct event *event, uint64_t period)
 {
+	size_t before = probes->links.count;
 	cpu_set_t cpus;
 
 	online_cpus(&cpus);
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (!CPU_ISSET(cpu, &cpus))
 			continue;
-		int fd = sampler_open(event, cpu, period ?: SAMPLES_PER_SECOND, !period);
+		int fd = sampler_open(event, cpu,
+				      period
+					      ?: probes->plan->explains ? EXPLAINING_SAMPLES
+									: SAMPLES_PER_SECOND,
+				      !period);
 		int link = fd < 0 ? -1 : link_event(bpf_program__fd(program), fd, 0);
 		struct ring ring;
 
+		if (fd < 0 && counter_is_elsewhere(errno, cpu))
+			continue;
 		if (link < 0)
 			return counter_explain(event, errno);
 		APPEND(probes->links, link);
+		if (!counter_has_room(fd))
+			return counter_explain(event, ENOSPC);
 		/* The programs pass no sample on, so only word of throttling arrives in it. */
 		if (event == probes->plan->sampled && ring_open(&ring, fd, RING_PAGES))
 			APPEND(probes->stream->rings, ring);
 		close(fd);
 	}
-	return 0;
+	return probes->links.count > before ? 0 : counter_explain(event, ENOENT);
 }
 
 static void read_long_parts(struct probes *probes, const struct long_record *record,

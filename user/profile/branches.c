@@ -43,6 +43,11 @@ size_t branches_take(const branches_t *branches, int64_t start, int64_t end, boo
 		if (branches->at[last].offset < start ||
 		    branches->at[last].kind != BRANCH_CONDITIONAL)
 			*first = last + 1;
+	/* The kernel takes a probed jump in the CPU's place, so what lies after one may not have
+	 * run. */
+	for (size_t i = *first; i < last; i++)
+		if (branches->at[i].unseen)
+			*first = last;
 	for (size_t i = *first; i < last; i++)
 		branches->at[i].not_taken++;
 	if (last < branches->count && branches->at[last].offset == end) {
@@ -71,6 +76,7 @@ void branches_merge(branches_t *into, const branches_t *from)
 		sum->not_taken += branch->not_taken;
 		sum->changes += branch->changes;
 		sum->mispredicted += branch->mispredicted;
+		sum->lacks_predictions |= branch->lacks_predictions;
 		EACH (goal, branch->goals)
 			branch_add_goal(sum, goal->name, goal->count);
 		SORT(sum->goals, compare_goals);

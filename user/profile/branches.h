@@ -24,7 +24,8 @@ struct branch {
 	enum branch_kind kind; /* a jump or a call is an indirect one */
 	char *file, *source;   /* or NULL */
 	int line;
-	bool unseen; /* it could not be counted */
+	bool unseen;		/* it could not be counted */
+	bool lacks_predictions; /* the CPU does not record them */
 	uint64_t taken, not_taken, changes, mispredicted;
 	ARRAY(struct goal) goals; /* of an indirect one */
 };

@@ -34,6 +34,11 @@ static char *as_utf8(char *text, size_t *size)
 	if (!starts_with(text, "\xff\xfe") && !starts_with(text, "\xfe\xff"))
 		return text;
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if (converter == (iconv_t)-1) {
+		note("this build cannot read UTF-16. Save the file as UTF-8");
+		return text;
+	}
 	size_t room = *size * 2;
 	char *converted = xcalloc(room + 1, 1), *from = text, *to = converted;
 

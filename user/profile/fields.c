@@ -147,6 +147,7 @@ static void read_branch(struct reading *reading, json_object *object, struct row
 		.source = (char *)field_text(reading, object, "source"),
 		.line = (int)(field_count(reading, object, "line") % INT32_MAX),
 		.unseen = !field(reading, object, "taken", json_type_double),
+		.lacks_predictions = !field(reading, object, "mispredicted", json_type_double),
 		.taken = field_count(reading, object, "taken"),
 		.not_taken = field_count(reading, object, "not_taken"),
 		.changes = field_count(reading, object, "changes"),

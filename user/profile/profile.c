@@ -35,6 +35,7 @@ void row_merge(struct row *into, const struct row *from)
 		into->shares[v].calls += from->shares[v].calls;
 	}
 	into->cut_short += from->cut_short;
+	into->resumed += from->resumed;
 	into->started_late += from->started_late;
 	into->overhead += from->overhead;
 	into->below_min += from->below_min;

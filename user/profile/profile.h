@@ -49,6 +49,8 @@ struct row {
 	int64_t unmeasured[REASONS];
 	/* Measured calls that lack their end, or their beginning. */
 	uint64_t cut_short, started_late;
+	uint64_t
+		resumed; /* for serve: by how much `unwound` has gone down, from scrape to scrape */
 	uint64_t below_min; /* calls that are in none of the other counts */
 	uint64_t overhead;  /* the ns that being measured added to them all, or 0 if not known */
 	struct histogram values[MAX_VALUES];

@@ -103,7 +103,9 @@ static const char *place_kernel(const struct resolver *resolver, const struct fu
 static const char *place_user(const struct resolver *resolver, const struct function *function,
 			      struct target *target)
 {
-	struct function_code code = { .object = target->object, .values_wanted = resolver->query };
+	struct function_code code = { .object = target->object,
+				      .jumps_wanted = resolver->counts_jumps,
+				      .values_wanted = resolver->query };
 	const char *problem = resolver_decode(resolver, function, &code);
 	bool uretprobe = resolver->returns == RETURN_URETPROBE;
 

@@ -26,10 +26,11 @@ struct resolver {
 	struct patcher *patcher; /* if hooks are to be placed, and not probes */
 	struct query *query;	 /* or NULL if the run has no expression */
 	enum return_mode returns;
-	bool confined; /* probes will go into those programs only */
-	bool plain;    /* and none of them rules a uretprobe out */
-	bool apart;    /* each target's probes come off by themselves, so they share no sites */
-	bool counters; /* more than time is measured */
+	bool confined;	   /* probes will go into those programs only */
+	bool plain;	   /* and none of them rules a uretprobe out */
+	bool apart;	   /* each target's probes come off by themselves, so they share no sites */
+	bool counters;	   /* more than time is measured */
+	bool counts_jumps; /* the CPU counts or records branches */
 	enum {
 		BRANCHES_IGNORED,
 		BRANCHES_PROBED,

@@ -26,6 +26,14 @@ const char *funcstat_error(void)
 	return error;
 }
 
+static int counter_open_own(const struct arena_event *event, int leader)
+{
+	long fd = machine_open(own_counter_attr(event, leader < 0), 0, -1, leader);
+
+	errno = fd < 0 ? (int)-fd : errno;
+	return (int)fd;
+}
+
 /* Without leave to count the kernel it counts user code, and says so in the name, as perf does. */
 static int try_event(char *name, struct arena_event *event, int leader)
 {

@@ -7,26 +7,18 @@
 
 #include "arena.h"
 #include "funcstat.h"
+#include "runtime/own_counters.h"
 
 enum {
 	REGION_DEPTH = 1024,
 	REGION_IDS = 1 << 16,
 	NESTED_ROWS = 1 << 10,
+	LARGEST_PAGE = 1 << 16,
 	/* In place of a row's index plus 1. */
 	ROW_UNKNOWN = 0,
 	ROW_NONE = ARENA_ROWS + 1, /* there was no room for one */
 	ROW_CALIBRATION,
 	ROW_UNWANTED,
-};
-
-struct counters {
-	int count; /* that are open */
-	bool by_register;
-	struct {
-		int fd, value;
-		uint64_t id;
-		volatile struct perf_event_mmap_page *page;
-	} at[MAX_VALUES];
 };
 
 struct reading {
@@ -49,7 +41,11 @@ struct nested_row {
 };
 
 struct thread {
-	uint32_t generation, values, pid, tid;
+	/* Any kind of fork clears this page, as the child lacks those of the counters. */
+	uint32_t generation;
+	char rest_of_page[LARGEST_PAGE - sizeof(uint32_t)];
+	uint32_t values, pid, tid;
+	uint32_t calibrated_on; /* that kind of core */
 	uint32_t depth, excess; /* open regions, and those beyond REGION_DEPTH */
 	bool calibrating, wanted, subtract;
 	char comm[16];
@@ -63,6 +59,9 @@ struct thread {
 	struct nested_row nested_rows[NESTED_ROWS];
 	struct open_region open[REGION_DEPTH];
 };
+
+/* thread.c: measures what reading the counters costs, on the kind of core that it is on. */
+void thread_calibrate(struct thread *thread);
 
 /* process.c */
 extern struct arena *arena;
@@ -82,13 +81,6 @@ static inline void set_busy(bool now)
 /* Brings the thread's state in line with that generation. Returns it, or NULL when dormant. */
 struct thread *thread_renew(uint32_t generation);
 void thread_release(void);
-
-/* counters.c */
-int counter_open_own(const struct arena_event *event, int leader);
-void counters_open_own(struct counters *counters);
-void counters_read(const struct counters *counters, struct reading *reading);
-/* A child of fork() does not have their pages mapped. */
-void counters_release(struct counters *counters, bool mapped);
 
 /* results.c */
 uint32_t row_for(struct thread *thread, struct funcstat_region *region);

@@ -5,19 +5,21 @@
 #include "runtime/internal.h"
 
 /* The clock's own instructions do vary, so it is read outside the counters. */
-static inline void read_inward(const struct thread *thread, struct reading *reading)
+static inline void read_inward(struct thread *thread, struct reading *reading)
 {
 	reading->values[0] = clock_ns();
 	reading->valid = 1;
 	if (thread->counters.count)
-		counters_read(&thread->counters, reading);
+		reading->valid |=
+			counters_read(&thread->counters, true, reading->values, &reading->lag);
 }
 
-static inline void read_outward(const struct thread *thread, struct reading *reading)
+static inline void read_outward(struct thread *thread, struct reading *reading)
 {
 	reading->valid = 1;
 	if (thread->counters.count)
-		counters_read(&thread->counters, reading);
+		reading->valid |=
+			counters_read(&thread->counters, true, reading->values, &reading->lag);
 	reading->values[0] = clock_ns();
 }
 
@@ -67,10 +69,13 @@ static inline void begin(struct funcstat_region *region)
 	uint32_t generation = generation_now();
 	struct thread *thread = current;
 
-	if (!thread || thread->generation != generation)
+	if (!thread || thread->generation != generation || !generation)
 		thread = thread_renew(generation);
 	if (!thread || !thread->wanted || known_row(thread, region) == ROW_UNWANTED)
 		return;
+	if (thread->calibrated_on != thread->counters.current && !thread->depth &&
+	    !thread->calibrating)
+		thread_calibrate(thread);
 	if (thread->depth)
 		read_outward(thread, &thread->first);
 	uint32_t row = known_row(thread, region) ?: row_for(thread, region);
@@ -158,7 +163,7 @@ static __attribute__((noinline)) void end_guarded(struct funcstat_region *region
 		end(current, region);
 		/* While regions are dormant only ends come here, so this is when counters are
 		 * closed. */
-		if (current->generation != generation_now())
+		if (current->generation != generation_now() || !current->generation)
 			thread_renew(0);
 	}
 	set_busy(false);

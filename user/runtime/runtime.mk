@@ -36,11 +36,17 @@ $(OUT)/libfuncstat.so: $(OUT)/libfuncstat.so.1
 HOOK_FLAGS := -O2 -fPIC -fvisibility=hidden -ffreestanding -mgeneral-regs-only -fno-stack-protector \
 	-ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
 
-$(OUT)/funcstat-hooks.so: $(wildcard user/runtime/hooks/* user/runtime/registers.h include/*.h) | $(filter deps,$(MAKECMDGOALS))
+$(OUT)/funcstat-hooks.so: $(wildcard user/runtime/hooks/* user/runtime/*.h user/counter/machine.h include/*.h) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(call SAY,BUILD)
 	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) $(SHARED) -nostdlib -Wl,-z,initfirst,--eh-frame-hdr,-S \
 		-o $@ $(filter %.c %.S,$^) -lgcc
+
+# What doctor --verify measures. Its counts depend on how it is compiled.
+$(OUT)/known-work $(OUT)/static/known-work: user/runtime/known/work.c user/runtime/known/work.h $(OUT)/libfuncstat.a
+	@mkdir -p $(@D)
+	$(call SAY,BUILD)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) -O1 $(LDFLAGS) $(if $(findstring /static/,$@),-static,-Wl,-z,now) -Wl,-S -pthread -o $@ $(filter-out %.h,$^)
 
 JAVA := user/runtime/java
 JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))

@@ -23,7 +23,7 @@ void thread_release(void)
 	current = NULL;
 	if (!thread)
 		return;
-	counters_release(&thread->counters, thread->pid == (uint32_t)getpid());
+	counters_close(&thread->counters, thread->generation, true);
 	munmap(thread, sizeof(*thread));
 }
 
@@ -100,6 +100,22 @@ static bool is_wanted(const struct thread *thread)
 	return !plan->only_tids[0] && (!plan->only_pid || plan->only_pid == thread->pid);
 }
 
+void thread_calibrate(struct thread *thread)
+{
+	thread->calibrating = true;
+	thread->subtract = false;
+	memset(thread->residue, 0, sizeof(thread->residue));
+	set_busy(false);
+	measure(thread, pass_empty, thread->floor);
+	thread->subtract = !arena->plan.raw;
+	if (thread->subtract)
+		measure(thread, pass_nested, thread->residue);
+	set_busy(true);
+	thread->calibrating = false;
+	thread->calibrated_on = thread->counters.current;
+	thread->depth = 0;
+}
+
 static struct thread *start_thread(uint32_t generation)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -108,6 +124,7 @@ static struct thread *start_thread(uint32_t generation)
 
 	if (thread == MAP_FAILED)
 		return NULL;
+	madvise(thread, LARGEST_PAGE, MADV_WIPEONFORK);
 	thread->generation = generation;
 	thread->values = MIN(arena->plan.values, MAX_VALUES);
 	thread->pid = getpid();
@@ -119,16 +136,9 @@ static struct thread *start_thread(uint32_t generation)
 	if (!thread->wanted)
 		return thread;
 	prctl(PR_GET_NAME, thread->comm);
-	counters_open_own(&thread->counters);
-	thread->calibrating = true;
-	set_busy(false);
-	measure(thread, pass_empty, thread->floor);
-	thread->subtract = !arena->plan.raw;
-	if (thread->subtract)
-		measure(thread, pass_nested, thread->residue);
-	set_busy(true);
-	thread->calibrating = false;
-	thread->depth = 0;
+	counters_open(&thread->counters, arena->plan.events, thread->values,
+		      &arena->extension.kinds, arena->progress.errors);
+	thread_calibrate(thread);
 	return thread;
 }
 

@@ -85,7 +85,7 @@ static const struct insn *first_emulated(const struct function_code *code, const
 		insn++;
 	/* An exit leaves nothing to measure, and an emulated call can miss the shadow stack. */
 	if (insn == end || !insn->emulated || !insn->probeable || insn->flow == FLOW_CALL ||
-	    (insn_jumps(insn) && !range_holds(body->range, insn->to)))
+	    (insn_jumps(insn) && (code->jumps_wanted || !range_holds(body->range, insn->to))))
 		return NULL;
 	/* Without a frame, a switch could be in a loop that starts among those passed over. */
 	if (insn > first && body->jumps_indirectly && !cfi_has_frame(code->object, insn_end(insn)))

@@ -26,7 +26,8 @@ static const char *place_entry(struct target *target, const struct function_code
 	struct site *site = &site_on(target, insn)->site;
 
 	APPEND(target->entries, piece->body.range.start);
-	site->flags |= SITE_ENTER | (piece->part ? SITE_PART : 0);
+	site->flags |= SITE_ENTER | (piece->part ? SITE_PART : 0) |
+		       (insn_jumps(insn) && insn->emulated ? SITE_ON_JUMP : 0);
 	site->passed = insn - piece->body.insns.at;
 	for (const struct insn *passed = piece->body.insns.at; passed < insn; passed++) {
 		site->pushed += passed->pushes;

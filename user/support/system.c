@@ -98,6 +98,12 @@ void online_cpus(cpu_set_t *cpus)
 	parse_cpus(list ? list : "", cpus);
 }
 
+char *cpu_model(void)
+{
+	return read_field("model name", "/proc/cpuinfo")
+		       ?: read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+}
+
 char *cgroup_mount(void)
 {
 	SCOPED_FILE *mounts = fopen("/proc/self/mounts", "re");

@@ -37,6 +37,9 @@ bool is_interrupted(void);
 bool parse_cpus(const char *list, cpu_set_t *cpus);
 void online_cpus(cpu_set_t *cpus);
 
+/* Its name, or on arm64 its number; or NULL. */
+char *cpu_model(void);
+
 /* Where cgroup v2 is mounted, or NULL. */
 char *cgroup_mount(void);
 char *cgroup_path(uint64_t id);

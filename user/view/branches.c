@@ -58,7 +58,8 @@ static void print_branch(FILE *file, const struct profile *profile, const struct
 			.text);
 	print_count(file, branches_are_exact(profile) ? branch->changes : branch->mispredicted,
 		    seen && (branches_are_exact(profile) ? conditional
-							 : !strcmp(profile->branches, "lbr")));
+							 : !strcmp(profile->branches, "lbr") &&
+								   !branch->lacks_predictions));
 	fputc('\n', file);
 	for (size_t i = 0; i < MIN(branch->goals.count, MOST_GOALS); i++) {
 		SCOPED char *name =

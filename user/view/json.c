@@ -90,7 +90,8 @@ static json_object *branch_of(const struct profile *profile, const struct branch
 	put_count(object, "taken", branch->taken, !branch->unseen);
 	put_count(object, "not_taken", branch->not_taken, !branch->unseen);
 	if (!strcmp(profile->branches, "lbr"))
-		put_count(object, "mispredicted", branch->mispredicted, !branch->unseen);
+		put_count(object, "mispredicted", branch->mispredicted,
+			  !branch->unseen && !branch->lacks_predictions);
 	if (conditional) {
 		put(object, "to", json_object_new_int64(branch->to));
 		put_count(object, "changes", branch->changes,

@@ -144,8 +144,17 @@ void print_metrics(FILE *file, const struct profile *profile)
 			begin_sample(file, "funcstat_unmeasured_calls_total", "", profile, row,
 				     NULL);
 			fprintf(file, ",reason=\"%s\"} %" PRId64 "\n", reason_texts[reason].key,
-				row->unmeasured[reason]);
+				row->unmeasured[reason] +
+					(reason == REASON_UNWOUND ? (int64_t)row->resumed : 0));
 		}
+	}
+	begin_family(file, "funcstat_resumed_calls_total", "counter",
+		     "Calls that were counted as unwound, and then returned on another fiber.");
+	EACH (row, profile->rows) {
+		if (!row->resumed)
+			continue;
+		begin_sample(file, "funcstat_resumed_calls_total", "", profile, row, NULL);
+		fprintf(file, "} %" PRIu64 "\n", row->resumed);
 	}
 	begin_family(file, "funcstat_cut_short_calls_total", "counter",
 		     "Measured calls that ended early, at a tail call that could not be followed.");

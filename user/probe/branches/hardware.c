@@ -51,11 +51,10 @@ static int refuse(const char *what, const char *cause)
 
 static int open_stacks(struct probes *probes, bool kernel)
 {
-	struct perf_event_attr attr = branch_stack_attr(kernel);
 	int opened = 0;
 
 	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++) {
-		int fd = perf_open(&attr, -1, (int)cpu);
+		int fd = branch_stack_open(kernel, (int)cpu);
 		int link = fd < 0 ? -1
 				  : link_event(bpf_program__fd(probes->bpf->progs.on_branch_stack),
 					       fd, 0);
@@ -69,22 +68,26 @@ static int open_stacks(struct probes *probes, bool kernel)
 }
 
 /* BTS slows a thread down many times over, so it is never on for a whole CPU. */
-static int open_trace(struct cpu_branches *branches, pid_t pid, bool kernel)
+static int open_trace(struct cpu_branches *branches, pid_t pid)
 {
-	struct perf_event_attr attr = branch_trace_attr(kernel);
+	struct perf_event_attr attr = branch_trace_attr();
+	struct core_kinds kinds = pmu_core_kinds();
 	SCOPED char *pattern = formatted("/proc/%d/task/*", pid);
+	size_t each = kinds.count ?: 1;
 	glob_t threads = {};
 	int error = 0;
 
 	glob(pattern, 0, NULL, &threads);
-	for (size_t i = 0; !error && i < threads.gl_pathc; i++) {
-		int fd = perf_open(&attr, (pid_t)strtol(lbasename(threads.gl_pathv[i]), NULL, 10),
-				   -1);
+	for (size_t i = 0; !error && i < threads.gl_pathc * each; i++) {
+		int fd = perf_open_for(
+			kinds.at[i % each].pmu, &attr,
+			(pid_t)strtol(lbasename(threads.gl_pathv[i / each]), NULL, 10));
 		struct trace trace = {};
 
 		if (fd < 0 || !ring_open(&trace.ring, fd, TRACE_PAGES) ||
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
-			error = refuse("trace of branches", strerror(errno));
+			error = refuse("trace of branches",
+				       fd < 0 ? "it takes an Intel CPU with BTS" : strerror(errno));
 		else
 			APPEND(branches->traces, trace);
 		close(fd);
@@ -101,14 +104,20 @@ static int open_records(struct cpu_branches *branches)
 
 	if (plan->hardware == HARDWARE_LBR)
 		return open_stacks(probes, kernel);
-	if (!probe_pmu("intel_bts"))
+	/* Other CPUs would take the request for plain sampling. */
+	SCOPED char *vendor = read_field("vendor_id", "/proc/cpuinfo");
+
+	if (strcmp(vendor ?: "", "GenuineIntel") != 0)
 		return refuse("trace of branches", "it takes an Intel CPU with BTS");
+	if (kernel)
+		return fail("Linux allows --hw=bts only for user code. Use --hw=lbr, or leave --hw "
+			    "out");
 	if (!plan->command && !plan->pids.count)
 		return fail("--hw=bts needs -p or a command");
 	EACH (pid, plan->pids)
-		if (open_trace(branches, *pid, kernel))
+		if (open_trace(branches, *pid))
 			return -1;
-	return plan->command ? open_trace(branches, plan->command, kernel) : 0;
+	return plan->command ? open_trace(branches, plan->command) : 0;
 }
 
 struct cpu_branches *cpu_branches_open(struct probes *probes)
@@ -174,6 +183,7 @@ static void count_jump(struct piece *piece, struct probed *probed, const struct 
 		add_step(piece, probed, jump, (struct step){ jump->time, &probed->branches.at[i] });
 	if (!taken)
 		return;
+	taken->lacks_predictions |= !jump->has_prediction;
 	add_step(piece, probed, jump, (struct step){ jump->time, taken, true });
 	if (taken->kind != BRANCH_CONDITIONAL) {
 		const char *goal = *APPEND(piece->goals, goal_name(piece->branches->probes,
@@ -214,7 +224,8 @@ void cpu_branches_read_stack(struct cpu_branches *branches,
 	for (unsigned age = record->count; age--;) {
 		struct jump jump = branch_stack_decode(record, age);
 
-		take_jump(&piece, &jump);
+		if (!jump.wrong_path)
+			take_jump(&piece, &jump);
 	}
 	end_piece(&piece);
 }

@@ -221,16 +221,33 @@ static __attribute__((noinline)) void work(struct thread *thread, struct place p
 		thread->until_calibration = 1;
 }
 
+/* Gives a bit for each value that it has read. Calls that are open over a gap get no counts. */
+static __attribute__((noinline)) uint32_t read_counters(struct thread *thread, uint64_t *values)
+{
+	uint32_t kind = thread->counters.current;
+	uint64_t lag = 0;
+	uint32_t valid = thread->counters.count
+				 ? counters_read(&thread->counters, !process.sealed, values, &lag)
+				 : 0;
+
+	thread->epoch += !valid | (lag != thread->lag);
+	thread->lag = lag;
+	/* Another kind of core has another floor. */
+	if (RARELY(kind != thread->counters.current))
+		thread->until_calibration = 0;
+	return valid;
+}
+
 static __attribute__((noinline)) void handle_carefully(struct thread *thread, struct place place)
 {
 	uint64_t *after = thread->after;
 
 	/* Reading counters can take long, so the clock is read nearer to the call. */
 	thread->now[0] = read_ticks();
-	thread->valid = 1 | (place.values > 1 ? counters_read(thread, thread->now) : 0);
+	thread->valid = 1 | (place.values > 1 ? read_counters(thread, thread->now) : 0);
 	work(thread, place);
 	if (place.values > 1)
-		counters_read(thread, after);
+		read_counters(thread, after);
 	after[0] = read_ticks();
 	for (uint32_t v = 0; v < place.values; v++) {
 		int64_t instruction = process.plan.instructions >> v & 1;

@@ -8,8 +8,7 @@
 #include <stdint.h>
 
 #include "hooks.h"
-#include "runtime/hooks/system.h"
-#include "runtime/registers.h"
+#include "runtime/own_counters.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
@@ -53,17 +52,6 @@ struct frame {
 	struct frame_value values[];
 };
 
-struct counters {
-	uint32_t count;
-	bool by_register;
-	uint64_t lag;
-	struct {
-		int fd, value;
-		uint64_t id;
-		volatile struct perf_event_mmap_page *page;
-	} at[MAX_VALUES];
-};
-
 /* It is in the shared memory, but its pointers are those of its owner's process. */
 struct thread {
 	struct hook_owner owner;
@@ -83,6 +71,7 @@ struct thread {
 	hook_ref self, frames_ref, parked;
 	uint32_t process; /* the number of the one that has the counters */
 	struct counters counters;
+	uint64_t lag; /* of their last reading */
 	char comm[COMM_SIZE];
 	struct {
 		uint64_t address;
@@ -191,12 +180,6 @@ struct frame *thread_parked(const struct thread *thread, uint64_t position, uint
 
 /* calibration.c */
 void calibrate(struct thread *thread);
-
-/* counters.c */
-void counters_open(struct thread *thread);
-void counters_close(struct thread *thread);
-/* Gives a bit for each value that it has read. */
-uint32_t counters_read(struct thread *thread, uint64_t *values);
 
 /* rows.c */
 hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint64_t caller,

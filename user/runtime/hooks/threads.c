@@ -104,7 +104,7 @@ static void move_in(struct thread *thread)
 		__builtin_memset(thread->recent, 0, target_count() * sizeof(hook_ref));
 	}
 	if (thread->process == local.process)
-		counters_close(thread);
+		counters_close(&thread->counters, true, !process.sealed);
 	thread->process = local.process;
 	thread->counters.count = 0;
 	thread->until_calibration = thread->period = 0;
@@ -114,7 +114,9 @@ static void move_in(struct thread *thread)
 	if (process.sealed)
 		return;
 	SYS(prctl, PR_GET_NAME, (long)thread->comm);
-	counters_open(thread);
+	thread->counters.intruding = true;
+	counters_open(&thread->counters, plan->events, plan->values, &plan->kinds,
+		      process.hooks->errors);
 }
 
 static void renew(void)

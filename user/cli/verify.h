@@ -1,0 +1,7 @@
+/* doctor --verify: measures work with known counts, by each way that funcstat has. */
+#pragma once
+
+#include "cli/options.h"
+
+/* Gives the exit status. */
+int verify_machine(const struct options *options);
