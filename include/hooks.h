@@ -11,6 +11,7 @@
 #define HOOKS_MAGIC 0x736b6f6f686e7566ULL
 /* "PID:FD" of that memory. */
 #define HOOKS_VARIABLE "FUNCSTAT_HOOKS"
+#define HOOKS_FILE "funcstat-hooks" /* its name */
 
 /* A place in it, counted in units from its start. 0 is none. */
 typedef __u32 hook_ref;
@@ -26,6 +27,7 @@ enum {
 	HOOK_THREADS = 1 << 14,
 	HOOK_EXECS = 256,
 	HOOK_REGIONS = 1024,
+	HOOK_FILES = 1024,
 	HOOK_PATCH = 5, /* the most bytes of one */
 };
 
@@ -38,6 +40,7 @@ enum hook_service {
 	SERVICE_PRCTL,
 	SERVICE_SYSCALL,
 	SERVICE_SIGNAL_STACK,
+	SERVICE_UNWINDER, /* it asks for the table of an address */
 	SERVICE_REGION_BEGIN,
 	SERVICE_REGION_END,
 };
@@ -47,6 +50,7 @@ enum hook_gate {
 	GATE_PLAIN,
 	GATE_ENTRY,
 	GATE_EXIT,
+	GATE_SERVICE, /* stays open once funcstat is gone */
 	HOOK_GATES
 };
 
@@ -82,6 +86,7 @@ struct hook_fixup {
 
 struct hook_patch {
 	__u32 at, to; /* in the object, and in the trampolines */
+	__u32 origin; /* the instruction that it stands for: `at`, unless it is a relay */
 	__u64 offset; /* in the file */
 	__u8 length, kind, before[HOOK_PATCH], after[HOOK_PATCH];
 };
@@ -104,6 +109,9 @@ struct hook_object {
 	hook_ref code, fixups, patches, functions;
 	__u32 code_size, fixup_count, patch_count, function_count;
 	__u32 unwind_at; /* in the code */
+	/* For a running process: where each page with a patch is, and the file's bytes of each. */
+	hook_ref pages, page_bytes;
+	__u32 page_count;
 	__u32 installs, failure;
 };
 
@@ -147,7 +155,8 @@ struct hook_plan {
 	__u64 tick;		    /* in ns, with 32 bits after the point */
 	__u32 values, instructions; /* the second has a bit for each value that counts those */
 	__u32 targets;		    /* the runtime's own comes next, and then the regions */
-	__u32 objects, only_pid;
+	__u32 objects;
+	__u32 only_pid; /* in running processes 1, for each to put in its own */
 	__u32 page;
 	__u32 record_count, given_size; /* the second is 0 unless frames keep their values */
 	hook_ref sites, refused, records, record_givens, patterns, formulas;
@@ -162,6 +171,7 @@ struct hooks_head {
 	__u32 owner;
 	__u32 filters; /* of seccomp, that the command starts with */
 	__u64 units;
+	__u32 holder; /* another such futex, set for as long as the run lasts */
 };
 
 struct hooks {
@@ -173,9 +183,9 @@ struct hooks {
 	__u64 sent, read, lost;				 /* records */
 	__u32 serial;					 /* hands out numbers */
 	__u32 thread_count, thread_cursor;
-	__u32 more_execs, clockless, sealed, tuned; /* processes */
-	__u32 nameless;				    /* passes of regions */
-	__u32 errors[MAX_VALUES];		    /* from opening each event */
+	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
+	__u32 nameless;						/* passes of regions */
+	__u32 errors[MAX_VALUES];				/* from opening each event */
 	hook_ref last_row, last_file;
 
 	struct hook_object objects[HOOK_OBJECTS];
@@ -188,6 +198,12 @@ struct hooks {
 struct hook_file {
 	hook_ref previous;
 	char path[HOOK_UNIT * 2 - sizeof(hook_ref)];
+};
+
+/* A file that a process has loaded. A list of them ends with one that has no file. */
+struct hook_loaded {
+	__u64 bias;
+	hook_ref file;
 };
 
 /* For each target, the calls that have no row. */

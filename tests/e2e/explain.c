@@ -12,6 +12,11 @@ static const char *frames_of(json_object *stack)
 	return json_object_to_json_string_ext(at(stack, "frames"), JSON_C_TO_STRING_PLAIN);
 }
 
+static int64_t time_of(json_object *group)
+{
+	return number(group, "events/time/count") ? number(group, "events/time/sum") : 0;
+}
+
 static void check_sums(json_object *group)
 {
 	static const char *const states[] = { "running", "waiting", "blocked" };
@@ -28,8 +33,7 @@ static void check_sums(json_object *group)
 		assert_in_range(ns - found, 0, 1000);
 		all += ns;
 	}
-	assert_int_equal(all,
-			 number(group, "events/time/count") ? number(group, "events/time/sum") : 0);
+	assert_int_equal(all, time_of(group));
 }
 
 /* Gives the first stack of the slow calls. */
@@ -38,8 +42,7 @@ static json_object *check_cause(json_object *target, const char *state, const ch
 {
 	assert_int_equal(number(target, "slow/calls") + number(target, "typical/calls"),
 			 number(target, "measured"));
-	assert_int_equal(number(target, "slow/events/time/sum") +
-				 number(target, "typical/events/time/sum"),
+	assert_int_equal(time_of(at(target, "slow")) + time_of(at(target, "typical")),
 			 number(target, "events/time/sum"));
 	check_sums(at(target, "slow"));
 	check_sums(at(target, "typical"));

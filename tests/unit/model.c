@@ -61,6 +61,7 @@ static struct modelled {
 	bool enabled, failed;
 	uint64_t count, time_enabled, time_running;
 	struct perf_event_mmap_page page;
+	bool was_read; /* since it was last scheduled */
 } events[EVENTS];
 
 static const struct model *model;
@@ -176,6 +177,7 @@ static void update_page(struct modelled *event)
 {
 	struct perf_event_mmap_page *page = &event->page;
 
+	event->was_read = false;
 	page->lock += 2;
 	page->cap_user_rdpmc = event->pmu && !model->no_registers;
 	page->index = page->cap_user_rdpmc && is_running(event) ? event - events + 1 : 0;
@@ -250,7 +252,7 @@ static long read_event(const struct modelled *leader, uint64_t *words)
 	if (!(leader->attr.read_format & PERF_FORMAT_GROUP))
 		return sizeof(*words);
 	EACH_EVENT (event)
-		if (event->leader == leader)
+		if (event->leader == leader && (event->was_read = true))
 			*next++ = event->count;
 	words[0] = next - words - 3;
 	words[1] = leader->time_enabled;
@@ -278,6 +280,9 @@ long machine_call(long number, const long arguments[6])
 
 	if (number == SYS_read)
 		return read_event(event, (uint64_t *)arguments[1]);
+	/* A read leaves prev_count without its sign, and mmap() makes the offset from that. */
+	if (number == SYS_mmap && event->was_read && event->page.index)
+		event->page.offset -= 1LL << model->width;
 	event->references += (number == SYS_fcntl || number == SYS_mmap) - (number == SYS_close);
 	if (number == SYS_ioctl && arguments[1] == PERF_EVENT_IOC_ENABLE) {
 		event->enabled = true;

@@ -37,14 +37,6 @@ static int add_claim(struct regions *regions, struct arena *arena, pid_t pid, co
 	return 0;
 }
 
-/* The id that a thread has in its own pid namespace. */
-static uint32_t own_id(pid_t tid)
-{
-	SCOPED char *ids = read_field("NSpid", "/proc/%d/status", tid);
-
-	return ids && strrchr(ids, '\t') ? strtoul(strrchr(ids, '\t'), NULL, 10) : (uint32_t)tid;
-}
-
 static void plan_events(const struct claim *claim, const struct plan *options,
 			struct arena_plan *plan)
 {

@@ -62,7 +62,7 @@ const struct flag flags[] = {
 	{ 0, "max-overhead", "N%", REPORTS | TOP | SERVE,
 	  "probe in short windows, to cost at most that", take_share, FIELD(budget) },
 	{ 0, "hook", NULL, REPORTS | TOP | TRACE | SERVE | LIST | COMPARING,
-	  "measure inside the command, with no trap and no root", take_switch, FIELD(hook) },
+	  "measure inside the process, with no trap and no root", take_switch, FIELD(hook) },
 	{ 0, "raw", NULL, CALLS, "do not subtract the probes' own cost", take_switch, FIELD(raw) },
 	{ 0, "return", "HOW", MEASURING | COMPARING, "catch returns by auto, uretprobe or sites",
 	  take_returns, FIELD(returns) },

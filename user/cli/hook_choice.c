@@ -2,15 +2,27 @@
 
 #include "probe/features.h"
 
+static bool names_processes(const struct options *options)
+{
+	return options->pids.count || options->tids.count;
+}
+
+bool hooks_are_picked(const struct options *options)
+{
+	return options->hook && options->command->id == TOP && !options->targets.count &&
+	       !options->regions.count;
+}
+
 const char *hooks_obstacle(const struct options *options)
 {
 	bool off_cpu = options->off_cpu;
 
 	EACH (list, options->event_lists)
 		off_cpu |= strstr(*list, "off-cpu") != NULL;
-	if (!options->argv || options->pids.count || options->tids.count)
-		return "hooks go into a command as it starts. Give one after --, and no -p or -t";
-	if (!options->targets.count || options->command->id & (EVENTS | BRANCHES | EXPLAIN))
+	if (!options->argv && !names_processes(options))
+		return "hooks go into chosen processes. Give -p, -t or a command after --";
+	if ((!options->targets.count && !hooks_are_picked(options)) ||
+	    options->command->id & (EVENTS | BRANCHES | EXPLAIN))
 		return "--hook needs a function to hook, such as libc:malloc";
 	if (options->cgroup || CPU_COUNT(&options->cpus) ||
 	    splits_have(&options->splits, SPLIT_CPU) || splits_have(&options->splits, SPLIT_CGROUP))
@@ -28,11 +40,21 @@ const char *hooks_obstacle(const struct options *options)
 
 bool hooks_are_wanted(const struct options *options, struct strings *notes)
 {
-	if (options->hook || hooks_obstacle(options) || has_feature(FEATURE_BPF))
-		return options->hook;
+	/* Nothing is written into a running process unless the user asks for it. */
+	if (options->hook || names_processes(options) || hooks_obstacle(options) ||
+	    has_feature(FEATURE_BPF))
+		return options->hook && !hooks_are_picked(options);
 	APPEND(*notes,
 	       xstrdup("BPF is not permitted here, so hooks inside the command measure it"));
 	return true;
+}
+
+struct patcher *hooks_new_patcher(const struct options *options)
+{
+	struct patcher *patcher = xcalloc(1, sizeof(*patcher));
+
+	patcher->attaches = names_processes(options) || hooks_are_picked(options);
+	return patcher;
 }
 
 bool hooks_can_take_regions(const programs_t *programs)
@@ -69,7 +91,7 @@ struct strings hooks_advice(const struct run *run)
 
 	EACH (target, run->targets)
 		fit = fit && target->object && !target->span && !target->object->go &&
-		      !object_is_static(target->object);
+		      (names_processes(options) || !object_is_static(target->object));
 	if (!fit)
 		return words;
 	APPEND(words, concat("funcstat ", options->command->name, " --hook", NULL));

@@ -11,3 +11,7 @@ bool hooks_are_wanted(const struct options *options, struct strings *notes);
 bool hooks_can_take_regions(const programs_t *programs);
 /* The words of the same command with --hook, quoted for a shell. None if it would not work. */
 struct strings hooks_advice(const struct run *run);
+
+/* Whether top takes samples, and hooks only the functions that the user picks. */
+bool hooks_are_picked(const struct options *options);
+struct patcher *hooks_new_patcher(const struct options *options);

@@ -10,6 +10,7 @@
 #include "binary/usdt.h"
 #include "cli/choices.h"
 #include "cli/commands.h"
+#include "cli/hook_choice.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
 #include "counter/vendor.h"
@@ -222,7 +223,7 @@ int run_list(struct options *options)
 	if (options->list_events)
 		return list_events(options);
 	if (options->hook)
-		resolver.patcher = xcalloc(1, sizeof(struct patcher));
+		resolver.patcher = hooks_new_patcher(options);
 	SCOPED char *command = options->argv ? loader_find_command(options->argv[0]) : NULL;
 	int error = choose_processes(options, &resolver, &processes);
 

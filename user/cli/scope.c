@@ -120,6 +120,17 @@ static void note_unloaded(struct run *run)
 	}
 }
 
+static void note_hooks(struct run *run)
+{
+	EACH (program, run->resolver.programs)
+		if (program->pid && process_has_hooks(program->pid))
+			APPEND(run->resolver.notes,
+			       formatted("process %d has the hooks of another funcstat, and probes "
+					 "miss the calls near them. If that one was killed, a run "
+					 "with --hook takes them out",
+					 program->pid));
+}
+
 int scope_settle(struct run *run)
 {
 	if (!run->resolver.programs.count)
@@ -128,5 +139,6 @@ int scope_settle(struct run *run)
 	if (run->plan.command)
 		return refuse_copied_code(run);
 	note_unloaded(run);
+	note_hooks(run);
 	return 0;
 }

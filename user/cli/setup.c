@@ -117,6 +117,7 @@ int run_prepare(struct run *run, const struct options *options)
 				       .targets = &run->targets,
 				       .pids = options->pids,
 				       .tids = options->tids,
+				       .inherit = options->inherit,
 				       .no_children = options->no_inherit,
 				       .cgroup = -1,
 				       .skip = options->skip,
@@ -147,12 +148,12 @@ int run_prepare(struct run *run, const struct options *options)
 	    ready_file_check(options->ready_file))
 		return EXIT_FAILURE;
 	if (hooks_are_wanted(options, &run->resolver.notes))
-		run->plan.patcher = run->resolver.patcher = xcalloc(1, sizeof(struct patcher));
+		run->plan.patcher = run->resolver.patcher = hooks_new_patcher(options);
 	else
 		run->plan.probes = options->targets.count || !options->regions.count;
 	if (of_events)
 		events_add(&run->events, "time");
-	else if (run->plan.patcher)
+	else if (run->plan.patcher || options->hook)
 		add_register_events(options, &run->events);
 	else
 		add_default_events(options, &run->events, &run->resolver.notes);

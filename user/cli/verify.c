@@ -73,7 +73,8 @@ static struct check *add_check(struct verifier *verifier, const char *way,
 			obstacle ? xstrdup(obstacle) : NULL, obstacle });
 }
 
-/* The median, if every call has the event. */
+/* The median, if every call has the event. A busy machine makes calls longer, so of time the least.
+ */
 static double reading_of(const struct profile *run, const struct known *known)
 {
 	int v = profile_find(run, known->event);
@@ -81,7 +82,8 @@ static double reading_of(const struct profile *run, const struct known *known)
 	EACH (row, run->rows)
 		if (!strcmp(row->subject->name, known->function) && v >= 0 &&
 		    row->values[v].count == KNOWN_CALLS)
-			return round(histogram_middle(&row->values[v]));
+			return v ? round(histogram_middle(&row->values[v]))
+				 : (double)row->values[v].min;
 	return NAN;
 }
 
@@ -207,8 +209,9 @@ static void check_each_kind(struct verifier *verifier)
 		memcpy(&cpus, kinds.at[kind].cpus, sizeof(kinds.at->cpus));
 		while (first < CPU_SETSIZE - 1 && !CPU_ISSET(first, &cpus))
 			first++;
-		SCOPED char *place = verifier->place = formatted(", core like CPU %d", first);
+		SCOPED char *place = formatted(", core like CPU %d", first);
 
+		verifier->place = place;
 		if (!sched_setaffinity(0, sizeof(cpus), &cpus))
 			check_core(verifier);
 	}

@@ -108,11 +108,10 @@ int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_fr
 
 static uint64_t counter_read(int fd)
 {
-	uint64_t count;
+	uint64_t count = 0;
 
-	return MACHINE(read, fd, (long)&count, sizeof(count)) == sizeof(count)
-		       ? count
-		       : 0; // NOLINT(clang-analyzer-core.uninitialized.UndefReturn)
+	MACHINE(read, fd, (long)&count, sizeof(count));
+	return count;
 }
 
 bool counter_works(const char *name)

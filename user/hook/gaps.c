@@ -3,6 +3,7 @@
 
 #include "hook/internal.h"
 #include "support/notes.h"
+#include "support/system.h"
 #include "support/text.h"
 
 enum {
@@ -34,13 +35,16 @@ static bool note_unreached(const struct hooked *hooked)
 		       note_with_list(
 			       &processes,
 			       "the hooks did not reach %zu process%s (%s), whose calls are "
-			       "missing. That happens to a static or set-uid program, with a "
-			       "cleared environment, and under seccomp or ulimit -v",
-			       count, count == 1 ? "" : "es", list));
+			       "missing. %s",
+			       count, count == 1 ? "" : "es", list,
+			       hooked_attaches(hooked)
+				       ? "A running process loses its hooks when it calls exec"
+				       : "That happens to a static or set-uid program, with a "
+					 "cleared environment, and under seccomp or ulimit -v"));
 	return count;
 }
 
-static void note_object(const struct hooked *hooked, size_t index, bool unreached)
+const char *hook_failure_text(uint32_t failure)
 {
 	static const char *const failures[] = {
 		[FAILED_CHANGED] = "its code in memory is not that of the file. Does a debugger or "
@@ -49,9 +53,15 @@ static void note_object(const struct hooked *hooked, size_t index, bool unreache
 		[FAILED_FORBIDDEN] = "a policy forbids changing code. Leave --hook out, and probes "
 				     "measure it",
 	};
-	const struct object *object = hooked->objects.at[index];
+
+	return failures[failure % ARRAY_SIZE(failures)] ?: "";
+}
+
+static void note_object(const struct hooked *hooked, size_t index, bool unreached)
+{
+	const struct object *object = hooked->objects.at[index].object;
 	const struct hook_object *shared = &hooked->memory->objects[index];
-	uint32_t failure = LOAD(shared->failure) % ARRAY_SIZE(failures);
+	uint32_t failure = LOAD(shared->failure), installs = LOAD(shared->installs);
 	bool measured = false;
 
 	EACH (target, *hooked->plan->targets)
@@ -59,9 +69,13 @@ static void note_object(const struct hooked *hooked, size_t index, bool unreache
 	if (failure)
 		APPEND(*hooked->plan->notes,
 		       formatted("%s could not be hooked%s, so calls are missing: %s", object->path,
-				 LOAD(shared->installs) ? " in some processes" : "",
-				 failures[failure]));
-	else if (measured && !LOAD(shared->installs))
+				 installs ? " in some processes" : "", hook_failure_text(failure)));
+	else if (measured && hooked_attaches(hooked) && installs < (hooked->processes.count ?: 1))
+		APPEND(*hooked->plan->notes,
+		       formatted("%s was not loaded%s when the hooks went in. Calls are missing if "
+				 "it was loaded later",
+				 object->path, installs ? " in all processes" : ""));
+	else if (measured && !installs)
 		APPEND(*hooked->plan->notes,
 		       formatted("no process %sloaded %s, so none of its functions was hooked",
 				 unreached ? "that they reached " : "of the command ",
@@ -77,7 +91,7 @@ static void note_counters(const struct hooked *hooked)
 
 		if (error)
 			APPEND(*hooked->plan->notes,
-			       formatted("the command could not count %s: %s. Without root, add :u "
+			       formatted("the program could not count %s: %s. Without root, add :u "
 					 "and keep kernel.perf_event_paranoid under 3",
 					 events->at[v].name, strerror(error)));
 	}
@@ -118,6 +132,25 @@ static void note_tuned(const struct hooked *hooked)
 				 list));
 }
 
+static void note_running(const struct hooked *hooked)
+{
+	const struct plan *plan = hooked->plan;
+	bool foreign = false;
+
+	EACH (pid, hooked->processes)
+		foreign |= own_id(*pid) != *pid;
+	if (foreign && (plan->stream || (!plan->split_on_demand && (hooked->settings.by_thread ||
+								    hooked->settings.by_process))))
+		APPEND(*plan->notes, xstrdup("the ids of threads and processes are those inside "
+					     "their container"));
+	if (hooked->processes.count)
+		APPEND(*plan->notes,
+		       formatted("putting the hooks in and taking them out paused %s for at most "
+				 "%.2f ms at a time",
+				 hooked->processes.count == 1 ? "the process" : "each process",
+				 (double)hooked->longest_pause / MILLISECOND));
+}
+
 void gaps_note(const struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
@@ -127,6 +160,7 @@ void gaps_note(const struct hooked *hooked)
 		note_object(hooked, i, unreached);
 	note_counters(hooked);
 	note_tuned(hooked);
+	note_running(hooked);
 	if (plan->hooks_regions)
 		note_regions(hooked);
 	if (LOAD(hooked->memory->clockless))

@@ -1,4 +1,4 @@
-/* The back end of hooks: jumps in a command's code, to a runtime that counts inside it. */
+/* The back end of hooks: jumps in a program's code, to a runtime that counts inside it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,6 +6,7 @@
 #include "arena/claim.h"
 #include "counter/counter.h"
 #include "hook/internal.h"
+#include "runtime/own_counters.h"
 #include "session/subjects.h"
 #include "support/system.h"
 
@@ -47,9 +48,15 @@ static bool accepts(const struct plan *plan)
 
 static void *open_hooks(const struct plan *plan)
 {
-	int fd = preload_prepare(plan->environment);
+	int low = memfd_create(HOOKS_FILE, MFD_ALLOW_SEALING),
+	    fd = fcntl(low, plan->patcher->attaches ? F_DUPFD_CLOEXEC : F_DUPFD, HIGH_FD);
 
-	if (fd < 0)
+	if (fd < 0) {
+		note("cannot make memory to share with the program: %s", strerror(errno));
+		return NULL;
+	}
+	close(low);
+	if (!plan->patcher->attaches && preload_prepare(plan->environment, fd))
 		return NULL;
 	struct hooked *hooked = xmalloc(sizeof(*hooked));
 
@@ -73,11 +80,14 @@ static int make_memory(struct hooked *hooked)
 	if (ftruncate(hooked->fd, (off_t)size) ||
 	    fcntl(hooked->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
 	    !(hooked->memory = shared_map(hooked->fd, size)))
-		return fail("cannot make memory to share with the command: %s", strerror(errno));
+		return fail("cannot make memory to share with the program: %s", strerror(errno));
 	hooked->units = size / HOOK_UNIT;
 	shared_watch(hooked->memory);
-	hooked->memory->head = (struct hooks_head){ HOOKS_MAGIC, .units = hooked->units,
-						    .filters = strtoul(filters ?: "0", NULL, 10) };
+	shared_watch((char *)hooked->memory + offsetof(struct hooks_head, holder) -
+		     offsetof(struct hooks_head, owner));
+	hooked->memory->head =
+		(struct hooks_head){ HOOKS_MAGIC, .units = hooked->units, .holder = gettid(),
+				     .filters = strtoul(filters ?: "0", NULL, 10) };
 	hooks_take(hooked->memory, sizeof(*hooked->memory));
 	return 0;
 }
@@ -93,7 +103,9 @@ static void choose_settings(struct hooked *hooked)
 		.limit = plan->limit,
 		.values = plan->events->count,
 		.targets = plan->targets->count,
-		.only_pid = plan->no_children ? plan->command : 0,
+		.only_pid = hooked_attaches(hooked) ? !plan->inherit
+			    : plan->no_children	    ? plan->command
+						    : 0,
 		.page = getpagesize(),
 		.refused = hooks_take(hooked->memory,
 				      (plan->targets->count + 1) * sizeof(struct hook_refusals)),
@@ -145,6 +157,8 @@ static int attach_hooks(void *self)
 		return -1;
 	hooked->settings.tick = length_of_tick(hooked->opened);
 	hooked->memory->plan = hooked->settings;
+	if (hooked_attaches(hooked))
+		return running_attach(hooked);
 	hooked->memory->execs[0].pid = plan->command;
 	snprintf(hooked->memory->execs[0].path, sizeof(hooked->memory->execs[0].path), "%s",
 		 lbasename(plan->command_path));
@@ -166,6 +180,8 @@ static void stop_hooks(void *self)
 	STORE(hooked->memory->head.owner, FUTEX_OWNER_DIED);
 	usleep(LAST_HOOKS_US);
 	hooked->stopped = true;
+	running_detach(hooked);
+	STORE(hooked->memory->head.holder, FUTEX_OWNER_DIED);
 	gaps_note(hooked);
 }
 
@@ -173,12 +189,24 @@ static void close_hooks(void *self)
 {
 	struct hooked *hooked = self;
 
+	if (!hooked->stopped)
+		running_detach(hooked);
+	if (hooked->memory) {
+		STORE(hooked->memory->head.holder, FUTEX_OWNER_DIED);
+		munmap(hooked->memory, hooked->units * HOOK_UNIT);
+	}
+	EACH (object, hooked->objects) {
+		free(object->moves.at);
+		free(object->pages.at);
+	}
 	for (size_t i = 0; hooked->subjects && i < hooked_subjects(hooked); i++)
 		subject_free(&hooked->subjects[i]);
 	reader_free(hooked->reader);
 	close(hooked->fd);
 	free(hooked->subjects);
 	free(hooked->objects.at);
+	free(hooked->processes.at);
+	free(hooked->elders.at);
 	free(hooked);
 }
 

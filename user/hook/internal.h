@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks.h"
+#include "patch/trampolines.h"
 #include "session/backend.h"
 #include "support/diag.h"
 
@@ -15,6 +16,14 @@ struct moment {
 	uint64_t ns, ticks;
 };
 
+struct hooked_object {
+	const struct object *object;
+	/* For a running process: */
+	uint64_t low;
+	moves_t moves;
+	ARRAY(uint32_t) pages;
+};
+
 struct hooked {
 	const struct plan *plan;
 	int fd;
@@ -22,18 +31,28 @@ struct hooked {
 	struct hook_plan settings; /* as they were written there */
 	uint64_t units;
 	struct moment opened;
-	ARRAY(const struct object *) objects; /* as the runtime numbers them */
-	struct subject *subjects;	      /* for each target of the runtime, once it is known */
+	ARRAY(struct hooked_object) objects; /* as the runtime numbers them */
+	struct subject *subjects;	     /* for each target of the runtime, once it is known */
 	struct hook_reader *reader;
 	uint64_t read; /* records */
 	bool started, stopped;
+	pids_t processes; /* the running ones that have been hooked, */
+	pids_t elders;	  /* and all that there were before */
+	uint64_t longest_pause;
 };
 
-/* preload.c: has the command load the runtime, and gives the memory's descriptor or -1. */
-int preload_prepare(struct strings *environment);
+/* preload.c: has the command load the runtime, which finds the memory by its descriptor. */
+int preload_prepare(struct strings *environment, int fd);
+
+/* running.c: puts the hooks into running processes, and takes them out of those and their children.
+ */
+int running_attach(struct hooked *hooked);
+void running_detach(struct hooked *hooked);
 
 /* layout.c: writes the trampolines and their sites to the memory. */
 int layout_write(struct hooked *hooked);
+/* What a process has in a page of an object, as its file says. */
+void layout_page(const struct hooked_object *object, uint32_t at, void *page);
 
 /* formulas.c */
 int formulas_write(struct hooked *hooked);
@@ -47,6 +66,7 @@ void hooks_status(const void *self, struct session_status *status);
 
 /* gaps.c: adds a note for each thing that the hooks did not reach. */
 void gaps_note(const struct hooked *hooked);
+const char *hook_failure_text(uint32_t failure);
 
 /* NULL unless all of it is inside the memory. */
 static inline void *hooked_at(const struct hooked *hooked, hook_ref ref, size_t size)
@@ -54,6 +74,11 @@ static inline void *hooked_at(const struct hooked *hooked, hook_ref ref, size_t 
 	return ref && (uint64_t)ref * HOOK_UNIT + size <= hooked->units * HOOK_UNIT
 		       ? hooks_at(hooked->memory, ref)
 		       : NULL;
+}
+
+static inline bool hooked_attaches(const struct hooked *hooked)
+{
+	return hooked->plan->patcher->attaches;
 }
 
 static inline size_t hooked_subjects(const struct hooked *hooked)

@@ -1,7 +1,9 @@
 /* Writes what the runtime needs to hook each object. */
+#include <sys/param.h>
+#include <unistd.h>
+
 #include "binary/cfi.h"
 #include "hook/internal.h"
-#include "patch/trampolines.h"
 #include "support/text.h"
 
 /* A function that the runtime hooks for its own ends. */
@@ -23,12 +25,14 @@ struct layout {
 };
 
 static const struct service of_libc[] = {
-	{ "_dl_debug_state", SERVICE_LOADER },
 	{ "execve", SERVICE_EXEC, SERVICE_EXEC_FAILED },
 	{ "prctl", SERVICE_PRCTL },
 	{ "syscall", SERVICE_SYSCALL },
 	{ "sigaltstack", .at_exits = SERVICE_SIGNAL_STACK },
 };
+
+static const struct service of_command = { "_dl_debug_state", SERVICE_LOADER },
+			    of_running = { "_dl_find_object", SERVICE_UNWINDER };
 
 static const struct service of_regions[] = {
 	{ "funcstat_begin", SERVICE_REGION_BEGIN },
@@ -44,7 +48,7 @@ static int add_service(struct layout *layout, struct object *object, const struc
 	EACH (known, layout->served)
 		if (known->service == service && known->target.object == object)
 			return 0;
-	if (!symbol || symbol->kind != SYMBOL_FUNCTION)
+	if (!symbol || symbol->kind != SYMBOL_FUNCTION || object->go)
 		return 0;
 	code_add(&code, function_range(object, symbol->address), true, false);
 	code_complete(&code);
@@ -61,8 +65,11 @@ static int add_services(struct layout *layout, struct object *object)
 {
 	static const char *const libc[] = { "libc.so*", "libc.musl*", "ld-linux*", "ld-musl*",
 					    NULL };
-	bool is_libc = is_listed(lbasename(object->path), libc);
-	int error = 0;
+	bool is_libc = is_listed(lbasename(object->path), libc) || object_is_static(object);
+	int error =
+		is_libc ? add_service(layout, object,
+				      hooked_attaches(layout->hooked) ? &of_running : &of_command)
+			: 0;
 
 	for (size_t i = 0; is_libc && i < ARRAY_SIZE(of_libc); i++)
 		error = error ?: add_service(layout, object, &of_libc[i]);
@@ -137,6 +144,43 @@ static void share_functions(struct layout *layout, const struct patched_object *
 	free(functions.at);
 }
 
+/* Past the end of the file, a page has zeros. */
+void layout_page(const struct hooked_object *object, uint32_t at, void *page)
+{
+	const struct object *file = object->object;
+	uint64_t size = getpagesize(), address = object->low + at;
+
+	memset(page, 0, size);
+	EACH (code, file->code) {
+		uint64_t offset = code->p_offset + (address - code->p_vaddr);
+
+		if (address + size > code->p_vaddr && address < code->p_vaddr + code->p_filesz &&
+		    offset < file->size)
+			memcpy(page, file->bytes + offset, MIN(size, file->size - offset));
+	}
+}
+
+static void share_pages(struct layout *layout, const struct trampolines *made,
+			struct hooked_object *own, struct hook_object *shared)
+{
+	size_t size = getpagesize();
+
+	EACH (patch, made->patches) {
+		uint32_t page = patch->at - (own->low + patch->at) % size;
+
+		if (!own->pages.count || own->pages.at[own->pages.count - 1] != page)
+			APPEND(own->pages, page);
+	}
+	shared->pages = SHARE(layout, own->pages);
+	shared->page_count = own->pages.count;
+	shared->page_bytes = hooks_take(layout->hooked->memory, own->pages.count * size);
+	layout->full |= !shared->page_bytes;
+	for (size_t i = 0; !layout->full && i < own->pages.count; i++)
+		layout_page(own, own->pages.at[i],
+			    (char *)hooks_at(layout->hooked->memory, shared->page_bytes) +
+				    i * size);
+}
+
 static void share_object(struct layout *layout, struct patched_object *patched)
 {
 	struct hooked *hooked = layout->hooked;
@@ -170,7 +214,12 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 		layout->table.at[i].object = index;
 		layout->table.at[i].parent_mask = hooked->plan->tree ? UINT32_MAX : 0;
 	}
-	APPEND(hooked->objects, patched->object);
+	struct hooked_object *own =
+		APPEND(hooked->objects, { patched->object, patched->range.start, made.moves });
+
+	made.moves = (moves_t){};
+	if (hooked_attaches(hooked))
+		share_pages(layout, &made, own, &hooked->memory->objects[index]);
 	trampolines_free(&made);
 	free(sites.at);
 }
@@ -188,7 +237,7 @@ int layout_write(struct hooked *hooked)
 	       { SITE_TAIL | SITE_CALIBRATION, own, FUNCTION_OF_TARGET, FUNCTION_OF_TARGET });
 	EACH (program, *plan->programs)
 		EACH (object, program->objects)
-			if (program->objects.at[0]->interpreter)
+			if (program->objects.at[0]->interpreter || hooked_attaches(hooked))
 				error = error ?: add_services(&layout, *object);
 	EACH (patched, plan->patcher->objects)
 		if (!error)

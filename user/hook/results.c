@@ -4,6 +4,7 @@
  */
 
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "hook/internal.h"
@@ -86,9 +87,12 @@ static const struct subject *subject_of(const struct hooked *hooked, uint32_t ta
 			: NULL;
 
 	if (name && !subject->name)
-		*subject = (struct subject){ xstrndup(name, ARENA_NAME),
-					     xstrdup(hooked->plan->command_path), .probe = "hook",
-					     .order = target };
+		*subject = (struct subject){
+			xstrndup(name, ARENA_NAME),
+			xstrdup(hooked->plan->command_path
+					?: hooked->plan->programs->at[0].objects.at[0]->path),
+			.probe = "hook", .order = target
+		};
 	return subject->name ? subject : NULL;
 }
 
@@ -220,7 +224,11 @@ static bool is_alive(const struct hook_owner *owner)
 	SCOPED char *state = read_field("State", "/proc/%u/task/%u/status", (uint32_t)(ids >> 32),
 					(uint32_t)ids);
 
-	return !ids || (state && *state != 'Z');
+	struct stat own = {};
+
+	/* The ids of a container mean nothing here. */
+	stat("/proc/self/ns/pid", &own);
+	return !ids || LOAD(owner->namespace) != own.st_ino || (state && *state != 'Z');
 }
 
 static void take_values(const struct hooked *hooked, const struct hook_row *shared,
@@ -358,6 +366,7 @@ void hooks_status(const void *self, struct session_status *status)
 	if (!hooked->started)
 		return;
 	status->reached_limit |= reached_limit(hooked);
+	status->unfollowed += hooked_attaches(hooked) ? LOAD(hooked->memory->unfollowed) : 0;
 	status->overhead += hooked->reader->overhead;
 	/* Those that are still there wait behind a record whose writer was killed. */
 	status->lost += LOAD(hooked->memory->lost) + LOAD(hooked->memory->sent) - hooked->read;

@@ -6,8 +6,7 @@
 #include "sites/function_sites.h"
 
 enum {
-	LARGEST_OBJECT = 1 << 30,
-	SMALLEST_PAGE = 4096
+	LARGEST_OBJECT = 1 << 30
 };
 
 static bool has_text_relocations(const struct object *object, const GElf_Phdr *segment)
@@ -28,7 +27,7 @@ static void widen(struct range *range, uint64_t start, uint64_t size)
 	*range = (struct range){ MIN(range->start, start), MAX(range->end, start + size) };
 }
 
-static const char *survey_object(struct patched_object *patched)
+static const char *survey_object(struct patched_object *patched, bool attaches)
 {
 	const struct object *object = patched->object;
 	bool changes = false;
@@ -52,10 +51,9 @@ static const char *survey_object(struct patched_object *patched)
 		return "Go moves its stacks and looks its code up in tables of its own. Leave "
 		       "--hook "
 		       "out, and probes measure it";
-	if (!patched->dynamic || object_is_static(object))
+	if (!attaches && (!patched->dynamic || object_is_static(object)))
 		return "the program is linked statically, so it loads no runtime. Leave --hook "
-		       "out, "
-		       "and probes measure it";
+		       "out, and probes measure it. Or start it, and give -p";
 	if (changes)
 		return "its file's code is changed once it is loaded";
 	if (patched->range.end - patched->range.start > LARGEST_OBJECT ||
@@ -73,7 +71,7 @@ static struct patched_object *patched_of(struct patcher *patcher, struct object 
 	struct patched_object *patched = *APPEND(patcher->objects, xcalloc(1, sizeof(*patched)));
 
 	patched->object = object;
-	patched->problem = survey_object(patched);
+	patched->problem = survey_object(patched, patcher->attaches);
 	return patched;
 }
 

@@ -7,6 +7,10 @@
 #include "decode/code.h"
 #include "sites/target.h"
 
+enum {
+	SMALLEST_PAGE = 4096
+};
+
 /* A jump that is written over an object's code. */
 struct patch {
 	uint64_t at;
@@ -27,6 +31,7 @@ struct patched_object {
 
 struct patcher {
 	ARRAY(struct patched_object *) objects;
+	bool attaches; /* to processes that are running */
 };
 
 /* Fills in the target's sites. Returns NULL, or why the function cannot be hooked. */

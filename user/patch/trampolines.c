@@ -61,7 +61,7 @@ static bool is_bypass(const struct placed_site *placed)
 static enum hook_gate gate_of(const struct hook_site *site)
 {
 	if (site->service)
-		return GATE_PLAIN;
+		return site->flags & SITE_SERVICE ? GATE_SERVICE : GATE_PLAIN;
 	return site->flags & SITE_ENTER	  ? GATE_ENTRY
 	       : site->flags & SITE_LEAVE ? GATE_EXIT
 					  : GATE_PLAIN;
@@ -194,7 +194,7 @@ static int compare_sites(const void *left, const void *right)
 	return COMPARE(a->site->address, b->site->address) ?: COMPARE(a->target, b->target);
 }
 
-static int compare_patches(const void *left, const void *right)
+int compare_patches(const void *left, const void *right)
 {
 	return COMPARE(((const struct hook_patch *)left)->at,
 		       ((const struct hook_patch *)right)->at);
@@ -223,16 +223,37 @@ static void aim_links(struct writer *writer, const struct copy *copies)
 	free(writer->links.at);
 }
 
+int compare_moves(const void *left, const void *right)
+{
+	return COMPARE(((const struct move *)left)->from, ((const struct move *)right)->from);
+}
+
+/* One at the start of a window stays, as the kernel may yet take it back to a system call. */
+static void add_moves(struct trampolines *made, const struct copy *copies,
+		      const struct hook_patch *patch)
+{
+	const struct patched_object *patched = made->emitter.patched;
+
+	for (uint32_t at = patch->at + (patch->origin == patch->at); at < patch->at + patch->length;
+	     at++) {
+		const struct copy *copy = copy_of(patched, copies, patched->range.start + at);
+
+		if (copy)
+			APPEND(made->moves, { at, copy->start });
+	}
+}
+
 static void encode_patches(struct trampolines *made, const struct copy *copies)
 {
 	const struct patched_object *patched = made->emitter.patched;
 
 	EACH (patch, patched->patches) {
 		const struct copy *copy = copy_of(patched, copies, patch->copy_of);
-		struct hook_patch encoded = { patch->at - patched->range.start,
-					      copy ? copy->start : 0,
-					      object_offset(patched->object, patch->at),
-					      patch_length(patch) };
+		struct hook_patch encoded = {
+			patch->at - patched->range.start, copy ? copy->start : 0,
+			(copy ? patch->copy_of : patch->at) - patched->range.start,
+			object_offset(patched->object, patch->at), patch_length(patch)
+		};
 
 		memcpy(encoded.before,
 		       object_code(patched->object,
@@ -240,8 +261,10 @@ static void encode_patches(struct trampolines *made, const struct copy *copies)
 		       encoded.length);
 		encode_patch(patch, &encoded);
 		APPEND(made->patches, encoded);
+		add_moves(made, copies, &encoded);
 	}
 	SORT(made->patches, compare_patches);
+	SORT(made->moves, compare_moves);
 }
 
 struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
@@ -278,4 +301,5 @@ void trampolines_free(struct trampolines *trampolines)
 	free(trampolines->emitter.code.at);
 	free(trampolines->emitter.fixups.at);
 	free(trampolines->patches.at);
+	free(trampolines->moves.at);
 }

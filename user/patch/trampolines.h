@@ -12,9 +12,20 @@ struct placed_site {
 typedef ARRAY(struct placed_site) placed_sites_t;
 typedef ARRAY(struct hook_site) hook_sites_t;
 
+/* A thread that stands at an instruction that a patch overwrites has to go on at its copy. */
+struct move {
+	uint32_t from, to; /* in the object, and in the trampolines */
+};
+
+typedef ARRAY(struct move) moves_t;
+
+int compare_moves(const void *left, const void *right);
+int compare_patches(const void *left, const void *right);
+
 struct trampolines {
 	struct emitter emitter; /* has the code and its fixups */
 	ARRAY(struct hook_patch) patches;
+	moves_t moves; /* in order */
 	size_t unwind_at;
 };
 

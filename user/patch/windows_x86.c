@@ -49,6 +49,12 @@ static bool is_free(const struct windows *windows, uint64_t start, uint64_t end)
 	return true;
 }
 
+/* In a running process a patch has to go in by one write, which a kill can end between pages. */
+static bool is_on_one_page(uint64_t start, unsigned size)
+{
+	return start % SMALLEST_PAGE + size <= SMALLEST_PAGE;
+}
+
 /* The end of the instruction, or of the padding after it if it never goes on into that. */
 static uint64_t end_with_padding(struct object *object, const struct body *body,
 				 const struct insn *insn)
@@ -90,7 +96,8 @@ static const struct insn *grow(const struct windows *windows, const struct insn 
 		    end_with_padding(windows->code->object, body_of(windows, insn), insn) >= end) {
 			struct range inside = { first->address + 1, MAX(end, insn_end(insn)) };
 
-			return is_free(windows, first->address, end) &&
+			return is_on_one_page(first->address, need.size) &&
+					       is_free(windows, first->address, end) &&
 					       !ways_in_any(windows, inside)
 				       ? insn
 				       : NULL;
@@ -136,7 +143,8 @@ static uint64_t find_in_padding(struct windows *windows, struct range reach)
 		uint64_t end = end_with_padding(windows->code->object, body, insn);
 
 		for (uint64_t at = end - LONG_JUMP; at >= insn_end(insn) && at < end; at--)
-			if (range_holds(reach, at) && is_free(windows, at, at + LONG_JUMP) &&
+			if (range_holds(reach, at) && is_on_one_page(at, LONG_JUMP) &&
+			    is_free(windows, at, at + LONG_JUMP) &&
 			    !ways_in_any(windows, (struct range){ insn_end(insn), at + LONG_JUMP }))
 				return at;
 	}

@@ -61,20 +61,33 @@ pids_t processes_below(const pids_t *ancestors)
 	return found;
 }
 
-static bool is_running(pid_t tid)
+pids_t process_threads(pid_t pid)
+{
+	SCOPED char *path = formatted("/proc/%d/task", pid);
+
+	return ids_in(path);
+}
+
+pid_t own_id(pid_t tid)
+{
+	SCOPED char *ids = read_field("NSpid", "/proc/%d/status", tid);
+
+	return ids && strrchr(ids, '\t') ? (pid_t)strtol(strrchr(ids, '\t'), NULL, 10) : tid;
+}
+
+bool thread_is_running(pid_t tid)
 {
 	SCOPED char *state = read_field("State", "/proc/%d/status", tid);
 
-	return state && *state != 'Z';
+	return state && *state != 'Z' && *state != 'X';
 }
 
 pid_t process_live_thread(pid_t pid)
 {
-	SCOPED char *path = formatted("/proc/%d/task", pid);
-	pids_t threads = is_running(pid) ? (pids_t){} : ids_in(path);
+	pids_t threads = thread_is_running(pid) ? (pids_t){} : process_threads(pid);
 
 	EACH (tid, threads)
-		if (!is_running(pid) && is_running(*tid))
+		if (!thread_is_running(pid) && thread_is_running(*tid))
 			pid = *tid;
 	free(threads.at);
 	return pid;

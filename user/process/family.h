@@ -17,3 +17,8 @@ pids_t processes_below(const pids_t *ancestors);
 /* A thread that still runs. Once the first has ended, /proc knows nothing under the process's id.
  */
 pid_t process_live_thread(pid_t pid);
+pids_t process_threads(pid_t pid);
+bool thread_is_running(pid_t tid);
+
+/* The id that a thread has in its own pid namespace. */
+pid_t own_id(pid_t tid);

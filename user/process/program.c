@@ -67,7 +67,7 @@ static char *without_deleted(const char *path, size_t length)
 	return xstrndup(path, length);
 }
 
-bool mappings_read(mappings_t *mappings, pid_t pid)
+static bool read_mappings(mappings_t *mappings, pid_t pid, bool only_code)
 {
 	SCOPED char *path = formatted("/proc/%d/maps", process_live_thread(pid)), *line = NULL;
 	SCOPED_FILE *file = fopen(path, "re");
@@ -75,18 +75,28 @@ bool mappings_read(mappings_t *mappings, pid_t pid)
 
 	while (file && getline(&line, &size, file) > 0) {
 		struct mapping mapping = {};
-		char mode[5];
 		int name = 0;
 
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n",
-			   &mapping.range.start, &mapping.range.end, mode, &mapping.offset,
-			   &name) == 4 &&
-		    mode[2] == 'x' && (line[name] == '/' || line[name] == '[')) {
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+			   &mapping.range.start, &mapping.range.end, mapping.mode, &mapping.offset,
+			   &mapping.inode, &name) == 5 &&
+		    (!only_code || mapping.mode[2] == 'x') &&
+		    (line[name] == '/' || line[name] == '[')) {
 			mapping.path = without_deleted(line + name, strcspn(line + name, "\n"));
 			APPEND(*mappings, mapping);
 		}
 	}
 	return file;
+}
+
+bool mappings_read(mappings_t *mappings, pid_t pid)
+{
+	return read_mappings(mappings, pid, true);
+}
+
+bool mappings_read_named(mappings_t *mappings, pid_t pid)
+{
+	return read_mappings(mappings, pid, false);
 }
 
 void mappings_free(mappings_t *mappings)

@@ -21,12 +21,16 @@ struct mapping {
 	struct range range;
 	uint64_t offset;
 	char *path;
+	uint64_t inode;
+	char mode[5];
 };
 
 typedef ARRAY(struct mapping) mappings_t;
 
 /* The executable mappings of files. Returns false if the process cannot be read. */
 bool mappings_read(mappings_t *mappings, pid_t pid);
+/* The same for all that have a name. */
+bool mappings_read_named(mappings_t *mappings, pid_t pid);
 void mappings_free(mappings_t *mappings);
 struct object *mapping_open(struct catalog *catalog, pid_t pid, const struct mapping *mapping);
 

@@ -1,5 +1,6 @@
 #include "process/unwind.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "binary/cfi.h"
@@ -15,6 +16,7 @@ enum {
 
 struct unwinder {
 	struct symbolizer *symbolizer;
+	Elf *own; /* tells libdwfl the instruction set, as a stack may begin in no file */
 	struct process_modules {
 		pid_t pid;
 		Dwfl *dwfl;
@@ -28,8 +30,12 @@ struct unwinder {
 struct unwinder *unwinder_new(struct symbolizer *symbolizer)
 {
 	struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
+	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 
 	unwinder->symbolizer = symbolizer;
+	elf_version(EV_CURRENT);
+	unwinder->own = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	close(fd);
 	return unwinder;
 }
 
@@ -39,6 +45,7 @@ void unwinder_free(struct unwinder *unwinder)
 		return;
 	for (int i = 0; i < KEPT_PROCESSES; i++)
 		dwfl_end(unwinder->processes[i].dwfl);
+	elf_end(unwinder->own);
 	free(unwinder->found.frames.at);
 	free(unwinder->found.returns.at);
 	free(unwinder->words.at);
@@ -157,7 +164,7 @@ static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
 	struct location first = locate(unwinder, unwinder->record->ip);
 
 	if (dwfl_pid(process->dwfl) < 0)
-		dwfl_attach_state(process->dwfl, NULL, pid, &stack, unwinder);
+		dwfl_attach_state(process->dwfl, unwinder->own, pid, &stack, unwinder);
 	dwfl_getthread_frames(process->dwfl, 1, add_frame, unwinder);
 	if (unwinder->found.frames.count == unwinder->found.kernel)
 		APPEND(unwinder->found.frames, first);

@@ -149,7 +149,7 @@ void explainer_take_stint(void *context, const struct stint *stint)
 		last->other = stint->other;
 		return;
 	}
-	if (open->count == MOST_OF_THREAD)
+	if (last && open->count == MOST_OF_THREAD)
 		join_stints(explainer, open);
 	explainer->dropped += !stint->stack && stint->state != WAITING;
 	explainer->open++;
@@ -188,6 +188,15 @@ static uint32_t first_of_slowest(const struct function *function, uint64_t most)
 	return first;
 }
 
+/* A thread can be renamed, and its last name is the one that the user knows. */
+static void join_stint(struct stint *sum, const struct stint *more)
+{
+	uint64_t ns = sum->ns + more->ns;
+
+	*sum = more->start > sum->start ? *more : *sum;
+	sum->ns = ns;
+}
+
 static void add_amount(struct explainer *explainer, const struct function *function,
 		       uint32_t bucket, const struct stint *stint)
 {
@@ -199,7 +208,7 @@ static void add_amount(struct explainer *explainer, const struct function *funct
 	if (!slot)
 		explainer->dropped++;
 	else if (*slot)
-		((struct amount *)*slot)->what.ns += stint->ns;
+		join_stint(&((struct amount *)*slot)->what, stint);
 	else
 		*slot = xmemdup(&key, sizeof(key), sizeof(key));
 }
@@ -315,17 +324,18 @@ static void fill_group(struct group *group, stints_t *amounts, char *name)
 	EACH (amount, *amounts)
 		found[amount->state] += amount->ns;
 	for (size_t i = 0, next; i < amounts->count; i = next) {
-		enum state state = amounts->at[i].state;
-		uint64_t sum = 0, all = state == RUNNING ? found[state]
-							 : MAX(found[state], group->sums.ns[state]);
+		struct stint sum = amounts->at[i];
+		enum state state = sum.state;
+		uint64_t all =
+			state == RUNNING ? found[state] : MAX(found[state], group->sums.ns[state]);
 
-		for (next = i;
-		     next < amounts->count && !compare_kinds(&amounts->at[i], &amounts->at[next]);
-		     next++)
-			sum += amounts->at[next].ns;
-		sum = (unsigned __int128)sum * group->sums.ns[state] / all;
-		given[state] += sum;
-		add_stack(group, &amounts->at[i], sum, name);
+		for (next = i + 1;
+		     next < amounts->count && !compare_kinds(&sum, &amounts->at[next]); next++)
+			join_stint(&sum, &amounts->at[next]);
+		uint64_t ns = (unsigned __int128)sum.ns * group->sums.ns[state] / (all ?: 1);
+
+		given[state] += ns;
+		add_stack(group, &sum, ns, name);
 	}
 	for (int state = 0; state < STATES; state++)
 		if (group->sums.ns[state] - given[state] > amounts->count)

@@ -90,18 +90,41 @@ static bool is_for_waiting(const char *name)
 	return false;
 }
 
+enum kernel_entry {
+	BY_FAULT,
+	BY_CALL,
+	BY_INTERRUPT
+};
+
+static const char *const kernel_entries[] = { "page faults", "system calls", "interrupts" };
+
 /* What the kernel's frames say of why it was entered. */
-static const char *kernel_entry(const struct named_stack *stack)
+static enum kernel_entry kernel_entry(const struct named_stack *stack)
 {
 	for (size_t i = stack->kernel; i--;) {
 		const char *name = stack->frames.at[i];
 
 		if (is_listed(name, (const char *[]){ "*page_fault", "do_mem_abort", NULL }))
-			return "page faults";
+			return BY_FAULT;
 		if (is_listed(name, (const char *[]){ "do_syscall_64", "*el0_svc*", NULL }))
-			return "system calls";
+			return BY_CALL;
 	}
-	return "interrupts";
+	return BY_INTERRUPT;
+}
+
+/* NULL unless one kind has most of the time, which is spread over many of the kernel's stacks. */
+static const char *kernel_work(const struct group *group, const char *function)
+{
+	uint64_t sums[ARRAY_SIZE(kernel_entries)] = {};
+
+	EACH (stack, group->stacks)
+		if (stack->state == RUNNING && stack->stack.kernel &&
+		    has_frame(&stack->stack, function))
+			sums[kernel_entry(&stack->stack)] += stack->ns;
+	for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
+		if (2 * group_mean(group, sums[i]) > time_under(group, RUNNING, function))
+			return kernel_entries[i];
+	return NULL;
 }
 
 /* The innermost frame of the stack that has half of the excess under it, from `first` on. */
@@ -130,8 +153,8 @@ static void find_place(const struct explanation *explanation, const struct stack
 			index = waits;
 	finding->function = frames->at[index];
 	finding->caller = index + 1 < frames->count ? frames->at[index + 1] : NULL;
-	if (stack->state == RUNNING && user && innermost_with_half(explanation, stack, 0) < user)
-		finding->kernel = kernel_entry(&stack->stack);
+	if (stack->state == RUNNING && stack->stack.kernel < frames->count)
+		finding->kernel = kernel_work(&explanation->groups[SLOW], finding->function);
 }
 
 struct finding explanation_finding(const struct explanation *explanation)

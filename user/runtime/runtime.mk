@@ -36,11 +36,21 @@ $(OUT)/libfuncstat.so: $(OUT)/libfuncstat.so.1
 HOOK_FLAGS := -O2 -fPIC -fvisibility=hidden -ffreestanding -mgeneral-regs-only -fno-stack-protector \
 	-ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
 
-$(OUT)/funcstat-hooks.so: $(wildcard user/runtime/hooks/* user/runtime/*.h user/counter/machine.h include/*.h) | $(filter deps,$(MAKECMDGOALS))
+HOOK_SOURCES := $(wildcard user/runtime/hooks/* user/runtime/*.h user/counter/machine.h include/*.h)
+
+$(OUT)/funcstat-hooks.so: $(HOOK_SOURCES) $(wildcard user/runtime/preloaded/*) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(call SAY,BUILD)
 	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) $(SHARED) -nostdlib -Wl,-z,initfirst,--eh-frame-hdr,-S \
 		-o $@ $(filter %.c %.S,$^) -lgcc
+
+# For a running process. funcstat copies it there as it is, so it must have no relocation.
+$(OUT)/funcstat-injected.so: $(HOOK_SOURCES) $(wildcard user/runtime/injected/*) | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(call SAY,BUILD)
+	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) -DINJECTED $(SHARED) -nostdlib -Wl,-e,run_errand,-z,noseparate-code,--eh-frame-hdr,-S \
+		-o $@ $(filter %.c %.S,$^) -lgcc
+	! readelf --relocs $@ | grep ' R_'
 
 # What doctor --verify measures. Its counts depend on how it is compiled.
 $(OUT)/known-work $(OUT)/static/known-work: user/runtime/known/work.c user/runtime/known/work.h $(OUT)/libfuncstat.a

@@ -52,3 +52,6 @@ struct backend {
 };
 
 extern const struct backend probe_backend, hook_backend, arena_backend;
+
+/* Whether funcstat has put hooks into a running process, and not yet taken all of them out. */
+bool process_has_hooks(pid_t pid);

@@ -271,8 +271,11 @@ static void refuse_hit(const struct hook_site *site, enum reason reason)
 /* Gives the thread, if this hit is to be handled. It is then busy. */
 INLINE struct thread *claim(struct place *place)
 {
-	if (RARELY(!is_counting()))
+	if (RARELY(!is_counting())) {
+		if (LOAD(process.hooks->head.holder) & FUTEX_OWNER_DIED)
+			trampolines_close(place->site);
 		return NULL;
+	}
 	/* Wherever a signal stack is, its calls are inside all others. */
 	if (RARELY(is_on_signal_stack(place->position)))
 		place->position -= local.signal_stack - 1;

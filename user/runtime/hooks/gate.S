@@ -35,6 +35,10 @@
 	keep rcx
 	.endm
 
+	.macro pass
+	endbr64
+	.endm
+
 	.macro take_reading
 	lfence
 	rdtsc
@@ -125,6 +129,11 @@
 	keep x0, x1, 0
 	.endm
 
+	.macro pass
+	hint 34
+	ldr x17, [sp, 24]
+	.endm
+
 	.macro take_reading
 	isb
 	mrs x1, cntvct_el0
@@ -212,6 +221,11 @@
 	take_reading
 	handle_with hook_exit
 	depart
+
+	function closed_gate
+	pass
+	ret
+	.cfi_endproc
 
 	function own_empty
 	hook 0, 1

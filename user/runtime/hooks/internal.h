@@ -7,8 +7,11 @@
 #include <link.h>
 #include <stdint.h>
 
-#include "hooks.h"
+#include "room.h"
 #include "runtime/own_counters.h"
+
+/* So that the runtime needs no relocation. */
+#pragma GCC visibility push(hidden)
 
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
@@ -81,7 +84,7 @@ struct thread {
 	hook_ref recent[]; /* for each target, its last row */
 };
 
-struct local {
+struct locals {
 	struct thread *thread; /* or NULL, and then calls count under `refusal` */
 	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
 	uint64_t unread;       /* takes a reading that no call needs */
@@ -89,7 +92,13 @@ struct local {
 	uint32_t process, refusal;
 };
 
-extern __thread struct local local;
+/* No loader has made room for it in the threads of a running process. */
+__attribute__((const)) struct locals *injected_local(void);
+#ifdef INJECTED
+#define local (*injected_local())
+#else
+extern __thread struct locals local;
+#endif
 
 struct process {
 	struct hooks *hooks;
@@ -101,6 +110,9 @@ struct process {
 	bool careful;		      /* each hook measures its own cost */
 	bool sealed, clockless;	      /* system calls, or reading the clock, could kill it */
 	uint64_t bases[HOOK_OBJECTS]; /* where each one's `low` is, while it is hooked */
+	char *trampolines[HOOK_OBJECTS];
+	const struct hook_loaded *files; /* for naming callers */
+	struct room *room;		 /* NULL in a command */
 };
 
 extern struct process process;
@@ -155,7 +167,7 @@ INLINE uint32_t spread_bits(uint64_t key, int bits)
 }
 
 /* gate.S */
-void plain_gate(void), entry_gate(void), exit_gate(void);
+void plain_gate(void), entry_gate(void), exit_gate(void), closed_gate(void);
 extern void (*gates[HOOK_GATES])(void);
 void own_empty(void), own_nesting(void), own_idling(void);
 enum {
@@ -198,16 +210,35 @@ void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit
 /* regions.c: gives the target, or 0 for a region that is not measured. */
 uint32_t region_target(uint64_t region);
 
-/* objects.c */
-void objects_update(void);
-/* Has all trampolines take the gate that reads no clock. */
-void objects_avoid_clock(void);
-void objects_name_caller(struct hook_row *row);
+/* process.c: gives false if the process cannot be measured. `number` is a page of its own. */
+bool process_join(struct hooks *hooks, uint32_t *number);
+void process_name_caller(struct hook_row *row);
 
-/* install.c: gives the trampolines, or NULL. */
-char *install(struct hook_object *object, uint64_t base, const char *path);
-void write_gates(char *trampolines);
+/* trampolines.c: gives NULL, or an object's trampolines with what has gone wrong with them. */
+char *trampolines_map(const struct hook_object *object, uint64_t base, enum hook_failure *failure);
+/* Has all of them take the gate that reads no clock. */
+void trampolines_avoid_clock(void);
+/* Has those of a site take the gate that does nothing. */
+void trampolines_close(const struct hook_site *site);
+
+/* The start of glibc's struct dl_find_object. */
+struct found_object {
+	uint64_t flags;
+	void *start, *end;
+	const struct link_map *map;
+	void *unwind_table;
+};
+
+bool trampolines_find(uint64_t address, struct found_object *found);
 
 /* services.c */
 void serve(enum hook_service service, const struct hit *hit);
 void exec_arrived(void);
+void see_signal_stack(void);
+
+/* These depend on how the runtime has got in. */
+void serve_own(enum hook_service service, const struct hit *hit);
+/* At a thread's first call. Gives false if its calls count under `local.refusal` instead. */
+bool thread_is_welcome(uint32_t tid);
+
+#pragma GCC visibility pop

@@ -18,7 +18,7 @@ static void label(const struct thread *thread, struct hook_row *row)
 	const struct hook_plan *plan = &process.plan;
 
 	if (row->caller)
-		objects_name_caller(row);
+		process_name_caller(row);
 	if (!(plan->by_thread || plan->by_process) || is_crowded())
 		return;
 	row->pid = thread->owner.ids >> 32;

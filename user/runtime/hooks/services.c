@@ -43,7 +43,7 @@ static void seal(bool clockless)
 	if (!clockless || process.clockless)
 		return;
 	process.clockless = true;
-	objects_avoid_clock();
+	trampolines_avoid_clock();
 	FETCH_ADD(process.hooks->clockless, 1);
 	STORE(*process.number, 0);
 }
@@ -62,8 +62,7 @@ static void see_system_call(const struct hit *hit)
 		seal((uint32_t)hit->second == SECCOMP_SET_MODE_STRICT);
 }
 
-/* The program has just made that system call itself, so no filter minds. */
-static void see_signal_stack(void)
+void see_signal_stack(void)
 {
 	stack_t stack = {};
 
@@ -75,9 +74,6 @@ static void see_signal_stack(void)
 void serve(enum hook_service service, const struct hit *hit)
 {
 	switch (service) {
-	case SERVICE_LOADER:
-		objects_update();
-		break;
 	case SERVICE_EXEC:
 		expect_exec((const char *)hit->first);
 		break;
@@ -90,7 +86,11 @@ void serve(enum hook_service service, const struct hit *hit)
 	case SERVICE_SYSCALL:
 		see_system_call(hit);
 		break;
-	default:
+	case SERVICE_SIGNAL_STACK:
+		/* The program has just made that system call itself, so no filter minds. */
 		see_signal_stack();
+		break;
+	default:
+		serve_own(service, hit);
 	}
 }

@@ -15,8 +15,6 @@ enum {
 	PARKED_WAYS = 4
 };
 
-__thread struct local local = { .process = UINT32_MAX };
-
 static size_t target_count(void)
 {
 	return process.plan.targets + 1 + (process.plan.patterns ? HOOK_REGIONS : 0);
@@ -122,8 +120,8 @@ static void move_in(struct thread *thread)
 static void renew(void)
 {
 	struct hook_owner me = {};
+	bool first = SWAP_IF(*process.number, 0, FETCH_ADD(process.hooks->serial, 1) + 1);
 
-	SWAP_IF(*process.number, 0, FETCH_ADD(process.hooks->serial, 1) + 1);
 	local.process = *process.number;
 	local.thread = NULL;
 	if (!process.sealed) {
@@ -132,9 +130,10 @@ static void renew(void)
 	}
 	if (process.plan.only_pid && local.process != process.first_number) {
 		local.refusal = MEASURED;
+		FETCH_ADD(process.hooks->unfollowed, first && !process.clockless);
 	} else if (process.clockless) {
 		local.refusal = REASON_MISSED;
-	} else {
+	} else if (thread_is_welcome((uint32_t)me.ids)) {
 		struct thread *thread = take_over(&me) ?: make(&me);
 
 		if (thread)

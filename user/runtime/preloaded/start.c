@@ -1,13 +1,11 @@
 /* Joins funcstat's run, before any constructor of the program. */
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "runtime/hooks/internal.h"
+#include "runtime/preloaded/install.h"
 
-struct process process;
-void (*gates[HOOK_GATES])(void);
+__thread struct locals local = { .process = UINT32_MAX };
 
 /* musl gives a constructor no arguments, and glibc has not set this yet. */
 extern char **environ __attribute__((weak));
@@ -82,10 +80,9 @@ static struct hooks *map_hooks(const char *variable)
 	return hooks;
 }
 
-static bool needs_care(const struct hook_plan *plan)
+bool thread_is_welcome(__attribute__((unused)) uint32_t tid)
 {
-	return plan->values > 1 || plan->minimum[0] || plan->skip || plan->limit || plan->records ||
-	       plan->patterns || plan->raw || plan->given_size || plan->reads_memory;
+	return true;
 }
 
 __attribute__((constructor)) static void
@@ -94,24 +91,14 @@ start(__attribute__((unused)) int count, __attribute__((unused)) char **words, c
 	char **environment = &environ && environ ? environ : variables;
 	const char *variable = find_variable(environment, HOOKS_VARIABLE "=");
 	struct hooks *hooks = variable ? map_hooks(variable) : NULL;
-	int clock = PR_TSC_ENABLE;
 
 	if (!hooks || (hooks->plan.only_pid && hooks->plan.only_pid != SYS(getpid)))
 		return;
-	process.number = map_memory(0, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	SYS(prctl, PR_GET_TSC, (long)&clock);
-	if (!process.number || SYS(madvise, (long)process.number, 1, MADV_WIPEONFORK) ||
-	    clock != PR_TSC_ENABLE)
+	uint32_t *number =
+		map_memory(0, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	if (!number || !process_join(hooks, number))
 		return;
-	*process.number = process.first_number = FETCH_ADD(hooks->serial, 1) + 1;
-	SYS(prctl, PR_GET_NAME, (long)process.comm);
-	process.hooks = hooks;
-	process.plan = hooks->plan;
-	process.sites = shared(process.plan.sites);
-	process.careful = needs_care(&process.plan);
-	gates[GATE_PLAIN] = plain_gate;
-	gates[GATE_ENTRY] = process.careful ? plain_gate : entry_gate;
-	gates[GATE_EXIT] = process.careful ? plain_gate : exit_gate;
 	if (find_variable(environment, "GLIBC_TUNABLES="))
 		FETCH_ADD(hooks->tuned, 1);
 	exec_arrived();

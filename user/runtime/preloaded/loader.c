@@ -2,23 +2,15 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "runtime/hooks/internal.h"
-
-enum {
-	MOST_FILES = 1024
-};
+#include "runtime/preloaded/install.h"
 
 /* The first is glibc's, and the second musl's. */
 extern struct r_debug _r_debug __attribute__((weak));		   // NOLINT
 extern struct r_debug *const _dl_debug_addr __attribute__((weak)); // NOLINT
 
-static char *trampolines[HOOK_OBJECTS];
 static const struct link_map *tried[HOOK_OBJECTS];
 /* For naming callers, as the loader's own list is safe to read only while it calls. */
-static struct {
-	uint64_t bias;
-	hook_ref file;
-} files[MOST_FILES];
+static struct hook_loaded files[HOOK_FILES];
 
 static const struct link_map *first_map(void)
 {
@@ -45,9 +37,9 @@ static void update_object(uint32_t index)
 	for (const struct link_map *map = first_map(); map; map = map->l_next)
 		if (map == tried[index])
 			return;
-	if (trampolines[index])
-		SYS(munmap, (long)trampolines[index], object->code_size);
-	trampolines[index] = NULL;
+	if (process.trampolines[index])
+		SYS(munmap, (long)process.trampolines[index], object->code_size);
+	process.trampolines[index] = NULL;
 	tried[index] = NULL;
 	process.bases[index] = 0;
 	for (const struct link_map *map = first_map(); map && !tried[index]; map = map->l_next) {
@@ -55,8 +47,9 @@ static void update_object(uint32_t index)
 		    !is_file_of(map, object))
 			continue;
 		tried[index] = map;
-		trampolines[index] = install(object, map->l_addr + object->low, path_of(map));
-		process.bases[index] = trampolines[index] ? map->l_addr + object->low : 0;
+		process.trampolines[index] =
+			install(object, map->l_addr + object->low, path_of(map));
+		process.bases[index] = process.trampolines[index] ? map->l_addr + object->low : 0;
 	}
 }
 
@@ -87,12 +80,13 @@ static void list_files(void)
 	if (!*program)
 		SYS(readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)program,
 		    sizeof(program) - 1);
-	for (const struct link_map *map = first_map(); map && count < MOST_FILES - 1;
+	for (const struct link_map *map = first_map(); map && count < HOOK_FILES - 1;
 	     map = map->l_next, count++) {
 		files[count].bias = map->l_addr;
 		files[count].file = share_path(map->l_prev ? map->l_name : program);
 	}
 	files[count].file = 0;
+	process.files = files;
 }
 
 void objects_update(void)
@@ -103,33 +97,11 @@ void objects_update(void)
 		list_files();
 }
 
-void objects_avoid_clock(void)
+void serve_own(__attribute__((unused)) enum hook_service service,
+	       __attribute__((unused)) const struct hit *hit)
 {
-	gates[GATE_ENTRY] = gates[GATE_EXIT] = plain_gate;
-	for (uint32_t i = 0; i < process.plan.objects; i++)
-		if (trampolines[i])
-			write_gates(trampolines[i]);
+	objects_update();
 }
-
-/* funcstat checks that the address is in that file's code. */
-void objects_name_caller(struct hook_row *row)
-{
-	row->caller_at = UINT64_MAX;
-	for (int i = 0; files[i].file; i++) {
-		if (files[i].bias <= row->caller && row->caller - files[i].bias < row->caller_at) {
-			row->caller_at = row->caller - files[i].bias;
-			row->caller_file = files[i].file;
-		}
-	}
-}
-
-/* The start of glibc's struct dl_find_object. */
-struct found_object {
-	uint64_t flags;
-	void *start, *end;
-	const struct link_map *map;
-	void *unwind_table;
-};
 
 typedef int finder(void *address, struct found_object *found);
 
@@ -181,16 +153,8 @@ find_object(void *address, struct found_object *found) __asm__("_dl_find_object"
 
 int find_object(void *address, struct found_object *found)
 {
-	for (uint32_t i = 0; i < process.plan.objects; i++) {
-		const struct hook_object *object = &process.hooks->objects[i];
-		char *code = trampolines[i];
-
-		if (code && (uintptr_t)address - (uintptr_t)code < object->code_size) {
-			*found = (struct found_object){ 0, code, code + object->code_size, tried[i],
-							code + object->unwind_at };
-			return 0;
-		}
-	}
+	if (trampolines_find((uintptr_t)address, found))
+		return 0;
 	finder *next = next_finder();
 
 	return next ? next(address, found) : -1;

@@ -1,0 +1,49 @@
+/*
+ * A running process whose threads are stopped for a moment. If funcstat dies, the kernel lets them
+ * go on, with every signal that they had.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "attach/cpu.h"
+
+struct traced_thread {
+	pid_t tid;
+	int status; /* of its stop, or one of these: */
+	struct registers registers;
+};
+
+enum {
+	THREAD_RUNS = -1,
+	THREAD_GONE = -2
+};
+
+struct tracee {
+	pid_t pid;
+	int memory;
+	ARRAY(struct traced_thread) threads; /* those that are held */
+	uint64_t held_since, longest_pause;  /* ns */
+	sigset_t own_mask;
+	bool urgent; /* funcstat has taken a real-time priority */
+};
+
+/* These report why they fail. */
+int tracee_open(struct tracee *tracee, pid_t pid);
+/* Holds one thread, or all of them if `tid` is 0. */
+int tracee_stop(struct tracee *tracee, pid_t tid);
+
+void tracee_resume(struct tracee *tracee);
+void tracee_close(struct tracee *tracee);
+
+bool tracee_read(const struct tracee *tracee, uint64_t address, void *into, size_t size);
+bool tracee_write(const struct tracee *tracee, uint64_t address, const void *from, size_t size);
+
+/* Waits for a traced thread to stop, and gives its status. */
+int thread_await(pid_t tid);
+
+/* The signal that a stopped thread was about to take, or 0. */
+static inline int signal_of(int status)
+{
+	return status > 0 && status < NSIG ? status : 0;
+}

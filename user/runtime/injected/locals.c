@@ -1,0 +1,69 @@
+/* Finds a thread's own state by its thread pointer. */
+#include "runtime/hooks/internal.h"
+
+enum {
+	SLOT_BITS = 15,
+	LOOKS = 64
+};
+
+/* A thread that has the stack of an earlier one has its pointer too, but not its id. */
+static struct slot {
+	uint64_t pointer;
+	uint32_t id;
+	struct locals own;
+} __attribute__((aligned(CACHE_LINE))) slots[1 << SLOT_BITS], overflow;
+
+INLINE uint64_t thread_pointer(void)
+{
+	uint64_t pointer;
+
+#ifdef __x86_64__
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+#else
+	__asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
+	return pointer;
+}
+
+static __attribute__((noinline)) struct locals *settle(uint64_t pointer, uint32_t id)
+{
+	for (uint32_t look = 0; look < LOOKS; look++) {
+		struct slot *slot =
+			&slots[(spread_bits(pointer, SLOT_BITS) + look) % (1 << SLOT_BITS)];
+		bool fresh = !LOAD(slot->pointer) && SWAP_IF(slot->pointer, 0, pointer);
+
+		if (slot->pointer != pointer)
+			continue;
+		if (fresh || slot->id != id) {
+			slot->own = (struct locals){ .process = UINT32_MAX };
+			STORE(slot->id, id);
+		}
+		return &slot->own;
+	}
+	return &overflow.own;
+}
+
+struct locals *injected_local(void)
+{
+	uint64_t pointer = thread_pointer();
+	uint32_t id = *(const uint32_t *)(pointer + process.room->id_offset);
+	struct slot *slot = &slots[spread_bits(pointer, SLOT_BITS)];
+
+	return RARELY(slot->pointer != pointer || slot->id != id) ? settle(pointer, id)
+								  : &slot->own;
+}
+
+bool thread_is_welcome(uint32_t tid)
+{
+	const struct room *room = process.room;
+	struct locals *own = injected_local();
+	bool named = !room->thread_count || own->process != process.first_number;
+
+	for (uint32_t i = 0; i < room->thread_count; i++)
+		named |= room->threads[i % ROOM_THREADS] == tid;
+	own->refusal = named ? REASON_NO_ROOM : MEASURED;
+	/* It may have set one long before the hooks came. */
+	if (own != &overflow.own && !process.sealed)
+		see_signal_stack();
+	return named && own != &overflow.own;
+}
