@@ -178,6 +178,13 @@ FORMULA_INLINE bool compute(__u32 code, __u64 a, __u64 *b, bool a_known, bool b_
 	}
 }
 
+FORMULA_INLINE __u64 cut_field(const struct operation *operation, __u64 value)
+{
+	value <<= operation->left % 64;
+	return operation->is_signed ? (__u64)((__s64)value >> operation->right % 64)
+				    : value >> operation->right % 64;
+}
+
 FORMULA_INLINE void operate(struct given *given, const struct operation *operation, __u64 slot,
 			    formula_reader *read, const void *context)
 {
@@ -188,10 +195,7 @@ FORMULA_INLINE void operate(struct given *given, const struct operation *operati
 			      ? a_known && b_known && read(context, given, operation, a, &b)
 			      : compute(operation->code, a, &b, a_known, b_known);
 
-	b <<= operation->left % 64;
-	given->slots[slot % SLOTS] = operation->is_signed
-					     ? (__u64)((__s64)b >> operation->right % 64)
-					     : b >> operation->right % 64;
+	given->slots[slot % SLOTS] = cut_field(operation, b);
 	given->known = (given->known & ~(1ULL << slot % SLOTS)) | known << slot % SLOTS;
 }
 

@@ -30,7 +30,7 @@ BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked tails planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
-	generated-1 generated-2 intrudes regions libplugin.so shapes cxx panics goroutines goroutines-stripped)
+	generated-1 generated-2 intrudes regions libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
@@ -58,6 +58,15 @@ $(W)/names-linked: $(W)/names.debug
 $(W)/libplugin.so: $(FROM)/plugin.c $(FROM)/plugin.map
 	$(call SAY,BUILD)
 	$(CC) -O1 $(WORKLOAD_FLAGS) -shared -fPIC -Wl,--version-script=$(FROM)/plugin.map -o $@ $(FROM)/plugin.c
+
+$(W)/server-static: LINKING := -static
+$(W)/server $(W)/server-static: $(FROM)/server.c
+	$(call SAY,BUILD)
+	$(CC) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $(FROM)/server.c
+
+$(W)/libdies.so: $(FROM)/dies.c
+	$(call SAY,BUILD)
+	$(CC) -O1 $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $(FROM)/dies.c
 
 $(W)/shapes: $(FROM)/shapes.c $(FROM)/shapes_$(ARCH).S $(FROM)/shapes.inc
 	$(call SAY,BUILD)

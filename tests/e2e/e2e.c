@@ -193,6 +193,24 @@ json_object *measure(const char *format, ...)
 	return parse_report(read_file("run.json"));
 }
 
+pid_t start_funcstat(const char *arguments, pid_t process)
+{
+	unlink("ready");
+	pid_t funcstat =
+		start("funcstat stat --json -o run.json %s -p %d --ready-file ready 2>said",
+		      arguments, process);
+
+	await("test -e ready || ! cat said >&2");
+	return funcstat;
+}
+
+json_object *stop_funcstat(pid_t funcstat)
+{
+	kill(funcstat, SIGINT);
+	assert_int_equal(finish(funcstat), 0);
+	return parse_report(read_file("run.json"));
+}
+
 json_object *trace(const char *format, ...)
 {
 	must("funcstat trace --json -o rows.json %s %s", hooked ? "--hook" : "", FORMATTED(format));

@@ -37,6 +37,10 @@ FORMAT char *text(const char *format, ...);
 /* Runs `funcstat stat` with these arguments, and loads its report. */
 FORMAT json_object *measure(const char *format, ...);
 
+/* The same for a running process, until it is stopped. Its messages go to the file "said". */
+pid_t start_funcstat(const char *arguments, pid_t process);
+json_object *stop_funcstat(pid_t funcstat);
+
 /* Runs a test once more, with measure() taking hooks. */
 #define UNDER_HOOKS(place, name)                                                                   \
 	TEST_FOR(place, name##_under_hooks)                                                        \

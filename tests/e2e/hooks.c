@@ -136,7 +136,7 @@ TEST(hooks_refuse_with_the_reason)
 	refuses(1, "is linked statically", "stat --hook main -- ./names-static");
 	refuses(1, "only probes reach", "stat --hook k:vfs_read -- ./plain");
 	refuses(1, "--hook takes whole functions", "stat --hook lines.c:20 -- ./lines-O0");
-	refuses(2, "Give one after --", "stat --hook leaf -p 1");
+	refuses(2, "Give -p, -t or a command", "stat --hook leaf");
 	refuses(2, "no off-cpu", "stat --hook --off-cpu leaf -- ./plain");
 	assert_int_equal(
 		sh("GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK funcstat stat --hook leaf -- ./plain"),

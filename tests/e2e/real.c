@@ -1,24 +1,6 @@
 /* Debian's own programs, with default options, against their output and their own counts. */
 #include "e2e/servers.h"
 
-static pid_t start_funcstat(const char *arguments, pid_t server)
-{
-	unlink("ready");
-	pid_t funcstat =
-		start("funcstat stat --json -o run.json %s -p %d --ready-file ready 2>said",
-		      arguments, server);
-
-	await("test -e ready");
-	return funcstat;
-}
-
-static json_object *report_of(pid_t funcstat)
-{
-	kill(funcstat, SIGINT);
-	assert_int_equal(finish(funcstat), 0);
-	return parse_report(read_file("run.json"));
-}
-
 static void check_whole(json_object *target, int calls)
 {
 	assert_calls(target, calls, calls);
@@ -63,7 +45,7 @@ TEST(real_redis)
 
 	must(SERVER "redis-cli -s socket -r 300 get key | uniq -c");
 	assert_contains(out, " 300 value\n");
-	json_object *run = report_of(funcstat), *get = row(run, "getCommand");
+	json_object *run = stop_funcstat(funcstat), *get = row(run, "getCommand");
 
 	must(SERVER "redis-cli -s socket info commandstats");
 	assert_contains(out, "cmdstat_get:calls=300,");
@@ -94,7 +76,7 @@ TEST(real_nginx_across_a_reload)
 	must("%s", requests);
 	assert_contains(out, " 50 hello\n");
 	await("test $(wc -l <access) = 100");
-	json_object *run = report_of(funcstat), *request = row(run, "ngx_http_process_request");
+	json_object *run = stop_funcstat(funcstat), *request = row(run, "ngx_http_process_request");
 
 	check_whole(request, 100);
 	check_whole(row(run, "ngx_http_core_run_phases"), 100);
@@ -116,7 +98,7 @@ TEST(real_nginx_requests_from_creation_to_release)
 
 	must("for i in $(seq 20); do %s/page; done", get);
 	await("test $(wc -l <access) = 20");
-	json_object *run = report_of(funcstat);
+	json_object *run = stop_funcstat(funcstat);
 
 	check_whole(at(run, "targets/0"), 20);
 	assert_int_equal(number(run, "unbegun"), 0);
@@ -148,18 +130,19 @@ TEST(real_postgresql_with_its_backends)
 	must(POSTGRES "pgbench -n -c 4 -t 50");
 	assert_contains(out, "transactions actually processed: 200/200");
 	/* Each of its transactions adds one row to the history. */
-	check_whole(row(report_of(funcstat), "heap_insert"), 200);
+	check_whole(row(stop_funcstat(funcstat), "heap_insert"), 200);
 	must(POSTGRES "psql -Atc 'select count(*) from pgbench_history'");
 	assert_string_equal(out, "200\n");
 	funcstat = start_funcstat("--inherit usdt:postgresql:query__start..query__done", server);
 	must("seq -f 'select %%g;' 30 | " POSTGRES "psql -At | tail -1");
 	assert_string_equal(out, "30\n");
-	check_whole(at(report_of(funcstat), "targets/0"), 30);
+	check_whole(at(stop_funcstat(funcstat), "targets/0"), 30);
 	funcstat = start_funcstat(
 		"--inherit usdt:postgresql:query__start..query__done --min 50ms --by 'str(arg0)'",
 		server);
 	must(POSTGRES "psql -c 'select 1' -c 'select pg_sleep(0.1)'");
-	check_whole(row_labelled(report_of(funcstat), "{'str(arg0)': 'select pg_sleep(0.1)'}"), 1);
+	check_whole(row_labelled(stop_funcstat(funcstat), "{'str(arg0)': 'select pg_sleep(0.1)'}"),
+		    1);
 	kill(server, SIGINT);
 	assert_int_equal(finish(server), 0);
 }

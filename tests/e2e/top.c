@@ -147,6 +147,33 @@ TEST(top_finds_a_hot_function_and_probes_it)
 	see("status 0");
 }
 
+TEST(top_hooks_the_selected_functions)
+{
+	pid_t target = start("./planted loop 100000000");
+
+	await("grep -q planted /proc/%d/comm", target);
+	open_terminal(text("funcstat top --hook -I 300 -p %d", target));
+	see("^ long_loop +[0-9.]+% +sampled");
+	press("/ l o n g _ Enter p");
+	see("^\\*long_loop +[0-9.]+% +[1-9]");
+	press("c");
+	see("^ handle +100% +sampled");
+	press("Down p");
+	see("^\\*handle +[0-9.]+% +[1-9]");
+	see("^\\*long_loop .* [1-9]");
+	press("s");
+	see("Saved funcstat-");
+	must("cat funcstat-*.json");
+	assert_string_equal(string(row(parse_report(out), "handle"), "probe"), "hook");
+	press("p");
+	see("Took the hooks out of handle");
+	see("^\\*long_loop .* [1-9]");
+	press("q");
+	see("the longest pause");
+	see("status 0");
+	assert_true(number(row(measure("handle -n 3 -p %d", target), "handle"), "calls") == 3);
+}
+
 TEST(top_leads_from_a_leaf_to_its_callers_and_explains_one)
 {
 	pid_t target = start("./planted loop 100000000");

@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"sync"
 	"syscall"
@@ -54,6 +55,10 @@ func try(i int) {
 }
 
 func main() {
+	if len(os.Args) > 1 {
+		_ = os.WriteFile("idle", nil, 0o600)
+		time.Sleep(time.Hour)
+	}
 	var group sync.WaitGroup
 	for i := 0; i < 20; i++ {
 		group.Add(1)

@@ -1,7 +1,9 @@
 /* Says what has happened to the measured processes, where that may have cost calls. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "cli/run.h"
+#include "support/system.h"
 
 static const char *processes(uint64_t count)
 {
@@ -21,6 +23,7 @@ void run_note_processes(struct run *run)
 	struct session_status counts = session_status(run->session);
 	const struct options *options = run->options;
 	struct strings *notes = &run->resolver.notes;
+	uint64_t pause = MAX(counts.longest_pause, run->longest_pause);
 
 	if (counts.unfollowed && !options->no_inherit)
 		APPEND(*notes, formatted("%" PRIu64 " child %s %s not measured%s",
@@ -39,6 +42,10 @@ void run_note_processes(struct run *run)
 				 !options->cgroup	     ? "CPUs of -C"
 				 : CPU_COUNT(&options->cpus) ? "cgroup of -G or the CPUs of -C"
 							     : "cgroup of -G"));
+	if (pause)
+		APPEND(*notes, formatted("the longest pause of a process, as the hooks went in and "
+					 "came out, was %.2f ms",
+					 (double)pause / MILLISECOND));
 	if (!has_breakpoints(run) || run->plan.patcher)
 		return;
 	if (counts.leaderless && run->resolver.confined)

@@ -19,6 +19,7 @@ void top_refresh(struct top *top)
 {
 	struct profile interval = run_collect(&top->run);
 
+	picks_collect(&top->picks, &interval);
 	if (!top->pending.duration_ns)
 		top->pending.start_ns = interval.start_ns;
 	profile_merge(&top->pending, &interval, KEEP_ALL);
@@ -105,6 +106,7 @@ static int show(struct top *top)
 		top_refresh(top);
 		print_span(top, output.file, count++);
 	}
+	picks_stop(&top->picks, run);
 	run_stop(run);
 	top->table.paused = false;
 	top->table.filter[0] = '\0';
@@ -139,5 +141,6 @@ int run_top(struct options *options)
 		run->plan.sampled = run->sampled.at;
 	}
 	status = status ?: run_attach(run) ?: show(&top);
+	picks_free(&top.picks);
 	return run_finish(run, status);
 }

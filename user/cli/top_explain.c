@@ -83,12 +83,12 @@ void top_explain(struct top *top)
 {
 	const struct line *line = top->table.selected;
 	posix_spawn_file_actions_t actions;
+	bool hooked = top->run.plan.patcher || top->picks.session;
 
 	top_explain_stop(top);
-	if (top->run.plan.patcher || !line || (!line->subject && !line->address)) {
-		say(top, xstrdup(top->run.plan.patcher
-					 ? "\nexplain needs probes, and this run has hooks.\n"
-					 : "\nSelect a function that has a symbol.\n"));
+	if (hooked || !line || (!line->subject && !line->address)) {
+		say(top, xstrdup(hooked ? "\nexplain needs probes, and this run has hooks.\n"
+					: "\nSelect a function that has a symbol.\n"));
 		return;
 	}
 	SCOPED_STRINGS words = words_for(top, line);

@@ -117,6 +117,16 @@ static void add_probes(struct top *top, struct line *line)
 	target_free(&target);
 }
 
+static void add_hooks(struct top *top, struct line *line)
+{
+	top_table_set_subject(&top->table, line,
+			      picks_add(&top->picks, &top->run, line->handle, line->address));
+	if (line->subject)
+		say(top, "Hooked %s. Enter shows its calls, p takes the hooks out", line->name);
+	else
+		say(top, "%s", diag_last());
+}
+
 static void toggle_probes(struct top *top, int key)
 {
 	struct line *line = top->table.selected;
@@ -130,9 +140,14 @@ static void toggle_probes(struct top *top, int key)
 	/* So that no interval has the probes for only a part of its time. */
 	top_refresh(top);
 	if (line->subject) {
-		session_remove(top->run.session, line->subject);
+		bool hooked = picks_remove(&top->picks, &top->run, line->subject);
+
+		if (!hooked)
+			session_remove(top->run.session, line->subject);
 		top_table_set_subject(&top->table, line, NULL);
-		say(top, "Took the probes off %s", line->name);
+		say(top, "Took the %s %s", hooked ? "hooks out of" : "probes off", line->name);
+	} else if (top->run.options->hook && line->handle) {
+		add_hooks(top, line);
 	} else {
 		add_probes(top, line);
 	}
@@ -195,7 +210,10 @@ static const struct {
 	  "Enter Esc",
 	  "open and close the histogram and threads",
 	  turn_page },
-	{ { 'p' }, "p", "put exact probes on a sampled function, or take them off", toggle_probes },
+	{ { 'p' },
+	  "p",
+	  "probe a sampled function, or with --hook hook it; again to stop",
+	  toggle_probes },
 	{ { 'c' },
 	  "c",
 	  "show a sampled function's callers in its place; Esc goes back",

@@ -1,11 +1,12 @@
 /* What the keys of `top` do. */
 #pragma once
 
-#include "cli/run.h"
+#include "cli/top_hooks.h"
 #include "top/screen.h"
 
 struct top {
 	struct run run;
+	struct picks picks;
 	struct top_table table;
 	struct screen screen;
 	struct profile pending; /* collected and not yet shown */

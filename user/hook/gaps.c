@@ -132,7 +132,7 @@ static void note_tuned(const struct hooked *hooked)
 				 list));
 }
 
-static void note_running(const struct hooked *hooked)
+static void note_container(const struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
 	bool foreign = false;
@@ -143,12 +143,6 @@ static void note_running(const struct hooked *hooked)
 								    hooked->settings.by_process))))
 		APPEND(*plan->notes, xstrdup("the ids of threads and processes are those inside "
 					     "their container"));
-	if (hooked->processes.count)
-		APPEND(*plan->notes,
-		       formatted("putting the hooks in and taking them out paused %s for at most "
-				 "%.2f ms at a time",
-				 hooked->processes.count == 1 ? "the process" : "each process",
-				 (double)hooked->longest_pause / MILLISECOND));
 }
 
 void gaps_note(const struct hooked *hooked)
@@ -160,7 +154,7 @@ void gaps_note(const struct hooked *hooked)
 		note_object(hooked, i, unreached);
 	note_counters(hooked);
 	note_tuned(hooked);
-	note_running(hooked);
+	note_container(hooked);
 	if (plan->hooks_regions)
 		note_regions(hooked);
 	if (LOAD(hooked->memory->clockless))

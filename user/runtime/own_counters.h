@@ -112,18 +112,20 @@ static inline bool group_start(const struct counters *counters, struct counter_g
 {
 	struct group_reading reading;
 
+	/* arm64 writes a page's offset wrongly if it is first mapped after a read(). */
+	for (uint32_t i = 0; group->by_register && i < group->count; i++) {
+		long mapped = MACHINE(mmap, 0, ONE_PAGE, PROT_READ, MAP_SHARED, group->at[i].fd);
+
+		group->at[i].page = mapped < 0 ? NULL : (void *)mapped;
+		group->by_register = mapped >= 0;
+	}
 	MACHINE(ioctl, group->at[0].fd, PERF_EVENT_IOC_ENABLE);
 	bool has_room = MACHINE(read, group->at[0].fd, (long)&reading, sizeof(reading)) != 0;
 
-	for (uint32_t i = 0; group->by_register && i < group->count; i++) {
-		long mapped = MACHINE(mmap, 0, ONE_PAGE, PROT_READ, MAP_SHARED, group->at[i].fd);
-		volatile struct perf_event_mmap_page *page = group->at[i].page =
-			mapped < 0 ? NULL : (void *)mapped;
-
-		/* That of another kind of core has no index until the thread gets there. */
-		group->by_register =
-			page && page->cap_user_rdpmc && (page->index || counters->kinds.count);
-	}
+	/* That of another kind of core has no index until the thread gets there. */
+	for (uint32_t i = 0; group->by_register && i < group->count; i++)
+		group->by_register = group->at[i].page->cap_user_rdpmc &&
+				     (group->at[i].page->index || counters->kinds.count);
 	for (uint32_t i = 0; counters->intruding && group->by_register && i < group->count; i++) {
 		MACHINE(close, group->at[i].fd);
 		group->at[i].fd = -1;

@@ -25,6 +25,7 @@ struct session_status {
 	uint64_t exited, trapped; /* measured processes; the second died of SIGTRAP */
 	uint64_t leaderless;	  /* those that went on without their first thread */
 	uint64_t calls_elsewhere; /* outside -C or -G */
+	uint64_t longest_pause;	  /* of a running process, in ns */
 };
 
 /* What a live display can ask for while the run goes on. */

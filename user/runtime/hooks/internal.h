@@ -17,7 +17,8 @@
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 enum {
-	DESTINATION_BITS = 6
+	DESTINATION_BITS = 6,
+	LABELLED_BITS = 7
 };
 
 /* The program's registers, as a trampoline and then the gate have pushed them. */
@@ -80,6 +81,11 @@ struct thread {
 		uint64_t address;
 		uint32_t function;
 	} destinations[1 << DESTINATION_BITS]; /* of recent indirect jumps */
+	struct labelled {
+		uint64_t key;
+		uint32_t site;
+		hook_ref row;
+	} labelled[1 << LABELLED_BITS]; /* recent rows whose label follows from one register */
 	struct given begun;
 	hook_ref recent[]; /* for each target, its last row */
 };

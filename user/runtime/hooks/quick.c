@@ -1,8 +1,12 @@
 /*
  * The entries and exits that have nothing unusual about them, where only time is measured. They
- * call nothing, and leave all others to calls.c.
+ * leave all others to calls.c.
  */
 #include "runtime/hooks/frames.h"
+
+enum {
+	HIT_WORDS = 16 /* a hit has more, and these hold the arguments */
+};
 
 /* No run that comes here keeps values in its frames. */
 #define QUICK_FRAME (sizeof(struct frame) + sizeof(struct frame_value))
@@ -18,26 +22,82 @@ INLINE struct frame *unbounded_frame(const struct thread *thread, uint32_t depth
 	return (struct frame *)(thread->frames + depth * QUICK_FRAME);
 }
 
-uint64_t *hook_entry(const struct hit *hit)
+/* Gives the row, if the label follows from the register that the formula reads first; or 0. */
+static __attribute__((noinline)) hook_ref find_labelled(struct thread *thread,
+							const struct hit *hit)
 {
-	struct place place = place_of(hit);
+	const struct hook_site *site = place_of(hit).site;
+
+	given_begin(&thread->begun, site->formula);
+	const struct formula *formula = formula_of(&thread->begun);
+
+	if (formula->where || !process.plan.by_value || process.plan.by_caller ||
+	    formula->operations[1].code != OP_REGISTER ||
+	    formula->operations[1].at == HOOK_STACK_POINTER)
+		return 0;
+	for (uint32_t slot = 2; slot < formula->count; slot++)
+		if (formula->operations[slot].code <= OP_TEXT)
+			return 0;
+	work_out(thread, &thread->begun, PHASE_ENTRY, hit);
+	return row_find(thread, site->target, 0, 0, &thread->begun);
+}
+
+/* Calls with the same key have the same label: it is the register's value, or its log2. */
+INLINE uint64_t key_of(const struct formula *formula, const struct hit *hit)
+{
+	const struct operation *first = &formula->operations[1], *second = first + 1;
+	uint64_t value = cut_field(first, ((const uint64_t *)hit)[first->at % HIT_WORDS]);
+
+	return value && formula->count == 4 && !second->constant &&
+			       (second->code == OP_LOG2 || second->code == OP_SIGNED_LOG2)
+		       ? 64U - __builtin_clzll(value)
+		       : value;
+}
+
+INLINE hook_ref labelled_row(struct thread *thread, struct place place)
+{
+	uint32_t site = (uint32_t)place.hit->site;
+	uint64_t key =
+		key_of((const struct formula *)shared(process.plan.formulas) + place.site->formula,
+		       place.hit);
+	struct labelled *known =
+		&thread->labelled[spread_bits(key + ((uint64_t)site << 32), LABELLED_BITS)];
+
+	if (RARELY(known->key != key || known->site != site || !known->row)) {
+		hook_ref row = find_labelled(thread, place.hit);
+
+		/* A signal handler may jump out of here. */
+		STORE(known->row, 0);
+		*known = (struct labelled){ key, site };
+		STORE(known->row, row);
+	}
+	return known->row;
+}
+
+INLINE uint64_t *enter_quickly(struct place place, bool labelled)
+{
 	const struct hook_site *site = place.site;
 
 	if (!is_usual(place))
-		return enter_timed(hit);
+		return enter_timed(place.hit);
 	set_busy(place.position);
 	struct thread *thread = local.thread;
 	uint32_t depth = thread->depth;
 	struct frame *top = unbounded_frame(thread, depth);
-	hook_ref ref = thread->recent[site->target];
+
+	if (RARELY(top->position <= place.position || depth + 1 >= thread->room ||
+		   (labelled && top->around & site->parent_mask) ||
+		   (site->flags & (SITE_PART | SITE_CALLEE) &&
+		    (site->flags & SITE_PART || !top->around))))
+		return enter_timed(place.hit);
+	hook_ref ref = labelled ? labelled_row(thread, place) : thread->recent[site->target];
 	struct hook_row *row = shared(ref);
 
-	if (RARELY(top->position <= place.position || depth + 1 >= thread->room || !ref ||
-		   row->caller || row->parent != (top->around & site->parent_mask) ||
-		   (site->flags & (SITE_PART | SITE_CALLEE | SITE_VALUES) &&
-		    (site->flags & (SITE_PART | SITE_VALUES) || !top->around)) ||
+	if (RARELY(!ref ||
+		   (!labelled &&
+		    (row->caller || row->parent != (top->around & site->parent_mask))) ||
 		   --thread->until_calibration < 0))
-		return enter_timed(hit);
+		return enter_timed(place.hit);
 	struct frame *frame = (struct frame *)((char *)top + QUICK_FRAME);
 
 	row->entered++;
@@ -47,6 +107,19 @@ uint64_t *hook_entry(const struct hit *hit)
 
 	set_busy(0);
 	return start;
+}
+
+static __attribute__((noinline)) uint64_t *enter_labelled(const struct hit *hit)
+{
+	return enter_quickly(place_of(hit), true);
+}
+
+uint64_t *hook_entry(const struct hit *hit)
+{
+	struct place place = place_of(hit);
+
+	return RARELY(place.site->flags & SITE_VALUES) ? enter_labelled(hit)
+						       : enter_quickly(place, false);
 }
 
 void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)

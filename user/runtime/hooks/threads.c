@@ -100,6 +100,7 @@ static void move_in(struct thread *thread)
 	if (!thread->identity || plan->by_thread || plan->by_process || plan->by_caller) {
 		thread->identity = FETCH_ADD(process.hooks->serial, 1) + 1;
 		__builtin_memset(thread->recent, 0, target_count() * sizeof(hook_ref));
+		__builtin_memset(thread->labelled, 0, sizeof(thread->labelled));
 	}
 	if (thread->process == local.process)
 		counters_close(&thread->counters, true, !process.sealed);
