@@ -114,6 +114,9 @@ void must(const char *format, ...)
 
 pid_t start(const char *format, ...)
 {
+	while (started_count && !started[started_count - 1])
+		started_count--;
+	assert_in_range(started_count, 0, sizeof(started) / sizeof(*started) - 1);
 	return started[started_count++] = spawn(text("exec %s", FORMATTED(format)));
 }
 

@@ -127,7 +127,7 @@ ARM64_TEST(hooks_come_and_go_while_threads_spin_and_take_signals)
 
 ARM64_TEST(waits_go_on_while_hooks_come_and_go)
 {
-	pid_t server = start_server("./server waiting");
+	pid_t server = start_server("./server waiting-in-epoll");
 
 	count_exactly("served libc:read libc:poll libc:epoll_wait libc:sigsuspend", server);
 	count_exactly("'libc:*' served", server);
@@ -253,8 +253,9 @@ ARM64_TEST(hooks_follow_children_only_with_inherit_and_leave_them_clean)
 		assert_calls(row(stop_funcstat(funcstat), "served"), inherit ? 4 * CALLS : CALLS,
 			     inherit ? 4 * CALLS : CALLS);
 		assert_int_equal(!strstr(read_file("said"), "Add --inherit"), inherit);
-		assert_true(ask(early) && ask(late) && ask(later));
-		end_server(server);
+		assert_true(ask(early) && ask(late) && ask(later) && ask(server));
+		kill(-server, SIGTERM);
+		assert_int_equal(finish(server), 0);
 	}
 }
 
@@ -265,8 +266,9 @@ ARM64_TEST(hooks_reach_into_a_container)
 			      "chroot root /app' >answers");
 
 	await("test -e root/started && cat /proc/%d/task/%d/children", outside, outside);
-	count_exactly("served --by caller", (pid_t)strtol(out, NULL, 10));
-	assert_contains(read_file("run.json"), "\"main");
+	json_object *run = count_exactly("served --by caller", (pid_t)strtol(out, NULL, 10));
+
+	assert_string_equal(string(run, "targets/0/caller"), "answer");
 }
 
 #define NOBODY "setpriv --reuid nobody --regid nogroup --clear-groups "
@@ -286,7 +288,7 @@ TEST(hooks_need_no_root_in_the_users_own_process)
 	end_server(server);
 	server = start_server("own/server");
 	assert_int_equal(sh(NOBODY "own/funcstat stat --hook served -p %d", server), 1);
-	assert_contains(err, "Permission denied");
+	assert_contains(err, "no permission to look into process");
 }
 
 static void is_refused(pid_t process, const char *target, const char *reason)
@@ -386,7 +388,10 @@ TEST(nginx_is_hooked_under_load)
 		    start_load(text("%s/page?[1-500]' | uniq -c | grep ' 500 hello'", get)));
 	pid_t funcstat = start_funcstat("--hook --inherit ngx_http_process_request", master);
 
-	must("%s/page?[1-50]'; kill -HUP %d; sleep 0.2; %s/page?[1-50]'", get, master, get);
+	must("%s/page?[1-50]'; cat /proc/%d/task/%d/children >before; kill -HUP %d", get, master,
+	     master, master);
+	await("for old in $(cat before); do test ! -e /proc/$old || exit 1; done");
+	must("%s/page?[1-50]'", get);
 	assert_calls(row(stop_funcstat(funcstat), "ngx_http_process_request"), 100, 100);
 	assert_lacks(read_file("errors"), "signal 11");
 	assert_lacks(read_file("errors"), "[alert]");

@@ -48,7 +48,7 @@ MEASURED long served(long x)
 long windowed(long x);
 #ifdef __x86_64__
 __asm__(".text; .p2align 4; .globl windowed; .type windowed, @function; windowed: .cfi_startproc\n"
-	"nop; pause; nop; pause; mov %edi, %eax; inc %eax; pause; inc %eax; pause; nop; ret\n"
+	"cld; clc; cmc; cld; mov %edi, %eax; inc %eax; inc %eax; cld; cmc; clc; cld; ret\n"
 	".cfi_endproc; .size windowed, . - windowed; .p2align 4, 0x90");
 #else
 MEASURED long windowed(long x)
@@ -85,7 +85,7 @@ static void copy_code(void)
 	fclose(maps);
 }
 
-static void answer(void)
+MEASURED static void answer(void)
 {
 	int changed = 0;
 
@@ -225,8 +225,11 @@ static void prepare(const char *mode)
 			start_thread(spin, i);
 		start_thread(pester, 0);
 	}
-	for (long call = 0; !strcmp(mode, "waiting") && call < 5; call++)
+	for (long call = 0; strstr(mode, "waiting") && call < 4; call++)
 		start_thread(wait_in, call);
+	/* Only a funcstat that stays alive can make this one go on. */
+	if (!strcmp(mode, "waiting-in-epoll"))
+		start_thread(wait_in, 4);
 	if (!strcmp(mode, "paired"))
 		start_thread(call_when_asked, 0);
 	if (!strcmp(mode, "deadly"))

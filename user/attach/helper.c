@@ -111,6 +111,8 @@ static long clone_in(struct helper *helper, struct traced_thread *thread, struct
 	if (!ready)
 		return -EFAULT;
 	ptrace(PTRACE_SETOPTIONS, thread->tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
+	/* Ends the passing mask of a call like sigsuspend, whose signal has to find it waiting. */
+	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
 	registers_set(thread->tid, &lent);
 	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), &(uint64_t){ UINT64_MAX });
 	long result = finish_call(thread->tid, &born);
