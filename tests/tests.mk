@@ -3,7 +3,8 @@
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
-# make soak     100 million calls, for an exact count and flat memory
+# make soak     100 million calls, for an exact count and flat memory; and hooks that go into
+#               busy processes and come out again 1,000 times
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
@@ -200,8 +201,9 @@ newest-clang: e2e-programs guest-files
 	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes*|each_option_loads*)' \
 		tests/run.sh $(OUT)/newest $(CACHE) $(firstword $(GUESTS))
 
-soak: all $(W)/plain
+soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
+	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
 
 # Linters
 

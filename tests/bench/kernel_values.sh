@@ -12,6 +12,8 @@ under() {
 	wait "$tool"
 }
 
+mount -t debugfs debugfs /sys/kernel/debug
+mount -t tracefs tracefs /sys/kernel/tracing
 under none sleep 1000
 under plain funcstat hist -e time vfs_write
 under split funcstat hist -e time vfs_write --by 'log2(arg2)'

@@ -27,7 +27,8 @@ yardstick() {
 }
 
 rate() {
-	redis-benchmark -h 127.0.0.1 -p "$port" -n "$requests" --csv lrange list 0 99 |
+	# shellcheck disable=SC2086 # several words
+	redis-benchmark -h 127.0.0.1 -p "$port" -n "$requests" --csv ${REQUEST:-lrange list 0 99} |
 		awk -F'"' 'END { printf "%s ", $4 }'
 }
 
@@ -47,6 +48,19 @@ measure() {
 	echo "$way $throughput $(cat report)"
 }
 
+# On just those functions that the last report has calls of, as it takes long to attach to all.
+measure_by_bpftrace() {
+	probes=$(jq -r '[.targets[] | select(.calls > 0) | "KIND:\(.object):\(.name)"] | join(",")' report)
+	rm -f ready
+	bpftrace -p "$server" -e "$(echo "$probes" | sed s/KIND/uprobe/g) { @depth[tid]++; @start[tid, @depth[tid]] = nsecs }
+		$(echo "$probes" | sed s/KIND/uretprobe/g) { @ns[probe] = hist(nsecs - @start[tid, @depth[tid]]); @depth[tid]-- }
+		interval:ms:500 { if (!@said) { @said = 1; printf(\"ready\\n\") } }" >ready 2>&1 &
+	await 'grep -qs ^ready ready'
+	echo "$way $(load)"
+	kill $!
+	wait $!
+}
+
 trap 'kill $started' EXIT
 serve "$port" 0
 server=$!
@@ -63,5 +77,8 @@ for way in "$@"; do
 	budget) measure malloc processCommand writeToClient --max-overhead 2% ;;
 	always) measure malloc processCommand writeToClient ;;
 	path) measure processCommand writeToClient ;;
+	hooks) measure --hook '*Command' ;;
+	probes) measure '*Command' ;;
+	bpftrace) measure_by_bpftrace ;;
 	esac
 done

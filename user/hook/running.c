@@ -87,12 +87,10 @@ static int hook_process(struct hooked *hooked, struct tracee *tracee)
 	if (!has_targets(hooked, room))
 		return 0;
 	APPEND(hooked->processes, tracee->pid);
-	if (room_join(hooked, tracee, &address, room) ||
-	    patches_put_in(hooked, tracee, address, room))
-		return -1;
 	for (size_t i = 0; i < hooked->objects.count; i++)
 		FETCH_ADD(hooked->memory->objects[i].installs, room->objects[i].base != 0);
-	return 0;
+	return room_join(hooked, tracee, &address, room)
+		       ?: patches_put_in(hooked, tracee, address, room);
 }
 
 static void close_tracee(struct hooked *hooked, struct tracee *tracee)
