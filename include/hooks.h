@@ -50,6 +50,9 @@ enum hook_gate {
 	GATE_PLAIN,
 	GATE_ENTRY,
 	GATE_EXIT,
+	GATE_PLAIN_AFTER_JUMP, /* these two let most hits pass, and lead the others to those above
+				*/
+	GATE_EXIT_AFTER_JUMP,
 	GATE_SERVICE, /* stays open once funcstat is gone */
 	HOOK_GATES
 };

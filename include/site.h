@@ -33,7 +33,8 @@ enum site_flag {
 	SITE_BEGINS = 1 << 19,
 	SITE_BEGINS_LATE = 1 << 20, /* its key is known only once it returns */
 	SITE_ENDS = 1 << 21,
-	SITE_ON_JUMP = 1 << 22, /* an entry, whose jump the kernel takes in the CPU's place */
+	SITE_ON_JUMP = 1 << 22,	   /* an entry, whose jump the kernel takes in the CPU's place */
+	SITE_AFTER_JUMP = 1 << 23, /* a hook in a function that only tail calls are followed into */
 	SITE_BOUNDS = SITE_BEGINS | SITE_BEGINS_LATE | SITE_ENDS,
 };
 

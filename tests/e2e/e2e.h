@@ -78,6 +78,9 @@ const char *string(json_object *object, const char *path);
 #define assert_calls(target, all, measured)                                                        \
 	do {                                                                                       \
 		json_object *checked = target;                                                     \
+		if (number(checked, "calls") != (all) ||                                           \
+		    number(checked, "measured") != (measured))                                     \
+			printf("# %.600s\n", json_object_to_json_string(checked));                 \
 		assert_int_equal(number(checked, "calls"), all);                                   \
 		assert_int_equal(number(checked, "measured"), measured);                           \
 	} while (0)

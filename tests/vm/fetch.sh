@@ -105,6 +105,11 @@ servers() {
 	rm -rf "$work"/usr/share/{doc,locale,man} "$work"/usr/lib/postgresql/*/lib/bitcode
 }
 
+# make may run two of these at once, and they share apt's lists.
+mkdir -p "$cache"
+exec 9>"$cache/lock"
+flock 9
+
 for name in "$@"; do
 	[[ -d $cache/$name ]] && continue
 	echo "fetching $name"

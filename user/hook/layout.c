@@ -4,6 +4,7 @@
 
 #include "binary/cfi.h"
 #include "hook/internal.h"
+#include "resolve/resolve.h"
 #include "support/text.h"
 
 /* A function that the runtime hooks for its own ends. */
@@ -95,16 +96,33 @@ static void gather_services(const struct layout *layout, const struct object *ob
 	}
 }
 
-static placed_sites_t gather_sites(const struct layout *layout, const struct object *object)
+static splay_tree entered_functions(const struct targets *targets)
 {
-	const struct targets *targets = layout->hooked->plan->targets;
-	placed_sites_t sites = {};
+	splay_tree functions = splay_tree_new(splay_tree_compare_ints, NULL, NULL);
 
 	EACH (target, *targets)
 		EACH (site, target->sites)
+			if (site->site.flags & SITE_ENTER)
+				splay_tree_insert(functions, site->site.function, 0);
+	return functions;
+}
+
+static placed_sites_t gather_sites(const struct layout *layout, const struct object *object)
+{
+	const struct targets *targets = layout->hooked->plan->targets;
+	splay_tree entered = entered_functions(targets);
+	placed_sites_t sites = {};
+
+	EACH (target, *targets)
+		EACH (site, target->sites) {
+			uint32_t flags = target->callee ? SITE_CALLEE : 0;
+
+			if (!splay_tree_lookup(entered, site->site.function))
+				flags |= SITE_AFTER_JUMP;
 			if (site_object(target, site) == object)
-				APPEND(sites, { site, target - targets->at,
-						target->callee ? SITE_CALLEE : 0 });
+				APPEND(sites, { site, target - targets->at, flags });
+		}
+	splay_tree_delete(entered);
 	gather_services(layout, object, &sites);
 	return sites;
 }

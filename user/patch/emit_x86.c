@@ -69,9 +69,6 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 	add_word(&emitter->code, gate * sizeof(uint64_t) - (emitter->code.count + 4));
 	move_stack(emitter, RED_ZONE + 16);
 	unwind_depth(emitter, 0);
-	/* Or the call would begin in the shadow of the reading, and seem 10 ns shorter. */
-	if (gate == GATE_ENTRY)
-		ADD_BYTES(&emitter->code, 0x0f, 0xae, 0xe8); /* lfence */
 }
 
 /* The callee returns to the original code, so no return address is ever in a trampoline. */

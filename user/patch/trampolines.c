@@ -62,6 +62,8 @@ static enum hook_gate gate_of(const struct hook_site *site)
 {
 	if (site->service)
 		return site->flags & SITE_SERVICE ? GATE_SERVICE : GATE_PLAIN;
+	if (site->flags & SITE_AFTER_JUMP)
+		return site->flags & SITE_LEAVE ? GATE_EXIT_AFTER_JUMP : GATE_PLAIN_AFTER_JUMP;
 	return site->flags & SITE_ENTER	  ? GATE_ENTRY
 	       : site->flags & SITE_LEAVE ? GATE_EXIT
 					  : GATE_PLAIN;

@@ -34,6 +34,14 @@ INLINE void set_busy(uint64_t position)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
+INLINE void charge_passes(struct thread *thread)
+{
+	if (RARELY(local.passes)) {
+		thread->spent[0] += (int64_t)local.passes * thread->passes_cost / OWN_PASSES;
+		local.passes = 0;
+	}
+}
+
 INLINE uint64_t *start_timing(struct thread *thread, struct frame *frame)
 {
 	frame->values[0].spent = thread->spent[0] += thread->half_cost;

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "room.h"
+#include "runtime/hooks/gate.h"
 #include "runtime/own_counters.h"
 
 /* So that the runtime needs no relocation. */
@@ -66,6 +67,7 @@ struct thread {
 	uint32_t epoch;			   /* changes whenever the counters have had a gap */
 	uint32_t valid;			   /* a bit for each value of `now` */
 	int64_t half_cost, idle_cost;	   /* of an entry or an exit, and of any other hit */
+	int64_t passes_cost;		   /* of OWN_PASSES hits that pass */
 	int64_t late; /* what an exit has spent since its reading, beyond that */
 	uint64_t now[MAX_VALUES], after[MAX_VALUES]; /* at the start and the end of this hit */
 	int64_t spent[MAX_VALUES];		     /* by all hooks so far */
@@ -91,6 +93,7 @@ struct thread {
 };
 
 struct locals {
+	uint64_t passes; /* hits that a gate has let pass, and `spent` lacks. It comes first */
 	struct thread *thread; /* or NULL, and then calls count under `refusal` */
 	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
 	uint64_t unread;       /* takes a reading that no call needs */
@@ -169,18 +172,19 @@ INLINE uint64_t label_of(const struct given *given)
 /* A hash of so many bits. */
 INLINE uint32_t spread_bits(uint64_t key, int bits)
 {
-	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+	return key * SPREADER >> (64 - bits);
 }
 
 /* gate.S */
-void plain_gate(void), entry_gate(void), exit_gate(void), closed_gate(void);
+void plain_gate(void), entry_gate(void), careful_entry_gate(void), exit_gate(void),
+	closed_gate(void);
+void plain_after_jump_gate(void), exit_after_jump_gate(void);
 extern void (*gates[HOOK_GATES])(void);
-void own_empty(void), own_nesting(void), own_idling(void);
-enum {
-	OWN_REPEATS = 4 /* of what the last two of those do */
-};
+void own_empty(void), own_nesting(void), own_idling(void), own_passing(void);
 
 /* calls.c */
+extern bool
+	jumped_at[UINT16_MAX + 1]; /* by the low bits of a stack pointer. None is ever cleared */
 void hook_hit(const struct hit *hit);
 /* Gives the place for the gate's reading. */
 uint64_t *enter_timed(const struct hit *hit);

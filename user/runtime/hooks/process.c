@@ -26,7 +26,9 @@ bool process_join(struct hooks *hooks, uint32_t *number)
 	process.sites = shared(process.plan.sites);
 	process.careful = needs_care(&process.plan);
 	gates[GATE_PLAIN] = gates[GATE_SERVICE] = plain_gate;
-	gates[GATE_ENTRY] = process.careful ? plain_gate : entry_gate;
+	gates[GATE_ENTRY] = process.careful ? careful_entry_gate : entry_gate;
+	gates[GATE_PLAIN_AFTER_JUMP] = process.careful ? plain_gate : plain_after_jump_gate;
+	gates[GATE_EXIT_AFTER_JUMP] = process.careful ? plain_gate : exit_after_jump_gate;
 	gates[GATE_EXIT] = process.careful ? plain_gate : exit_gate;
 	return true;
 }

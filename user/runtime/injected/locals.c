@@ -2,16 +2,21 @@
 #include "runtime/hooks/internal.h"
 
 enum {
-	SLOT_BITS = 15,
 	LOOKS = 64
 };
 
 /* A thread that has the stack of an earlier one has its pointer too, but not its id. */
-static struct slot {
+struct slot {
 	uint64_t pointer;
 	uint32_t id;
 	struct locals own;
-} __attribute__((aligned(CACHE_LINE))) slots[1 << SLOT_BITS], overflow;
+} __attribute__((aligned(1 << SLOT_SIZE_BITS)));
+
+_Static_assert(sizeof(struct slot) == 1 << SLOT_SIZE_BITS && offsetof(struct slot, own) == 16,
+	       "as in gate.S");
+
+struct slot slots[1 << SLOT_BITS];
+static struct slot overflow;
 
 INLINE uint64_t thread_pointer(void)
 {
