@@ -148,6 +148,15 @@ static bool has_inherited(const struct hooked *hooked, const struct tracee *trac
 	return inherited;
 }
 
+/* A process loses it in an exec, and some time before its end shows. */
+static bool has_memory(const struct tracee *tracee)
+{
+	SCOPED char *size =
+		read_field("VmSize", "/proc/%d/status", process_live_thread(tracee->pid));
+
+	return size && (tracee->memory < 0 || pread(tracee->memory, &(char){ 0 }, 1, 0));
+}
+
 /* A failure becomes a note, unless the process has just ended. */
 static void for_process(struct hooked *hooked, pid_t pid, const char *consequence,
 			int (*act)(struct hooked *hooked, struct tracee *tracee))
@@ -156,11 +165,9 @@ static void for_process(struct hooked *hooked, pid_t pid, const char *consequenc
 	struct tracee tracee;
 	int error = tracee_open(&tracee, pid) ?: act(hooked, &tracee);
 
-	diag_hold(held);
-	/* So has its memory, if it has called exec. */
-	if (error && thread_is_running(process_live_thread(pid)) &&
-	    (tracee.memory < 0 || pread(tracee.memory, &(char){ 0 }, 1, 0)))
+	if (error && has_memory(&tracee))
 		APPEND(*hooked->plan->notes, formatted("%s: %s", consequence, diag_last()));
+	diag_hold(held);
 	close_tracee(hooked, &tracee);
 }
 

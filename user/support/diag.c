@@ -30,7 +30,8 @@ bool diag_hold(bool hold)
 	bool was = held;
 
 	held = hold;
-	last[0] = '\0';
+	if (hold)
+		last[0] = '\0';
 	return was;
 }
 
