@@ -217,6 +217,8 @@ $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/func
 		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
+$(OUT)/tidied/tests/unit/%: private TEST_FLAGS += -DMACHINE_MODEL
+
 lint: $(TIDIED)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(JAVA)/*.java $(FROM)/*.java)
 	shellcheck .ci/run tests/*.sh tests/*/*.sh $(PACKAGE)/*.bash $(PACKAGE)/*.sh

@@ -56,9 +56,11 @@ measure_by_bpftrace() {
 		$(echo "$probes" | sed s/KIND/uretprobe/g) { @ns[probe] = hist(nsecs - @start[tid, @depth[tid]]); @depth[tid]-- }
 		interval:ms:500 { if (!@said) { @said = 1; printf(\"ready\\n\") } }" >ready 2>&1 &
 	await 'grep -qs ^ready ready'
-	echo "$way $(load)"
-	kill $!
+	throughput=$(load)
+	kill -INT $!
 	wait $!
+	grep -q '^@ns.*processCommand' ready || { echo "bpftrace has seen no call" >&2 && exit 1; }
+	echo "$way $throughput"
 }
 
 trap 'kill $started' EXIT
@@ -78,7 +80,7 @@ for way in "$@"; do
 	always) measure malloc processCommand writeToClient ;;
 	path) measure processCommand writeToClient ;;
 	hooks) measure --hook '*Command' ;;
-	probes) measure '*Command' ;;
+	probes) (requests=$((requests / 10)) && measure '*Command') ;;
 	bpftrace) measure_by_bpftrace ;;
 	esac
 done

@@ -23,11 +23,12 @@ running_pause() {
 	until (($(find "/proc/$pid/task" -maxdepth 1 | wc -l) > 17)); do sleep 0.01; done
 	for ((round = 0; round < rounds * 3; round++)); do
 		hooked 'many_10??' -p $pid -d 100ms
-		jq -r '.notes[] | select(test("pause"))' run | grep -o '[0-9.]* ms'
+		jq -r '.notes[] | select(test("pause"))' run | grep -o '[0-9.]* ms' | paste -s
 	done >pauses
 	kill $pid
 	wait $pid || true
 	echo "the longest pause, with $(jq '.targets | length' run) functions and 16 busy threads, ms: $(summary <pauses)"
+	echo "  of one thread while the others ran: $(awk '{ print $(NF - 1) }' pauses | summary)"
 }
 
 # Appends the nanoseconds of a call to the file "live" or, once funcstat has been killed, "dormant".
@@ -58,6 +59,6 @@ part_running() {
 	done
 	echo "added to a call, ns: $(added live alone | summary %.0f), and by a dormant hook $(added dormant alone | summary %.1f)"
 	running_pause
-	running_redis 60000 'lrange list 0 99'
-	running_redis 100000 'get key'
+	running_redis 20000 'lrange list 0 99'
+	running_redis 40000 'get key'
 }

@@ -25,6 +25,7 @@ struct Handle {
 struct Table : Base {
 	std::string name = "accounts";
 
+	// NOLINTNEXTLINE(performance-unnecessary-value-param): how it is passed is under test
 	MEASURED Handle find(const std::string &key, Handle hint, Mode mode, const int &limit) const
 	{
 		return Handle{ hint.number + rows + limit + (long)key.size() + (long)mode };

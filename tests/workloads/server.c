@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -92,7 +93,7 @@ MEASURED static void answer(void)
 	for (long i = 0; i < CALLS; i++)
 		assert(served(i) == i * i + 12345678);
 	for (int i = 0; i < MOST_CODE && code[i].size; i++)
-		changed |= memcmp(code[i].start, code[i].copy, code[i].size);
+		changed |= memcmp(code[i].start, code[i].copy, code[i].size) != 0;
 	dprintf(STDOUT_FILENO, changed ? "changed\n" : "same\n");
 }
 
@@ -125,7 +126,9 @@ static void *pass_once(void *unused)
 
 static void *spin(void *own_stack)
 {
-	stack_t stack = { malloc(1 << 16), 0, 1 << 16 };
+	stack_t stack = { mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			       -1, 0),
+			  0, 1 << 16 };
 	double sum = 0;
 	long i;
 

@@ -116,8 +116,10 @@ static void release(struct traced_thread *thread)
 
 static void end_pause(struct tracee *tracee)
 {
+	uint64_t *longest = tracee->partly ? &tracee->pauses.one_thread : &tracee->pauses.whole;
+
 	if (tracee->held_since)
-		tracee->longest_pause = MAX(tracee->longest_pause, now_ns() - tracee->held_since);
+		*longest = MAX(*longest, now_ns() - tracee->held_since);
 	tracee->held_since = 0;
 }
 
@@ -147,6 +149,7 @@ static int interrupt_new(struct tracee *tracee, pid_t only)
 
 		error = cause != ESRCH && thread_is_running(*tid) ? cause : 0;
 	}
+	tracee->partly = only && tids.count > 1;
 	free(tids.at);
 	tracee->held_since = tracee->held_since ?: now_ns();
 	for (size_t i = first; i < tracee->threads.count; i++)

@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "attach/cpu.h"
+#include "process/pauses.h"
 
 struct traced_thread {
 	pid_t tid;
@@ -23,7 +24,9 @@ struct tracee {
 	pid_t pid;
 	int memory;
 	ARRAY(struct traced_thread) threads; /* those that are held */
-	uint64_t held_since, longest_pause;  /* ns */
+	uint64_t held_since;
+	bool partly; /* some of its threads are left to run */
+	struct pauses pauses;
 	sigset_t own_mask;
 	bool urgent; /* funcstat has taken a real-time priority */
 };

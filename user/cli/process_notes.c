@@ -18,12 +18,23 @@ static bool has_breakpoints(const struct run *run)
 	return false;
 }
 
+static void note_pauses(struct strings *notes, struct pauses pauses)
+{
+	SCOPED char *more = formatted(". One thread was held for %.2f ms while the others ran",
+				      (double)pauses.one_thread / MILLISECOND);
+
+	if (pauses.whole)
+		APPEND(*notes, formatted("the longest pause of a process, as the hooks went in and "
+					 "came out, was %.2f ms%s",
+					 (double)pauses.whole / MILLISECOND,
+					 pauses.one_thread > pauses.whole ? more : ""));
+}
+
 void run_note_processes(struct run *run)
 {
 	struct session_status counts = session_status(run->session);
 	const struct options *options = run->options;
 	struct strings *notes = &run->resolver.notes;
-	uint64_t pause = MAX(counts.longest_pause, run->longest_pause);
 
 	if (counts.unfollowed && !options->no_inherit)
 		APPEND(*notes, formatted("%" PRIu64 " child %s %s not measured%s",
@@ -42,10 +53,7 @@ void run_note_processes(struct run *run)
 				 !options->cgroup	     ? "CPUs of -C"
 				 : CPU_COUNT(&options->cpus) ? "cgroup of -G or the CPUs of -C"
 							     : "cgroup of -G"));
-	if (pause)
-		APPEND(*notes, formatted("the longest pause of a process, as the hooks went in and "
-					 "came out, was %.2f ms",
-					 (double)pause / MILLISECOND));
+	note_pauses(notes, longer_pauses(counts.pauses, run->pauses));
 	if (!has_breakpoints(run) || run->plan.patcher)
 		return;
 	if (counts.leaderless && run->resolver.confined)

@@ -25,7 +25,7 @@ struct run {
 	size_t alive, notes_shown;
 	uint64_t start_at, stop_at, collected_at;
 	uint64_t cpu_before;
-	uint64_t longest_pause; /* for the hooks of other sessions than `session` */
+	struct pauses pauses; /* for the hooks of other sessions than `session` */
 	int signal;
 	bool counting, stopped;
 	bool distorted; /* by what measuring has cost */

@@ -43,7 +43,7 @@ static void end_session(struct picks *picks, struct run *run)
 	if (!picks->session)
 		return;
 	session_stop(picks->session);
-	run->longest_pause = MAX(run->longest_pause, session_status(picks->session).longest_pause);
+	run->pauses = longer_pauses(run->pauses, session_status(picks->session).pauses);
 	gather(picks);
 	close_session(picks);
 }

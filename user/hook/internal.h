@@ -38,7 +38,7 @@ struct hooked {
 	bool started, stopped;
 	pids_t processes; /* the running ones that have been hooked, */
 	pids_t elders;	  /* and all that there were before */
-	uint64_t longest_pause;
+	struct pauses pauses;
 };
 
 /* preload.c: has the command load the runtime, which finds the memory by its descriptor. */

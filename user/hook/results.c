@@ -368,7 +368,7 @@ void hooks_status(const void *self, struct session_status *status)
 	status->reached_limit |= reached_limit(hooked);
 	status->unfollowed += hooked_attaches(hooked) ? LOAD(hooked->memory->unfollowed) : 0;
 	status->overhead += hooked->reader->overhead;
-	status->longest_pause = hooked->longest_pause;
+	status->pauses = hooked->pauses;
 	/* Those that are still there wait behind a record whose writer was killed. */
 	status->lost += LOAD(hooked->memory->lost) + LOAD(hooked->memory->sent) - hooked->read;
 }

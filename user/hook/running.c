@@ -95,7 +95,7 @@ static int hook_process(struct hooked *hooked, struct tracee *tracee)
 
 static void close_tracee(struct hooked *hooked, struct tracee *tracee)
 {
-	hooked->longest_pause = MAX(hooked->longest_pause, tracee->longest_pause);
+	hooked->pauses = longer_pauses(hooked->pauses, tracee->pauses);
 	tracee_close(tracee);
 }
 

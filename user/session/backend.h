@@ -1,6 +1,7 @@
 /* A way of measuring: probes, hooks or a program's own marks. A session drives those it needs. */
 #pragma once
 
+#include "process/pauses.h"
 #include "session/plan.h"
 
 struct stream_reader {
@@ -25,7 +26,7 @@ struct session_status {
 	uint64_t exited, trapped; /* measured processes; the second died of SIGTRAP */
 	uint64_t leaderless;	  /* those that went on without their first thread */
 	uint64_t calls_elsewhere; /* outside -C or -G */
-	uint64_t longest_pause;	  /* of a running process, in ns */
+	struct pauses pauses;
 };
 
 /* What a live display can ask for while the run goes on. */
