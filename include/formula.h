@@ -48,10 +48,18 @@ struct operation {
 	bool is_signed;
 };
 
+/* What alone decides a call's row, so that a row can be remembered without working it out. */
+enum shortcut {
+	SHORTCUT_NONE,
+	SHORTCUT_VALUE, /* of the register that the first operation reads */
+	SHORTCUT_LOG2,	/* of that value */
+};
+
 /* The slots that a run acts on are 0 where it has no such expression. */
 struct formula {
 	__u8 count; /* of slots */
 	__u8 where, label, unit, key;
+	__u8 shortcut;
 	bool kernel;  /* so a pointer may be the kernel's */
 	bool decides; /* it has more than a key */
 	bool late;    /* some of it is known only after the entry */

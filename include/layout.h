@@ -59,6 +59,7 @@ struct settings {
 	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
 	bool tree, probes_branches, paths, budget;
 	bool explains, formulas, shows, per, bounds;
+	bool shortcuts; /* a label is all that expressions give, and all that rows are split by */
 	bool keeps_givens; /* from a call's entry to its exit */
 	bool has_read_value, has_atomics, has_tail_calls;
 };

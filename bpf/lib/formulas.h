@@ -1,7 +1,7 @@
 /* Works out the expressions of a call, and keeps their values until it ends. */
 #pragma once
 
-#include "state.h"
+#include "shortcuts.h"
 
 /* Where the operations that read get their values. */
 struct source {
@@ -139,7 +139,9 @@ static __always_inline void read_site(struct thread *thread, const struct site *
 	/* Read back from a map, it is a number to the verifier. */
 	ONCE(thread->hit.registers) = (__u64)registers;
 	thread->found.exist = thread->found.decides = false;
-	if (site->formula)
+	if (settings.shortcuts)
+		thread->shortcut = 0;
+	if (site->formula && !(settings.shortcuts && take_shortcut(thread, site)))
 		read_entry(thread, site);
 }
 

@@ -69,13 +69,14 @@ GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
 		return plain_row(target);
 	if (settings.splits && (settings.split_on_demand ? only == target : key.parent == NO_ROW))
 		add_labels(thread, &key);
-	return row_of(thread, &key);
+	return remember_row(thread, row_of(thread, &key));
 }
 
 static __always_inline __u32 row_for(const struct thread *thread, __u32 target, __u32 parent)
 {
-	return settings.splits || settings.tree ? find_row(thread, target, parent)
-						: plain_row(target);
+	if (!settings.splits && !settings.tree)
+		return plain_row(target);
+	return shortcut_row(thread) ?: find_row(thread, target, parent);
 }
 
 static __always_inline void change_entered(__u32 row, __s64 change)

@@ -85,6 +85,7 @@ struct thread {
 		span_depth; /* in a tree: that one's row, and the calls that are open around it */
 	struct hit hit;
 	struct findings found, found_at_entry; /* the second while calls are given up */
+	__u64 shortcut; /* this hit's word in `shortcuts`, with or without a row; or 0 */
 	struct bound first, last;
 	struct {
 		struct delays so_far, of_ended;

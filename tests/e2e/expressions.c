@@ -61,6 +61,27 @@ TEST(values_go_with_other_keys_and_with_time_alone)
 }
 UNDER_HOOKS(NULL, values_go_with_other_keys_and_with_time_alone)
 
+/* Where one register decides, only the first call with each of its values is worked out. */
+GUEST_TEST(later_calls_find_the_row_of_their_value)
+{
+	json_object *run = measure("-e time --by size store -- ./given-O2 store");
+
+	assert_int_equal(row_count(run), 7);
+	assert_calls(row_labelled(run, "{'size': 0}"), 10, 10);
+	assert_calls(row_labelled(run, "{'size': 2047}"), 10, 10);
+	run = measure("-e time --by 'log2(size + 1)' store -- ./given-O2 store");
+	assert_int_equal(row_count(run), 6);
+	assert_calls(row_labelled(run, "{'log2(size + 1)': 2048}"), 20, 20);
+	assert_calls(row_labelled(run, "{'log2(size + 1)': 8192}"), 10, 10);
+	run = measure("-e time --by 'log2(size), size & 1' store -- ./given-O2 store");
+	assert_int_equal(row_count(run), 7);
+	run = measure("-e time --by 'log2(size)' store -- ./given-O2 store");
+	assert_calls(row_labelled(run, "{'log2(size)': 0}"), 10, 10);
+	assert_calls(row_labelled(run, "{'log2(size)': 1}"), 10, 10);
+	assert_calls(row_labelled(run, "{'log2(size)': 4096}"), 20, 20);
+}
+UNDER_HOOKS(NULL, later_calls_find_the_row_of_their_value)
+
 TEST(rows_are_bounded_and_the_rest_are_others)
 {
 	json_object *run = measure("-e time --by value negate -- ./given-O2 many 60000");

@@ -117,6 +117,8 @@ static void configure(struct probes *probes)
 	}
 	settings->keeps_givens = settings->formulas && (settings->shows || settings->bounds ||
 							query_is_late(plan->query));
+	settings->shortcuts = settings->splits == 1 << SPLIT_VALUE && !settings->keeps_givens &&
+			      !settings->tree && !settings->spans && !settings->split_on_demand;
 }
 
 static void size_maps(const struct probes *probes)

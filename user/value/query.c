@@ -162,6 +162,23 @@ static void binding_free(struct binding *binding)
 	free(binding->outputs.at);
 }
 
+static enum shortcut shortcut_of(const struct formula *formula)
+{
+	const struct operation *first = &formula->operations[1], *second = first + 1;
+
+	if (!formula->label || formula->where || formula->unit || formula->key || formula->late ||
+	    first->code != OP_REGISTER)
+		return SHORTCUT_NONE;
+	for (int slot = 2; slot < formula->count; slot++)
+		if (formula->operations[slot].code <= OP_TEXT)
+			return SHORTCUT_NONE;
+	/* The third can only be the mixing of the label. */
+	return formula->count == 4 && second[1].b == 2 && !second->constant &&
+			       (second->code == OP_LOG2 || second->code == OP_SIGNED_LOG2)
+		       ? SHORTCUT_LOG2
+		       : SHORTCUT_VALUE;
+}
+
 uint32_t query_bind(struct query *query, struct scope scope, struct flaw *flaw)
 {
 	const struct signature *signature = scope.signature;
@@ -193,6 +210,7 @@ uint32_t query_bind(struct query *query, struct scope scope, struct flaw *flaw)
 	arguments_free(&arguments);
 	for (int slot = 1; slot < formula->count; slot++)
 		formula->late |= formula->operations[slot].phase != PHASE_ENTRY;
+	formula->shortcut = shortcut_of(formula);
 	if (flaw->fatal) {
 		binding_free(&binder.binding);
 		return 0;

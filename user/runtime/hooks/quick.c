@@ -31,13 +31,9 @@ static __attribute__((noinline)) hook_ref find_labelled(struct thread *thread,
 	given_begin(&thread->begun, site->formula);
 	const struct formula *formula = formula_of(&thread->begun);
 
-	if (formula->where || !process.plan.by_value || process.plan.by_caller ||
-	    formula->operations[1].code != OP_REGISTER ||
+	if (!formula->shortcut || process.plan.by_caller ||
 	    formula->operations[1].at == HOOK_STACK_POINTER)
 		return 0;
-	for (uint32_t slot = 2; slot < formula->count; slot++)
-		if (formula->operations[slot].code <= OP_TEXT)
-			return 0;
 	work_out(thread, &thread->begun, PHASE_ENTRY, hit);
 	return row_find(thread, site->target, 0, 0, &thread->begun);
 }
@@ -45,13 +41,10 @@ static __attribute__((noinline)) hook_ref find_labelled(struct thread *thread,
 /* Calls with the same key have the same label: it is the register's value, or its log2. */
 INLINE uint64_t key_of(const struct formula *formula, const struct hit *hit)
 {
-	const struct operation *first = &formula->operations[1], *second = first + 1;
+	const struct operation *first = &formula->operations[1];
 	uint64_t value = cut_field(first, ((const uint64_t *)hit)[first->at % HIT_WORDS]);
 
-	return value && formula->count == 4 && !second->constant &&
-			       (second->code == OP_LOG2 || second->code == OP_SIGNED_LOG2)
-		       ? 64U - __builtin_clzll(value)
-		       : value;
+	return value && formula->shortcut == SHORTCUT_LOG2 ? 64U - __builtin_clzll(value) : value;
 }
 
 INLINE hook_ref labelled_row(struct thread *thread, struct place place)
