@@ -135,7 +135,8 @@ TEST(repeats_stop_at_a_failure_and_keep_what_they_have)
 			 1);
 	assert_contains(err, "stopped after 2 of 5 runs, as the command failed");
 	assert_contains(out, " in 2 runs\n");
-	assert_int_equal(sh("cp /bin/rm once; funcstat stat -r 3 libc:unlinkat -- ./once once"), 1);
+	must("printf '#!/bin/sh\\nrm once' >once; chmod +x once");
+	assert_int_equal(sh("funcstat stat -r 3 libc:write -- ./once"), 1);
 	assert_contains(err, "cannot run ./once: No such file");
 	refuses(2, "needs one after --", "stat -r 2 libc:write");
 }
