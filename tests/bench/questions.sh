@@ -7,12 +7,12 @@ part_values() {
 	printf '\nexpressions:\n'
 	calls=100000 compare sized 1 empty funclatency bpftrace-by default by
 	echo "  with --by / bpftrace's script: $(ratio by bpftrace-by)"
-	rm -f plain split
+	rm -f plain labelled
 	for ((round = 0; round < rounds; round++)); do
 		hooked sized -- "$subject" sized $calls >>plain
-		hooked sized --by 'log2(arg2)' -- "$subject" sized $calls >>split
+		hooked sized --by 'log2(arg2)' -- "$subject" sized $calls >>labelled
 	done
-	echo "--by 'log2(arg2)' adds to a hook, ns: $(added split plain | summary %.0f)"
+	echo "--by 'log2(arg2)' adds to a hook, ns: $(added labelled plain | summary %.0f)"
 	mkdir -p values/bin
 	cp "$subject" "$here/kernel_values.sh" "$(command -v bpftrace)" values/bin
 	GUEST_FILES=values GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" x86-6.12 kernel_values.sh |
@@ -24,16 +24,16 @@ part_values() {
 part_explain() {
 	local round command seconds
 
-	rm -f stat explain stat.* explain.*
+	rm -f stat.* explain.*
 	for ((round = 0; round < rounds * 3; round++)); do
 		for command in stat explain; do
-			funcstat $command -o /dev/null long_work -- "$subject" long_work 3000 >>$command 2>/dev/null
+			funcstat $command -o /dev/null long_work -- "$subject" long_work 3000 >>$command.work 2>/dev/null
 			taskset -c 0 funcstat $command -o /dev/null ping_pong -- "$subject" ping_pong 20 >>$command.switch 2>/dev/null
 		done
 	done
 	printf '\ncalls of %s us that do not block, explain / stat: %s\n' \
-		"$(awk '{ print $1 / 1000 }' stat | summary %.0f | cut -d' ' -f1)" \
-		"$(paste explain stat | awk '{ print $1 / $2 }' | median_within)"
+		"$(awk '{ print $1 / 1000 }' stat.work | summary %.0f | cut -d' ' -f1)" \
+		"$(paste explain.work stat.work | awk '{ print $1 / $2 }' | median_within)"
 	echo "a block and its wake-up, with funcstat on the same CPU, cost ns more: $(added explain.switch stat.switch | awk '{ print $1 / 1000 }' | summary %.0f)"
 	for seconds in 3 30; do
 		/usr/bin/time -o resident -f %M funcstat explain --json -o run -d $seconds handle -- \

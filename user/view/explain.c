@@ -86,10 +86,10 @@ char *explanation_sentence(const struct profile *profile, const struct row *row)
 					      "all.",
 					      format_value(typical_mean, "ns").text)
 				  : xstrdup("A typical call spends none.")
-				  : formatted(
-					    "That is %s a call, and a typical call spends %s.",
-					    format_value(finding.shares[SLOW] * slow_mean, "ns").text,
-					    format_value(finding.shares[TYPICAL] * typical_mean, "ns").text);
+			: formatted(
+				  "That is %s a call, and a typical call spends %s.",
+				  format_value(finding.shares[SLOW] * slow_mean, "ns").text,
+				  format_value(finding.shares[TYPICAL] * typical_mean, "ns").text);
 
 	return formatted("%s spend %s of their time %s. %s", calls,
 			 format_share(finding.shares[SLOW]).text, cause, rest);
