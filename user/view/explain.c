@@ -55,6 +55,20 @@ static char *name_cause(const struct finding *finding)
 		      finding->other, NULL);
 }
 
+static char *contrast(const struct finding *finding, double slow_mean, double typical_mean)
+{
+	double typical = finding->shares[TYPICAL] * typical_mean;
+
+	if (typical >= 0.5)
+		return formatted("That is %s a call, and a typical call spends %s.",
+				 format_value(finding->shares[SLOW] * slow_mean, "ns").text,
+				 format_value(typical, "ns").text);
+	if (finding->state == RUNNING)
+		return formatted("No typical call was seen there, and one takes %s in all.",
+				 format_value(typical_mean, "ns").text);
+	return xstrdup("A typical call spends none.");
+}
+
 char *explanation_sentence(const struct profile *profile, const struct row *row)
 {
 	const struct explanation *explanation = row->explanation;
@@ -78,18 +92,8 @@ char *explanation_sentence(const struct profile *profile, const struct row *row)
 				 "cause that can be told.",
 				 calls, format_value(slow_mean, "ns").text,
 				 format_value(typical_mean, "ns").text);
-	SCOPED char *rest =
-		!typical->sums.calls ? xstrdup("There were no other calls.")
-		: finding.shares[TYPICAL] * typical_mean < 0.5
-			? finding.state == RUNNING
-				  ? formatted("No typical call was seen there, and one takes %s in "
-					      "all.",
-					      format_value(typical_mean, "ns").text)
-				  : xstrdup("A typical call spends none.")
-			: formatted(
-				  "That is %s a call, and a typical call spends %s.",
-				  format_value(finding.shares[SLOW] * slow_mean, "ns").text,
-				  format_value(finding.shares[TYPICAL] * typical_mean, "ns").text);
+	SCOPED char *rest = typical->sums.calls ? contrast(&finding, slow_mean, typical_mean)
+						: xstrdup("There were no other calls.");
 
 	return formatted("%s spend %s of their time %s. %s", calls,
 			 format_share(finding.shares[SLOW]).text, cause, rest);
