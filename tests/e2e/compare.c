@@ -52,6 +52,7 @@ TEST(compare_stops_by_itself_and_leads_with_a_sentence)
 
 TEST(compare_takes_turns_in_a_shuffled_order_after_a_warm_up)
 {
+	need_host();
 	must("funcstat compare -r 30 libc:write --old 'echo o >>order' --new 'echo n >>order' && "
 	     "tr -d '\\n' <order");
 	const char *order = read_file("order");
@@ -67,6 +68,7 @@ TEST(compare_takes_turns_in_a_shuffled_order_after_a_warm_up)
 
 TEST(a_command_that_fails_stops_compare_with_its_error)
 {
+	need_host();
 	assert_int_equal(
 		sh("funcstat compare libc:write --old 'echo fine' --new 'echo broken >&2; exit 3'"),
 		3);

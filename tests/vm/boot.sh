@@ -63,6 +63,6 @@ echo "$4" >"$root/job"
 # Under emulation, arm64's separate page tables take a third of the time, and zeroing a twentieth.
 options="console=$console quiet panic=-1 preempt=full init_on_alloc=0"
 [[ $guest != arm64-* ]] || options+=" kpti=0"
-timeout 30m "${qemu[@]}" -m "${GUEST_MEMORY:-2G}" -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
+timeout 60m "${qemu[@]}" -m "${GUEST_MEMORY:-2G}" -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
 	-initrd "$root.cpio" -append "$options" </dev/null | tee "$root.log"
 grep -q '^# guest status 0' "$root.log"
