@@ -203,7 +203,7 @@ pid_t start_funcstat(const char *arguments, pid_t process)
 		start("funcstat stat --json -o run.json %s -p %d --ready-file ready 2>said",
 		      arguments, process);
 
-	await("test -e ready || ! cat said >&2");
+	await("test -e ready || { cat said >&2; false; }");
 	return funcstat;
 }
 

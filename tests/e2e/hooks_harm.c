@@ -126,7 +126,7 @@ GUEST_TEST(kill_9_leaves_the_command_running_with_dormant_hooks)
 	pid_t funcstat = start("funcstat trace --hook -o rows ./plain:leaf -- sh -c "
 			       "'./plain slowly >calls; ./plain 9 2>said; echo $? >status'");
 
-	await("test -s rows");
+	await("grep -q leaf rows");
 	kill(funcstat, SIGKILL);
 	finish(funcstat);
 	must("touch stop");
