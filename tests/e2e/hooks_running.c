@@ -65,7 +65,7 @@ static int repeats(int usual)
 	return getenv("SOAK") ? 1000 : usual;
 }
 
-ARM64_TEST(hooks_go_into_a_running_process_and_come_out)
+GUEST_TEST(hooks_go_into_a_running_process_and_come_out)
 {
 	for (const char **name = (const char *[]){ "./server", "./server-static", NULL }; *name;
 	     name++) {

@@ -178,8 +178,10 @@ int helper_start(struct helper *helper, struct tracee *tracee)
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, &helper->own_mask);
 	if (tid > 0 && thread_await(helper->tid = (pid_t)tid) >= 0 &&
-	    registers_get(helper->tid, &helper->registers))
+	    registers_get(helper->tid, &helper->registers)) {
+		tracee_write_through(tracee, helper->tid);
 		return 0;
+	}
 	helper_end(helper, NULL);
 	return fail("cannot start a thread in process %d: %s", tracee->pid,
 		    strerror(tid > 0 ? ESRCH : (int)-tid));
@@ -224,6 +226,7 @@ bool helper_end(struct helper *helper, const struct last_call *call)
 		whole = false;
 		status = 0;
 	}
+	tracee_write_through(helper->tracee, 0);
 	take_stub_away(helper);
 	sigprocmask(SIG_SETMASK, &helper->own_mask, NULL);
 	return whole;

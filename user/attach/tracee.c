@@ -53,7 +53,20 @@ bool tracee_read(const struct tracee *tracee, uint64_t address, void *into, size
 
 bool tracee_write(const struct tracee *tracee, uint64_t address, const void *from, size_t size)
 {
-	return pwrite(tracee->memory, from, size, (off_t)address) == (ssize_t)size;
+	int memory = tracee->writer ? tracee->writers_memory : tracee->memory;
+
+	return pwrite(memory, from, size, (off_t)address) == (ssize_t)size;
+}
+
+void tracee_write_through(struct tracee *tracee, pid_t tid)
+{
+	SCOPED char *path = formatted("/proc/%d/mem", tid);
+
+	if (tracee->writer)
+		close(tracee->writers_memory);
+	tracee->writer = tid;
+	if (tid)
+		tracee->writers_memory = open(path, O_WRONLY | O_CLOEXEC);
 }
 
 /* The status of funcstat's own command is for whoever has started it. */

@@ -24,6 +24,8 @@ struct tracee {
 	pid_t pid;
 	int memory;
 	ARRAY(struct traced_thread) threads; /* those that are held */
+	pid_t writer; /* the thread that writes go through, or 0 for the first */
+	int writers_memory;
 	uint64_t held_since;
 	bool partly; /* some of its threads are left to run */
 	struct pauses pauses;
@@ -41,6 +43,8 @@ void tracee_close(struct tracee *tracee);
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *into, size_t size);
 bool tracee_write(const struct tracee *tracee, uint64_t address, const void *from, size_t size);
+/* With CONFIG_PROC_MEM_FORCE_PTRACE, code can be written only through a thread that is traced. */
+void tracee_write_through(struct tracee *tracee, pid_t tid);
 
 /* Waits for a traced thread to stop, and gives its status. */
 int thread_await(pid_t tid);
