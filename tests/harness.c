@@ -1,7 +1,6 @@
 #include "harness.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 static struct CMUnitTest tests[512];
 static const char *places[512];
@@ -39,18 +38,6 @@ uint64_t next_random(uint64_t *seed)
 	return z ^ z >> 31;
 }
 
-/* `share` is "I/N". The name decides, as architectures differ in the tests that they have. */
-static bool is_in_share(const char *name, const char *share)
-{
-	char *slash;
-	unsigned long mine = strtoul(share, &slash, 10), sum = 0;
-
-	while (*name)
-		sum += (unsigned char)*name++;
-	return sum % strtoul(slash + 1, NULL, 10) == mine;
-}
-
-/* Usage: [GLOB [PLACES [SHARE]]]. It runs the tests for those places, and that share of others. */
 int main(int argc, char **argv)
 {
 	size_t chosen = 0;
@@ -59,8 +46,7 @@ int main(int argc, char **argv)
 	cmocka_set_message_output(CM_OUTPUT_TAP);
 	for (size_t i = 0; i < count; i++)
 		if ((argc < 2 || !fnmatch(argv[1], tests[i].name, FNM_EXTMATCH)) &&
-		    (argc < 3 || (places[i] && strstr(argv[2], places[i])) ||
-		     (argc > 3 && is_in_share(tests[i].name, argv[3]))))
+		    (argc < 3 || (places[i] && strstr(argv[2], places[i]))))
 			tests[chosen++] = tests[i];
 	return _cmocka_run_group_tests("funcstat", tests, chosen, NULL, NULL);
 }

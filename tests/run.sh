@@ -9,18 +9,12 @@ cache=$(realpath -m "$2")
 logs=$build/logs
 shift 2
 
-declare -A turns=()
-for place in "$@"; do
-	[[ $place == unit || $place == host ]] || turns[$place]=${#turns[@]}
-done
-
 run_in() {
 	local sudo=() only=${ONLY:-*} needs=
 
 	[[ $EUID == 0 ]] || sudo=(sudo)
-	[[ -n ${ONLY:-} || ${ALL:-spread} != spread ]] || needs=guest
+	[[ -n ${ALL:-}${ONLY:-} ]] || needs=guest
 	[[ -z $needs || $1 != arm64-* ]] || needs+=,arm64
-	[[ -z $needs || ${ALL:-} != spread ]] || needs+=" ${turns[$1]:-0}/${#turns[@]}"
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
 	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$cache/prometheus/usr/bin:$PATH:/usr/sbin" \

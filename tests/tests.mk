@@ -1,5 +1,5 @@
-# make test     the tests: here, and in each guest those that need it. ALL=1 runs all everywhere,
-#               and ALL=spread each of the others in one guest. ONLY=GLOB and PLACES=... pick some
+# make test     the tests: here, and in each guest those that need it. ALL=1 runs all everywhere;
+#               ONLY=GLOB and PLACES=... pick some
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
