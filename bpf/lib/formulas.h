@@ -26,16 +26,19 @@ static __always_inline bool read_bytes(const struct source *source, void *to, __
 static __always_inline bool read_text(const struct source *source, struct given *given,
 				      const struct operation *operation, __u64 from, __u64 *b)
 {
-	__u64 at = operation->at, size = operation->size, most = *b;
+	__u64 at = operation->at, last = operation->size - 1ULL, size, most = *b;
 	char *to;
 
-	asm volatile("" : "+r"(at), "+r"(size));
-	if (at > TEXT_POOL || size > LARGEST_TEXT || !size)
+	/* The verifier has to see the checks on the very registers that are used. */
+	asm volatile("" : "+r"(at), "+r"(last));
+	if (at > TEXT_POOL || last >= LARGEST_TEXT)
 		return false;
+	asm volatile("" : "+r"(last));
+	size = last + 1;
 	to = given->texts + at;
 	/* A read that fails fills its buffer with zeros. */
 	bpf_probe_read_kernel(to, size, NULL);
-	most = most < size - 1 ? most : size - 1;
+	most = most < last ? most : last;
 	asm volatile("" : "+r"(most));
 	most %= LARGEST_TEXT;
 	/* One with a length and no NUL may end where its page does. */

@@ -68,11 +68,11 @@ TEST(debuginfod_is_asked_only_if_the_environment_names_it)
 	need_program("debuginfod-find");
 	const char *id = string(measure("-e time real_name -- ./names"), "targets/0/build_id");
 
-	must("cp names-stripped bare; mkdir -p server/buildid/%s; cp names.debug "
-	     "server/buildid/%s/debuginfo",
+	must("cp names-stripped bare; mkdir -p served/buildid/%s; cp names.debug "
+	     "served/buildid/%s/debuginfo",
 	     id, id);
 	refuses(1, "DEBUGINFOD_URLS", "list ./bare:real_name");
-	must("DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_URLS=file://$PWD/server "
+	must("DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_URLS=file://$PWD/served "
 	     "funcstat stat --json -e time real_name -- ./bare");
 	assert_calls(row(parse_report(out), "real_name"), 10, 10);
 }
