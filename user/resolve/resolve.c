@@ -32,7 +32,8 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 					 function->name));
 		APPEND(*targets, target);
 	}
-	resolver_note_sharers(resolver, targets->at + first, targets->count - first);
+	if (targets->count > first)
+		resolver_note_sharers(resolver, targets->at + first, targets->count - first);
 	return resolver_add_inlined(resolver, found, targets, first);
 }
 
