@@ -29,11 +29,12 @@ static __always_inline bool read_text(const struct source *source, struct given 
 	__u64 at = operation->at, last = operation->size - 1ULL, size, most = *b;
 	char *to;
 
-	/* The verifier has to see the checks on the very registers that are used. */
-	asm volatile("" : "+r"(at), "+r"(last));
-	if (at > TEXT_POOL || last >= LARGEST_TEXT)
+	if (at >= TEXT_POOL || last >= LARGEST_TEXT)
 		return false;
-	asm volatile("" : "+r"(last));
+	/* A compiler may check one copy and use another, so the verifier gets masks as well. */
+	asm volatile("" : "+r"(at), "+r"(last));
+	at %= TEXT_POOL;
+	last %= LARGEST_TEXT;
 	size = last + 1;
 	to = given->texts + at;
 	/* A read that fails fills its buffer with zeros. */
