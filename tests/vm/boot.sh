@@ -60,9 +60,8 @@ add_needed "$root"/bin/*
 echo "$4" >"$root/job"
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$root.cpio"
 
-# Under emulation, arm64's separate page tables take a third of the time, and zeroing a twentieth.
-options="console=$console quiet panic=-1 preempt=full init_on_alloc=0"
-[[ $guest != arm64-* ]] || options+=" kpti=0"
+# Under emulation, mitigations take up to a third of the time, and zeroing a twentieth.
+options="console=$console quiet panic=-1 preempt=full init_on_alloc=0 mitigations=off kpti=0"
 timeout 60m "${qemu[@]}" -m "${GUEST_MEMORY:-2G}" -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
 	-initrd "$root.cpio" -append "$options" </dev/null | tee "$root.log"
 grep -q '^# guest status 0' "$root.log"
