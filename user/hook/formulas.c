@@ -11,7 +11,7 @@
 static int word_of(unsigned dwarf)
 {
 #ifdef __x86_64__
-	static const int words[] = { 9, 8, 7, -1, 1, 0, -1, -1, 2, 3, 4, 5 };
+	static const int words[] = { 8, 7, 10, -1, 1, 0, -1, -1, 2, 3, 4, 5 };
 #else
 	static const int words[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8 };
 #endif

@@ -1,5 +1,6 @@
 #include "patch/emit.h"
 
+#include "binary/cfi.h"
 #include "patch/unwind_table.h"
 
 #define BRANCH 0x14000000U
@@ -30,6 +31,7 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 
 	add_word(code, 0xa9be7bf0); /* stp x16, x30, [sp, -32]! */
 	unwind_depth(emitter, FRAME);
+	unwind_kept(emitter, DWARF_RETURN, FRAME - 8);
 	add_word(code, 0xa90147e0 | (jump ? jump->guard.base
 					  : ZERO_REGISTER)); /* stp xN, x17, [sp, 16] */
 	add_word(code, 0x52800010 | (site & 0xffff) << 5);   /* movz w16, */
@@ -39,9 +41,12 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 	add_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 |
 			       17);		 /* x17, the first page */
 	add_word(code, 0xf9400231 | gate << 10); /* ldr x17, [x17, gate * 8] */
+	add_word(code, 0xb4000051);		 /* cbz x17, past the call */
 	add_word(code, 0xd63f0220);		 /* blr x17 */
+	add_word(code, 0xf9400ff1);		 /* ldr x17, [sp, 24] */
 	add_word(code, 0xa8c27bf0);		 /* ldp x16, x30, [sp], 32 */
 	unwind_depth(emitter, 0);
+	unwind_kept(emitter, DWARF_RETURN, 0);
 }
 
 int emit_copy(struct emitter *emitter, const struct insn *insn)

@@ -5,6 +5,7 @@
 
 enum {
 	RED_ZONE = 128,
+	DWARF_RCX = 2,
 	JUMP = 0xe9,
 	SHORT_JUMP = 0xeb,
 	INDIRECT = 0xff, /* and then the middle bits of the next byte say which: */
@@ -51,6 +52,21 @@ static void move_stack(struct emitter *emitter, int32_t change)
 	add_word(&emitter->code, change);
 }
 
+/* Unless it is closed. Only rcx can be tested with no change to the flags. */
+static void call_gate(struct emitter *emitter, enum hook_gate gate, unsigned depth)
+{
+	ADD_BYTES(&emitter->code, 0x51); /* push %rcx */
+	unwind_depth(emitter, depth + 8);
+	unwind_kept(emitter, DWARF_RCX, depth + 8);
+	ADD_BYTES(&emitter->code, 0x48, 0x8b, 0x0d); /* mov gate(%rip), %rcx */
+	add_word(&emitter->code, gate * sizeof(uint64_t) - (emitter->code.count + 4));
+	ADD_BYTES(&emitter->code, 0xe3, 2);	   /* jrcxz past the call */
+	ADD_BYTES(&emitter->code, INDIRECT, 0xd1); /* call *%rcx */
+	ADD_BYTES(&emitter->code, 0x59);	   /* pop %rcx */
+	unwind_depth(emitter, depth);
+	unwind_kept(emitter, DWARF_RCX, 0);
+}
+
 void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
 {
 	move_stack(emitter, jump ? -RED_ZONE : -RED_ZONE - 8);
@@ -65,8 +81,7 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 	ADD_BYTES(&emitter->code, 0x68); /* push $site */
 	add_word(&emitter->code, site);
 	unwind_depth(emitter, RED_ZONE + 16);
-	ADD_BYTES(&emitter->code, INDIRECT, 0x15); /* call *gate(%rip) */
-	add_word(&emitter->code, gate * sizeof(uint64_t) - (emitter->code.count + 4));
+	call_gate(emitter, gate, RED_ZONE + 16);
 	move_stack(emitter, RED_ZONE + 16);
 	unwind_depth(emitter, 0);
 }

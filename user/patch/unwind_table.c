@@ -11,8 +11,7 @@
  */
 enum {
 	AS_SIGNAL = CALL_PUSHES == 0,
-	RETURN_COLUMN = CALL_PUSHES > 0 ? DWARF_RETURN : 96,
-	LINK_BELOW_BASE = 24
+	RETURN_COLUMN = CALL_PUSHES > 0 ? DWARF_RETURN : 96
 };
 
 static void advance(struct emitter *emitter)
@@ -41,10 +40,15 @@ void unwind_depth(struct emitter *emitter, unsigned bytes)
 {
 	advance(emitter);
 	ADD_BYTES(&emitter->rules, DW_CFA_def_cfa_offset, bytes | 0x80, bytes >> 7);
-	if (CALL_PUSHES == 0 && bytes)
-		ADD_BYTES(&emitter->rules, DW_CFA_offset | DWARF_RETURN, LINK_BELOW_BASE);
-	else if (CALL_PUSHES == 0)
-		ADD_BYTES(&emitter->rules, DW_CFA_same_value, DWARF_RETURN);
+}
+
+void unwind_kept(struct emitter *emitter, unsigned dwarf, unsigned depth)
+{
+	advance(emitter);
+	if (depth)
+		ADD_BYTES(&emitter->rules, DW_CFA_offset | dwarf, depth | 0x80, depth >> 7);
+	else
+		ADD_BYTES(&emitter->rules, DW_CFA_same_value, dwarf);
 }
 
 static void align(bytes_t *bytes)

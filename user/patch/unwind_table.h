@@ -10,5 +10,7 @@
 void unwind_origin(struct emitter *emitter, uint64_t address);
 /* From here on, the stack pointer is so far below the program's. */
 void unwind_depth(struct emitter *emitter, unsigned bytes);
+/* A register's value is that far below the program's stack pointer, or with 0 in it again. */
+void unwind_kept(struct emitter *emitter, unsigned dwarf, unsigned depth);
 /* Puts the table after the code, and gives its place. */
 size_t unwind_finish(struct emitter *emitter);

@@ -1,7 +1,7 @@
 /*
- * A gate keeps what C code may change, in the order of struct hit. Two of them read the clock, as
- * near to the measured call as can be. The empty functions after them have the hooks that funcstat
- * writes into trampolines, so that their cost can be measured.
+ * A gate keeps what C code may change and the trampoline has not kept, in the order of struct hit.
+ * Two of them read the clock, as near to the measured call as can be. The empty functions after
+ * them have the hooks that funcstat writes into trampolines, so that their cost can be measured.
  *
  * A function that tail calls lead to, such as free(), is mostly called in other ways. Its gates let
  * a hit pass, and only count it, unless a measured call has ever jumped at that stack pointer.
@@ -40,11 +40,6 @@
 	endbr64
 	keep rax
 	keep rdx
-	keep rcx
-	.endm
-
-	.macro pass
-	endbr64
 	.endm
 
 	.macro take_reading
@@ -85,15 +80,14 @@
 	mov %edx, 4(%rcx)
 	.endm
 
-	.macro restore_three
-	restore rcx
+	.macro restore_two
 	restore rdx
 	restore rax
 	.endm
 
 	/* Without the fence a call would begin in the shadow of the reading, and seem 10 ns shorter. */
 	.macro depart fenced=0
-	restore_three
+	restore_two
 	.if \fenced
 	lfence
 	.endif
@@ -128,12 +122,12 @@
 	.cfi_remember_state
 	add $0x7f, %al
 	sahf
-	restore_three
+	restore_two
 	ret
 1:	.cfi_restore_state
 	add $0x7f, %al
 	sahf
-	restore_three
+	restore_two
 	jmp *gates + 8 * \gate(%rip)
 	.cfi_endproc
 	.endm
@@ -143,7 +137,11 @@
 	.cfi_adjust_cfa_offset 136
 	push $\site
 	.cfi_adjust_cfa_offset 8
-	call *gates + 8 * \gate(%rip)
+	keep rcx
+	mov gates + 8 * \gate(%rip), %rcx
+	jrcxz 1f
+	call *%rcx
+1:	restore rcx
 	lea 144(%rsp), %rsp
 	.cfi_adjust_cfa_offset -144
 	.endm
@@ -184,11 +182,6 @@
 	keep x0, x1, 0
 	.endm
 
-	.macro pass
-	hint 34
-	ldr x17, [sp, 24]
-	.endm
-
 	.macro take_reading
 	isb
 	mrs x1, cntvct_el0
@@ -209,7 +202,6 @@
 	msr nzcv, x1
 	others restore
 	ldr x30, [sp, 144]
-	ldr x17, [sp, 184]
 	.endm
 
 	.macro store_reading
@@ -269,7 +261,6 @@
 	str x0, [x1]
 	.cfi_remember_state
 	pop_two
-	ldr x17, [sp, 24]
 	ret
 1:	.cfi_restore_state
 	pop_two
@@ -303,7 +294,9 @@
 	movk w16, 0, lsl 16
 	adrp x17, gates
 	ldr x17, [x17, :lo12:gates + 8 * \gate]
+	cbz x17, 1f
 	blr x17
+1:	ldr x17, [sp, 24]
 	pop_link
 	.endm
 
@@ -342,11 +335,6 @@
 
 	function exit_after_jump_gate
 	pass_or 2
-
-	function closed_gate
-	pass
-	ret
-	.cfi_endproc
 
 	function own_empty
 	hook 0, 1

@@ -25,8 +25,8 @@ enum {
 /* The program's registers, as a trampoline and then the gate have pushed them. */
 struct hit {
 #ifdef __x86_64__
-	uint64_t first, second, r8, r9, r10, r11, flags, rcx, third, rax, trampoline;
-	uint64_t site, destination;
+	uint64_t first, second, r8, r9, r10, r11, flags, third, rax, trampoline;
+	uint64_t rcx, site, destination;
 	char red_zone[128];
 #else
 	uint64_t first, second, third, others[13], x18, flags, trampoline, site;
@@ -176,8 +176,7 @@ INLINE uint32_t spread_bits(uint64_t key, int bits)
 }
 
 /* gate.S */
-void plain_gate(void), entry_gate(void), careful_entry_gate(void), exit_gate(void),
-	closed_gate(void);
+void plain_gate(void), entry_gate(void), careful_entry_gate(void), exit_gate(void);
 void plain_after_jump_gate(void), exit_after_jump_gate(void);
 extern void (*gates[HOOK_GATES])(void);
 void own_empty(void), own_nesting(void), own_idling(void), own_passing(void);
@@ -228,7 +227,7 @@ void process_name_caller(struct hook_row *row);
 char *trampolines_map(const struct hook_object *object, uint64_t base, enum hook_failure *failure);
 /* Has all of them take the gate that reads no clock. */
 void trampolines_avoid_clock(void);
-/* Has those of a site take the gate that does nothing. */
+/* Has those of a site call no gate. */
 void trampolines_close(const struct hook_site *site);
 
 /* The start of glibc's struct dl_find_object. */

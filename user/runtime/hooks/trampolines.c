@@ -88,7 +88,7 @@ void trampolines_close(const struct hook_site *site)
 	void (**own)(void) = (void (**)(void))process.trampolines[site->object];
 
 	for (int i = 0; own && !(site->flags & SITE_CALIBRATION) && i < GATE_SERVICE; i++)
-		STORE(own[i], closed_gate);
+		STORE(own[i], NULL);
 }
 
 bool trampolines_find(uint64_t address, struct found_object *found)
