@@ -27,7 +27,7 @@ static size_t started_count;
 		va_start(arguments, format);                                                       \
 		assert_true(vasprintf(&result, format, arguments) >= 0);                           \
 		va_end(arguments);                                                                 \
-		result;                                                                            \
+		keep_text(result);                                                                 \
 	})
 
 char *text(const char *format, ...)
@@ -54,6 +54,7 @@ char *read_file(const char *path)
 	bool empty = getdelim(&content, &size, '\0', file) < 0;
 
 	fclose(file);
+	keep_text(content);
 	return empty ? "" : content;
 }
 
@@ -158,7 +159,7 @@ bool has(const char *feature)
 
 	if (!report) {
 		sh("funcstat doctor");
-		report = out;
+		report = strdup(out);
 	}
 	return strstr(report, text("\n%-14sok", feature));
 }
@@ -230,7 +231,7 @@ json_object *json_of(const char *json)
 
 	assert_non_null(parsed);
 	free(copy);
-	return parsed;
+	return keep_json(parsed);
 }
 
 json_object *row_labelled(json_object *report, const char *labels)
@@ -276,6 +277,7 @@ int after_each(void **state)
 		if (pid && !kill(-pid, SIGKILL))
 			finish(pid);
 	}
+	forget_since(NULL);
 	return chdir("/") || nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -307,7 +309,7 @@ static bool runs_early(const char *name)
 
 size_t assert_same_calls(json_object *by_hooks, json_object *by_probes)
 {
-	json_object *known = json_object_new_object(), *theirs;
+	json_object *known = keep_json(json_object_new_object()), *theirs;
 	size_t called = 0;
 
 	for (size_t i = 0; i < row_count(by_probes); i++) {

@@ -14,7 +14,13 @@
 /* Of the last command. */
 extern char *out, *err;
 
-/* These take shell commands. What they return lasts until the program ends. */
+/* Texts and JSON last until the test ends. A long loop lets go of those of each turn. */
+char *keep_text(char *text);
+json_object *keep_json(json_object *json);
+struct kept *kept_so_far(void);
+void forget_since(struct kept *mark);
+
+/* These take shell commands. */
 FORMAT int sh(const char *format, ...);
 FORMAT void must(const char *format, ...);
 FORMAT pid_t start(const char *format, ...);

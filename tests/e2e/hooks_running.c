@@ -113,11 +113,13 @@ ARM64_TEST(hooks_come_and_go_while_threads_spin_and_take_signals)
 	pid_t server = start_server("./server busy");
 
 	for (int i = 0; i < repeats(getenv("FUNCSTAT_GUEST") ? 6 : 48); i++) {
+		struct kept *mark = kept_so_far();
 		json_object *run = measure("--hook %s -n 200 %s -p %d", i % 2 ? "--tree" : "",
 					   i % 3 ? HOT : "windowed libc:*sleep", server);
 
 		assert_true(row_count(run) > 0);
 		assert_true(ask(server));
+		forget_since(mark);
 	}
 	/* Only a room that a sleeping handler returns to is kept. */
 	must("grep -c -e '---s.*/dev/zero' /proc/%d/maps", server);
@@ -337,10 +339,13 @@ ARM64_TEST(hooks_take_a_harmless_filter_and_say_when_one_stops_them)
 static void come_and_go(const char *targets, pid_t server, pid_t load)
 {
 	for (int i = 0; i < repeats(12); i++) {
+		struct kept *mark = kept_so_far();
+
 		measure("--hook --inherit -d 20ms %s -p %d", targets, server);
 		assert_lacks(err, "missing");
 		assert_lacks(err, "idle hooks");
 		assert_int_equal(waitpid(load, NULL, WNOHANG), 0);
+		forget_since(mark);
 	}
 	fclose(fopen("enough", "w"));
 	assert_int_equal(finish(load), 0);

@@ -41,7 +41,7 @@ static json_object *parse(const char *json, size_t length)
 
 json_object *parse_lines(const char *lines)
 {
-	json_object *values = json_object_new_array();
+	json_object *values = keep_json(json_object_new_array());
 
 	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
 		json_object_array_add(values, parse(lines, end - lines));
@@ -70,7 +70,7 @@ static void check_event(json_object *event, int64_t measured)
 
 json_object *parse_report(const char *json)
 {
-	json_object *report = parse(json, strlen(json));
+	json_object *report = keep_json(parse(json, strlen(json)));
 
 	assert_int_equal(number(report, "schema"), 1);
 	for (size_t i = 0; i < row_count(report); i++) {
