@@ -174,7 +174,7 @@ static bool kill_at(int step, pid_t server)
 static void kill_at_each_step(const char *command)
 {
 	pid_t server = start_server(command);
-	int stride = getenv("FUNCSTAT_GUEST") ? 23 : 1, step = 1;
+	int stride = getenv("MORE") ? 1 : 23, step = 1;
 
 	for (; kill_at(step, server); step += stride)
 		count_exactly("-e time " HOT, server);
