@@ -261,6 +261,32 @@ ARM64_TEST(hooks_follow_children_only_with_inherit_and_leave_them_clean)
 	}
 }
 
+/* Gives false if no fork fell into that time. */
+static bool children_stay_whole(bool while_attaching)
+{
+	must("rm -f now enough; %s", while_attaching ? "touch now" : "");
+	pid_t server = start_server("./server forking"),
+	      funcstat = start_funcstat("--hook 'libc:*'", server);
+
+	must("touch now");
+	stop_funcstat(funcstat);
+	must("touch enough");
+	measure("--hook --inherit -d 1ms 'libc:*' -p %d", server);
+	assert_lacks(err, "missing");
+	kill(-server, SIGKILL);
+	finish(server);
+	return *read_file("ids");
+}
+
+TEST(children_that_are_forked_while_pages_move_can_be_hooked_again)
+{
+	need_host();
+	for (int tries = 0, forked = 0; forked < 4; tries++) {
+		assert_in_range(tries, 0, 50);
+		forked += children_stay_whole(forked % 2);
+	}
+}
+
 ARM64_TEST(hooks_reach_into_a_container)
 {
 	must("mkdir -p root/proc && cp server-static root/app");

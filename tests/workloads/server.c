@@ -17,6 +17,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -26,7 +27,8 @@ enum {
 	CALLS = 100,
 	MOST_CODE = 16,
 	SPINNERS = 2,
-	MOST_FRAMES = 64
+	MOST_FRAMES = 64,
+	MOST_CHILDREN = 100
 };
 
 static struct {
@@ -194,6 +196,23 @@ static void *call_when_asked(void *unused)
 	return unused;
 }
 
+/* Forks while there is a third thread, which is funcstat's, from the file "now" to "enough". */
+static void *fork_during_errands(void *unused)
+{
+	struct stat tasks;
+
+	for (int children = 0; children < MOST_CHILDREN && access("enough", F_OK);) {
+		if (stat("/proc/self/task", &tasks) || tasks.st_nlink <= 2 + 2 ||
+		    access("now", F_OK))
+			continue;
+		if (!fork())
+			for (;;)
+				pause();
+		dprintf(STDERR_FILENO, "%d\n", ++children);
+	}
+	return unused;
+}
+
 static void start_thread(void *(*work)(void *), long argument)
 {
 	assert(!pthread_create(&threads[thread_count++], NULL, work, (void *)argument));
@@ -235,6 +254,8 @@ static void prepare(const char *mode)
 		start_thread(wait_in, 4);
 	if (!strcmp(mode, "paired"))
 		start_thread(call_when_asked, 0);
+	if (!strcmp(mode, "forking"))
+		start_thread(fork_during_errands, 0);
 	if (!strcmp(mode, "deadly"))
 		forbid(SYS_mremap, SECCOMP_RET_KILL_PROCESS);
 	if (!strcmp(mode, "refusing"))

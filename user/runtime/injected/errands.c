@@ -144,24 +144,31 @@ static void close_counters(struct room *room)
 	room->counters_closed = true;
 }
 
+/* Another thread can fork after any step, and the child goes on from what the record says. */
+static void restore_pages(const struct hook_object *object, struct room_object *own)
+{
+	uint64_t parked = own->parked;
+
+	for (; own->base && own->parked_count; own->parked_count--) {
+		uint64_t last = own->parked_count - 1;
+
+		if (is_as_in_file(object, own, last))
+			move_page(parked + last * process.plan.page,
+				  place_of_page(object, own, last), MREMAP_DONTUNMAP);
+	}
+	if (!parked)
+		return;
+	/* What a child is left with must not look like a second copy of the file. */
+	map_memory(parked, own->parked_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		   -1);
+	own->parked = own->parked_count = 0;
+	SYS(munmap, (long)parked, (long)own->parked_size);
+}
+
 static void withdraw(struct room *room)
 {
-	for (uint32_t i = 0; i < process.plan.objects; i++) {
-		const struct hook_object *object = &process.hooks->objects[i];
-		struct room_object *own = &room->objects[i];
-		uint64_t parked = own->parked;
-
-		while (own->base && own->parked_count) {
-			uint64_t last = --own->parked_count;
-
-			if (is_as_in_file(object, own, last))
-				move_page(parked + last * process.plan.page,
-					  place_of_page(object, own, last), MREMAP_DONTUNMAP);
-		}
-		own->parked = own->parked_count = 0;
-		if (parked)
-			SYS(munmap, (long)parked, (long)own->parked_size);
-	}
+	for (uint32_t i = 0; i < process.plan.objects; i++)
+		restore_pages(&process.hooks->objects[i], &room->objects[i]);
 	close_counters(room);
 	room->withdrawn = true;
 }
