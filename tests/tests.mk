@@ -200,7 +200,7 @@ NEWEST = $(lastword $(shell ls /usr/bin | grep -Ex 'clang-[0-9]+' | sort -V))
 newest-clang: e2e-programs guest-files
 	$(MAKE) $(OUT)/newest/funcstat OUT=$(OUT)/newest CC=$(NEWEST) CLANG=$(NEWEST)
 	cp -r $(OUT)/e2e $(W) $(OUT)/newest
-	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes*|each_option_loads*)' \
+	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes|each_option_loads*)' \
 		tests/run.sh $(OUT)/newest $(CACHE) $(firstword $(GUESTS))
 
 soak: e2e-programs stage guest-files

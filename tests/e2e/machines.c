@@ -42,6 +42,15 @@ TEST(verify_fails_when_a_reading_is_wrong)
 	assert_contains(out, " 3 failed, ");
 }
 
+TEST(verify_passes_on_a_busy_cpu)
+{
+	need_host();
+	for (int i = 0; i < 2; i++)
+		start("taskset -c 0 sh -c 'while :; do :; done'");
+	for (int i = 0; i < 3; i++)
+		must("taskset -c 0 funcstat doctor --verify");
+}
+
 TEST(verify_needs_no_root_for_hooks_and_regions)
 {
 	need_host();

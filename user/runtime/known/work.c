@@ -32,9 +32,13 @@ static long now(void)
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-KNOWN void known_time(void)
+/* Each call sleeps for another share. Equal calls on a busy CPU would all be preempted alike. */
+KNOWN void known_time(int call)
 {
-	for (long end = now() + KNOWN_NS; now() < end;)
+	long end = now() + KNOWN_NS;
+
+	nanosleep(&(struct timespec){ .tv_nsec = (long)KNOWN_NS * call / KNOWN_CALLS }, NULL);
+	while (now() < end)
 		;
 }
 
@@ -107,7 +111,7 @@ int main(void)
 		char *pages = fresh_pages();
 
 		PASS(known_faults, pages);
-		PASS(known_time);
+		PASS(known_time, call);
 		PASS(known_loop);
 		PASS(known_branches);
 		flush_lines();
