@@ -287,6 +287,19 @@ TEST(children_that_are_forked_while_pages_move_can_be_hooked_again)
 	}
 }
 
+TEST(children_that_end_while_they_are_hooked_are_not_complained_of)
+{
+	need_host();
+	for (int i = 0; i < 4; i++) {
+		pid_t server = start_server("taskset -c 0 ./server leaving");
+
+		must("taskset -c 0 funcstat stat --hook --inherit -d 1ms 'libc:*' -p %d", server);
+		assert_lacks(err, "missing");
+		assert_lacks(err, "idle hooks");
+		end_server(server);
+	}
+}
+
 ARM64_TEST(hooks_reach_into_a_container)
 {
 	must("mkdir -p root/proc && cp server-static root/app");

@@ -9,6 +9,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -213,6 +214,19 @@ static void *fork_during_errands(void *unused)
 	return unused;
 }
 
+/* A child that ends some time after funcstat's thread has appeared in it. */
+static void leave_during_errand(int delay_us)
+{
+	struct stat tasks;
+
+	while (!stat("/proc/self/task", &tasks) && tasks.st_nlink <= 2 + 1)
+		usleep(500);
+	usleep(delay_us);
+	/* The thread that the exit kills then gets the CPU first. */
+	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){});
+	_exit(0);
+}
+
 static void start_thread(void *(*work)(void *), long argument)
 {
 	assert(!pthread_create(&threads[thread_count++], NULL, work, (void *)argument));
@@ -256,6 +270,9 @@ static void prepare(const char *mode)
 		start_thread(call_when_asked, 0);
 	if (!strcmp(mode, "forking"))
 		start_thread(fork_during_errands, 0);
+	for (int i = 0; !strcmp(mode, "leaving") && i < MOST_CHILDREN / 2; i++)
+		if (!fork())
+			leave_during_errand(i * 40);
 	if (!strcmp(mode, "deadly"))
 		forbid(SYS_mremap, SECCOMP_RET_KILL_PROCESS);
 	if (!strcmp(mode, "refusing"))

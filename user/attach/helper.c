@@ -183,6 +183,8 @@ int helper_start(struct helper *helper, struct tracee *tracee)
 		return 0;
 	}
 	helper_end(helper, NULL);
+	if (tid > 0 || tid == -ESRCH)
+		tracee_await_end(tracee);
 	return fail("cannot start a thread in process %d: %s", tracee->pid,
 		    strerror(tid > 0 ? ESRCH : (int)-tid));
 }

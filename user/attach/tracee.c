@@ -51,6 +51,15 @@ bool tracee_read(const struct tracee *tracee, uint64_t address, void *into, size
 	return pread(tracee->memory, into, size, (off_t)address) == (ssize_t)size;
 }
 
+void tracee_await_end(const struct tracee *tracee)
+{
+	uint64_t deadline = now_ns() + 50ULL * PATIENCE;
+
+	/* Reading address 0 fails while there is a memory, and then gives nothing. */
+	while (pread(tracee->memory, &(char){ 0 }, 1, 0) && now_ns() < deadline)
+		usleep(1000);
+}
+
 bool tracee_write(const struct tracee *tracee, uint64_t address, const void *from, size_t size)
 {
 	int memory = tracee->writer ? tracee->writers_memory : tracee->memory;

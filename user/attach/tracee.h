@@ -40,6 +40,8 @@ int tracee_stop(struct tracee *tracee, pid_t tid);
 
 void tracee_resume(struct tracee *tracee);
 void tracee_close(struct tracee *tracee);
+/* An exit or an exec kills the other threads first. This waits until the memory has gone too. */
+void tracee_await_end(const struct tracee *tracee);
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *into, size_t size);
 bool tracee_write(const struct tracee *tracee, uint64_t address, const void *from, size_t size);

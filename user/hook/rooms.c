@@ -111,9 +111,9 @@ static int report_joining(pid_t pid, const struct room *room, int error)
 	if (error || room->error)
 		return fail("cannot load the hooks into process %d: %s. " WAY_TO_PROBES, pid,
 			    strerror(error ?: room->error));
-	return room->joined ? 0
-			    : fail("cannot hook process %d: %s", pid,
-				   hook_failure_text(room->failure ?: FAILED_CHANGED));
+	return room->joined
+		       ? 0
+		       : fail("cannot hook process %d: %s", pid, hook_failure_text(room->failure));
 }
 
 int room_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
@@ -139,8 +139,12 @@ int room_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *addr
 				  hand_over,   &handover };
 
 	helper_end(&helper, error ? NULL : &join);
-	if (!error && !tracee_read(tracee, *address, room, sizeof(*room)))
+	/* An errand with no outcome was killed. */
+	if (!error && (!tracee_read(tracee, *address, room, sizeof(*room)) ||
+		       !(room->joined || room->failure || room->error)))
 		handover.error = ESRCH;
+	if (handover.error == ESRCH)
+		tracee_await_end(tracee);
 	return report_joining(tracee->pid, room, handover.error);
 }
 
