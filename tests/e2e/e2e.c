@@ -63,6 +63,8 @@ static pid_t spawn(const char *command)
 {
 	pid_t pid = fork();
 
+	/* kill() would take a -1 for every process. */
+	assert_true(pid >= 0);
 	if (!pid) {
 		setpgid(0, 0);
 		signal(SIGINT, SIG_DFL);

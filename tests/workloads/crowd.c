@@ -71,7 +71,10 @@ static void be_killed_inside(void)
 	pthread_t thread;
 	int ends[2];
 	char byte;
-	pid_t victim = pipe(ends) ? -1 : fork();
+
+	if (pipe(ends))
+		abort();
+	pid_t victim = must_fork();
 
 	for (int i = 0; !victim && i < 4; i++)
 		pthread_create(&thread, NULL, stay_in, (void *)(long)ends[1]);

@@ -100,7 +100,7 @@ static void *touch_often(void *unused)
 
 static void beside_a_neighbour(void)
 {
-	pid_t neighbour = fork();
+	pid_t neighbour = must_fork();
 
 	while (!neighbour) {
 		char *page = fresh_pages(1);

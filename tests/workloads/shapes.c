@@ -17,7 +17,7 @@ extern const int condition_count, state_count;
 
 static void count_instructions(void)
 {
-	pid_t neighbour = fork();
+	pid_t neighbour = must_fork();
 
 	while (!neighbour)
 		;

@@ -46,6 +46,16 @@ static inline char *fresh_pages(size_t count)
 	return pages;
 }
 
+/* For a child that is to be killed: kill() takes the -1 of a failed fork for every process. */
+static inline pid_t must_fork(void)
+{
+	pid_t child = fork();
+
+	if (child < 0)
+		abort();
+	return child;
+}
+
 /* Each thread is given its index. */
 static inline void run_threads(long count, void *(*work)(void *))
 {
