@@ -51,12 +51,17 @@ bool tracee_read(const struct tracee *tracee, uint64_t address, void *into, size
 	return pread(tracee->memory, into, size, (off_t)address) == (ssize_t)size;
 }
 
+/* Reading address 0 fails while there is a memory, and then gives nothing. */
+bool tracee_has_lost_memory(const struct tracee *tracee)
+{
+	return !pread(tracee->memory, &(char){ 0 }, 1, 0);
+}
+
 void tracee_await_end(const struct tracee *tracee)
 {
 	uint64_t deadline = now_ns() + 50ULL * PATIENCE;
 
-	/* Reading address 0 fails while there is a memory, and then gives nothing. */
-	while (pread(tracee->memory, &(char){ 0 }, 1, 0) && now_ns() < deadline)
+	while (!tracee_has_lost_memory(tracee) && now_ns() < deadline)
 		usleep(1000);
 }
 

@@ -40,6 +40,8 @@ int tracee_stop(struct tracee *tracee, pid_t tid);
 
 void tracee_resume(struct tracee *tracee);
 void tracee_close(struct tracee *tracee);
+/* True after an exit or an exec. False if the memory could not be opened. */
+bool tracee_has_lost_memory(const struct tracee *tracee);
 /* An exit or an exec kills the other threads first. This waits until the memory has gone too. */
 void tracee_await_end(const struct tracee *tracee);
 

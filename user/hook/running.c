@@ -154,7 +154,7 @@ static bool has_memory(const struct tracee *tracee)
 	SCOPED char *size =
 		read_field("VmSize", "/proc/%d/status", process_live_thread(tracee->pid));
 
-	return size && (tracee->memory < 0 || pread(tracee->memory, &(char){ 0 }, 1, 0));
+	return size && !tracee_has_lost_memory(tracee);
 }
 
 /* A failure becomes a note, unless the process has just ended. */
