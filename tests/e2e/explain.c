@@ -130,6 +130,24 @@ TEST(jit_code_is_named_from_its_perf_map)
 	assert_contains(out, "JS:*hot app.js:1");
 }
 
+/* An ended process that nobody has waited for is still in /proc, but has no root there. */
+TEST(jit_code_is_named_after_its_process_has_ended)
+{
+	need_host();
+	pid_t funcstat = start("env AWAIT=go funcstat explain --json -o run.json handle -- " FIRST
+			       "./planted jit 300 >map");
+
+	await("test -e started");
+	kill(funcstat, SIGSTOP);
+	must("touch go");
+	await("grep zombie /proc/$(tr -cd 0-9 <map)/status");
+	kill(funcstat, SIGCONT);
+	assert_int_equal(finish(funcstat), 0);
+	must("rm $(cat map)");
+	check_cause(at(parse_report(read_file("run.json")), "targets/0"), "running",
+		    "[\"JS:*hot app.js:1\",\"handle\"]", "running in JS:*hot app.js:1");
+}
+
 TEST(min_and_where_choose_the_calls_of_explain)
 {
 	json_object *target =

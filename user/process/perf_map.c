@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "process/family.h"
 #include "support/system.h"
 
 enum {
@@ -13,16 +14,21 @@ enum {
 	PAUSE = 20 * MILLISECOND
 };
 
-/* A process in a container has its own /tmp and its own id. Anyone can put anything there. */
+/*
+ * A process in a container has its own /tmp and its own id. One that has ended has no root any
+ * more, even while it is still in /proc. Anyone can put anything in /tmp.
+ */
 static FILE *open_map(pid_t pid)
 {
-	SCOPED char *ids = read_field("NSpid", "/proc/%d/status", pid);
-	SCOPED char *path = ids ? formatted("/proc/%d/root/tmp/perf-%s.map", pid,
-					    strrchr(ids, '\t') ? strrchr(ids, '\t') + 1 : ids)
-				: formatted("/tmp/perf-%d.map", pid);
-	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	SCOPED char *root = formatted("/proc/%d/root", process_live_thread(pid));
+	SCOPED char *inside = formatted("tmp/perf-%d.map", own_id(pid)),
+		    *outside = formatted("/tmp/perf-%d.map", pid);
+	int root_fd = open(root, O_PATH | O_CLOEXEC);
+	int fd = openat(root_fd, root_fd < 0 ? outside : inside,
+			O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 
+	close(root_fd);
 	if (fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode))
 		return fdopen(fd, "r");
 	close(fd);
