@@ -1,4 +1,9 @@
-/* The programs that follow threads as they are born, switched, replaced and ended. */
+/*
+ * The programs that follow threads as they are born, switched, replaced and ended.
+ *
+ * From Linux 7.0 those of exec and exit can be preempted, and the kernel then skips them for other
+ * tasks of that CPU. So no count may rest on them alone. The others run with preemption off.
+ */
 
 #include "lib/calls.h"
 #include "lib/places.h"
@@ -61,18 +66,25 @@ int on_switched_in(void)
 	return 0;
 }
 
-SEC("raw_tp/sched_process_fork")
+/* It runs as the parent, before the child can. An id that is there already has outlived its exit.
+ */
+SEC("raw_tp/sched_wakeup_new")
 int on_fork(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct task_struct *parent = (void *)ctx->args[0], *child = (void *)ctx->args[1];
-	__u32 state = MEMBER_COUNTED, pid;
+	struct task_struct *parent = (void *)bpf_get_current_task(), *child = (void *)ctx->args[0];
+	__u32 state = MEMBER_COUNTED, id = visible_id((__u64)child), thread = id | MEMBER_THREAD;
 
-	if (BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid) ||
-	    !is_member(visible_pid(parent)))
+	bpf_map_delete_elem(&members, &thread);
+	if (BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid))
 		return 0;
-	pid = visible_pid(child);
-	if (!settings.inherit || bpf_map_update_elem(&members, &pid, &state, BPF_ANY))
+	bool of_member = is_member(visible_pid(parent));
+
+	if (of_member && settings.inherit && !bpf_map_update_elem(&members, &id, &state, BPF_ANY))
+		return 0;
+	if (of_member)
 		ADD(status.unfollowed, 1);
+	if (!bpf_map_delete_elem(&members, &id))
+		ADD(status.exited, 1);
 	return 0;
 }
 

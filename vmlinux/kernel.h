@@ -60,10 +60,12 @@ struct uprobe_task {
 struct task_struct {
 	unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
 	void *stack;
+	unsigned int flags;
 	struct mm_struct *mm;
 	int pid;
 	int tgid;
 	int exit_code;
+	unsigned in_execve : 1;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	unsigned long nvcsw;

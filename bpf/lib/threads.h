@@ -10,6 +10,10 @@ struct {
 	__u32 tgid, level;
 } self = {};
 
+enum {
+	PF_FORKNOEXEC = 0x40
+};
+
 static const struct thread blank_thread;
 
 static __always_inline struct upid *number_at(struct pid *pid, __u32 level)
@@ -36,11 +40,21 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
 	return visible_id((__u64)BPF_CORE_READ(task, group_leader));
 }
 
+/* Whether the current process has come through an exec, which the kernel may not have told us. */
+GLOBAL int is_past_exec(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	return !(BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC) &&
+	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+/* The key is one of the current thread's. */
 static __always_inline bool is_member(__u32 key)
 {
 	__u32 *state = element(&members, key);
 
-	return state && *state == MEMBER_COUNTED;
+	return state && (*state == MEMBER_COUNTED || is_past_exec());
 }
 
 /* Fills in the current thread's ids, and tells whether the user asked for its calls. */

@@ -27,6 +27,14 @@ GUEST_TEST(inherit_follows_present_and_future_descendants)
 	assert_contains(err, "4 measured processes ended during the run");
 }
 
+/* From Linux 7.0 a tracepoint's program is skipped while another task is preempted inside it. */
+GUEST_TEST(inherit_loses_no_child_to_preemption)
+{
+	need_guest();
+	assert_calls(work_of(start_waiting("./family interrupt 500"), "--inherit"), 500, 500);
+	assert_contains(err, "502 measured processes ended during the run");
+}
+
 GUEST_TEST(a_process_whose_main_thread_has_left_is_measured)
 {
 	pid_t target = start_waiting("./family leave");

@@ -1,5 +1,6 @@
 /* family MODE: calls work() in other processes and threads, or from a copy of its code. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -39,6 +40,27 @@ static void use_children(void)
 		;
 }
 
+/* Each child is born and ends in the middle of another process's doing the same with threads. */
+static void interrupt_with_children(long count)
+{
+	stay_on_this_cpu();
+	await_probes();
+	pid_t busy = must_fork();
+
+	while (!busy)
+		run_threads(1, call);
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		abort();
+	for (long i = 0; i < count; i++) {
+		usleep(300 + i % 100 * 7);
+		if (!must_fork())
+			_exit(!!call((void *)1));
+		wait(NULL);
+	}
+	kill(busy, SIGKILL);
+	wait(NULL);
+}
+
 static void *exec_from_thread(void *unused)
 {
 	await_probes();
@@ -69,6 +91,10 @@ int main(int argc, char **argv)
 	arguments = argv;
 	if (!strcmp(mode, "children")) {
 		use_children();
+		return 0;
+	}
+	if (!strcmp(mode, "interrupt")) {
+		interrupt_with_children(number(argc, argv, 2, 1));
 		return 0;
 	}
 	if (!strcmp(mode, "leave") || !strcmp(mode, "exec")) {

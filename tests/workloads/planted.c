@@ -121,15 +121,6 @@ static void *hog(void *unused)
 	return unused;
 }
 
-static void stay_on_this_cpu(void)
-{
-	cpu_set_t cpus;
-
-	CPU_ZERO(&cpus);
-	CPU_SET(sched_getcpu(), &cpus);
-	sched_setaffinity(0, sizeof(cpus), &cpus);
-}
-
 int main(int argc, char **argv)
 {
 	static const struct {

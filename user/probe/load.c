@@ -198,7 +198,7 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_branch_stack, plan->hardware == HARDWARE_LBR);
 	bpf_program__set_autoload(programs->on_switch, counts);
 	bpf_program__set_autoload(programs->on_switched_in, counts);
-	bpf_program__set_autoload(programs->on_fork, plan->command || plan->pids.count);
+	bpf_program__set_autoload(programs->on_fork, probes->settings->members_only);
 	bpf_program__set_autoload(programs->on_page_fault, user && probes->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, plan->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, sampling);

@@ -66,7 +66,22 @@ int members_attach(struct probes *probes)
 		plan->inherit && plan->pids.count ? processes_below(&plan->pids) : (pids_t){};
 
 	EACH (pid, below)
-		add_member(probes, *pid, MEMBER_COUNTED);
+		if (!process_has_ended(*pid))
+			add_member(probes, *pid, MEMBER_COUNTED);
 	free(below.at);
 	return 0;
+}
+
+void members_stop(struct probes *probes)
+{
+	const struct bpf_map *map = probes->bpf->maps.members;
+	uint32_t count = bpf_map__max_entries(map), position;
+	SCOPED uint32_t *keys = xcalloc(count, sizeof(*keys)),
+			*states = xcalloc(count, sizeof(*states));
+
+	bpf_map_lookup_batch(bpf_map__fd(map), NULL, &position, keys, states, &count, NULL);
+	for (uint32_t i = 0; i < count; i++)
+		if (keys[i] && keys[i] < MEMBER_THREAD && process_has_ended((pid_t)keys[i]) &&
+		    !bpf_map_delete_elem(bpf_map__fd(map), &keys[i]))
+			__atomic_fetch_add(&probes->status->exited, 1, __ATOMIC_RELAXED);
 }

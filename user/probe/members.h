@@ -4,3 +4,5 @@
 #include "probe/internal.h"
 
 int members_attach(struct probes *probes);
+/* Counts the processes whose exit the kernel has not told the BPF programs. */
+void members_stop(struct probes *probes);

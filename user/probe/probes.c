@@ -197,6 +197,7 @@ static void stop_probes(void *self)
 	probes->control->counting = false;
 	budget_stop(probes);
 	collector_stop(probes);
+	members_stop(probes);
 	probes->stopped = true;
 }
 
@@ -273,12 +274,8 @@ static bool probes_are_spent(const struct probes *probes)
 
 	EACH (target, *probes->plan->targets)
 		spent &= target->object != NULL;
-	EACH (pid, probes->plan->confined_to) {
-		SCOPED char *state = read_field("State", "/proc/%d/status", *pid),
-			    *threads = read_field("Threads", "/proc/%d/status", *pid);
-
-		spent &= !state || (*state == 'Z' && threads && !strcmp(threads, "1"));
-	}
+	EACH (pid, probes->plan->confined_to)
+		spent &= process_has_ended(*pid);
 	return spent;
 }
 

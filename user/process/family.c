@@ -82,6 +82,13 @@ bool thread_is_running(pid_t tid)
 	return state && *state != 'Z' && *state != 'X';
 }
 
+bool process_has_ended(pid_t pid)
+{
+	SCOPED char *threads = read_field("Threads", "/proc/%d/status", pid);
+
+	return !thread_is_running(pid) && (!threads || strtol(threads, NULL, 10) <= 1);
+}
+
 pid_t process_live_thread(pid_t pid)
 {
 	pids_t threads = thread_is_running(pid) ? (pids_t){} : process_threads(pid);

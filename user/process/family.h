@@ -19,6 +19,8 @@ pids_t processes_below(const pids_t *ancestors);
 pid_t process_live_thread(pid_t pid);
 pids_t process_threads(pid_t pid);
 bool thread_is_running(pid_t tid);
+/* With all its threads. It may still be a zombie. */
+bool process_has_ended(pid_t pid);
 
 /* The id that a thread has in its own pid namespace. */
 pid_t own_id(pid_t tid);
