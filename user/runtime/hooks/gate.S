@@ -48,10 +48,6 @@
 	mov %eax, %ecx
 	.endm
 
-	.macro await_caller
-	lfence
-	.endm
-
 	.macro handle_with handler
 	/* Several times as fast as pushf and popf. */
 	lahf
@@ -74,7 +70,9 @@
 	sahf
 	.endm
 
+	/* The fence keeps the caller's last work, and the handler's, out of the call. */
 	.macro store_reading
+	lfence
 	rdtsc
 	mov %eax, (%rcx)
 	mov %edx, 4(%rcx)
@@ -185,9 +183,6 @@
 	.macro take_reading
 	isb
 	mrs x1, cntvct_el0
-	.endm
-
-	.macro await_caller
 	.endm
 
 	.macro handle_with handler
@@ -319,7 +314,6 @@
 
 	function entry_gate
 	arrive
-	await_caller
 	handle_with hook_entry
 	store_reading
 	depart fenced=1
