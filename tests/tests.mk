@@ -3,8 +3,8 @@
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
-# make soak     100 million calls, for an exact count and flat memory; and hooks that go into
-#               busy processes and come out again 1,000 times
+# make soak     100 million calls, for an exact count and flat memory; hooks that go into
+#               busy processes and come out again 1,000 times; and the tests with ALL=1
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
@@ -206,6 +206,7 @@ newest-clang: e2e-programs guest-files
 soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
 	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
+	$(MAKE) test ALL=1
 
 # Linters
 
