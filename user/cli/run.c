@@ -99,12 +99,9 @@ static bool targets_have_ended(const struct run *run)
 	if (run->alive || (run->watched.count == PROCESSES && !run->options->tids.count))
 		return false;
 	/* A pidfd is for a whole process on all but the newest kernels. */
-	EACH (tid, run->options->tids) {
-		SCOPED char *state = read_field("State", "/proc/%d/status", *tid);
-
-		if (!run->child.pid && state && *state != 'Z')
+	EACH (tid, run->options->tids)
+		if (!run->child.pid && thread_is_running(*tid))
 			return false;
-	}
 	return true;
 }
 
