@@ -74,6 +74,9 @@ int members_attach(struct probes *probes)
 
 void members_stop(struct probes *probes)
 {
+	/* Only a run with -p reports the count. */
+	if (!probes->plan->pids.count)
+		return;
 	const struct bpf_map *map = probes->bpf->maps.members;
 	uint32_t count = bpf_map__max_entries(map), position;
 	SCOPED uint32_t *keys = xcalloc(count, sizeof(*keys)),
