@@ -2,7 +2,8 @@
  * The programs that follow threads as they are born, switched, replaced and ended.
  *
  * From Linux 7.0 those of exec and exit can be preempted, and the kernel then skips them for other
- * tasks of that CPU. So no count may rest on them alone. The others run with preemption off.
+ * tasks of that CPU. So whose calls count never rests on them alone. The others run with
+ * preemption off.
  */
 
 #include "lib/calls.h"
@@ -66,8 +67,7 @@ int on_switched_in(void)
 	return 0;
 }
 
-/* It runs as the parent, before the child can. An id that is there already has outlived its exit.
- */
+/* It runs as the parent, before the child can. A member with the child's id is a stale one. */
 SEC("raw_tp/sched_wakeup_new")
 int on_fork(struct bpf_raw_tracepoint_args *ctx)
 {
