@@ -1,4 +1,5 @@
 /* Hooks in processes that are already running. */
+#include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -171,9 +172,8 @@ static bool kill_at(int step, pid_t server)
 	return status;
 }
 
-static void kill_at_each_step(const char *command)
+static void kill_at_each_step(pid_t server)
 {
-	pid_t server = start_server(command);
 	int stride = getenv("MORE") ? 1 : 23, step = 1;
 
 	for (; kill_at(step, server); step += stride)
@@ -188,12 +188,17 @@ static void kill_at_each_step(const char *command)
 
 ARM64_TEST(a_waiting_process_survives_a_kill_of_funcstat_at_each_step)
 {
-	kill_at_each_step("./server waiting");
+	/* As under gdb, so that its stack is at the very end of the address space. */
+	int usual = personality(ADDR_NO_RANDOMIZE);
+	pid_t server = start_server("env -i ./server waiting");
+
+	personality(usual);
+	kill_at_each_step(server);
 }
 
 ARM64_TEST(a_busy_process_survives_a_kill_of_funcstat_at_each_step)
 {
-	kill_at_each_step("./server busy");
+	kill_at_each_step(start_server("./server busy"));
 }
 
 TEST(the_hooks_of_a_killed_funcstat_are_dormant_until_the_next)

@@ -17,6 +17,7 @@ enum {
 	SIGNAL_MASK = 21,
 	FIRST_REGISTER = 39,
 	RECORDS = 74,
+	WHOLE_FRAME = RECORDS + 512,
 	FLOAT_WORDS = 64,
 	MOST_VECTOR_WORDS = 1200
 };
@@ -132,6 +133,13 @@ words_t cpu_way_back(pid_t tid, struct interrupted *thread)
 		words.at[FIRST_REGISTER + CALL_NUMBER] = thread->number;
 	thread->vectors = read_vectors(tid);
 	add_records(&words, tid, &thread->vectors);
+	/*
+	 * The kernel wants a whole frame to fit below the end of the address space, which is a
+	 * multiple of 4 GiB. Elsewhere the stack may be small, so no more of it is taken.
+	 */
+	while (words.count < WHOLE_FRAME &&
+	       (uint32_t)-thread->registers.at[SP] < WHOLE_FRAME * sizeof(uint64_t))
+		APPEND(words, 0);
 	return words;
 }
 
