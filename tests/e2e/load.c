@@ -209,12 +209,17 @@ ARM64_TEST(slow_detaching_comes_after_the_report_and_can_be_interrupted)
 	need_exact_pmu();
 	pid_t target = start_waiting("./plain");
 	pid_t funcstat = start(
-		"funcstat stat --json -e time 'libc:pthread_*' -p %d -d 0.1 >run 2>said", target);
+		"funcstat stat --json -e time 'libc:pthread_*' -p %d -d 0.1 >run 2>said 9>lock",
+		target);
 
 	await("grep -q 'removing probes.*: [0-9]* of' said");
 	assert_true(row_count(parse_report(read_file("run"))) > 100);
 	kill(funcstat, SIGINT);
 	assert_int_equal(finish(funcstat), 128 + SIGINT);
+	/* What goes on in the background holds the links, and none of the user's files. */
+	sh("ls -l /proc/[0-9]*/fd");
+	assert_contains(out, "anon_inode:bpf");
+	assert_lacks(out, "/lock");
 	await("! ls -l /proc/[0-9]*/fd | grep -q bpf.link");
 	must("touch ready");
 	assert_int_equal(finish(target), 0);

@@ -1,10 +1,12 @@
 #include "probe/detach.h"
 
+#include <dirent.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -77,15 +79,36 @@ void links_close_later(const int *links, size_t count, atomic_bool *busy)
 		pthread_detach(thread);
 }
 
+/* A pipe, a lock or a mount would stay busy after funcstat has ended. */
+static void let_go_of_files(int link, int parent)
+{
+	DIR *own = opendir("/proc/self/fd");
+	struct stat of_link = {}, file;
+
+	if (!own)
+		return;
+	fstat(link, &of_link);
+	for (const struct dirent *entry; (entry = readdir(own));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd != parent && fd != dirfd(own) && !fstat(fd, &file) &&
+		    file.st_dev != of_link.st_dev)
+			close(fd);
+	}
+	closedir(own);
+}
+
 /* Only the last close of a link is slow, so this waits until funcstat has let go of them. */
 static void close_as_helper(struct closing *closing, int parent)
 {
-	char end;
+	char byte = 0;
 
 	setsid();
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
-	if (read(parent, &end, 1) <= 0)
+	let_go_of_files(closing->links[0], parent);
+	send(parent, &byte, 1, MSG_NOSIGNAL);
+	if (read(parent, &byte, 1) <= 0)
 		close_together(closing);
 	_exit(0);
 }
@@ -109,6 +132,7 @@ void links_close_all(const int *links, size_t count, bool spent)
 	}
 	links_close(links, count);
 	if (helper > 0) {
+		recv(ends[1], &(char){ 0 }, 1, 0);
 		shutdown(ends[1], SHUT_WR);
 		while (!spent && !poll(&(struct pollfd){ ends[1], POLLIN }, 1, LOOK_MS))
 			progress_show(&progress, closing->done, count);
