@@ -50,11 +50,19 @@ enum hook_gate {
 	GATE_PLAIN,
 	GATE_ENTRY,
 	GATE_EXIT,
-	GATE_PLAIN_AFTER_JUMP, /* these two let most hits pass, and lead the others to those above
-				*/
-	GATE_EXIT_AFTER_JUMP,
 	GATE_SERVICE, /* stays open once funcstat is gone */
 	HOOK_GATES
+};
+
+/*
+ * A function that tail calls lead to, such as free(), is mostly called in other ways. So its
+ * trampolines call no gate unless a measured call has ever jumped at that stack pointer. They look
+ * its low bits up in a table, which is aligned to its size and holds false once one has.
+ */
+enum {
+	HOOK_UNJUMPED = HOOK_GATES, /* the word of the first page that points to it */
+	HOOK_POSITIONS = 1 << 16,
+	HOOK_TEST_DEPTH = 144, /* how far they have lowered the stack pointer by then */
 };
 
 /* The first three are those of the runtime's own empty functions. */

@@ -1,18 +1,29 @@
 # The part of bench.sh that measures hooks in running processes.
 # shellcheck shell=bash disable=SC2154
 
+# Applies a filter of jq to the reports of one way.
+reports_of() {
+	grep "^$1 " lines | cut -d' ' -f3- | jq "$2"
+}
+
 running_redis() {
 	local round way ways=()
 
 	for ((round = 0; round < rounds * 4; round++)); do
 		ways+=(free hooks)
+		[[ $2 != lrange* ]] || ways+=(one)
 		((round % 8)) || ways+=(probes bpftrace)
 	done
 	REQUEST=$2 chrt -b 0 taskset -c 0 "$here/redis.sh" $((20000 + RANDOM % 10000)) "$1" "${ways[@]}" >lines
-	echo "redis, $2, with $(jq '.targets | length' report) functions. Throughput / unmeasured:"
+	echo "redis, $2, with $(reports_of hooks '.targets | length' | tail -1) functions. Throughput / unmeasured:"
 	for way in hooks probes bpftrace; do
 		echo "  $way: $(awk -v way=$way '$1 == "free" { free = $2 } $1 == way { print $2 / free }' lines | median_within)"
 	done
+	[[ $2 == lrange* ]] || return 0
+	for way in hooks one; do
+		reports_of $way '.targets[] | select(.name == "lrangeCommand").events.time.p50' >$way.medians
+	done
+	echo "  the median of lrangeCommand among those / hooked alone: $(ratio hooks.medians one.medians)"
 }
 
 running_pause() {

@@ -30,10 +30,20 @@ ARM64_TEST(hooks_keep_registers_flags_and_memory_of_generated_functions)
 		assert_true(assert_same_calls(run, probed) > (all ? 400 : 20));
 		/* Each hook then has other neighbours, and other room. */
 		for (int digit = 0; digit < 10; digit += 3) {
-			measure("--hook -e faults 'made_*%d' -- ./generated-%d", digit, seed);
+			run = measure("--hook -e faults 'made_*%d' -- ./generated-%d", digit, seed);
 			assert_string_equal(out, alone);
+			assert_true(assert_same_calls(run, probed) > (all ? 40 : 0));
 		}
 	}
+}
+
+ARM64_TEST(an_exception_unwinds_from_a_hook_that_it_passes)
+{
+	json_object *run = measure("--hook -e time jumps_to_victim -- ./intrudes throw");
+
+	assert_string_equal(out, "200\n");
+	assert_calls(row(run, "jumps_to_victim"), 0, 0);
+	assert_string_equal(string(row(run, "jumps_to_victim"), "tail_calls"), "included");
 }
 
 ARM64_TEST(hooks_count_the_calls_of_a_signal_that_interrupts_them)

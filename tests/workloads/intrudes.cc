@@ -25,6 +25,12 @@ extern "C" MEASURED long victim(long n)
 	return sink + n;
 }
 
+/* Where this is the target, other calls of victim() pass the hook on its exit. */
+extern "C" MEASURED long jumps_to_victim(long n)
+{
+	return victim(n + 1);
+}
+
 static void call_once()
 {
 	calls++;

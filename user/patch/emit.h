@@ -43,6 +43,12 @@ static inline const uint8_t *bytes_of(const struct emitter *emitter, const struc
 /* Calls the runtime. If `jump` is given, the runtime is told where that indirect one will go. */
 void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
 	       const struct insn *jump);
+/*
+ * The first tests whether a measured call has jumped at this stack pointer, and goes on if none
+ * has. Otherwise it leads to the second. Both leave all registers and flags as they were.
+ */
+size_t emit_unless_jumped(struct emitter *emitter);
+void emit_if_jumped(struct emitter *emitter, size_t test);
 /* Anything but a direct jump. Gives the number of instructions that it has added to the one. */
 int emit_copy(struct emitter *emitter, const struct insn *insn);
 /* A jump that is made unless the branch would be. emit_land() gives it its destination. */

@@ -24,6 +24,47 @@ static uint32_t *word_at(const struct emitter *emitter, size_t at)
 	return (uint32_t *)(emitter->code.at + at);
 }
 
+/* From that word of the first page. */
+static void load_x17(bytes_t *code, unsigned word)
+{
+	uint32_t pages = -(code->count >> 12);
+
+	add_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | 17);
+	add_word(code, 0xf9400231 | word << 10); /* ldr x17, [x17, word * 8] */
+}
+
+static void end_test(struct emitter *emitter)
+{
+	add_word(&emitter->code,
+		 0xa8c047f0 | HOOK_TEST_DEPTH / 8 << 15); /* ldp x16, x17, [sp], depth */
+	unwind_depth(emitter, 0);
+}
+
+size_t emit_unless_jumped(struct emitter *emitter)
+{
+	bytes_t *code = &emitter->code;
+
+	/* stp x16, x17, [sp, -depth]! */
+	add_word(code, 0xa98047f0 | (128 - HOOK_TEST_DEPTH / 8) << 15);
+	unwind_depth(emitter, HOOK_TEST_DEPTH);
+	load_x17(code, HOOK_UNJUMPED);
+	add_word(code, 0x910003f0); /* mov x16, sp */
+	add_word(code, 0xb3403e11); /* bfxil x17, x16, 0, 16 */
+	add_word(code, 0x39400230); /* ldrb w16, [x17] */
+	size_t test = code->count;
+
+	add_word(code, 0x34000010); /* cbz w16 */
+	end_test(emitter);
+	return test;
+}
+
+void emit_if_jumped(struct emitter *emitter, size_t test)
+{
+	emit_land(emitter, test);
+	unwind_depth(emitter, HOOK_TEST_DEPTH);
+	end_test(emitter);
+}
+
 /* It has the same instructions at every site, as their number is calibrated only once. */
 void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
 {
@@ -36,15 +77,11 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 					  : ZERO_REGISTER)); /* stp xN, x17, [sp, 16] */
 	add_word(code, 0x52800010 | (site & 0xffff) << 5);   /* movz w16, */
 	add_word(code, 0x72a00010 | site >> 16 << 5);	     /* movk w16, lsl 16 */
-	uint32_t pages = -(code->count >> 12);
-
-	add_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 |
-			       17);		 /* x17, the first page */
-	add_word(code, 0xf9400231 | gate << 10); /* ldr x17, [x17, gate * 8] */
-	add_word(code, 0xb4000051);		 /* cbz x17, past the call */
-	add_word(code, 0xd63f0220);		 /* blr x17 */
-	add_word(code, 0xf9400ff1);		 /* ldr x17, [sp, 24] */
-	add_word(code, 0xa8c27bf0);		 /* ldp x16, x30, [sp], 32 */
+	load_x17(code, gate);
+	add_word(code, 0xb4000051); /* cbz x17, past the call */
+	add_word(code, 0xd63f0220); /* blr x17 */
+	add_word(code, 0xf9400ff1); /* ldr x17, [sp, 24] */
+	add_word(code, 0xa8c27bf0); /* ldp x16, x30, [sp], 32 */
 	unwind_depth(emitter, 0);
 	unwind_kept(emitter, DWARF_RETURN, 0);
 }

@@ -8,6 +8,7 @@ enum {
 	DWARF_RCX = 2,
 	JUMP = 0xe9,
 	SHORT_JUMP = 0xeb,
+	JUMP_IF_RCX_ZERO = 0xe3,
 	INDIRECT = 0xff, /* and then the middle bits of the next byte say which: */
 	INDIRECT_JUMP = 4,
 	INDIRECT_PUSH = 6,
@@ -52,19 +53,49 @@ static void move_stack(struct emitter *emitter, int32_t change)
 	add_word(&emitter->code, change);
 }
 
-/* Unless it is closed. Only rcx can be tested with no change to the flags. */
-static void call_gate(struct emitter *emitter, enum hook_gate gate, unsigned depth)
+static void have_kept_rcx(struct emitter *emitter, unsigned depth)
+{
+	unwind_depth(emitter, depth);
+	unwind_kept(emitter, DWARF_RCX, depth);
+}
+
+/* Only rcx can be tested with no change to the flags. It gets that word of the first page. */
+static void borrow_rcx(struct emitter *emitter, unsigned word, unsigned depth)
 {
 	ADD_BYTES(&emitter->code, 0x51); /* push %rcx */
-	unwind_depth(emitter, depth + 8);
-	unwind_kept(emitter, DWARF_RCX, depth + 8);
-	ADD_BYTES(&emitter->code, 0x48, 0x8b, 0x0d); /* mov gate(%rip), %rcx */
-	add_word(&emitter->code, gate * sizeof(uint64_t) - (emitter->code.count + 4));
-	ADD_BYTES(&emitter->code, 0xe3, 2);	   /* jrcxz past the call */
-	ADD_BYTES(&emitter->code, INDIRECT, 0xd1); /* call *%rcx */
-	ADD_BYTES(&emitter->code, 0x59);	   /* pop %rcx */
+	have_kept_rcx(emitter, depth + 8);
+	ADD_BYTES(&emitter->code, 0x48, 0x8b, 0x0d); /* mov word(%rip), %rcx */
+	add_word(&emitter->code, word * sizeof(uint64_t) - (emitter->code.count + 4));
+}
+
+static void restore_rcx_and_stack(struct emitter *emitter, unsigned depth)
+{
+	ADD_BYTES(&emitter->code, 0x59); /* pop %rcx */
 	unwind_depth(emitter, depth);
 	unwind_kept(emitter, DWARF_RCX, 0);
+	move_stack(emitter, (int32_t)depth);
+	unwind_depth(emitter, 0);
+}
+
+size_t emit_unless_jumped(struct emitter *emitter)
+{
+	move_stack(emitter, 8 - HOOK_TEST_DEPTH);
+	unwind_depth(emitter, HOOK_TEST_DEPTH - 8);
+	borrow_rcx(emitter, HOOK_UNJUMPED, HOOK_TEST_DEPTH - 8);
+	ADD_BYTES(&emitter->code, 0x66, 0x89, 0xe1); /* mov %sp, %cx */
+	ADD_BYTES(&emitter->code, 0x0f, 0xb6, 0x09); /* movzbl (%rcx), %ecx */
+	ADD_BYTES(&emitter->code, JUMP_IF_RCX_ZERO, 0);
+	size_t test = emitter->code.count;
+
+	restore_rcx_and_stack(emitter, HOOK_TEST_DEPTH - 8);
+	return test;
+}
+
+void emit_if_jumped(struct emitter *emitter, size_t test)
+{
+	emitter->code.at[test - 1] = emitter->code.count - test;
+	have_kept_rcx(emitter, HOOK_TEST_DEPTH);
+	restore_rcx_and_stack(emitter, HOOK_TEST_DEPTH - 8);
 }
 
 void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
@@ -81,9 +112,10 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 	ADD_BYTES(&emitter->code, 0x68); /* push $site */
 	add_word(&emitter->code, site);
 	unwind_depth(emitter, RED_ZONE + 16);
-	call_gate(emitter, gate, RED_ZONE + 16);
-	move_stack(emitter, RED_ZONE + 16);
-	unwind_depth(emitter, 0);
+	borrow_rcx(emitter, gate, RED_ZONE + 16);
+	ADD_BYTES(&emitter->code, JUMP_IF_RCX_ZERO, 2); /* past the call, if the gate is closed */
+	ADD_BYTES(&emitter->code, INDIRECT, 0xd1);	/* call *%rcx */
+	restore_rcx_and_stack(emitter, RED_ZONE + 16);
 }
 
 /* The callee returns to the original code, so no return address is ever in a trampoline. */

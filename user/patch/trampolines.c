@@ -1,5 +1,6 @@
 #include "patch/trampolines.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "binary/cfi.h"
@@ -62,8 +63,6 @@ static enum hook_gate gate_of(const struct hook_site *site)
 {
 	if (site->service)
 		return site->flags & SITE_SERVICE ? GATE_SERVICE : GATE_PLAIN;
-	if (site->flags & SITE_AFTER_JUMP)
-		return site->flags & SITE_LEAVE ? GATE_EXIT_AFTER_JUMP : GATE_PLAIN_AFTER_JUMP;
 	return site->flags & SITE_ENTER	  ? GATE_ENTRY
 	       : site->flags & SITE_LEAVE ? GATE_EXIT
 					  : GATE_PLAIN;
@@ -101,14 +100,45 @@ static struct hook_site describe(const struct writer *writer, const struct place
 	return described;
 }
 
+static void add_jump(struct writer *writer, uint64_t to, bool past_entry)
+{
+	APPEND(writer->links, { emit_jump(writer->emitter), to, past_entry });
+}
+
+/* Other calls than the measured ones pass it. They get their own copy of a plain exit. */
+static void add_hook_after_jump(struct writer *writer, struct hook_site site,
+				const struct insn *insn)
+{
+	struct emitter *emitter = writer->emitter;
+	bool alone = writer->end == writer->first + 1;
+	size_t test = emit_unless_jumped(emitter), past = 0;
+
+	if (alone && insn->flow == FLOW_RETURN)
+		emit_copy(emitter, insn);
+	else if (alone && insn->flow == FLOW_JUMP)
+		add_jump(writer, insn->to, false);
+	else
+		past = emit_jump(emitter);
+	emit_if_jumped(emitter, test);
+	add_hook(writer, site, insn);
+	if (past)
+		aim_at_copy(emitter, past, emitter->code.count);
+}
+
 /* Gives whether there was any. */
 static bool add_hooks(struct writer *writer, const struct insn *insn, enum moment moment)
 {
 	size_t before = writer->table->count;
 
-	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++)
-		if (moment_of(placed, insn) == moment && !is_bypass(placed))
+	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
+		if (moment_of(placed, insn) != moment || is_bypass(placed))
+			continue;
+		/* Instructions stay exact only if each hit is heard. */
+		if (placed->flags & SITE_AFTER_JUMP && !writer->counted)
+			add_hook_after_jump(writer, describe(writer, placed, insn), insn);
+		else
 			add_hook(writer, describe(writer, placed, insn), insn);
+	}
 	return writer->table->count > before;
 }
 
@@ -117,11 +147,6 @@ static void end_path(struct writer *writer)
 	if (writer->last_hook)
 		writer->table->at[writer->last_hook].trail += writer->extra;
 	writer->last_hook = writer->extra = 0;
-}
-
-static void add_jump(struct writer *writer, uint64_t to, bool past_entry)
-{
-	APPEND(writer->links, { emit_jump(writer->emitter), to, past_entry });
 }
 
 static void add_taken_jump(struct writer *writer, const struct insn *insn, bool has_hook)
@@ -269,28 +294,37 @@ static void encode_patches(struct trampolines *made, const struct copy *copies)
 	SORT(made->moves, compare_moves);
 }
 
+static void pad_to(bytes_t *code, size_t size)
+{
+	while (code->count < size)
+		ADD_BYTES(code, 0);
+}
+
 struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
 				    hook_sites_t *table, bool counted)
 {
 	struct trampolines made = { .emitter.patched = patched };
 	struct writer writer = { &made.emitter, table, counted, .end = sites->at, .extra = 1 };
+	bool joins = false;
 
 	windows_copy_loops(patched);
 	SCOPED struct copy *copies = xcalloc(patched->moved.count, sizeof(*copies));
 
 	SORT(patched->moved, compare_insns);
 	SORT(*sites, compare_sites);
-	while (made.emitter.code.count < (size_t)getpagesize())
-		ADD_BYTES(&made.emitter.code, 0);
+	pad_to(&made.emitter.code, getpagesize());
 	for (size_t i = 0; i < patched->moved.count; i++) {
 		const struct insn *insn = &patched->moved.at[i];
 
 		for (writer.first = writer.end; writer.end < sites->at + sites->count &&
 						writer.end->site->address == insn->address;)
 			writer.end++;
-		copies[i] = add_instruction(&writer, insn,
-					    copies_join && i + 1 < patched->moved.count &&
-						    insn[1].address == insn_end(insn));
+		/* Most then lie in one line, which makes a hit that passes a quarter cheaper. */
+		if (!joins)
+			pad_to(&made.emitter.code, roundup(made.emitter.code.count, CACHE_LINE));
+		joins = copies_join && i + 1 < patched->moved.count &&
+			insn[1].address == insn_end(insn);
+		copies[i] = add_instruction(&writer, insn, joins);
 	}
 	aim_links(&writer, copies);
 	encode_patches(&made, copies);

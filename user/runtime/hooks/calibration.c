@@ -62,13 +62,6 @@ static void measure_costs(struct thread *thread)
 		blend(thread, (int64_t)thread->owner.cost, beyond_floor(thread, own_nesting));
 	thread->half_cost = (int64_t)thread->owner.cost / 2;
 	thread->idle_cost = blend(thread, thread->idle_cost, beyond_floor(thread, own_idling));
-	if (process.careful)
-		return;
-	int64_t passes = estimate(thread, own_passing, 0).middle - thread->floor[0];
-
-	/* Otherwise a call has jumped at this very stack pointer, and they did not pass. */
-	if (passes > 0 && passes < thread->idle_cost * OWN_PASSES * 3 / 4)
-		thread->passes_cost = blend(thread, thread->passes_cost, passes);
 }
 
 static int64_t *top_nested(const struct thread *thread)

@@ -9,8 +9,6 @@ enum {
 	SIGNAL_FRAME = 256 /* far less than any takes */
 };
 
-bool jumped_at[UINT16_MAX + 1];
-
 INLINE bool takes_new_call(void)
 {
 	return !process.plan.skip || FETCH_ADD(process.hooks->begun, 1) >= process.plan.skip;
@@ -169,13 +167,7 @@ INLINE void pass_exit(struct thread *thread, struct place place)
 	if (RARELY(site->flags & SITE_AGAIN)) {
 		frame->again = true;
 	} else if (goes_to) {
-		bool *mark = &jumped_at[(uint16_t)(uintptr_t)(place.hit + 1)];
-
-		frame->function = goes_to;
-		frame->jumped = true;
-		/* Other threads may be reading its line. */
-		if (RARELY(!*mark))
-			*mark = true;
+		mark_jump(frame, place, goes_to);
 	} else {
 		leave(thread, place, depth, site->flags & SITE_CUT);
 	}
@@ -301,7 +293,6 @@ INLINE struct thread *claim(struct place *place)
 		set_busy(0);
 		return NULL;
 	}
-	charge_passes(thread);
 	if (RARELY((thread->until_calibration -= (int)(place->site->flags & SITE_ENTER)) < 0))
 		calibrate(thread);
 	return thread;

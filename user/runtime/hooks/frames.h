@@ -34,14 +34,6 @@ INLINE void set_busy(uint64_t position)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-INLINE void charge_passes(struct thread *thread)
-{
-	if (RARELY(local.passes)) {
-		thread->spent[0] += (int64_t)local.passes * thread->passes_cost / OWN_PASSES;
-		local.passes = 0;
-	}
-}
-
 INLINE uint64_t *start_timing(struct thread *thread, struct frame *frame)
 {
 	frame->values[0].spent = thread->spent[0] += thread->half_cost;
@@ -65,6 +57,19 @@ INLINE bool is_running_in(const struct frame *frame, struct place place, uint32_
 {
 	return frame->position == place.position && frame->function == function &&
 	       frame->returns_to == return_address(place.hit);
+}
+
+/* The call goes on in that function, so its exits have to be heard at this stack pointer. */
+INLINE void mark_jump(struct frame *frame, struct place place, uint32_t function)
+{
+	bool *unjumped =
+		&process.unjumped[(uint16_t)((uintptr_t)(place.hit + 1) - HOOK_TEST_DEPTH)];
+
+	frame->function = function;
+	frame->jumped = true;
+	/* Other threads may be reading its line. */
+	if (RARELY(*unjumped))
+		*unjumped = false;
 }
 
 INLINE bool is_own(struct place place)

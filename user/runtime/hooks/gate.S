@@ -2,16 +2,10 @@
  * A gate keeps what C code may change and the trampoline has not kept, in the order of struct hit.
  * Two of them read the clock, as near to the measured call as can be. The empty functions after
  * them have the hooks that funcstat writes into trampolines, so that their cost can be measured.
- *
- * A function that tail calls lead to, such as free(), is mostly called in other ways. Its gates let
- * a hit pass, and only count it, unless a measured call has ever jumped at that stack pointer.
  */
 #include "runtime/hooks/gate.h"
 
-	.hidden gates, jumped_at
-#ifdef INJECTED
-	.hidden slots
-#endif
+	.hidden gates
 	.text
 
 	.macro function name
@@ -78,55 +72,14 @@
 	mov %edx, 4(%rcx)
 	.endm
 
-	.macro restore_two
-	restore rdx
-	restore rax
-	.endm
-
 	/* Without the fence a call would begin in the shadow of the reading, and seem 10 ns shorter. */
 	.macro depart fenced=0
-	restore_two
+	restore rdx
+	restore rax
 	.if \fenced
 	lfence
 	.endif
 	ret
-	.cfi_endproc
-	.endm
-
-	.macro pass_or gate
-	arrive
-	lahf
-	seto %al
-	lea 176(%rsp), %ecx
-	movzwl %cx, %ecx
-	lea jumped_at(%rip), %rdx
-	cmpb $0, (%rdx, %rcx)
-	jne 1f
-#ifdef INJECTED
-	movabs $SPREADER, %rcx
-	imul %fs:0, %rcx
-	shr $64 - SLOT_BITS, %rcx
-	shl $SLOT_SIZE_BITS, %rcx
-	lea slots(%rip), %rdx
-	add %rdx, %rcx
-	mov %fs:0, %rdx
-	cmp %rdx, (%rcx)
-	jne 1f
-	incq 16(%rcx)
-#else
-	mov local@gottpoff(%rip), %rcx
-	incq %fs:(%rcx)
-#endif
-	.cfi_remember_state
-	add $0x7f, %al
-	sahf
-	restore_two
-	ret
-1:	.cfi_restore_state
-	add $0x7f, %al
-	sahf
-	restore_two
-	jmp *gates + 8 * \gate(%rip)
 	.cfi_endproc
 	.endm
 
@@ -146,11 +99,6 @@
 
 	.macro call_empty
 	call own_empty
-	.endm
-
-	.macro detour
-	jmp 1f
-1:
 	.endm
 #else
 	.macro keep first, second, at
@@ -216,60 +164,6 @@
 	.cfi_endproc
 	.endm
 
-	.macro pop_two
-	ldp x0, x1, [sp], 16
-	.cfi_adjust_cfa_offset -16
-	.cfi_restore x0
-	.cfi_restore x1
-	.endm
-
-	.macro pass_or gate
-	hint 34
-	stp x0, x1, [sp, -16]!
-	.cfi_adjust_cfa_offset 16
-	.cfi_rel_offset x0, 0
-	.cfi_rel_offset x1, 8
-	add x0, sp, 48
-	adrp x1, jumped_at
-	add x1, x1, :lo12:jumped_at
-	and x0, x0, 0xffff
-	ldrb w1, [x1, x0]
-	cbnz w1, 1f
-	mrs x17, tpidr_el0
-#ifdef INJECTED
-	ldr x0, =SPREADER
-	mul x0, x0, x17
-	lsr x0, x0, 64 - SLOT_BITS
-	adrp x1, slots
-	add x1, x1, :lo12:slots
-	add x1, x1, x0, lsl SLOT_SIZE_BITS
-	ldr x0, [x1], 16
-	sub x0, x0, x17
-	cbnz x0, 1f
-#else
-	adrp x1, :gottprel:local
-	ldr x1, [x1, :gottprel_lo12:local]
-	add x1, x1, x17
-#endif
-	ldr x0, [x1]
-	add x0, x0, 1
-	str x0, [x1]
-	.cfi_remember_state
-	pop_two
-	ret
-1:	.cfi_restore_state
-	pop_two
-	adrp x17, gates
-	ldr x17, [x17, :lo12:gates + 8 * \gate]
-	br x17
-	.cfi_endproc
-	.endm
-
-	.macro detour
-	b 1f
-1:
-	.endm
-
 	.macro push_link
 	stp x16, x30, [sp, -32]!
 	.cfi_adjust_cfa_offset 32
@@ -324,12 +218,6 @@
 	handle_with hook_exit
 	depart
 
-	function plain_after_jump_gate
-	pass_or 0
-
-	function exit_after_jump_gate
-	pass_or 2
-
 	function own_empty
 	hook 0, 1
 	hook 1, 2
@@ -349,16 +237,6 @@
 	hook 0, 1
 	.rept OWN_REPEATS
 	hook 2, 0
-	.endr
-	hook 1, 2
-	ret
-	.cfi_endproc
-
-	function own_passing
-	hook 0, 1
-	.rept OWN_PASSES
-	detour
-	hook 2, 3
 	.endr
 	hook 1, 2
 	ret

@@ -67,7 +67,6 @@ struct thread {
 	uint32_t epoch;			   /* changes whenever the counters have had a gap */
 	uint32_t valid;			   /* a bit for each value of `now` */
 	int64_t half_cost, idle_cost;	   /* of an entry or an exit, and of any other hit */
-	int64_t passes_cost;		   /* of OWN_PASSES hits that pass */
 	int64_t late; /* what an exit has spent since its reading, beyond that */
 	uint64_t now[MAX_VALUES], after[MAX_VALUES]; /* at the start and the end of this hit */
 	int64_t spent[MAX_VALUES];		     /* by all hooks so far */
@@ -93,7 +92,6 @@ struct thread {
 };
 
 struct locals {
-	uint64_t passes; /* hits that a gate has let pass, and `spent` lacks. It comes first */
 	struct thread *thread; /* or NULL, and then calls count under `refusal` */
 	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
 	uint64_t unread;       /* takes a reading that no call needs */
@@ -121,6 +119,7 @@ struct process {
 	uint64_t bases[HOOK_OBJECTS]; /* where each one's `low` is, while it is hooked */
 	char *trampolines[HOOK_OBJECTS];
 	const struct hook_loaded *files; /* for naming callers */
+	bool *unjumped;			 /* see HOOK_UNJUMPED. None is ever set again */
 	struct room *room;		 /* NULL in a command */
 };
 
@@ -172,18 +171,15 @@ INLINE uint64_t label_of(const struct given *given)
 /* A hash of so many bits. */
 INLINE uint32_t spread_bits(uint64_t key, int bits)
 {
-	return key * SPREADER >> (64 - bits);
+	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
 /* gate.S */
 void plain_gate(void), entry_gate(void), careful_entry_gate(void), exit_gate(void);
-void plain_after_jump_gate(void), exit_after_jump_gate(void);
 extern void (*gates[HOOK_GATES])(void);
-void own_empty(void), own_nesting(void), own_idling(void), own_passing(void);
+void own_empty(void), own_nesting(void), own_idling(void);
 
 /* calls.c */
-extern bool
-	jumped_at[UINT16_MAX + 1]; /* by the low bits of a stack pointer. None is ever cleared */
 void hook_hit(const struct hit *hit);
 /* Gives the place for the gate's reading. */
 uint64_t *enter_timed(const struct hit *hit);

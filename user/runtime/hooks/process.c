@@ -5,6 +5,9 @@
 
 struct process process;
 
+/* Twice the size, as the runtime itself is aligned only to a page. */
+static bool room_for_unjumped[2 * HOOK_POSITIONS];
+
 static bool needs_care(const struct hook_plan *plan)
 {
 	return plan->values > 1 || plan->minimum[0] || plan->skip || plan->limit || plan->records ||
@@ -24,11 +27,11 @@ bool process_join(struct hooks *hooks, uint32_t *number)
 	process.hooks = hooks;
 	process.plan = hooks->plan;
 	process.sites = shared(process.plan.sites);
+	process.unjumped = room_for_unjumped + -(uintptr_t)room_for_unjumped % HOOK_POSITIONS;
+	__builtin_memset(process.unjumped, true, HOOK_POSITIONS);
 	process.careful = needs_care(&process.plan);
 	gates[GATE_PLAIN] = gates[GATE_SERVICE] = plain_gate;
 	gates[GATE_ENTRY] = process.careful ? careful_entry_gate : entry_gate;
-	gates[GATE_PLAIN_AFTER_JUMP] = process.careful ? plain_gate : plain_after_jump_gate;
-	gates[GATE_EXIT_AFTER_JUMP] = process.careful ? plain_gate : exit_after_jump_gate;
 	gates[GATE_EXIT] = process.careful ? plain_gate : exit_gate;
 	return true;
 }

@@ -93,7 +93,6 @@ INLINE uint64_t *enter_quickly(struct place place, bool labelled)
 		return enter_timed(place.hit);
 	struct frame *frame = (struct frame *)((char *)top + QUICK_FRAME);
 
-	charge_passes(thread);
 	row->entered++;
 	fill_frame(frame, place, site->target, row, ref);
 	thread->depth = depth + 1;
@@ -131,7 +130,6 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)
 	if (RARELY(place.site->flags & SITE_CUT || frame->unusual || !frame->row ||
 		   !is_running_in(frame, place, place.site->function)))
 		return leave_timed(hit, ticks);
-	charge_passes(thread);
 	struct sample sample = { .nested = frame->values[0].nested,
 				 .floor = thread->floor[0],
 				 .probes = thread->spent[0] - frame->values[0].spent };

@@ -56,6 +56,7 @@ static bool write_trampolines(const struct hook_object *object, char *code, uint
 
 	__builtin_memcpy(code, shared(object->code), object->code_size);
 	write_gates(code);
+	((bool **)code)[HOOK_UNJUMPED] = process.unjumped;
 	for (uint32_t i = 0; i < object->fixup_count; i++)
 		hook_fix(code + fixups[i].at, (uintptr_t)code + fixups[i].at, fixups[i].kind,
 			 base + fixups[i].to);

@@ -2,6 +2,8 @@
 #include "runtime/hooks/internal.h"
 
 enum {
+	SLOT_BITS = 15,
+	SLOT_SIZE = 128,
 	LOOKS = 64
 };
 
@@ -10,12 +12,9 @@ struct slot {
 	uint64_t pointer;
 	uint32_t id;
 	struct locals own;
-} __attribute__((aligned(1 << SLOT_SIZE_BITS)));
+} __attribute__((aligned(SLOT_SIZE)));
 
-_Static_assert(sizeof(struct slot) == 1 << SLOT_SIZE_BITS && offsetof(struct slot, own) == 16,
-	       "as in gate.S");
-
-struct slot slots[1 << SLOT_BITS];
+static struct slot slots[1 << SLOT_BITS];
 static struct slot overflow;
 
 INLINE uint64_t thread_pointer(void)
