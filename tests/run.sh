@@ -19,7 +19,7 @@ run_in() {
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
 	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$cache/prometheus/usr/bin:$PATH:/usr/sbin" \
 		"WORKLOADS=$build/workloads" "SOURCE=$here/.." "STAGE=$build/stage" \
-		"SERVERS=$cache/servers" ${MORE:+"MORE=$MORE"} ${SOAK:+"SOAK=$SOAK"} \
+		"SERVERS=$cache/servers" ${ALL:+"ALL=$ALL"} ${SOAK:+"SOAK=$SOAK"} \
 		"$build/e2e" "$only" ;;
 	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only' $needs" ;;
 	esac

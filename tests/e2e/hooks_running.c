@@ -174,7 +174,7 @@ static bool kill_at(int step, pid_t server)
 
 static void kill_at_each_step(pid_t server)
 {
-	int stride = getenv("MORE") ? 1 : 23, step = 1;
+	int stride = getenv("ALL") ? 1 : 23, step = 1;
 
 	for (; kill_at(step, server); step += stride)
 		count_exactly("-e time " HOT, server);

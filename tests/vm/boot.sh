@@ -9,6 +9,9 @@ build=$1 cache=$2 guest=$3
 root=$(mktemp -d)
 trap 'rm -rf "$root" "$root".*' EXIT
 
+# Under emulation, mitigations take up to a third of the time, and zeroing a twentieth.
+options="quiet panic=-1 preempt=full init_on_alloc=0 mitigations=off kpti=0"
+
 # Multi-threaded emulation sometimes dies early, and a CPU with more features is a third slower.
 # With -icount, the arm64 PMU is exact.
 if [[ $guest == arm64-* ]]; then
@@ -17,6 +20,8 @@ if [[ $guest == arm64-* ]]; then
 else
 	system='' triplet=x86_64-linux-gnu console=ttyS0
 	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu qemu64 -smp 2)
+	# Programs then start twice as fast. The host and arm64 have random addresses.
+	options+=" norandmaps"
 	[[ -z ${GUEST_COUNTS:-} ]] || qemu+=(-icount "shift=0,sleep=off" -smp 1)
 fi
 
@@ -60,8 +65,6 @@ add_needed "$root"/bin/*
 echo "$4" >"$root/job"
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$root.cpio"
 
-# Under emulation, mitigations take up to a third of the time, and zeroing a twentieth.
-options="console=$console quiet panic=-1 preempt=full init_on_alloc=0 mitigations=off kpti=0"
 timeout 60m "${qemu[@]}" -m "${GUEST_MEMORY:-2G}" -nographic -nic none -no-reboot -kernel "$cache/$guest/vmlinuz" \
-	-initrd "$root.cpio" -append "$options" </dev/null | tee "$root.log"
+	-initrd "$root.cpio" -append "console=$console $options" </dev/null | tee "$root.log"
 grep -q '^# guest status 0' "$root.log"
