@@ -145,3 +145,25 @@ TEST(a_stand_in_is_worth_showing_when_calls_were_off_the_cpu)
 	assert_true(is_event_worth_showing(&profile, 1));
 	profile_free(&profile);
 }
+
+TEST(top_keeps_a_rare_function_that_was_asked_for)
+{
+	struct profile profile = example();
+	struct hot_spot rare = { "rare", "/bin/app", .samples = 1 };
+	struct top_table table;
+
+	top_table_init(&table, &profile, "cpu-clock");
+	top_table_add_samples(&table, &(hot_spots_t){ &rare, 1, 1 });
+	top_table_update(&table, &profile);
+	top_table_update(&table, &profile);
+	assert_null(table.selected);
+	strcpy(table.filter, "ra");
+	top_table_arrange(&table);
+	assert_int_equal(table.shown.count, 1);
+	table.filter[0] = '\0';
+	APPEND(table.callees, xstrdup("leaf"));
+	top_table_arrange(&table);
+	assert_int_equal(table.shown.count, 1);
+	top_table_free(&table);
+	profile_free(&profile);
+}

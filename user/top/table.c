@@ -212,6 +212,8 @@ static int compare_lines(const void *left, const void *right, void *context)
 void top_table_arrange(struct top_table *table)
 {
 	const struct column *column = &columns[table->sort_column];
+	/* A rare function that was asked for must not vanish just as a key is pressed on it. */
+	bool any_time = table->totals || *table->filter || table->callees.count;
 	bool kept = false;
 
 	table->shown.count = 0;
@@ -220,7 +222,7 @@ void top_table_arrange(struct top_table *table)
 		bool chosen = table->follows && line == table->selected;
 
 		if (!strcasestr(line->name, table->filter) ||
-		    !(line->subject || line->samples[table->totals] || chosen))
+		    !(line->subject || line->samples[any_time] || chosen))
 			continue;
 		line->sort_value = column->value ? column->value(table, line) : 0;
 		APPEND(table->shown, line);
