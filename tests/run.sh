@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run.sh BUILD CACHE PLACE...
-# Runs the tests in each place (unit, host, or a guest), three at a time, and adds up the results.
+# Runs the tests in each place (unit, host, or a guest), and adds up the results.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -34,6 +34,18 @@ run_logged() {
 	echo "$1: done in $((SECONDS - start)) s"
 }
 
+# Two at a time: a guest that has to share its CPU does a fifth more work.
+run_guests() {
+	local place
+
+	for place in "$@"; do
+		[[ $place == *-* ]] || continue
+		while (($(jobs -rp | wc -l) >= 2)); do wait -n; done
+		run_logged "$place" &
+	done
+	wait
+}
+
 show_progress() {
 	local log line
 
@@ -55,12 +67,12 @@ show_progress &
 progress=$!
 trap 'kill $progress' EXIT
 disown
+run_guests "$@" &
+guests=$!
 for place in "$@"; do
-	while (($(jobs -rp | wc -l) >= 3)); do wait -n; done
-	run_logged "$place" &
+	[[ $place == *-* ]] || run_logged "$place"
 done
-# shellcheck disable=SC2046 # a word for each
-wait $(jobs -rp) $!
+wait $guests
 
 passed=0 failed=0 skipped=0
 for place in "$@"; do

@@ -9,7 +9,6 @@
 
 CACHE := .cache
 GUESTS := x86-6.1 arm64-6.1 $(if $(ALL),x86-6.12 x86-7)
-# The longest come first.
 PLACES ?= host $(GUESTS) unit
 FUZZ_SECONDS ?= 60
 RUSTC ?= /usr/bin/rustc
