@@ -319,8 +319,9 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 		for (writer.first = writer.end; writer.end < sites->at + sites->count &&
 						writer.end->site->address == insn->address;)
 			writer.end++;
-		/* Most then lie in one line, which makes a hit that passes a quarter cheaper. */
-		if (!joins)
+		/* Passing is a quarter cheaper within one line. Other hooks do better packed. */
+		if (!joins && writer.first < sites->at + sites->count &&
+		    writer.first->flags & SITE_AFTER_JUMP)
 			pad_to(&made.emitter.code, roundup(made.emitter.code.count, CACHE_LINE));
 		joins = copies_join && i + 1 < patched->moved.count &&
 			insn[1].address == insn_end(insn);
