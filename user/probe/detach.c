@@ -1,6 +1,5 @@
 #include "probe/detach.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "process/family.h"
 #include "support/memory.h"
 #include "support/progress.h"
 
@@ -82,20 +82,14 @@ void links_close_later(const int *links, size_t count, atomic_bool *busy)
 /* A pipe, a lock or a mount would stay busy after funcstat has ended. */
 static void let_go_of_files(int link, int parent)
 {
-	DIR *own = opendir("/proc/self/fd");
+	pids_t own = ids_in("/proc/self/fd");
 	struct stat of_link = {}, file;
 
-	if (!own)
-		return;
 	fstat(link, &of_link);
-	for (const struct dirent *entry; (entry = readdir(own));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd != parent && fd != dirfd(own) && !fstat(fd, &file) &&
-		    file.st_dev != of_link.st_dev)
-			close(fd);
-	}
-	closedir(own);
+	EACH (fd, own)
+		if (*fd != parent && !fstat(*fd, &file) && file.st_dev != of_link.st_dev)
+			close(*fd);
+	free(own.at);
 }
 
 /* Only the last close of a link is slow, so this waits until funcstat has let go of them. */

@@ -13,7 +13,7 @@ bool pids_have(const pids_t *pids, pid_t pid)
 	return false;
 }
 
-static pids_t ids_in(const char *path)
+pids_t ids_in(const char *path)
 {
 	DIR *folder = opendir(path);
 	pids_t ids = {};

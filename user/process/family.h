@@ -9,6 +9,8 @@
 typedef ARRAY(pid_t) pids_t;
 
 bool pids_have(const pids_t *pids, pid_t pid);
+/* The positive numbers that name the entries of a folder in /proc. */
+pids_t ids_in(const char *path);
 
 pids_t processes_all(void);
 /* Parents before their children. funcstat itself and its children are left out. */
