@@ -58,6 +58,9 @@ enum hook_gate {
  * A function that tail calls lead to, such as free(), is mostly called in other ways. So its
  * trampolines call no gate unless a measured call has ever jumped at that stack pointer. They look
  * its low bits up in a table, which is aligned to its size and holds false once one has.
+ *
+ * Where the flags are free, a single comparison comes first. It lets the calls pass that are deeper
+ * in the stack than any jump to that function has been, which another word of the first page tells.
  */
 enum {
 	HOOK_UNJUMPED = HOOK_GATES, /* the word of the first page that points to it */
@@ -70,6 +73,7 @@ struct hook_site {
 	__u32 flags, target, function, goes_to; /* as in struct site */
 	hook_ref parent_mask;			/* all ones in a tree, and else 0 */
 	__u32 formula;
+	__u32 past_lowest; /* how far a jump's hook is past the word that it lowers, or 0 */
 	__u16 object;
 	__u8 service;
 	bool indirect;	  /* a jump whose destination comes with the hit */

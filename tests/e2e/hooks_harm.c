@@ -121,6 +121,20 @@ TEST(hooks_take_the_instructions_that_probes_cannot)
 	for (size_t i = 0; i < 3; i++)
 		assert_calls(at(run, text("targets/%zu", i)), 2, 2);
 }
+
+TEST(hooks_keep_the_flags_that_a_tail_called_function_hands_on)
+{
+	must("./flags");
+	char *alone = out;
+	json_object *run = measure("--hook -e time 'to_*' -- ./flags");
+
+	assert_string_equal(out, alone);
+	assert_int_equal(json_object_array_length(at(run, "targets")), 10);
+	for (size_t i = 0; i < 10; i++) {
+		assert_calls(at(run, text("targets/%zu", i)), 6, 6);
+		assert_int_equal(number(run, text("targets/%zu/cut_short", i)), 0);
+	}
+}
 #endif
 
 TEST(hooks_go_with_a_sanitizer)

@@ -64,6 +64,22 @@ TEST(x86_instructions_that_are_never_sites)
 	assert_true(x86(BYTES("\x3e\xff\xe0")).in_switch);		/* notrack jmp *%rax */
 }
 
+TEST(x86_instructions_and_the_flags)
+{
+	assert_int_equal(x86(BYTES("\x5b")).flags_use, FLAGS_IGNORED);		/* pop %rbx */
+	assert_int_equal(x86(BYTES("\xe8\0\0\0\0")).flags_use, FLAGS_IGNORED);	/* call */
+	assert_int_equal(x86(BYTES("\x85\xc0")).flags_use, FLAGS_REPLACED);	/* test */
+	assert_int_equal(x86(BYTES("\x48\x01\xc4")).flags_use, FLAGS_REPLACED); /* add %rax, %rsp */
+	assert_int_equal(x86(BYTES("\x48\x83\xc4\x08")).flags_use, FLAGS_OF_STACK);
+	assert_int_equal(x86(BYTES("\x9c")).flags_use, FLAGS_NEEDED);		      /* pushf */
+	assert_int_equal(x86(BYTES("\x9f")).flags_use, FLAGS_NEEDED);		      /* lahf */
+	assert_int_equal(x86(BYTES("\x0f\x05")).flags_use, FLAGS_NEEDED);	      /* syscall */
+	assert_int_equal(x86(BYTES("\x0f\x44\xc1")).flags_use, FLAGS_NEEDED);	      /* cmove */
+	assert_int_equal(x86(BYTES("\xda\xc1")).flags_use, FLAGS_NEEDED);	      /* fcmovb */
+	assert_int_equal(x86(BYTES("\x66\x0f\x38\xf6\xc1")).flags_use, FLAGS_NEEDED); /* adcx */
+	assert_int_equal(x86(BYTES("\xff\xc0")).flags_use, FLAGS_NEEDED);	      /* inc */
+}
+
 TEST(x86_instructions_that_the_kernel_runs_wrongly)
 {
 	assert_false(x86(BYTES("\x9c")).probeable);	    /* pushf */

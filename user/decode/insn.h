@@ -18,6 +18,15 @@ enum flow {
 	FLOW_STOP,
 };
 
+/* What an x86 instruction does with the status flags. */
+enum flags_use {
+	FLAGS_NEEDED, /* it may read some, or keep some and change others */
+	FLAGS_IGNORED,
+	FLAGS_REPLACED,
+	/* It frees stack. That clears all but parity and half carry, which follow the address. */
+	FLAGS_OF_STACK,
+};
+
 struct insn {
 	uint64_t address;
 	uint64_t to;	    /* of a direct call, jump or branch */
@@ -33,7 +42,7 @@ struct insn {
 		uint8_t to, from;
 		bool adds;
 	} sum; /* on arm64, an address is a page plus an addend */
-	uint8_t length, flow;
+	uint8_t length, flow, flags_use;
 	uint8_t refers_at; /* on x86, the place of that distance among its bytes */
 	int8_t pushes;	   /* bytes, if it saves or restores the flags */
 	bool landing;	   /* an indirect call may have to arrive at such a one */

@@ -107,10 +107,23 @@ static splay_tree entered_functions(const struct targets *targets)
 	return functions;
 }
 
+/* A jump tells only the trampolines of its own object how deep it was. */
+static splay_tree jumped_to_from_outside(const struct targets *targets, const struct object *object)
+{
+	splay_tree functions = splay_tree_new(splay_tree_compare_ints, NULL, NULL);
+
+	EACH (target, *targets)
+		EACH (site, target->sites)
+			if (site->site.goes_to && site_object(target, site) != object)
+				splay_tree_insert(functions, site->site.goes_to, 0);
+	return functions;
+}
+
 static placed_sites_t gather_sites(const struct layout *layout, const struct object *object)
 {
 	const struct targets *targets = layout->hooked->plan->targets;
-	splay_tree entered = entered_functions(targets);
+	splay_tree entered = entered_functions(targets),
+		   foreign = jumped_to_from_outside(targets, object);
 	placed_sites_t sites = {};
 
 	EACH (target, *targets)
@@ -120,9 +133,14 @@ static placed_sites_t gather_sites(const struct layout *layout, const struct obj
 			if (!splay_tree_lookup(entered, site->site.function))
 				flags |= SITE_AFTER_JUMP;
 			if (site_object(target, site) == object)
-				APPEND(sites, { site, target - targets->at, flags });
+				APPEND(sites,
+				       { site, target - targets->at, flags,
+					 .compares = site->may_compare &&
+						     !splay_tree_lookup(foreign,
+									site->site.function) });
 		}
 	splay_tree_delete(entered);
+	splay_tree_delete(foreign);
 	gather_services(layout, object, &sites);
 	return sites;
 }

@@ -6,6 +6,18 @@
 
 typedef ARRAY(uint8_t) bytes_t;
 
+/* The words of the first page that have the lowest stack pointers at which calls have jumped. */
+enum {
+	FIRST_LOWEST = 8,
+	LOWEST_WORDS = 500
+};
+
+/* Functions can share one, and their calls then only pass the comparison less often. */
+static inline unsigned lowest_word(uint32_t function)
+{
+	return FIRST_LOWEST + function % LOWEST_WORDS;
+}
+
 struct emitter {
 	const struct patched_object *patched;
 	bytes_t code;
@@ -40,15 +52,24 @@ static inline const uint8_t *bytes_of(const struct emitter *emitter, const struc
 			   (struct range){ insn->address, insn_end(insn) });
 }
 
-/* Calls the runtime. If `jump` is given, the runtime is told where that indirect one will go. */
-void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
-	       const struct insn *jump);
+/*
+ * Calls the runtime, and gives the place that it returns to. If `jump` is given, the runtime is
+ * told where that indirect one will go.
+ */
+size_t emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
+		 const struct insn *jump);
 /*
  * The first tests whether a measured call has jumped at this stack pointer, and goes on if none
  * has. Otherwise it leads to the second. Both leave all registers and flags as they were.
  */
 size_t emit_unless_jumped(struct emitter *emitter);
 void emit_if_jumped(struct emitter *emitter, size_t test);
+/*
+ * The first goes on if no measured call has jumped to that function so deep in the stack, and
+ * otherwise leads to the second. Both leave the flags as freeing a stack frame does.
+ */
+size_t emit_compare(struct emitter *emitter, uint32_t function);
+void emit_compare_failed(struct emitter *emitter, size_t comparison);
 /* Anything but a direct jump. Gives the number of instructions that it has added to the one. */
 int emit_copy(struct emitter *emitter, const struct insn *insn);
 /* A jump that is made unless the branch would be. emit_land() gives it its destination. */

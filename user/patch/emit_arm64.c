@@ -58,6 +58,19 @@ size_t emit_unless_jumped(struct emitter *emitter)
 	return test;
 }
 
+/* windows_may_compare() allows none. */
+size_t emit_compare(__attribute__((unused)) struct emitter *emitter,
+		    __attribute__((unused)) uint32_t function)
+{
+	abort();
+}
+
+void emit_compare_failed(__attribute__((unused)) struct emitter *emitter,
+			 __attribute__((unused)) size_t comparison)
+{
+	abort();
+}
+
 void emit_if_jumped(struct emitter *emitter, size_t test)
 {
 	emit_land(emitter, test);
@@ -66,7 +79,8 @@ void emit_if_jumped(struct emitter *emitter, size_t test)
 }
 
 /* It has the same instructions at every site, as their number is calibrated only once. */
-void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
+size_t emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
+		 const struct insn *jump)
 {
 	bytes_t *code = &emitter->code;
 
@@ -80,10 +94,13 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 	load_x17(code, gate);
 	add_word(code, 0xb4000051); /* cbz x17, past the call */
 	add_word(code, 0xd63f0220); /* blr x17 */
+	size_t after_call = code->count;
+
 	add_word(code, 0xf9400ff1); /* ldr x17, [sp, 24] */
 	add_word(code, 0xa8c27bf0); /* ldp x16, x30, [sp], 32 */
 	unwind_depth(emitter, 0);
 	unwind_kept(emitter, DWARF_RETURN, 0);
+	return after_call;
 }
 
 int emit_copy(struct emitter *emitter, const struct insn *insn)

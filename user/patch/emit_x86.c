@@ -59,13 +59,24 @@ static void have_kept_rcx(struct emitter *emitter, unsigned depth)
 	unwind_kept(emitter, DWARF_RCX, depth);
 }
 
+/* Ends an instruction that refers to that word of the first page. */
+static void add_distance_to(struct emitter *emitter, unsigned word)
+{
+	add_word(&emitter->code, word * sizeof(uint64_t) - (emitter->code.count + 4));
+}
+
+static void land_short_jump(struct emitter *emitter, size_t end)
+{
+	emitter->code.at[end - 1] = emitter->code.count - end;
+}
+
 /* Only rcx can be tested with no change to the flags. It gets that word of the first page. */
 static void borrow_rcx(struct emitter *emitter, unsigned word, unsigned depth)
 {
 	ADD_BYTES(&emitter->code, 0x51); /* push %rcx */
 	have_kept_rcx(emitter, depth + 8);
 	ADD_BYTES(&emitter->code, 0x48, 0x8b, 0x0d); /* mov word(%rip), %rcx */
-	add_word(&emitter->code, word * sizeof(uint64_t) - (emitter->code.count + 4));
+	add_distance_to(emitter, word);
 }
 
 static void restore_rcx_and_stack(struct emitter *emitter, unsigned depth)
@@ -93,12 +104,27 @@ size_t emit_unless_jumped(struct emitter *emitter)
 
 void emit_if_jumped(struct emitter *emitter, size_t test)
 {
-	emitter->code.at[test - 1] = emitter->code.count - test;
+	land_short_jump(emitter, test);
 	have_kept_rcx(emitter, HOOK_TEST_DEPTH);
 	restore_rcx_and_stack(emitter, HOOK_TEST_DEPTH - 8);
 }
 
-void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, const struct insn *jump)
+size_t emit_compare(struct emitter *emitter, uint32_t function)
+{
+	ADD_BYTES(&emitter->code, 0x48, 0x39, 0x25); /* cmp %rsp, word(%rip) */
+	add_distance_to(emitter, lowest_word(function));
+	ADD_BYTES(&emitter->code, 0x76, 0); /* jbe */
+	return emitter->code.count;
+}
+
+void emit_compare_failed(struct emitter *emitter, size_t comparison)
+{
+	land_short_jump(emitter, comparison);
+	ADD_BYTES(&emitter->code, 0x48, 0x85, 0xe4); /* test %rsp, %rsp */
+}
+
+size_t emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
+		 const struct insn *jump)
 {
 	move_stack(emitter, jump ? -RED_ZONE : -RED_ZONE - 8);
 	if (jump) {
@@ -115,7 +141,10 @@ void emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site, cons
 	borrow_rcx(emitter, gate, RED_ZONE + 16);
 	ADD_BYTES(&emitter->code, JUMP_IF_RCX_ZERO, 2); /* past the call, if the gate is closed */
 	ADD_BYTES(&emitter->code, INDIRECT, 0xd1);	/* call *%rcx */
+	size_t after_call = emitter->code.count;
+
 	restore_rcx_and_stack(emitter, RED_ZONE + 16);
+	return after_call;
 }
 
 /* The callee returns to the original code, so no return address is ever in a trampoline. */

@@ -73,7 +73,10 @@ static void add_hook(struct writer *writer, struct hook_site site, const struct 
 	site.lead = writer->extra;
 	writer->extra = 0;
 	writer->last_hook = writer->table->count;
-	emit_hook(writer->emitter, gate_of(&site), writer->last_hook, site.indirect ? insn : NULL);
+	size_t at = emit_hook(writer->emitter, gate_of(&site), writer->last_hook,
+			      site.indirect ? insn : NULL);
+
+	site.past_lowest = site.goes_to ? at - lowest_word(site.goes_to) * sizeof(uint64_t) : 0;
 	APPEND(*writer->table, site);
 }
 
@@ -105,18 +108,32 @@ static void add_jump(struct writer *writer, uint64_t to, bool past_entry)
 	APPEND(writer->links, { emit_jump(writer->emitter), to, past_entry });
 }
 
+static void add_plain_exit(struct writer *writer, const struct insn *insn)
+{
+	if (insn->flow == FLOW_RETURN)
+		emit_copy(writer->emitter, insn);
+	else
+		add_jump(writer, insn->to, false);
+}
+
 /* Other calls than the measured ones pass it. They get their own copy of a plain exit. */
 static void add_hook_after_jump(struct writer *writer, struct hook_site site,
 				const struct insn *insn)
 {
 	struct emitter *emitter = writer->emitter;
-	bool alone = writer->end == writer->first + 1;
+	bool plain = writer->end == writer->first + 1 &&
+		     (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP);
+
+	if (plain && writer->first->compares) {
+		size_t comparison = emit_compare(emitter, site.function);
+
+		add_plain_exit(writer, insn);
+		emit_compare_failed(emitter, comparison);
+	}
 	size_t test = emit_unless_jumped(emitter), past = 0;
 
-	if (alone && insn->flow == FLOW_RETURN)
-		emit_copy(emitter, insn);
-	else if (alone && insn->flow == FLOW_JUMP)
-		add_jump(writer, insn->to, false);
+	if (plain)
+		add_plain_exit(writer, insn);
 	else
 		past = emit_jump(emitter);
 	emit_if_jumped(emitter, test);
@@ -300,6 +317,15 @@ static void pad_to(bytes_t *code, size_t size)
 		ADD_BYTES(code, 0);
 }
 
+/* The runtime fills in the gates. */
+static void add_first_page(bytes_t *code)
+{
+	pad_to(code, FIRST_LOWEST * sizeof(int64_t));
+	for (int i = 0; i < LOWEST_WORDS; i++)
+		bytes_add(code, &(int64_t){ INT64_MAX }, sizeof(int64_t));
+	pad_to(code, getpagesize());
+}
+
 struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
 				    hook_sites_t *table, bool counted)
 {
@@ -312,7 +338,7 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 
 	SORT(patched->moved, compare_insns);
 	SORT(*sites, compare_sites);
-	pad_to(&made.emitter.code, getpagesize());
+	add_first_page(&made.emitter.code);
 	for (size_t i = 0; i < patched->moved.count; i++) {
 		const struct insn *insn = &patched->moved.at[i];
 

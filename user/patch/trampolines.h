@@ -7,6 +7,7 @@ struct placed_site {
 	const struct probe_site *site;
 	uint32_t target, flags; /* the second are added to its own */
 	enum hook_service service;
+	bool compares; /* see emit_compare() */
 };
 
 typedef ARRAY(struct placed_site) placed_sites_t;

@@ -25,6 +25,8 @@ bool windows_move(struct windows *windows, const struct insn *insn);
 bool windows_has_hidden_way(const struct windows *windows, uint64_t address);
 /* Whether it is an indirect jump that is sure to stay in the function. */
 bool windows_is_switch(const struct windows *windows, const struct insn *insn);
+/* Whether emit_compare() can go before that exit, although it changes the flags. */
+bool windows_may_compare(const struct windows *windows, const struct insn *exit);
 
 /* Once all is placed: gives each short loop that has a moved branch a whole copy to run in. */
 void windows_copy_loops(struct patched_object *patched);

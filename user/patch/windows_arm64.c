@@ -61,6 +61,13 @@ bool windows_has_hidden_way(const struct windows *windows, uint64_t address)
 	return windows->patched->ways_in[address - windows->patched->text.start] > own;
 }
 
+/* It would take two registers here, so it is no cheaper than the test. */
+bool windows_may_compare(__attribute__((unused)) const struct windows *windows,
+			 __attribute__((unused)) const struct insn *exit)
+{
+	return false;
+}
+
 bool windows_is_switch(__attribute__((unused)) const struct windows *windows,
 		       __attribute__((unused)) const struct insn *insn)
 {

@@ -13,6 +13,7 @@ struct probe_site {
 	struct object *object; /* if a tail call has led out of the target's own */
 	uint64_t to, slot;     /* where a jump goes, or the word that it jumps through; or 0 */
 	const char *arguments; /* of a marker */
+	bool may_compare;      /* an exit, at which a hook need not keep the flags */
 	bool comes_late;       /* an entry, after an instruction that may change the arguments */
 };
 

@@ -59,17 +59,26 @@ INLINE bool is_running_in(const struct frame *frame, struct place place, uint32_
 	       frame->returns_to == return_address(place.hit);
 }
 
+INLINE void lower_to(uint64_t *lowest, uint64_t stack_pointer)
+{
+	for (uint64_t was; RARELY((was = LOAD(*lowest)) > stack_pointer);)
+		SWAP_IF(*lowest, was, stack_pointer);
+}
+
 /* The call goes on in that function, so its exits have to be heard at this stack pointer. */
 INLINE void mark_jump(struct frame *frame, struct place place, uint32_t function)
 {
-	bool *unjumped =
-		&process.unjumped[(uint16_t)((uintptr_t)(place.hit + 1) - HOOK_TEST_DEPTH)];
+	uint64_t stack_pointer = (uintptr_t)(place.hit + 1);
+	bool *unjumped = &process.unjumped[(uint16_t)(stack_pointer - HOOK_TEST_DEPTH)];
 
 	frame->function = function;
 	frame->jumped = true;
 	/* Other threads may be reading its line. */
 	if (RARELY(*unjumped))
 		*unjumped = false;
+	if (place.site->past_lowest)
+		lower_to((uint64_t *)(place.hit->trampoline - place.site->past_lowest),
+			 stack_pointer);
 }
 
 INLINE bool is_own(struct place place)
