@@ -13,7 +13,7 @@ run_in() {
 	local sudo=() only=${ONLY:-*} needs=
 
 	[[ $EUID == 0 ]] || sudo=(sudo)
-	[[ -n ${ALL:-}${ONLY:-} ]] || needs=guest
+	[[ -n ${ALL:-}${ONLY:-} && $1 != "${BRIEF:-}" ]] || needs=guest
 	[[ -z $needs || $1 != arm64-* ]] || needs+=,arm64
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
@@ -34,16 +34,17 @@ run_logged() {
 	echo "$1: done in $((SECONDS - start)) s"
 }
 
-# Two at a time: a guest that has to share its CPU does a fifth more work.
-run_guests() {
-	local place
+# Runs in those of the places that match a pattern and that nobody has taken yet.
+take_places() {
+	local pattern=$1 place
 
+	shift
 	for place in "$@"; do
-		[[ $place == *-* ]] || continue
-		while (($(jobs -rp | wc -l) >= 2)); do wait -n; done
-		run_logged "$place" &
+		# shellcheck disable=SC2053 # it is a pattern
+		if [[ $place == $pattern ]] && mkdir "$logs/$place.taken" 2>/dev/null; then
+			run_logged "$place"
+		fi
 	done
-	wait
 }
 
 show_progress() {
@@ -67,12 +68,12 @@ show_progress &
 progress=$!
 trap 'kill $progress' EXIT
 disown
-run_guests "$@" &
-guests=$!
-for place in "$@"; do
-	[[ $place == *-* ]] || run_logged "$place"
-done
-wait $guests
+# A long run takes two places at a time, as a guest that shares its CPU does a fifth more work.
+# Only guests go to the background, where SIGINT is ignored.
+take_places '*-*' "$@" &
+[[ -n ${ALL:-} ]] || { take_places '*-*' "$@" & }
+take_places '*' "$@"
+wait
 
 passed=0 failed=0 skipped=0
 for place in "$@"; do

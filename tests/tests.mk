@@ -1,10 +1,10 @@
 # make test     the tests: here, and in the oldest guests those that need one. ALL=1 runs all
-#               everywhere, and ONLY=GLOB and PLACES=... pick some
+#               everywhere, except in a guest that BRIEF names. ONLY=GLOB and PLACES=... pick some
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
 # make soak     100 million calls, for an exact count and flat memory; and hooks that go into
-#               busy processes and come out again 1,000 times
+#               busy processes and come out again 1,000 times; and all tests on the newest kernel
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
@@ -190,7 +190,7 @@ stage: all java
 	$(MAKE) install PREFIX=$(abspath $(OUT))/stage
 
 test: e2e-programs stage $(OUT)/unit guest-files $(ARM64)
-	@ALL='$(ALL)' ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
+	@ALL='$(ALL)' BRIEF='$(BRIEF)' ONLY='$(ONLY)' tests/run.sh $(OUT) $(CACHE) $(PLACES)
 
 # The BPF object that the newest clang makes, in the oldest guest.
 NEWEST = $(lastword $(shell ls /usr/bin | grep -Ex 'clang-[0-9]+' | sort -V))
@@ -204,6 +204,7 @@ newest-clang: e2e-programs guest-files
 soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
 	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
+	$(MAKE) test ALL=1 PLACES=x86-7
 
 # Linters
 
