@@ -80,6 +80,15 @@ ARM64_TEST(hooks_follow_tail_calls_also_through_a_pointer)
 	assert_calls(row(measure("--hook -e time even -- ./tails deep"), "even"), 101, 101);
 }
 
+TEST(hooks_say_what_they_do_not_subtract)
+{
+	assert_contains(string(measure("--hook -e time first -- ./tails"), "notes/0"),
+			"tail calls lead to 2 other functions");
+	assert_lacks(
+		json_object_to_json_string(measure("--hook -e time first middle last -- ./tails")),
+		"tail calls lead");
+}
+
 TEST(hooks_and_regions_nest_in_one_tree)
 {
 	json_object *run = measure(

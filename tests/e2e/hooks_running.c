@@ -109,6 +109,29 @@ ARM64_TEST(hooks_in_a_running_process_read_counters_and_close_them)
 	end_server(server);
 }
 
+static int events_of_served(const char *arguments, pid_t server)
+{
+	json_object *run = count_exactly(text("served %s", arguments), server);
+
+	return json_object_object_length(at(row(run, "served"), "events"));
+}
+
+ARM64_TEST(default_counters_give_way_where_tail_calls_would_slow_a_running_process)
+{
+	need_exact_pmu();
+	pid_t server = start_server("./server");
+
+	must("echo 1 >/proc/sys/kernel/perf_user_access");
+	assert_int_equal(events_of_served("hands_over", server), 1);
+	assert_contains(read_file("said"), "only time is measured");
+	assert_int_equal(events_of_served("hands_over looping", server), 3);
+	assert_int_equal(events_of_served("hands_over --min cycles=1", server), 3);
+	assert_int_equal(events_of_served("hands_over -e cycles,instructions", server), 3);
+	assert_lacks(read_file("said"), "tail calls");
+	must("echo 0 >/proc/sys/kernel/perf_user_access");
+	end_server(server);
+}
+
 ARM64_TEST(hooks_come_and_go_while_threads_spin_and_take_signals)
 {
 	pid_t server = start_server("./server busy");

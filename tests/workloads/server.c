@@ -73,6 +73,12 @@ MEASURED long jumping(long x)
 	return x & 1 ? looping(x - 1) + 1 : looping(x);
 }
 
+/* Only its tail call matters. */
+MEASURED long hands_over(long x)
+{
+	return looping(x + 1);
+}
+
 static void copy_code(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "r");

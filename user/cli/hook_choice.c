@@ -1,6 +1,9 @@
 #include "cli/hook_choice.h"
 
+#include "counter/counter.h"
 #include "probe/features.h"
+#include "support/text.h"
+#include "view/format.h"
 
 static bool names_processes(const struct options *options)
 {
@@ -64,6 +67,36 @@ bool hooks_can_take_regions(const programs_t *programs)
 			if (symbols_named(object_symbols(*object), "funcstat_end"))
 				return true;
 	return false;
+}
+
+static bool has_only_default_counters(const struct run *run)
+{
+	for (size_t v = 1; v < run->events.count; v++)
+		if (run->plan.minimum[v])
+			return false;
+	return !run->options->event_lists.count && run->events.count > 2;
+}
+
+void hooks_weigh_tail_calls(struct run *run)
+{
+	struct events *events = &run->events;
+	size_t others = tails_count_others(&run->resolver.tails);
+
+	if (!others)
+		return;
+	if (run->plan.patcher->attaches && has_only_default_counters(run)) {
+		APPEND(run->resolver.notes,
+		       formatted("only time is measured, as counters would slow each function that "
+				 "tail calls lead to. For them, give -e %s,%s",
+				 events->at[1].name, events->at[2].name));
+		while (events->count > 1)
+			free(events->at[--events->count].name);
+	}
+	if (!counters_see_each_step(events))
+		APPEND(run->resolver.notes,
+		       formatted("tail calls lead to %s other function%s. Hooks there add a few "
+				 "cycles to each call, and that is not subtracted from the callers",
+				 format_count((int64_t)others).text, plural((int64_t)others)));
 }
 
 static char *quoted(const char *word)

@@ -86,8 +86,10 @@ static int prepare_targets(struct run *run)
 		APPEND(resolver->notes,
 		       formatted("%ss cannot see these regions, so each kind has its own tree",
 				 resolver_verb(resolver, false)));
-	if (resolver->patcher)
+	if (resolver->patcher) {
+		hooks_weigh_tail_calls(run);
 		return 0;
+	}
 	run->advice = hooks_advice(run);
 	if (scope_settle(run))
 		return -1;

@@ -175,6 +175,14 @@ bool counter_may_count_jumps(const struct event *event)
 	return pmu_is_of_cpu(event->attr.type);
 }
 
+bool counters_see_each_step(const struct events *events)
+{
+	EACH (event, *events)
+		if (counter_may_count_jumps(event) || counter_counts_instructions(event))
+			return true;
+	return false;
+}
+
 const char *counter_substitute(void)
 {
 	struct perf_event_attr attr = {};

@@ -32,6 +32,8 @@ bool counter_works(const char *name);
 bool counter_counts_instructions(const struct event *event);
 
 bool counter_may_count_jumps(const struct event *event);
+/* Whether any of them would count the few instructions of a trampoline. */
+bool counters_see_each_step(const struct events *events);
 
 /* Reports why an event did not open, and what to use in its place. */
 int counter_explain(const struct event *event, int error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "binary/cfi.h"
+#include "counter/counter.h"
 #include "hook/internal.h"
 #include "resolve/resolve.h"
 #include "support/text.h"
@@ -22,7 +23,7 @@ struct layout {
 	struct hooked *hooked;
 	ARRAY(struct served) served;
 	hook_sites_t table;
-	bool full;
+	bool counted, full;
 };
 
 static const struct service of_libc[] = {
@@ -229,7 +230,7 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 		return;
 	}
 	struct trampolines made =
-		trampolines_make(patched, &sites, &layout->table, hooked->settings.instructions);
+		trampolines_make(patched, &sites, &layout->table, layout->counted);
 
 	hooked->memory->objects[index] = (struct hook_object){
 		.device = patched->object->device,
@@ -263,7 +264,7 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 int layout_write(struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
-	struct layout layout = { hooked };
+	struct layout layout = { hooked, .counted = counters_see_each_step(plan->events) };
 	uint32_t own = hooked->settings.targets;
 	int error = 0;
 

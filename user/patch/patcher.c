@@ -132,7 +132,7 @@ static const char *place_exit(struct windows *windows, struct target *target,
 		       { exit->insn->address, .site = { .flags = loops ? SITE_AGAIN : SITE_LEAVE,
 							.guard = exit->guard } });
 
-	site->may_compare = windows_may_compare(windows, exit->insn);
+	site->may_compare = !target->entries.count && windows_may_compare(windows, exit->insn);
 	target->tail_calls |= exit->kind == EXIT_TAIL_CALL;
 	if (exit->kind == EXIT_TAIL_CALL)
 		site_mark_tail_call(site, exit);

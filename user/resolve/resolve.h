@@ -113,5 +113,7 @@ void resolver_note_sharers(struct resolver *resolver, const struct target *first
 void resolver_add_callees(struct resolver *resolver, struct targets *targets);
 /* Adds the sites at which the targets' tail calls end. It comes last. */
 void resolver_follow_tails(struct resolver *resolver, struct targets *targets);
+/* The functions that have sites only because a tail call can lead to them. */
+size_t tails_count_others(const struct tails *tails);
 void tails_free(struct tails *tails);
 void resolver_free(struct resolver *resolver);

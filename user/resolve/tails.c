@@ -15,7 +15,7 @@ struct tail_function {
 	uint32_t id;
 	const struct target *placed_for; /* the last that took its exits */
 	struct target exits;
-	bool has_exits;
+	bool has_exits, is_target;
 };
 
 static splay_tree_key key_of(const struct object *object, uint64_t address)
@@ -133,6 +133,7 @@ static void introduce(struct tails *tails, struct target *target)
 		function_by_entry(tails, target->object, target->entries.at[0]);
 
 	function->placed_for = target;
+	function->is_target = true;
 	EACH (entry, target->entries)
 		splay_tree_insert(tails->by_entry, key_of(target->object, *entry),
 				  (splay_tree_value)function);
@@ -159,6 +160,15 @@ void resolver_follow_tails(struct resolver *resolver, struct targets *targets)
 		if (target->object)
 			follow(resolver, target, !resolver->apart);
 	}
+}
+
+size_t tails_count_others(const struct tails *tails)
+{
+	size_t count = 0;
+
+	EACH (function, tails->functions)
+		count += !(*function)->is_target && (*function)->exits.sites.count;
+	return count;
 }
 
 void tails_free(struct tails *tails)
