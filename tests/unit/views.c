@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include "profile/tree.h"
 #include "top/table.h"
 #include "view/report.h"
 #include "view/short_names.h"
@@ -103,6 +104,22 @@ TEST(figures_round_into_the_next_unit)
 	assert_string_equal(format_value(999600, "count").text, "1.00M");
 	assert_string_equal(format_value(0.25, "count").text, "0.25");
 	assert_string_equal(format_count(-123456).text, "-123,456");
+}
+
+/* Noise can put a call below those inside it. Its self is then saved as 0. */
+TEST(a_saved_target_has_the_self_of_its_saved_nodes)
+{
+	struct profile profile = { .tree = true };
+
+	APPEND(profile.measures, { "time", "ns" });
+	histogram_add(APPEND(profile.rows, { &parse, xstrdup("") })->values, 90);
+	histogram_add(APPEND(profile.rows, { &parse, xstrdup("parse" PATH_MARK) })->values, 100);
+	profile.rows.at[0].values[0].self = -10;
+	SCOPED char *json = PRINTED(print_json(file, &profile));
+
+	assert_non_null(strstr(json, "\"sum\":90,\"self\":0,"));
+	assert_non_null(strstr(json, "\"sum\":190,\"self\":100,"));
+	profile_free(&profile);
 }
 
 TEST(csv_names_stay_text)

@@ -228,8 +228,10 @@ static void put_expressions(json_object *run, const struct profile *profile)
 		put_number(run, "unbegun", profile->unbegun);
 }
 
-/* Nodes are saved with their means rounded. Their sums are of those, and so the same when read
- * back. */
+/*
+ * Nodes are saved with their means rounded, and with no self below 0. Their sums are of those, and
+ * so the same when read back.
+ */
 static struct profile flat_as_saved(const struct profile *tree)
 {
 	struct profile nodes = profile_like(tree);
@@ -240,10 +242,12 @@ static struct profile flat_as_saved(const struct profile *tree)
 					 ? 0
 					 : (uint64_t)row_overhead(node) * node->values[0].count;
 		for (struct histogram *values = node->values; values < node->values + MAX_VALUES;
-		     values++)
+		     values++) {
+			values->self = (int64_t)histogram_self(values);
 			values->floor = values->count
 						? histogram_floor(values) * (int64_t)values->count
 						: 0;
+		}
 	}
 	struct profile flat = profile_view(&nodes, KEEP_LABELS);
 
