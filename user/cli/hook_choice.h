@@ -9,8 +9,7 @@ const char *hooks_obstacle(const struct options *options);
 bool hooks_are_wanted(const struct options *options, struct strings *notes);
 /* Whether the command's programs have regions whose marks can be hooked. */
 bool hooks_can_take_regions(const programs_t *programs);
-/* Says what hooks on the destinations of tail calls cost, and keeps that low in a running process.
- */
+/* Notes what following tail calls costs. A running process may lose its default counters for it. */
 void hooks_weigh_tail_calls(struct run *run);
 /* The words of the same command with --hook, quoted for a shell. None if it would not work. */
 struct strings hooks_advice(const struct run *run);

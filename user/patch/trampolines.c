@@ -150,7 +150,7 @@ static bool add_hooks(struct writer *writer, const struct insn *insn, enum momen
 	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
 		if (moment_of(placed, insn) != moment || is_bypass(placed))
 			continue;
-		/* Instructions stay exact only if each hit is heard. */
+		/* A pass can be taken out of the counters only if it is heard. */
 		if (placed->flags & SITE_AFTER_JUMP && !writer->counted)
 			add_hook_after_jump(writer, describe(writer, placed, insn), insn);
 		else

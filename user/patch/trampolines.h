@@ -31,8 +31,9 @@ struct trampolines {
 };
 
 /*
- * Adds to `table` what the runtime is to know of each hook. If instructions are `counted`, every
- * way through a trampoline has a hook, so that those of the trampoline can be taken out.
+ * Adds to `table` what the runtime is to know of each hook. If a counter would see the
+ * trampolines' own instructions, they are `counted`: every way through one then has a hook, so that
+ * they can be taken out.
  */
 struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
 				    hook_sites_t *table, bool counted);
