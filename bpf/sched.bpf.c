@@ -99,7 +99,7 @@ static __always_inline void end_calls(struct thread *thread, bool kernel_too)
 }
 
 SEC("raw_tp/sched_process_exec")
-int on_exec(void)
+int on_exec(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u64 task = bpf_get_current_task();
 	struct thread *thread = thread_of(task);
@@ -108,6 +108,11 @@ int on_exec(void)
 
 	if (state)
 		*state = MEMBER_COUNTED;
+	/* The second argument is the id that the thread had. */
+	if (state && (__u32)ctx->args[1] != (__u32)bpf_get_current_pid_tgid()) {
+		status.reborn_at = bpf_ktime_get_ns();
+		ADD(status.reborn, 1);
+	}
 	if (thread) {
 		thread->tid = pid;
 		thread->runs_go = false;

@@ -71,13 +71,22 @@ static __always_inline __u64 span_position(const struct thread *thread, const st
 
 static __always_inline void handle_uprobe(struct pt_regs *regs)
 {
-	__u32 index = bpf_get_attach_cookie(regs);
-	const struct site *site = element(&sites, index);
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	__u32 index = cookie;
+	struct site *site = element(&sites, index);
 	struct thread *thread;
 	int wants_stack, taken;
 
-	if (!site || !site->flags || !(thread = claim_thread(site)))
+	if (!site || !site->flags ||
+	    (cookie >> 32 != ONCE(control.generation) && !(site->flags & SITE_CALIBRATION)))
 		return;
+	if (!(thread = claim_thread(site))) {
+		/* Other processes pay for the trap too. */
+		if (site->flags & SITE_AFTER_JUMP)
+			weigh_trap(site, false);
+		return;
+	}
+	thread->hit.found = false;
 	thread->hit.position =
 		regs->sp + site->pushed - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
 	thread->hit.level = user_level(regs->sp);
@@ -100,6 +109,7 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 		wants_stack = act_on_goroutine(thread, GOROUTINE(regs), site, taken);
 	else
 		wants_stack = act(thread, &thread->stack, site, taken);
+	weigh_trap(site, thread->hit.found);
 	release_thread(regs, thread, wants_stack);
 }
 

@@ -13,7 +13,7 @@
 
 #define ARENA_MAGIC 0x31746174736e7566ULL
 #define NAMELESS_NOTE "calls of regions have no row: too many names, or a signal came in mid-mark"
-/* "PID:FD" of an arena that funcstat made for its command. */
+/* "PID:FD:FD" of an arena that funcstat made for its command, and of its struct arena_orders. */
 #define ARENA_VARIABLE "FUNCSTAT_ARENA"
 
 enum {
@@ -93,6 +93,18 @@ struct arena_extension {
 	__u32 users;	  /* those of a command's that do */
 	bool tree;
 	bool filters; /* the minimum holds for the histograms too */
+	struct core_kinds kinds;
+};
+
+#define ORDERS_MAGIC 0x73726564726f6e66ULL
+
+/*
+ * All processes of a command can write to its arena, whatever their user. So they take their plan
+ * from this copy, which is sealed against writing.
+ */
+struct arena_orders {
+	__u64 magic;
+	struct arena_plan plan;
 	struct core_kinds kinds;
 };
 

@@ -30,3 +30,15 @@ static inline void hook_apply(char *place, const struct hook_patch *patch, __u64
 		hook_fix(place + patch->length - 4, base + patch->at + patch->length - 4,
 			 patch->kind, code + patch->to);
 }
+
+/* Writes an object's trampolines to `place`, as they have to be at `code`. */
+static inline void hook_copy_code(char *place, const struct hooks *hooks,
+				  const struct hook_object *object, __u64 base, __u64 code)
+{
+	const struct hook_fixup *fixups = hooks_at(hooks, object->fixups);
+
+	__builtin_memcpy(place, hooks_at(hooks, object->code), object->code_size);
+	for (__u32 i = 0; i < object->fixup_count; i++)
+		hook_fix(place + fixups[i].at, code + fixups[i].at, fixups[i].kind,
+			 base + fixups[i].to);
+}

@@ -1,44 +1,47 @@
 /*
- * The memory that funcstat shares with the hook runtime. funcstat carries that runtime inside
- * itself, so the layout can change with any release.
+ * What funcstat gives the hook runtime: the plan, the trampolines and the patches. That memory is
+ * sealed against writing, as the processes of a run can belong to different users. funcstat carries
+ * the runtime inside itself, so the layout can change with any release, except as room.h says.
  */
 #pragma once
 
 #include "arena.h"
 #include "formula.h"
 #include "site.h"
+#include "ticks.h"
 
 #define HOOKS_MAGIC 0x736b6f6f686e7566ULL
-/* "PID:FD" of that memory. */
+#define HOOKS_FILE "funcstat-hooks" /* the name of that memory */
+/* "FILTERS:TOKEN:PATH": the seccomp filters that the command starts with, and funcstat's door. */
 #define HOOKS_VARIABLE "FUNCSTAT_HOOKS"
-#define HOOKS_FILE "funcstat-hooks" /* its name */
 
-/* A place in it, counted in units from its start. 0 is none. */
+/* A place in the plan or in a process's results, counted in units from the start. 0 is none. */
 typedef __u32 hook_ref;
 
 enum {
 	HOOK_UNIT = sizeof(struct chunk),
 	HOOK_OBJECTS = 1024,
+	HOOK_OBJECTS_AT = 912,
 	HOOK_DEPTH = 4096,
-	HOOK_RECORDS = 1 << 17,
-	HOOK_GIVEN_RECORDS = 1 << 15, /* where each has its values */
-	HOOK_STACK_POINTER = 0xff,    /* in a formula, whose other registers are words of a hit */
-	HOOK_BUCKETS = 1 << 16,
-	HOOK_THREADS = 1 << 14,
-	HOOK_EXECS = 256,
-	HOOK_REGIONS = 1024,
+	HOOK_STACK_POINTER = 0xff, /* in a formula, whose other registers are words of a hit */
 	HOOK_FILES = 1024,
 	HOOK_PATCH = 5, /* the most bytes of one */
+	HOOK_TOKEN = 32,
+	HOOK_SYMBOL_FILE = 512, /* bytes before an unwind table, that describe it to a debugger */
 };
 
 /* What the runtime hooks for its own ends. */
 enum hook_service {
 	SERVICE_NONE,
 	SERVICE_LOADER, /* the list of libraries has changed */
-	SERVICE_EXEC,
-	SERVICE_EXEC_FAILED,
+	SERVICE_EXECVE,
+	SERVICE_EXECVEAT,
+	SERVICE_FEXECVE,
 	SERVICE_PRCTL,
 	SERVICE_SYSCALL,
+	SERVICE_RETURN,	     /* of any of those five */
+	SERVICE_RAW_SECCOMP, /* a function that makes that system call itself */
+	SERVICE_FORKED,
 	SERVICE_SIGNAL_STACK,
 	SERVICE_UNWINDER, /* it asks for the table of an address */
 	SERVICE_REGION_BEGIN,
@@ -116,6 +119,7 @@ enum hook_failure {
 	FAILED_CHANGED, /* its code is not that of its file */
 	FAILED_NO_PLACE,
 	FAILED_FORBIDDEN,
+	FAILED_FILTERED,
 };
 
 struct hook_object {
@@ -127,40 +131,15 @@ struct hook_object {
 	/* For a running process: where each page with a patch is, and the file's bytes of each. */
 	hook_ref pages, page_bytes;
 	__u32 page_count;
-	__u32 installs, failure;
+	__u32 unused[2];
 };
 
-/* Only its thread writes to a row, and its counts only ever grow. */
-struct hook_row {
-	__u64 caller, values; /* the second is a hash of those of the expressions */
-	hook_ref given, shares;
-	hook_ref parent;
-	__u32 target, identity;
-	hook_ref next_in_bucket;
-	__u64 entered, below, cut_short;
-	__s64 unmeasured[ARENA_LOSSES];
-	hook_ref previous, thread;
-	__u32 pid, tid; /* 0 if it has no labels */
-	hook_ref caller_file;
-	__u64 caller_at; /* as that file is linked */
-	char comm[COMM_SIZE], process_comm[COMM_SIZE];
-	/* Of time, `floor` and `probes` are in ticks. */
-	struct totals totals[];
-};
-
-/* The start of a thread's state. It passes to another thread once its own has ended. */
-struct hook_owner {
-	__u64 ids; /* pid << 32 | tid, or 0 while that cannot be told */
-	__u64 namespace;
-	__u64 cost;		 /* of a call, in ticks */
-	__u64 error[MAX_VALUES]; /* how far the floor can be off */
-	__u64 left_out[LEFT_OUT];
-};
-
-/* A program that was started, and has not loaded the runtime. */
-struct hook_exec {
-	__u32 pid;
-	char path[124];
+/* The variables that have a program load the runtime. */
+enum hook_setting {
+	SETTING_PRELOAD,
+	SETTING_SANITIZER,
+	SETTING_DOOR,
+	HOOK_SETTINGS
 };
 
 struct hook_plan {
@@ -170,11 +149,16 @@ struct hook_plan {
 	__u64 tick;		    /* in ns, with 32 bits after the point */
 	__u32 values, instructions; /* the second has a bit for each value that counts those */
 	__u32 targets;		    /* the runtime's own comes next, and then the regions */
-	__u32 objects;
+	__u32 objects, site_count;
 	__u32 only_pid; /* in running processes 1, for each to put in its own */
 	__u32 page;
 	__u32 record_count, given_size; /* the second is 0 unless frames keep their values */
-	hook_ref sites, refused, records, record_givens, patterns, formulas;
+	__u32 label_room;		/* the units of results from which on rows get no labels */
+	hook_ref sites, patterns, formulas;
+	hook_ref settings[HOOK_SETTINGS]; /* "NAME=VALUE", where VALUE goes before any other */
+	hook_ref door_path, door_name;	  /* the second is an abstract address */
+	char token[HOOK_TOKEN];
+	bool records, record_givens;
 	bool raw, by_thread, by_process, by_caller, by_value, per;
 	bool reads_memory, may_read_memory;
 };
@@ -184,64 +168,35 @@ struct hooks_head {
 	/* Set only while calls count. It is a robust futex, so the kernel clears it if funcstat
 	 * dies. */
 	__u32 owner;
-	__u32 filters; /* of seccomp, that the command starts with */
-	__u64 units;
+	__u64 size;
 	__u32 holder; /* another such futex, set for as long as the run lasts */
 };
 
 struct hooks {
-	struct hooks_head head;
-	struct hook_plan plan;
-
-	__u64 used __attribute__((aligned(CACHE_LINE))); /* units */
-	__u64 begun, ended;				 /* counted only for --skip and -n */
-	__u64 sent, read, lost;				 /* records */
-	__u32 serial;					 /* hands out numbers */
-	__u32 thread_count, thread_cursor;
-	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
-	__u32 nameless;						/* passes of regions */
-	__u32 errors[MAX_VALUES];				/* from opening each event */
-	hook_ref last_row, last_file;
-
+	union {
+		struct {
+			struct hooks_head head;
+			struct hook_plan plan;
+		};
+		char before_objects[HOOK_OBJECTS_AT];
+	};
 	struct hook_object objects[HOOK_OBJECTS];
-	struct hook_exec execs[HOOK_EXECS];
-	hook_ref regions[HOOK_REGIONS]; /* their names */
-	hook_ref threads[HOOK_THREADS], buckets[HOOK_BUCKETS];
-};
-
-/* The path of a caller's file. */
-struct hook_file {
-	hook_ref previous;
-	char path[HOOK_UNIT * 2 - sizeof(hook_ref)];
 };
 
 /* A file that a process has loaded. A list of them ends with one that has no file. */
 struct hook_loaded {
 	__u64 bias;
-	hook_ref file;
+	__u32 file; /* counted from 1, in a list of paths */
 };
 
-/* For each target, the calls that have no row. */
-struct hook_refusals {
-	__u64 calls[REASONS];
-};
-
-static inline void *hooks_at(const struct hooks *hooks, hook_ref ref)
+static inline const void *hooks_at(const struct hooks *hooks, hook_ref ref)
 {
-	return (char *)hooks + (size_t)ref * HOOK_UNIT;
+	return (const char *)hooks + (size_t)ref * HOOK_UNIT;
 }
 
-/* Gives zeroed memory that is never taken back, or 0. */
-static inline hook_ref hooks_take(struct hooks *hooks, size_t size)
+static inline __u64 hook_units(size_t size)
 {
-	__u64 units = size / HOOK_UNIT + (size % HOOK_UNIT || !size), first;
-
-	do {
-		first = LOAD(hooks->used);
-		if (first + units > hooks->head.units)
-			return 0;
-	} while (!SWAP_IF(hooks->used, first, first + units));
-	return first;
+	return size / HOOK_UNIT + (size % HOOK_UNIT || !size);
 }
 
 static inline __u64 ticks_to_ns(__u64 ticks, __u64 tick)
@@ -249,7 +204,7 @@ static inline __u64 ticks_to_ns(__u64 ticks, __u64 tick)
 	return (unsigned __int128)ticks * tick >> 32;
 }
 
-/* Once all earlier instructions have run. */
+/* Once all earlier instructions have run. See TICK_SHIFT. */
 static inline __u64 read_ticks(void)
 {
 #ifdef __x86_64__
@@ -261,6 +216,6 @@ static inline __u64 read_ticks(void)
 	__u64 ticks;
 
 	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
-	return ticks;
+	return ticks << TICK_SHIFT;
 #endif
 }

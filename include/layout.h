@@ -81,22 +81,24 @@ struct control {
 	__u64 shows_from; /* the least time of a call whose values are sent */
 	__u32 sends_samples;
 	__u32 counting;
+	__u32 generation;   /* of the links whose hits count: the high half of their cookies */
 	__u32 bank;	    /* the one that handlers write to */
 	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */
 };
 
 /* Written by the programs. */
 struct status {
-	__u64 begun, ended, occurrences;   /* counted only for --skip, -n and -c */
-	__u64 rows, chunks;		   /* handed out */
-	__u64 lost;			   /* records and samples */
-	__u64 lost_places;		   /* of explain, or their stacks */
-	__u64 lost_ways;		   /* destinations of branches, and their changes */
-	__u64 unfollowed;		   /* child processes */
-	__u64 exited, trapped;		   /* members, and those of them that died of SIGTRAP */
-	__u64 leaderless;		   /* members that went on without their first thread */
-	__u64 elsewhere;		   /* their calls that -C or -G left out */
-	__u64 calibration[MAX_VALUES];	   /* the last calibration call, uncorrected */
+	__u64 begun, ended, occurrences; /* counted only for --skip, -n and -c */
+	__u64 rows, chunks;		 /* handed out */
+	__u64 lost;			 /* records and samples */
+	__u64 lost_places;		 /* of explain, or their stacks */
+	__u64 lost_ways;		 /* destinations of branches, and their changes */
+	__u64 unfollowed;		 /* child processes */
+	__u64 exited, trapped;		 /* members, and those of them that died of SIGTRAP */
+	__u64 leaderless;		 /* members that went on without their first thread */
+	__u64 reborn, reborn_at;	 /* those of them in which another called exec; and when */
+	__u64 elsewhere;		 /* their calls that -C or -G left out */
+	__u64 calibration[MAX_VALUES];	 /* the last calibration call, uncorrected */
 	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
 	__u64 calibration_valid, calibration_shift;
 };
@@ -106,6 +108,7 @@ struct cpu_state {
 	__u64 selected;	  /* by -C */
 	__u64 ended;	  /* about how many calls, which tells where the targets run */
 	__u64 left_out[LEFT_OUT];
+	__u64 traps[TRAP_SLOTS];   /* of the targets' own uprobes, by their kind */
 	__u64 detours[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
 } __attribute__((aligned(CACHE_LINE)));
 
@@ -159,7 +162,7 @@ struct frame {
 	__u64 waiting, blocked; /* its thread's totals, when it began */
 	__u64 given;		/* where its values are kept, or 0 */
 	__s64 units;		/* for --per, or negative */
-	__u32 site;		/* its entry */
+	__u32 site, jump;	/* its entry, and its last tail call */
 	__u32 function;		/* the one whose exits end it */
 	__u32 target, row;	/* a call that does not count has its caller's row */
 	__u32 window, steps;

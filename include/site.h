@@ -34,7 +34,7 @@ enum site_flag {
 	SITE_BEGINS_LATE = 1 << 20, /* its key is known only once it returns */
 	SITE_ENDS = 1 << 21,
 	SITE_ON_JUMP = 1 << 22,	   /* an entry, whose jump the kernel takes in the CPU's place */
-	SITE_AFTER_JUMP = 1 << 23, /* a hook in a function that only tail calls are followed into */
+	SITE_AFTER_JUMP = 1 << 23, /* in a function that only tail calls are followed into */
 	SITE_BOUNDS = SITE_BEGINS | SITE_BEGINS_LATE | SITE_ENDS,
 };
 
@@ -100,6 +100,7 @@ struct site {
 	__s32 frame_offset;
 	__u32 frame;
 	__u32 formula; /* counted from 1 */
+	__u64 strays;  /* hits of a SITE_AFTER_JUMP that no measured call has made */
 };
 
 /* One for each site, used by those with SITE_BRANCH. */

@@ -3,8 +3,9 @@
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy and shellcheck
 # make bench    costs beside those of other tools
-# make soak     100 million calls, for an exact count and flat memory; and hooks that go into
-#               busy processes and come out again 1,000 times; and all tests on the newest kernel
+# make soak     100 million calls, for an exact count and flat memory; Debian's programs with
+#               all their functions hooked; hooks that go into busy processes and come out again
+#               1,000 times; and all tests on the newest kernel
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
@@ -22,16 +23,16 @@ AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
 W := $(OUT)/workloads
 FROM := tests/workloads
-WORKLOAD_FLAGS := -g -D_GNU_SOURCE $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
+WORKLOAD_FLAGS := -g -D_GNU_SOURCE -Iuser $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities \
-	family timed sleeper $(if $(filter x86,$(ARCH)),swaps flags))
+	family timed sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked tails planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
-	generated-1 generated-2 intrudes regions libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
+	generated-1 generated-2 intrudes regions scribbles libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
@@ -97,9 +98,9 @@ $(W)/lines.counts: $(FROM)/lines.c
 	gcc -D_GNU_SOURCE --coverage -o $(OUT)/covered $(FROM)/lines.c && $(OUT)/covered >/dev/null
 	gcov --stdout $(OUT)/covered-lines.gcda | grep -F '/* count */' >$@
 
-$(W)/regions: $(FROM)/regions.c $(OUT)/libfuncstat.a
+$(W)/regions $(W)/scribbles: $(W)/%: $(FROM)/%.c $(OUT)/libfuncstat.a
 	$(call SAY,BUILD)
-	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $(FROM)/regions.c $(OUT)/libfuncstat.a
+	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $< $(OUT)/libfuncstat.a
 
 $(W)/tails $(W)/planted: $(W)/%: $(FROM)/%.c
 	$(call SAY,BUILD)
@@ -203,6 +204,7 @@ newest-clang: e2e-programs guest-files
 
 soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
+	PATH=$(abspath $(OUT)):$$PATH:/usr/sbin tests/survive.sh
 	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
 	$(MAKE) test ALL=1 PLACES=x86-7
 

@@ -273,6 +273,7 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 		return false;
 	}
 	stack->unpaid = 0;
+	thread->hit.found = true;
 	thread->ended.cut_short = site->flags & SITE_CUT;
 	result = end_call(thread, stack, site->trap, at_entry);
 	for (int i = 1; settings.tails && i < MAX_CHAIN && result == CHAIN_GOES_ON; i++)
@@ -288,6 +289,8 @@ GLOBAL int jump(struct thread *thread, struct stack *stack, const struct site *s
 	count_detour(thread, site->trap);
 	if (!find_call(thread, stack, site))
 		return 0;
+	thread->hit.found = true;
+	stack->top.jump = thread->hit.site;
 	stack->top.function = site->goes_to;
 	stack->top.returns_to = thread->hit.returns_to;
 	return 0;

@@ -126,6 +126,15 @@ static __always_inline bool is_cut_off(const struct frame *frame)
 	return window && window->number != frame->window;
 }
 
+/* Whether the probes have come off the function that a tail call has led it to. */
+static __always_inline bool is_abandoned(const struct frame *frame)
+{
+	const struct site *jump =
+		settings.tails && frame->returns_to ? element(&sites, frame->jump) : NULL;
+
+	return jump && jump->flags & SITE_CUT;
+}
+
 /* Drops the top call if it has been left, or in any case if there is no site. */
 GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct site *site)
 {
@@ -146,7 +155,7 @@ GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct sit
 
 		if (!top->revived)
 			give_up(thread, top,
-				cut_off				   ? REASON_CUT_OFF
+				cut_off || is_abandoned(top)	   ? REASON_CUT_OFF
 				: top->flags & SITE_KERNEL && site ? REASON_MISSED
 								   : REASON_UNWOUND,
 				parks * RECALL_KEEP);

@@ -49,6 +49,7 @@ struct hit {
 	__u64 registers; /* their address */
 	__u32 level, site, window;
 	bool muted;
+	bool found;  /* a call that it belongs to */
 	bool shared; /* another site has been handled for the same trap */
 };
 

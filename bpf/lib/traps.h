@@ -51,3 +51,14 @@ static __always_inline void count_detour(const struct thread *thread, __u32 trap
 	if (cpu && !thread->hit.shared)
 		ADD(cpu->detours[trap % TRAP_SLOTS], 1);
 }
+
+/* So that the loader can weigh the traps where tail calls lead against the targets' own. */
+static __always_inline void weigh_trap(struct site *site, bool found)
+{
+	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
+
+	if (settings.tails && site->flags & SITE_AFTER_JUMP && !found)
+		ADD(site->strays, 1);
+	else if (cpu && !(site->flags & SITE_CALIBRATION))
+		cpu->traps[site->trap % TRAP_SLOTS]++;
+}

@@ -123,15 +123,14 @@ TEST(hooks_name_what_they_do_not_reach)
 	json_object *run = measure("--hook ./plain:leaf -- sh -c './plain 5; env -i ./plain 7; "
 				   "PATH=/absent:. names-static'");
 
-	assert_calls(row(run, "leaf"), 5, 5);
-	assert_contains(err, "did not reach 2 processes (");
-	assert_contains(err, "plain");
-	assert_contains(err, "names-static");
+	assert_calls(row(run, "leaf"), 12, 12);
+	assert_contains(
+		err, "did not reach 1 process (names-static), whose calls are missing. A static");
 	measure("--hook ./libplugin.so:new_one -- ./plain");
 	assert_contains(err, "no process of the command loaded");
 	assert_lacks(err, "did not reach");
-	measure("--hook ./plain:leaf -- sh -c 'ulimit -v 100000; ./plain'");
-	assert_contains(err, "did not reach 1 process (plain)");
+	run = measure("--hook ./plain:leaf -- sh -c 'ulimit -v 10000; ./plain'");
+	assert_calls(row(run, "leaf"), 100, 100);
 	must("echo 'GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 ./plain' >tuned");
 	measure("--hook libc:strlen -- sh tuned");
 	assert_contains(err, "calls of strlen may be missing");
@@ -195,7 +194,11 @@ TEST(the_default_events_of_hooks_need_no_system_call)
 		has("pmu") &&
 		!sh("grep -qv 0 /proc/sys/kernel/perf_user_access /sys/devices/cpu*/rdpmc");
 
-	assert_int_equal(json_object_object_length(events), registers ? 3 : 1);
+	/* A hypervisor may trap the registers, which leaves time alone too. */
+	if (registers && !sh("grep -qw hypervisor /proc/cpuinfo"))
+		assert_int_equal(json_object_object_length(events) % 2, 1);
+	else
+		assert_int_equal(json_object_object_length(events), registers ? 3 : 1);
 }
 
 ARM64_TEST(hooks_read_exact_instructions_from_registers_by_default)
@@ -211,4 +214,30 @@ ARM64_TEST(hooks_read_exact_instructions_from_registers_by_default)
 	must("echo 0 >/proc/sys/kernel/perf_user_access");
 	assert_int_equal(number(run, "targets/0/events/instructions/min"), 1002);
 	assert_int_equal(number(run, "targets/0/events/cycles/count"), 100);
+}
+
+ARM64_TEST(default_counters_are_those_that_the_target_may_open)
+{
+	need_exact_pmu();
+	must("echo 1 >/proc/sys/kernel/perf_user_access; echo 2 "
+	     ">/proc/sys/kernel/perf_event_paranoid");
+	pid_t target = start_waiting("./limits user 100");
+	json_object *work = row(measure("--hook work -p %d --ready-file ready", target), "work");
+
+	must("echo 0 >/proc/sys/kernel/perf_user_access");
+	assert_int_equal(number(work, "events/cycles:u/count"), 100);
+	assert_lacks(err, "could not count");
+}
+
+/* In this guest an instruction takes 1 ns, and a step of the clock 16. */
+ARM64_TEST(a_coarse_clock_leaves_no_cost_of_hooks_in_a_caller)
+{
+	need_exact_pmu();
+	json_object *run = measure("--hook --tree -e time caller two -- ./shapes");
+	json_object *caller = node(run, "caller");
+	int64_t alone = number(row(measure("--hook -e time caller -- ./shapes"), "caller"),
+			       "events/time/p50");
+
+	assert_in_range(number(caller, "events/time/p50"), alone * 99 / 100, alone * 101 / 100);
+	assert_true(number(node(run, "caller;two"), "events/time/noise_below") >= 32);
 }

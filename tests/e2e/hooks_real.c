@@ -155,3 +155,23 @@ TEST(all_of_postgresql_hooked_with_no_root)
 	must("kill -INT $(head -1 data/postmaster.pid)");
 	assert_calls(row(report_of(funcstat), "pg_sleep"), 7, 7);
 }
+
+/* `make soak` has all the others. */
+TEST(five_unlike_programs_survive_with_all_their_functions_hooked)
+{
+	need_host();
+	must("$SOURCE/tests/survive.sh bash perl git jq xz");
+	assert_contains(out, "xz: ");
+}
+
+TEST(runtimes_that_would_die_of_a_hook_are_refused)
+{
+	need_host();
+	must("echo 'void caml_call_gc(void) {} int main(void) {}' | gcc -o ocaml -xc -; "
+	     "echo 'void Builtins_Add(void) {} int main(void) {}' | gcc -o v8 -xc -");
+	refuses(1, "native OCaml watches the end of its stack", "stat --hook main -- ./ocaml");
+	refuses(1, "V8 runs a copy of its builtins", "stat --hook Builtins_Add -- ./v8");
+	assert_calls(row(measure("--hook main -- ./v8"), "main"), 1, 1);
+	must("funcstat stat main -- ./ocaml");
+	assert_lacks(out, "--hook");
+}

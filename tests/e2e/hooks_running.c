@@ -403,6 +403,19 @@ ARM64_TEST(hooks_take_a_harmless_filter_and_say_when_one_stops_them)
 	end_server(server);
 }
 
+/* systemd's MemoryDenyWriteExecute is the first where the kernel has that, and else a filter. */
+TEST(hooks_go_into_a_process_that_may_write_no_code)
+{
+	pid_t server = start_server("./server unprotectable");
+
+	count_exactly("served", server);
+	end_server(server);
+	need(sh("./intrudes forbid ./plain") != 77, "Linux 6.3");
+	server = start_server("./server unwritable");
+	count_exactly("served", server);
+	end_server(server);
+}
+
 static void come_and_go(const char *targets, pid_t server, pid_t load)
 {
 	for (int i = 0; i < repeats(12); i++) {

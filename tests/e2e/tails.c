@@ -139,3 +139,15 @@ ARM64_TEST(an_inlined_function_includes_the_calls_that_it_makes)
 	check_inlining("inlining-clang");
 #endif
 }
+
+/* The program calls last() 200,000 times itself, in the time of ten calls that jump there. */
+GUEST_TEST(probes_come_off_a_tail_calls_destination_that_is_mostly_called_otherwise)
+{
+	json_object *middle = row(measure("-e time middle -- ./tails busy"), "middle");
+
+	assert_calls(middle, 10, 10);
+	assert_in_range(number(middle, "cut_short"), 5, 9);
+	assert_contains(err, "tail calls to last were no longer followed");
+	/* Its code is as it was while the run goes on. */
+	assert_string_equal(out, "same\n");
+}

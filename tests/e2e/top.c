@@ -174,6 +174,25 @@ TEST(top_hooks_the_selected_functions)
 	assert_true(number(row(measure("handle -n 3 -p %d", target), "handle"), "calls") == 3);
 }
 
+TEST(top_says_when_a_hook_does_not_go_back_in)
+{
+	pid_t target = start("./planted loop 100000000");
+
+	await("grep -q planted /proc/%d/comm", target);
+	open_terminal(text("funcstat top --hook -I 300 -p %d", target));
+	see("^ long_loop +[0-9.]+% +sampled");
+	press("/ l o n g _ Enter p");
+	see("^\\*long_loop +[0-9.]+% +[1-9]");
+	press("c");
+	see("^ handle +100% +sampled");
+	/* It has no descriptor left to take new hooks by. */
+	must("prlimit --pid %d --nofile=3", target);
+	press("Down p");
+	see("the hooks of long_loop did not go back in");
+	press("q");
+	see("status 0");
+}
+
 TEST(top_leads_from_a_leaf_to_its_callers_and_explains_one)
 {
 	pid_t target = start("./planted loop 100000000");

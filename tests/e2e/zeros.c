@@ -46,9 +46,10 @@ GUEST_TEST(a_process_whose_main_thread_has_left_is_measured)
 GUEST_TEST(an_exec_by_a_second_thread_is_said_or_followed)
 {
 	work_of(start_waiting("./family exec"), "");
-	assert_contains(err, "another thread called exec");
+	assert_true(strstr(err, "a second thread called exec") ||
+		    strstr(err, "the main thread ended"));
 	assert_calls(work_of(start_waiting("./family exec"), "--inherit"), 7, 7);
-	assert_lacks(err, "another thread");
+	assert_lacks(err, "thread");
 }
 
 TEST(code_that_was_remapped_is_named)

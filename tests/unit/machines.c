@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "counter/branch_records.h"
 #include "counter/counter.h"
@@ -23,7 +24,7 @@ static int open_on(const char *name, int cpu)
 
 struct own {
 	struct counters counters;
-	__u32 errors[MAX_VALUES];
+	__u32 errors[MAX_VALUES], held;
 	uint64_t values[MAX_VALUES], lag;
 };
 
@@ -38,7 +39,7 @@ static void open_own(struct own *own, const char *list, bool intruding)
 						  .type = events.at[v].attr.type };
 	struct core_kinds kinds = counter_kinds(&events);
 
-	*own = (struct own){ .counters.intruding = intruding };
+	*own = (struct own){ .counters.intruding = intruding, .counters.held = &own->held };
 	counters_open(&own->counters, wanted, events.count, &kinds, own->errors);
 	events_free(&events);
 }
@@ -53,7 +54,7 @@ TEST(every_model_counts_the_default_events_on_every_cpu)
 	for (const struct model *const *model = models; *model; model++) {
 		model_use(*model);
 		assert_true(counter_works("cycles"));
-		assert_int_equal(counter_has_registers(), !(*model)->no_registers);
+		assert_int_equal(counter_registers() != REGISTERS_NONE, !(*model)->no_registers);
 		assert_int_equal(model_open_events(), 0);
 		for (int cpu = 0; cpu <= 16; cpu += 16)
 			if (open_on("cycles", cpu) < 0 || open_on("instructions", cpu) < 0)
@@ -177,6 +178,50 @@ TEST(a_raw_event_is_of_one_kind_of_core)
 	model_run(16, 1);
 	assert_int_equal(read_own(&own), 2);
 	assert_int_equal(own.errors[2], 0);
+	model_use(NULL);
+}
+
+TEST(a_raw_event_leads_no_other_kinds_group)
+{
+	struct own own;
+
+	model_use(&alder_lake);
+	open_own(&own, "r1a8,cycles,instructions", false);
+	assert_int_equal(read_own(&own), 0xe);
+	model_run(16, 1);
+	assert_int_equal(read_own(&own), 0xc);
+	model_use(&big_little);
+	open_own(&own, "r11,instructions", false);
+	model_run(16, 1);
+	assert_int_equal(read_own(&own), 6);
+	model_use(NULL);
+}
+
+static void exit_to_hypervisor(void)
+{
+	usleep(20);
+	model_interruption = exit_to_hypervisor;
+}
+
+TEST(registers_that_a_hypervisor_traps_are_not_cheap)
+{
+	model_use(&small_vm);
+	model_interruption = exit_to_hypervisor;
+	assert_int_equal(counter_registers(), REGISTERS_TRAPPED);
+	model_interruption = NULL;
+	model_use(NULL);
+}
+
+TEST(counters_whose_page_cannot_be_locked_say_so)
+{
+	struct own own;
+
+	model_use(&skylake);
+	model_locks_no_page = true;
+	open_own(&own, "cycles,instructions", true);
+	model_locks_no_page = false;
+	assert_int_equal(own.errors[0], EPERM);
+	check_call_on(&own, 0);
 	model_use(NULL);
 }
 

@@ -68,6 +68,7 @@ static const struct model *model;
 static int thread_cpu;
 static char folder[64];
 void (*model_interruption)(void);
+bool model_locks_no_page;
 
 #define EACH_EVENT(event)                                                                          \
 	for (struct modelled *event = events; event < events + EVENTS; event++)                    \
@@ -274,6 +275,8 @@ long machine_call(long number, const long arguments[6])
 		return ((struct modelled *)(arguments[0] - offsetof(struct modelled, page)))
 			       ->references--,
 		       0;
+	if (number == SYS_mmap && model_locks_no_page)
+		return -EPERM;
 	if (fd < FIRST_FD)
 		return -EBADF;
 	struct modelled *event = &events[(fd - FIRST_FD) % EVENTS];

@@ -35,6 +35,7 @@ void model_use(const struct model *model);
 void model_run(int cpu, uint64_t count);
 /* It is called once, in the middle of the next reading of a register. */
 extern void (*model_interruption)(void);
+extern bool model_locks_no_page;
 /* How many events are open, and whether any has switched BTS on. */
 int model_open_events(void);
 bool model_traces_branches(void);

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include "profile/drain.h"
 #include "profile/tree.h"
 #include "top/table.h"
 #include "view/report.h"
@@ -183,4 +184,35 @@ TEST(top_keeps_a_rare_function_that_was_asked_for)
 	assert_int_equal(table.shown.count, 1);
 	top_table_free(&table);
 	profile_free(&profile);
+}
+
+TEST(no_two_names_give_one_label)
+{
+	struct subject byte = parse, escape = idle;
+	struct profile profile = example();
+
+	byte.name = "a\x01";
+	escape.name = "a\\x01";
+	profile.rows.at[0].subject = &byte;
+	profile.rows.at[1].subject = &escape;
+	SCOPED char *metrics = PRINTED(print_metrics(file, &profile));
+
+	assert_contains(metrics,
+			"funcstat_calls_total{function=\"a\\\\x01\",object=\"/bin/app\"} 402\n");
+	assert_contains(metrics,
+			"funcstat_calls_total{function=\"a\\\\x5cx01\",object=\"/bin/app\"} 0\n");
+	profile_free(&profile);
+}
+
+TEST(no_frame_of_a_folded_stack_ends_in_a_number)
+{
+	SCOPED char *frames = folded_text("step 1;pass 2 of 3.5;take 2b;step 2");
+
+	assert_string_equal(frames, "step_1;pass 2 of_3.5;take 2b;step_2");
+}
+
+TEST(a_count_of_lost_calls_can_pass_32_bits_and_go_down)
+{
+	assert_int_equal(BOUNDED_CHANGE(5000000000ULL), 5000000000LL);
+	assert_int_equal(BOUNDED_CHANGE(-3ULL), -3);
 }

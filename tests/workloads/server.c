@@ -285,6 +285,11 @@ static void prepare(const char *mode)
 		forbid(SYS_mremap, SECCOMP_RET_ERRNO | EPERM);
 	if (!strcmp(mode, "filtered"))
 		forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+	/* As PR_SET_MDWE, which older headers lack. */
+	if (!strcmp(mode, "unwritable") && prctl(65, 1, 0, 0, 0))
+		abort();
+	if (!strcmp(mode, "unprotectable"))
+		forbid(SYS_mprotect, SECCOMP_RET_ERRNO | EPERM);
 	if (!strcmp(mode, "changed"))
 		change_code();
 }

@@ -1,4 +1,5 @@
 /* tails MODE: functions that end in jumps, when built with -O2. Each fault is on a fresh page. */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <ucontext.h>
 
@@ -122,6 +123,24 @@ static void switch_fibers(void)
 	}
 }
 
+static void call_mostly_otherwise(void)
+{
+	extern char __executable_start[];
+	char *pages = fresh_pages(2), plain[64];
+
+	for (int i = 0; i < ROUNDS; i++) {
+		sink = middle(pages, 0);
+		for (int j = 0; j < 20000; j++)
+			sink = last(pages, 0);
+	}
+	if (pread(open("/proc/self/exe", O_RDONLY), plain, sizeof(plain),
+		  (char *)last - __executable_start) < 0)
+		abort();
+	for (int waits = 0; waits < 10000 && memcmp(plain, last, sizeof(plain)) != 0; waits++)
+		usleep(2000);
+	puts(memcmp(plain, last, sizeof(plain)) ? "probed" : "same");
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -133,6 +152,8 @@ int main(int argc, char **argv)
 		leave_by_longjmp();
 	else if (!strcmp(mode, "fibers"))
 		switch_fibers();
+	else if (!strcmp(mode, "busy"))
+		call_mostly_otherwise();
 	else if (!strcmp(mode, "deep"))
 		sink = even(fresh_pages(1), 200);
 	else

@@ -108,19 +108,31 @@ struct arena *arena_claim_process(pid_t pid)
 	return NULL;
 }
 
-struct arena *arena_make_for_children(void)
+/* Only funcstat's own mapping can write to it, if that seal is among them. */
+static void *make_shared(const char *name, size_t size, int seals, int *fd)
 {
-	int fd = memfd_create("funcstat-regions", MFD_ALLOW_SEALING);
-	struct arena *arena = NULL;
+	void *memory = NULL;
 
-	if (ftruncate(fd, sizeof(*arena)) ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-	    !(arena = shared_map(fd, sizeof(*arena)))) {
-		note("cannot make memory to share with the command: %s", strerror(errno));
+	if ((*fd = memfd_create(name, MFD_ALLOW_SEALING)) < 0 || ftruncate(*fd, (off_t)size) ||
+	    !(memory = shared_map(*fd, size)) ||
+	    fcntl(*fd, F_ADD_SEALS, seals | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)) {
+		note("cannot make memory to share with the command: %s", error_text(errno));
 		return NULL;
 	}
-	SCOPED char *value = formatted("%d:%d", getpid(), fd);
+	return memory;
+}
 
+struct arena *arena_make_for_children(struct arena_orders **orders)
+{
+	int fds[2];
+	struct arena *arena = make_shared("funcstat-regions", sizeof(*arena), 0, &fds[0]);
+
+	if (!arena || !(*orders = make_shared("funcstat-orders", sizeof(**orders),
+					      F_SEAL_FUTURE_WRITE, &fds[1])))
+		return NULL;
+	SCOPED char *value = formatted("%d:%d:%d", getpid(), fds[0], fds[1]);
+
+	(*orders)->magic = ORDERS_MAGIC;
 	arena->magic = ARENA_MAGIC;
 	hold(arena);
 	setenv(ARENA_VARIABLE, value, true);

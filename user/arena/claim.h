@@ -9,7 +9,7 @@
 /* These report why they give NULL. */
 struct arena *arena_claim_process(pid_t pid);
 /* Makes one that the processes started from now on will take. */
-struct arena *arena_make_for_children(void);
+struct arena *arena_make_for_children(struct arena_orders **orders);
 void arena_release(struct arena *arena);
 
 /* Maps memory that has an `owner` where an arena does, or gives NULL. */

@@ -20,6 +20,7 @@ struct regions {
 	const struct plan *plan;
 	ARRAY(struct claim *) claims;
 	ARRAY(struct subject *) subjects;
+	struct arena_orders *orders; /* of a command, or NULL */
 	bool started, stopped;
 };
 

@@ -94,6 +94,9 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 	claim->arena->extension.tree = options->tree;
 	claim->arena->extension.kinds = counter_kinds(options->events);
 	claim->arena->extension.filters = is_filtered(options);
+	if (!claim->pid)
+		*regions->orders =
+			(struct arena_orders){ ORDERS_MAGIC, plan, counter_kinds(options->events) };
 	arena_switch(claim->arena, true);
 }
 
@@ -126,15 +129,16 @@ static void note_gaps(const struct claim *claim, const struct plan *options)
 						  lbasename(claim->object)));
 	if (nameless)
 		APPEND(*options->notes, formatted("%" PRIu64 " " NAMELESS_NOTE, nameless));
+	if (LOAD(progress->errors[0]))
+		APPEND(*options->notes, xstrdup(UNMAPPED_NOTE));
 	for (size_t v = 1; v < options->events->count; v++) {
 		int error = (int)LOAD(progress->errors[v]);
 
 		if (error)
 			APPEND(*options->notes,
-			       formatted("%s could not count %s in its regions: %s. Without root, "
-					 "add :u and keep kernel.perf_event_paranoid under 3",
+			       formatted("%s could not count %s in its regions: %s",
 					 lbasename(claim->object), options->events->at[v].name,
-					 strerror(error)));
+					 counter_own_problem(error)));
 	}
 }
 
@@ -199,7 +203,8 @@ static void *open_regions(const struct plan *plan)
 					  program->objects.count ? program->objects.at[0]->path
 								 : "?");
 	if (!error && plan->command_path)
-		error = add_claim(regions, arena_make_for_children(), 0, plan->command_path);
+		error = add_claim(regions, arena_make_for_children(&regions->orders), 0,
+				  plan->command_path);
 	if (!error)
 		return regions;
 	close_regions(regions);

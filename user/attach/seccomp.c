@@ -1,88 +1,20 @@
 #include "attach/seccomp.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "process/family.h"
+#include "runtime/seccomp_filter.h"
 #include "support/system.h"
 
-/* What is known of the accumulator before an instruction, over all ways to it. */
-struct knowledge {
-	bool reached, known;
-	uint32_t value;
-};
-
-static void reach(struct knowledge *next, struct knowledge now)
-{
-	now.known &= !next->reached || (next->known && next->value == now.value);
-	*next = now;
-}
-
-static bool jump_is_taken(const struct sock_filter *jump, uint32_t value)
-{
-	switch (BPF_OP(jump->code)) {
-	case BPF_JEQ:
-		return value == jump->k;
-	case BPF_JGT:
-		return value > jump->k;
-	case BPF_JGE:
-		return value >= jump->k;
-	default:
-		return value & jump->k;
-	}
-}
-
-static void follow_jump(const struct sock_filter *jump, struct knowledge *here, size_t left)
-{
-	bool decided = here->known && BPF_SRC(jump->code) == BPF_K;
-
-	if (BPF_OP(jump->code) == BPF_JA) {
-		if (jump->k < left)
-			reach(here + 1 + jump->k, *here);
-		return;
-	}
-	if (jump->jt < left && (!decided || jump_is_taken(jump, here->value)))
-		reach(here + 1 + jump->jt, *here);
-	if (jump->jf < left && (!decided || !jump_is_taken(jump, here->value)))
-		reach(here + 1 + jump->jf, *here);
-}
-
-static bool is_harmless(const struct sock_filter *end)
-{
-	uint32_t action = end->k & SECCOMP_RET_ACTION_FULL;
-
-	return BPF_RVAL(end->code) == BPF_K &&
-	       (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
-		action == SECCOMP_RET_ERRNO);
-}
-
-/* Its jumps all go forward, so one pass sees every way. */
 bool filter_may_kill(const struct sock_filter *filter, size_t length, uint32_t arch, long number)
 {
 	SCOPED struct knowledge *before = xcalloc(length + 1, sizeof(*before));
 
-	before[0].reached = true;
-	for (size_t i = 0; i < length; i++) {
-		const struct sock_filter *step = &filter[i];
-		bool loads = step->code == (BPF_LD | BPF_W | BPF_ABS),
-		     of_number = loads && step->k == offsetof(struct seccomp_data, nr),
-		     of_arch = loads && step->k == offsetof(struct seccomp_data, arch);
-
-		if (!before[i].reached)
-			continue;
-		if (BPF_CLASS(step->code) == BPF_RET && !is_harmless(step))
-			return true;
-		if (BPF_CLASS(step->code) == BPF_JMP)
-			follow_jump(step, &before[i], length - i);
-		else if (BPF_CLASS(step->code) != BPF_RET)
-			reach(&before[i + 1], (struct knowledge){ true, of_number || of_arch,
-								  of_arch ? arch : number });
-	}
-	return before[length].reached;
+	return filter_ends_badly(filter, length, arch, number, before);
 }
 
 /* Gives false if the filters cannot be read, which takes root with no filter of its own. */

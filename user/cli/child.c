@@ -17,8 +17,7 @@
 #include "support/diag.h"
 
 enum {
-	GRACE_MS = 1000,
-	SIGNALLED = 128
+	GRACE_MS = 1000
 };
 
 int open_pidfd(pid_t pid)
@@ -63,6 +62,8 @@ int child_fork(struct child *child, const char *path, char **argv, bool keep_inp
 		return fail("there is no user named '%s'", child->user);
 
 	child->name = argv[0];
+	/* So that a daemon stays among its descendants. */
+	prctl(PR_SET_CHILD_SUBREAPER, true);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gates) || (child->pid = fork()) < 0)
 		return fail("cannot start %s: %s", argv[0], strerror(errno));
 	close(gates[!child->pid ? 0 : 1]);
@@ -86,18 +87,63 @@ int child_release(struct child *child)
 	return 0;
 }
 
+static int status_of(const siginfo_t *end)
+{
+	return end->si_code == CLD_EXITED ? end->si_status : SIGNALLED + end->si_status;
+}
+
+bool child_has_ended(struct child *child)
+{
+	if (!child->end.si_pid)
+		waitid(P_PID, child->pid, &child->end, WEXITED | WNOHANG | WNOWAIT);
+	return child->end.si_pid;
+}
+
+pids_t child_descendants(const struct child *child)
+{
+	pids_t below = processes_below(&(pids_t){ &(pid_t){ getpid() }, 1, 1 }), alive = {};
+
+	EACH (pid, below)
+		if (*pid != child->pid && *pid != child->spared && !process_has_ended(*pid))
+			APPEND(alive, *pid);
+	free(below.at);
+	return alive;
+}
+
+bool child_reap(struct child *child, bool itself)
+{
+	/* Its zombie still tells its CPU time, but hides the others from waitid(). */
+	if (itself && !child->reaped && child_has_ended(child)) {
+		pids_t alive = child_descendants(child);
+
+		free(alive.at);
+		child->reaped = alive.count && waitpid(child->pid, NULL, 0) > 0;
+	}
+	for (;;) {
+		siginfo_t end = {};
+
+		if (waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT))
+			return false;
+		if (!end.si_pid || end.si_pid == child->spared ||
+		    (end.si_pid == child->pid && !child->reaped) || end.si_code == CLD_TRAPPED)
+			return child->reaped;
+		waitpid(end.si_pid, NULL, 0);
+	}
+}
+
 int child_finish(struct child *child, int signal)
 {
-	struct pollfd end = { open_pidfd(child->pid), POLLIN, 0 };
-	int status = 0;
-
 	close(child->gate);
+	if (child->reaped)
+		return status_of(&child->end);
+	struct pollfd end = { open_pidfd(child->pid), POLLIN, 0 };
+
 	/* One that is about to end by itself keeps its own status and output. */
 	if (child->running && !poll(&end, 1, GRACE_MS)) {
 		note("measuring is over, so %s is sent SIG%s", child->name, sigabbrev_np(signal));
 		kill(child->pid, signal);
 	}
 	close(end.fd);
-	waitpid(child->pid, &status, 0);
-	return WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+	waitid(P_PID, child->pid, &child->end, WEXITED);
+	return status_of(&child->end);
 }

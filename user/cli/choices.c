@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,12 +20,33 @@ int choose_events(const struct options *options, struct events *events)
 	return options->off_cpu ? events_add(events, "off-cpu") : 0;
 }
 
+/* The measured processes open the counters, so it is their leave that matters. */
+static enum counting least_leave(const struct options *options)
+{
+	pids_t below = options->inherit ? processes_below(&options->pids) : (pids_t){};
+	enum counting least = options->user	      ? counter_leave_of(0)
+			      : counter_sees_kernel() ? COUNTS_KERNEL
+						      : COUNTS_USER;
+
+	EACH (pid, options->pids)
+		APPEND(below, *pid);
+	EACH (tid, options->tids)
+		APPEND(below, *tid);
+	EACH (pid, below)
+		least = MIN(least, counter_leave_of(*pid));
+	free(below.at);
+	return least;
+}
+
 void add_register_events(const struct options *options, struct events *events)
 {
-	if (!options->event_lists.count && counter_has_registers())
-		events_add(events, counter_sees_kernel() && !options->user
-					   ? "cycles,instructions"
-					   : "cycles:u,instructions:u");
+	enum counting leave = !options->event_lists.count && counter_registers() == REGISTERS_CHEAP
+				      ? least_leave(options)
+				      : COUNTS_NOTHING;
+
+	if (leave)
+		events_add(events, leave == COUNTS_KERNEL ? "cycles,instructions"
+							  : "cycles:u,instructions:u");
 }
 
 void add_default_events(const struct options *options, struct events *events, struct strings *notes)

@@ -155,7 +155,7 @@ static int prepare(struct contest *contest, const struct options *options)
 		contest->words[side] = split_command(side == OLD ? options->old : options->new);
 		own.command = &stat;
 		own.argv = contest->words[side].at;
-		own.hook |= !hooks_obstacle(&own);
+		own.hook |= !hooks_obstacle(&own) && cpu_clock_is_steady();
 		contest->sides[side] = repeats_open(&own, true);
 	}
 	return options_check(&contest->sides[OLD].options)

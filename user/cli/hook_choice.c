@@ -124,6 +124,7 @@ struct strings hooks_advice(const struct run *run)
 
 	EACH (target, run->targets)
 		fit = fit && target->object && !target->span && !target->object->go &&
+		      !patcher_knows_harm(target->object, target->address) &&
 		      (names_processes(options) || !object_is_static(target->object));
 	if (!fit)
 		return words;

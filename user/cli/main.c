@@ -143,6 +143,7 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	output_hold_descriptors();
+	output_survive_limit();
 	/* Only for the width of characters: numbers look the same everywhere. */
 	setlocale(LC_CTYPE, "");
 	int status = dispatch(argc, argv);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +19,7 @@ static bool is_standard(const char *name)
 
 static int refuse(const char *name, int error)
 {
-	return fail("cannot write %s: %s", name ?: "to standard output", strerror(error));
+	return fail("cannot write %s: %s", name ?: "to standard output", error_text(error));
 }
 
 void output_hold_descriptors(void)
@@ -26,6 +27,18 @@ void output_hold_descriptors(void)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			open("/dev/null", O_PATH | O_CLOEXEC);
+}
+
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+/* A handler, unlike SIG_IGN, does not pass to the command. */
+void output_survive_limit(void)
+{
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
 }
 
 static bool is_trusted(uid_t owner)

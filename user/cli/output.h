@@ -13,6 +13,8 @@ struct output {
 /* Takes the numbers of closed standard streams, or a file that is opened later would get reports.
  */
 void output_hold_descriptors(void);
+/* Has a write past `ulimit -f` fail, and not kill. */
+void output_survive_limit(void);
 
 /* The name may be NULL. */
 int ready_file_check(const char *name);

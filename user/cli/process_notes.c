@@ -1,9 +1,15 @@
 /* Says what has happened to the measured processes, where that may have cost calls. */
 #include <inttypes.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 
 #include "cli/run.h"
+#include "support/notes.h"
 #include "support/system.h"
+
+enum {
+	MOST_NAMED = 3
+};
 
 static const char *processes(uint64_t count)
 {
@@ -28,6 +34,94 @@ static void note_pauses(struct strings *notes, struct pauses pauses)
 					 "came out, was %.2f ms%s",
 					 (double)pauses.whole / MILLISECOND,
 					 pauses.one_thread > pauses.whole ? more : ""));
+}
+
+static const char *blame(const struct run *run, int signal)
+{
+	bool of_code = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
+		       signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS ||
+		       signal == SIGABRT;
+
+	if (!of_code)
+		return "funcstat did not send that signal, and measuring does not raise it";
+	if (run->plan.patcher)
+		return "The hooks run inside it, so they can be the cause. Try it without funcstat";
+	if (has_breakpoints(run))
+		return "The probes are breakpoints in its code, so they can be the cause, if "
+		       "rarely. "
+		       "Try it without funcstat";
+	if (run->options->regions.count)
+		return "Its regions count inside it, so they can be the cause. Try it without "
+		       "funcstat";
+	return "funcstat changed nothing in it, so it is not the cause";
+}
+
+static char *describe_death(const struct run *run)
+{
+	const siginfo_t *end = &run->child.end;
+	int signal = end->si_code == CLD_EXITED ? end->si_status - SIGNALLED : end->si_status;
+	const char *name = lbasename(run->child.name);
+	SCOPED char *spelled = sigabbrev_np(signal) ? concat("SIG", sigabbrev_np(signal), NULL)
+						    : formatted("signal %d", signal);
+
+	if (end->si_code != CLD_EXITED)
+		return formatted("%s died of %s%s, so the figures are of an unfinished run. %s",
+				 name, spelled,
+				 end->si_code == CLD_DUMPED ? " and dumped core" : "",
+				 blame(run, signal));
+	if (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGSYS ||
+	    signal == SIGABRT)
+		return formatted(
+			"%s ended with status %d, as a shell does whose child died of %s. %s", name,
+			end->si_status, spelled, blame(run, signal));
+	return NULL;
+}
+
+static void note_descendants(struct run *run)
+{
+	pids_t alive = child_descendants(&run->child);
+	SCOPED_STRINGS names = {};
+	SCOPED_STRINGS all = {};
+
+	EACH (pid, alive) {
+		SCOPED char *name = read_line("/proc/%d/comm", *pid);
+
+		strings_add_once(&names, xstrdup(name ?: "?"));
+		APPEND(all, formatted("%s, process %d", name ?: "?", *pid));
+	}
+	SCOPED char *list = text_join(&names, MOST_NAMED);
+
+	if (alive.count)
+		APPEND(run->resolver.notes,
+		       note_with_list(&all,
+				      "%zu %s of the command still run%s (%s), and later calls are "
+				      "missing%s",
+				      alive.count, processes(alive.count),
+				      alive.count == 1 ? "s" : "", list,
+				      run->child.reaped
+					      ? ""
+					      : ". With -d or --inherit, the run waits for them"));
+	free(alive.at);
+}
+
+void run_note_ending(struct run *run)
+{
+	struct strings *notes = &run->resolver.notes;
+
+	if (!run->plan.command || !run->child.running || !child_has_ended(&run->child))
+		return;
+	/* A Ctrl-C has gone to both. */
+	char *death = run->signal || is_interrupted() ? NULL : describe_death(run);
+
+	if (death) {
+		note_show(death);
+		APPEND(*notes, NULL);
+		memmove(notes->at + 1, notes->at, (notes->count - 1) * sizeof(*notes->at));
+		notes->at[0] = death;
+		run->notes_shown++;
+	}
+	if (!run->options->no_inherit && !run->resolver.confined)
+		note_descendants(run);
 }
 
 void run_note_processes(struct run *run)
@@ -57,8 +151,13 @@ void run_note_processes(struct run *run)
 	if (!has_breakpoints(run) || run->plan.patcher)
 		return;
 	if (counts.leaderless && run->resolver.confined)
-		APPEND(*notes, xstrdup("the main thread ended, or another thread called exec, so "
-				       "later calls may be missing. --inherit keeps them"));
+		APPEND(*notes, xstrdup("the main thread ended, so later calls may be missing. "
+				       "--inherit keeps them"));
+	if (counts.exec_gap)
+		APPEND(*notes,
+		       formatted("a second thread called exec, and the probes were back %.1f "
+				 "ms later. Calls before that are missing. --inherit keeps them",
+				 (double)counts.exec_gap / MILLISECOND));
 	if (counts.trapped)
 		APPEND(*notes,
 		       formatted("%" PRIu64

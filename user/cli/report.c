@@ -98,6 +98,9 @@ static int measure_and_print(struct run *run, FILE *file)
 	struct profile total = profile_like(&run->blank);
 
 	measure(run, options->interval ? output.file : NULL, &total);
+	/* A large report takes a while. One of several runs gets a Ctrl-C twice. */
+	if (!file)
+		run_allow_interrupt();
 	int error = write_to(&output, options, &total);
 
 	profile_free(&total);

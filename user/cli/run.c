@@ -19,7 +19,9 @@ enum {
 	PROCESSES
 };
 enum {
-	CHECK_PERIOD = 10 * MILLISECOND
+	CHECK_PERIOD = 10 * MILLISECOND,
+	REAPING_PERIOD = 100 * MILLISECOND,
+	LONG_SLOWED = 300 * MILLISECOND
 };
 
 static void show_notes(struct run *run)
@@ -94,8 +96,16 @@ int run_start(struct run *run)
 	return run->child.pid && child_release(&run->child) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static bool targets_have_ended(const struct run *run)
+static bool waits_for_descendants(const struct run *run)
 {
+	return run->plan.command && !run->options->no_inherit &&
+	       (run->options->duration || run->options->inherit);
+}
+
+static bool targets_have_ended(struct run *run)
+{
+	if (run->plan.command && child_reap(&run->child, !run->alive && waits_for_descendants(run)))
+		return false;
 	if (run->alive || (run->watched.count == PROCESSES && !run->options->tids.count))
 		return false;
 	/* A pidfd is for a whole process on all but the newest kernels. */
@@ -105,7 +115,7 @@ static bool targets_have_ended(const struct run *run)
 	return true;
 }
 
-static bool is_over(const struct run *run, uint64_t now)
+static bool is_over(struct run *run, uint64_t now)
 {
 	return run->signal || targets_have_ended(run) ||
 	       (run->counting &&
@@ -137,10 +147,34 @@ static void sleep_until(struct run *run, uint64_t now, uint64_t until)
 	}
 }
 
+static const char *way_to_cost_less(const struct run *run)
+{
+	return run->advice.count   ? "--hook costs far less"
+	       : run->plan.patcher ? "The figures leave that out"
+				   : "Measure a function that is called less often, or use "
+				     "--max-overhead";
+}
+
+static void warn_of_slowdown(struct run *run)
+{
+	if (run->slowdown || !run->counting || run->plan.budget > 0 ||
+	    session_status(run->session).slowed < LONG_SLOWED)
+		return;
+	run->slowdown =
+		*APPEND(run->resolver.notes,
+			formatted("the %ss are slowing the target more than twofold. %s",
+				  resolver_verb(&run->resolver, false), way_to_cost_less(run)));
+}
+
+static uint64_t longest_sleep(const struct run *run)
+{
+	if (run->options->limit || run->options->tids.count || (run->plan.command && !run->alive))
+		return CHECK_PERIOD;
+	return run->plan.command ? REAPING_PERIOD : SECOND;
+}
+
 enum wake run_wait(struct run *run, uint64_t until, int input)
 {
-	uint64_t period = run->options->limit || run->options->tids.count ? CHECK_PERIOD : SECOND;
-
 	run->watched.at[INPUT] = (struct pollfd){ input, POLLIN, 0 };
 	for (bool slept = false;; slept = true) {
 		uint64_t now = now_ns();
@@ -155,11 +189,14 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 			return WAKE_TIME;
 		if (run->audit)
 			audit_poll(run->audit);
+		uint64_t due = session_tend(run->session);
+
+		warn_of_slowdown(run);
 		/* The live screen would swallow them. */
 		if (run->options->command->id != TOP)
 			show_notes(run);
 		uint64_t next = MIN(run->counting ? MIN(until, run->stop_at) : run->start_at,
-				    MIN(session_tend(run->session), now + period));
+				    MIN(due, now + longest_sleep(run)));
 
 		sleep_until(run, now_ns(), next);
 	}
@@ -178,10 +215,7 @@ static void warn_of_overhead(struct run *run)
 	note("the %ss took about %d%% of the target's time%s. %s",
 	     resolver_verb(&run->resolver, false), percent,
 	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
-	     run->advice.count ? "--hook costs far less"
-	     : run->plan.patcher
-		     ? "The figures leave that out"
-		     : "Measure a function that is called less often, or use --max-overhead");
+	     way_to_cost_less(run));
 }
 
 struct profile run_collect(struct run *run)
@@ -195,13 +229,16 @@ struct profile run_collect(struct run *run)
 		profile.duration_ns = end - run->collected_at;
 	}
 	run->collected_at = end;
-	if (run->stopped)
+	if (run->stopped) {
+		show_notes(run);
 		warn_of_overhead(run);
+	}
 	return profile;
 }
 
 void run_stop(struct run *run)
 {
+	run_note_ending(run);
 	session_stop(run->session);
 	run->stop_at = now_ns();
 	run->stopped = true;

@@ -28,7 +28,8 @@ struct run {
 	struct pauses pauses; /* for the hooks of other sessions than `session` */
 	int signal;
 	bool counting, stopped;
-	bool distorted; /* by what measuring has cost */
+	bool distorted;	      /* by what measuring has cost */
+	const char *slowdown; /* the note that has warned of that during the run, or NULL */
 
 	struct utsname machine;
 	char *cpu, *command_path, *minimum;
@@ -55,6 +56,8 @@ enum wake run_wait(struct run *run, uint64_t until, int input);
 struct profile run_collect(struct run *run);
 void run_stop(struct run *run);
 
+/* Puts first that the command has died of a signal, and says if it has left processes behind. */
+void run_note_ending(struct run *run);
 /* Adds a note for each thing that has happened to the processes, and may have cost calls. */
 void run_note_processes(struct run *run);
 

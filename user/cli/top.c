@@ -36,6 +36,13 @@ static uint64_t period_of(const struct top *top)
 	return top->run.options->interval ?: SECOND;
 }
 
+static void show_slowdown(struct top *top)
+{
+	if (top->run.slowdown && !top->warned)
+		snprintf(top->screen.message, sizeof(top->screen.message), "%s", top->run.slowdown);
+	top->warned = top->run.slowdown;
+}
+
 static void interact(struct top *top)
 {
 	uint64_t next = now_ns() + MIN(period_of(top), FIRST_LOOK);
@@ -50,6 +57,7 @@ static void interact(struct top *top)
 			break;
 		if (wake == WAKE_TIME)
 			top_refresh(top);
+		show_slowdown(top);
 		top_explain_poll(top);
 		keys_read(top);
 		next = top->run.collected_at > top->run.blank.started_ns

@@ -100,6 +100,7 @@ void top_explain(struct top *top)
 	int error =
 		posix_spawn(&top->explainer, "/proc/self/exe", &actions, NULL, words.at, environ);
 
+	top->run.child.spared = top->explainer;
 	posix_spawn_file_actions_destroy(&actions);
 	say(top, error ? formatted("\nCannot start funcstat explain: %s\n", strerror(error))
 		       : formatted("\nWatching the calls of %s for " SECONDS " seconds...\n",
@@ -117,7 +118,7 @@ void top_explain_poll(struct top *top)
 		*text = '\0';
 	say(top, text);
 	close(top->explanation);
-	top->explainer = 0;
+	top->run.child.spared = top->explainer = 0;
 }
 
 void top_explain_stop(struct top *top)
@@ -127,5 +128,5 @@ void top_explain_stop(struct top *top)
 	kill(top->explainer, SIGKILL);
 	waitpid(top->explainer, NULL, 0);
 	close(top->explanation);
-	top->explainer = 0;
+	top->run.child.spared = top->explainer = 0;
 }

@@ -5,8 +5,10 @@
 #include "cli/hook_choice.h"
 #include "session/subjects.h"
 #include "support/diag.h"
+#include "support/text.h"
 
 enum {
+	MOST_NAMED = 3,
 	FIRST_ORDER = 1 << 24 /* after those of the kernel's functions, which get probes */
 };
 
@@ -99,6 +101,30 @@ static int begin_session(struct picks *picks, struct run *run)
 	return 0;
 }
 
+/* For those that had hooks until the last session ended. */
+static void resume(struct picks *picks, struct run *run)
+{
+	SCOPED_STRINGS names = {};
+
+	if (!begin_session(picks, run))
+		return;
+	EACH (pick, picks->hooked)
+		APPEND(names, xstrdup((*pick)->subject.name));
+	SCOPED char *list = text_join(&names, MOST_NAMED);
+
+	picks->hooked.count = 0;
+	picks->mishap = *APPEND(picks->notes, formatted("the hooks of %s did not go back in: %s",
+							list, diag_last()));
+}
+
+bool picks_have_lost(const struct picks *picks, const struct subject *subject)
+{
+	EACH (pick, picks->hooked)
+		if (&(*pick)->subject == subject)
+			return false;
+	return subject->order >= FIRST_ORDER;
+}
+
 const struct subject *picks_add(struct picks *picks, struct run *run, struct object *object,
 				uint64_t address)
 {
@@ -111,7 +137,7 @@ const struct subject *picks_add(struct picks *picks, struct run *run, struct obj
 		SCOPED char *cause = xstrdup(diag_last());
 
 		picks->hooked.count--;
-		begin_session(picks, run);
+		resume(picks, run);
 		note("%s", cause);
 		return NULL;
 	}
@@ -132,7 +158,7 @@ bool picks_remove(struct picks *picks, struct run *run, const struct subject *su
 		if (&(*pick)->subject != subject)
 			picks->hooked.at[kept++] = *pick;
 	picks->hooked.count = kept;
-	begin_session(picks, run);
+	resume(picks, run);
 	return true;
 }
 

@@ -18,6 +18,7 @@ struct picks {
 	struct session *session; /* or NULL if none is hooked */
 	struct profile ended;	 /* what earlier sessions have left to be collected */
 	struct strings notes;
+	const char *mishap; /* the one of those that says that hooks are lost, until it is shown */
 };
 
 /* Gives the function's subject, or NULL once it has reported why there is none. */
@@ -25,6 +26,8 @@ const struct subject *picks_add(struct picks *picks, struct run *run, struct obj
 				uint64_t address);
 /* Gives false if that is not the subject of a pick. */
 bool picks_remove(struct picks *picks, struct run *run, const struct subject *subject);
+/* Whether that is the subject of a pick that has no hooks. */
+bool picks_have_lost(const struct picks *picks, const struct subject *subject);
 /* Adds the calls that have ended since the last time. */
 void picks_collect(struct picks *picks, struct profile *profile);
 /* Takes all hooks out, and adds what there is to say of them to the run's notes. */

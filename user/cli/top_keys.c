@@ -127,6 +127,15 @@ static void add_hooks(struct top *top, struct line *line)
 		say(top, "%s", diag_last());
 }
 
+static void say_mishap(struct top *top)
+{
+	EACH (line, top->table.lines)
+		if ((*line)->subject && picks_have_lost(&top->picks, (*line)->subject))
+			top_table_set_subject(&top->table, *line, NULL);
+	say(top, "%s", top->picks.mishap);
+	top->picks.mishap = NULL;
+}
+
 static void toggle_probes(struct top *top, int key)
 {
 	struct line *line = top->table.selected;
@@ -151,6 +160,8 @@ static void toggle_probes(struct top *top, int key)
 	} else {
 		add_probes(top, line);
 	}
+	if (top->picks.mishap)
+		say_mishap(top);
 	turn_to(top, top->screen.page);
 }
 

@@ -12,7 +12,7 @@ struct top {
 	struct profile pending; /* collected and not yet shown */
 	pid_t explainer;	/* a funcstat explain that is at work, or 0 */
 	int explanation;	/* the file that it writes to */
-	bool quit;
+	bool warned, quit;
 };
 
 /* top_explain.c: starts to explain the selected function, sees whether that is done, and ends it.

@@ -1,14 +1,20 @@
 #include "counter/counter.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <math.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "counter/pmu.h"
 #include "runtime/own_counters.h"
 #include "support/system.h"
+
+enum {
+	LEAST_TRAP = 200 /* ns, to a hypervisor and back */
+};
 
 static int with_errno(long result)
 {
@@ -206,20 +212,66 @@ double counter_substitute_rate(void)
 	return 1;
 }
 
-bool counter_has_registers(void)
+/* The shortest of several, as any one may be interrupted. With no counters, of a system call. */
+static uint64_t time_reading(struct counters *counters)
+{
+	uint64_t least = UINT64_MAX, values[MAX_VALUES], lag;
+
+	for (int try = 0; try < 16; try++) {
+		uint64_t start = now_ns();
+
+		if (counters)
+			counters_read(counters, false, values, &lag);
+		else
+			getppid();
+		least = MIN(least, now_ns() - start);
+	}
+	return least;
+}
+
+enum registers counter_registers(void)
 {
 	const struct arena_event events[] = {
 		{}, { PERF_COUNT_HW_CPU_CYCLES, .type = PERF_TYPE_HARDWARE, .exclude_kernel = true }
 	};
 	struct core_kinds kinds = pmu_core_kinds();
-	struct counters counters = {};
+	struct counters counters = { .held = &(uint32_t){ 0 } };
 	__u32 errors[MAX_VALUES];
 
 	counters_open(&counters, events, ARRAY_SIZE(events), &kinds, errors);
-	bool readable = counters.groups[0].count && counters.groups[0].by_register;
+	enum registers registers =
+		!counters.groups[0].count || !counters.groups[0].by_register ? REGISTERS_NONE
+		: time_reading(&counters) > time_reading(NULL) + LEAST_TRAP  ? REGISTERS_TRAPPED
+									     : REGISTERS_CHEAP;
 
 	counters_close(&counters, true, true);
-	return readable;
+	return registers;
+}
+
+const char *counter_own_problem(int error)
+{
+	return error == EACCES || error == EPERM
+		       ? "it has no permission. Add :u, and keep kernel.perf_event_paranoid under 3"
+	       : error == EMFILE
+		       ? "some threads would have taken too many of its descriptors. Raise "
+			 "its ulimit -n"
+	       : error == ENOSPC ? "no hardware counter was free. Ask for fewer events"
+				 : strerror(error);
+}
+
+enum counting counter_leave_of(pid_t pid)
+{
+	const uint64_t needed = 1ULL << CAP_PERFMON | 1ULL << CAP_SYS_ADMIN;
+	SCOPED char *level = read_line("/proc/sys/kernel/perf_event_paranoid"),
+		    *has = pid ? read_field("CapEff", "/proc/%d/status", pid) : NULL,
+		    *users = pid ? read_line("/proc/%d/uid_map", pid) : NULL;
+	long paranoia = strtol(level ?: "2", NULL, 10);
+
+	/* The capabilities of a container's own root count for nothing. */
+	if (paranoia < 2 ||
+	    (has && strtoull(has, NULL, 16) & needed && (!users || strstr(users, "4294967295"))))
+		return COUNTS_KERNEL;
+	return paranoia == 2 ? COUNTS_USER : COUNTS_NOTHING;
 }
 
 bool counter_sees_kernel(void)

@@ -42,7 +42,29 @@ int counter_explain(const struct event *event, int error);
 const char *counter_substitute(void);
 /* What that counts in a nanosecond on the CPU. */
 double counter_substitute_rate(void);
+
 /* Whether a thread can read its own cycles with no system call. */
-bool counter_has_registers(void);
+enum registers {
+	REGISTERS_NONE,
+	REGISTERS_TRAPPED, /* by a hypervisor, which costs more than one */
+	REGISTERS_CHEAP
+};
+
+enum registers counter_registers(void);
+
+/* Why a program could not open its own counter, and what to do. */
+const char *counter_own_problem(int error);
+#define UNMAPPED_NOTE                                                                              \
+	"some threads read their counters by system calls, which is slow, as they may lock no "    \
+	"more memory. Raise ulimit -l, or sysctl kernel.perf_event_mlock_kb"
+
+enum counting {
+	COUNTS_NOTHING,
+	COUNTS_USER,
+	COUNTS_KERNEL
+};
+
+/* What a process may count for itself, or with 0 one of a user without privileges. */
+enum counting counter_leave_of(pid_t pid);
 /* Whether this user may count what the kernel does for a thread. */
 bool counter_sees_kernel(void);

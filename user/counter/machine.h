@@ -88,6 +88,9 @@ static inline long machine_open_for(uint32_t pmu, struct perf_event_attr attr, i
 	static const uint8_t arm_events[] = { 0x11, 0x08, 0x04, 0x03, 0x21, 0x10 };
 	struct perf_event_attr named = attr;
 
+	/* Any of Arm's would take it, and then a thread's group could be another one's. */
+	if (pmu && cpu < 0 && attr.type == PERF_TYPE_RAW)
+		attr.type = pmu;
 	if (!pmu || !is_generic(attr.type))
 		return machine_open(attr, pid, cpu, leader);
 	named.config |= (uint64_t)pmu << PERF_PMU_TYPE_SHIFT;

@@ -36,16 +36,13 @@ static bool may_read_memory(void)
 	return child > 0 && waitpid(child, &status, 0) == child && !status;
 }
 
-int formulas_write(struct hooked *hooked)
+void formulas_write(struct hooked *hooked)
 {
 	const struct query *query = hooked->plan->query;
 	struct hook_plan *settings = &hooked->settings;
-
-	settings->formulas =
-		hooks_take(hooked->memory, (query->bindings.count + 1) * sizeof(struct formula));
-	if (!settings->formulas)
-		return fail("there are too many functions to hook with expressions");
-	struct formula *formula = hooks_at(hooked->memory, settings->formulas);
+	size_t count = query->bindings.count + 1;
+	SCOPED struct formula *formulas = xcalloc(count, sizeof(*formulas));
+	struct formula *formula = formulas;
 
 	EACH (binding, query->bindings) {
 		*++formula = binding->formula;
@@ -58,9 +55,9 @@ int formulas_write(struct hooked *hooked)
 				step->at = word_of(step->at);
 		}
 	}
+	settings->formulas = draft_add(hooked, formulas, count * sizeof(*formulas));
 	settings->may_read_memory = settings->reads_memory && may_read_memory();
 	if (settings->reads_memory && !settings->may_read_memory)
 		APPEND(*hooked->plan->notes, xstrdup("process_vm_readv is forbidden here, so hooks "
 						     "cannot follow pointers"));
-	return 0;
 }

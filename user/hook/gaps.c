@@ -1,48 +1,10 @@
 /* Says what the hooks did not reach, so that no zero stands unexplained. */
-#include <fnmatch.h>
+#include <errno.h>
+#include <inttypes.h>
 
+#include "counter/counter.h"
 #include "hook/internal.h"
-#include "support/notes.h"
-#include "support/system.h"
 #include "support/text.h"
-
-enum {
-	MOST_NAMED = 3
-};
-
-static bool note_unreached(const struct hooked *hooked)
-{
-	SCOPED_STRINGS names = {};
-	SCOPED_STRINGS processes = {};
-	size_t count = LOAD(hooked->memory->more_execs);
-
-	for (int i = 0; i < HOOK_EXECS; i++) {
-		const struct hook_exec *exec = &hooked->memory->execs[i];
-		SCOPED char *path = xstrndup(exec->path, sizeof(exec->path));
-		uint32_t pid = LOAD(exec->pid);
-
-		if (!pid)
-			continue;
-		count++;
-		strings_add_once(&names, xstrdup(lbasename(path)));
-		APPEND(processes,
-		       pid == UINT32_MAX ? xstrdup(path) : formatted("%s, process %u", path, pid));
-	}
-	SCOPED char *list = text_join(&names, MOST_NAMED);
-
-	if (count)
-		APPEND(*hooked->plan->notes,
-		       note_with_list(
-			       &processes,
-			       "the hooks did not reach %zu process%s (%s), whose calls are "
-			       "missing. %s",
-			       count, count == 1 ? "" : "es", list,
-			       hooked_attaches(hooked)
-				       ? "A running process loses its hooks when it calls exec"
-				       : "That happens to a static or set-uid program, with a "
-					 "cleared environment, and under seccomp or ulimit -v"));
-	return count;
-}
 
 const char *hook_failure_text(uint32_t failure)
 {
@@ -52,6 +14,7 @@ const char *hook_failure_text(uint32_t failure)
 		[FAILED_NO_PLACE] = "there was no room for trampolines near it",
 		[FAILED_FORBIDDEN] = "a policy forbids changing code. Leave --hook out, and probes "
 				     "measure it",
+		[FAILED_FILTERED] = "it was loaded under a seccomp filter that could kill for that",
 	};
 
 	return failures[failure % ARRAY_SIZE(failures)] ?: "";
@@ -60,13 +23,20 @@ const char *hook_failure_text(uint32_t failure)
 static void note_object(const struct hooked *hooked, size_t index, bool unreached)
 {
 	const struct object *object = hooked->objects.at[index].object;
-	const struct hook_object *shared = &hooked->memory->objects[index];
-	uint32_t failure = LOAD(shared->failure), installs = LOAD(shared->installs);
+	uint32_t failure = LOAD(hooked->tally->objects[index].failure),
+		 installs = LOAD(hooked->tally->objects[index].installs);
 	bool measured = false;
 
 	EACH (target, *hooked->plan->targets)
 		measured |= target->object == object;
-	if (failure)
+	/* A debugger has a breakpoint of its own where the loader tells of libraries. */
+	if (failure && !measured && starts_with(lbasename(object->path), "ld-"))
+		APPEND(*hooked->plan->notes,
+		       formatted("libraries that a process loaded later have no hooks, as %s could "
+				 "not "
+				 "be hooked: %s",
+				 lbasename(object->path), hook_failure_text(failure)));
+	else if (failure)
 		APPEND(*hooked->plan->notes,
 		       formatted("%s could not be hooked%s, so calls are missing: %s", object->path,
 				 installs ? " in some processes" : "", hook_failure_text(failure)));
@@ -86,33 +56,45 @@ static void note_counters(const struct hooked *hooked)
 {
 	const struct events *events = hooked->plan->events;
 
+	if (LOAD(hooked->tally->errors[0]))
+		APPEND(*hooked->plan->notes, xstrdup(UNMAPPED_NOTE));
 	for (size_t v = 1; v < events->count; v++) {
-		int error = (int)LOAD(hooked->memory->errors[v]);
+		int error = (int)LOAD(hooked->tally->errors[v]);
 
 		if (error)
 			APPEND(*hooked->plan->notes,
-			       formatted("the program could not count %s: %s. Without root, add :u "
-					 "and keep kernel.perf_event_paranoid under 3",
-					 events->at[v].name, strerror(error)));
+			       formatted("the program could not count %s: %s", events->at[v].name,
+					 counter_own_problem(error)));
 	}
 }
 
 static void note_regions(const struct hooked *hooked)
 {
+	size_t at = 0;
+
 	EACH (pattern, *hooked->plan->regions) {
-		bool found = false;
-
-		for (int i = 0; i < HOOK_REGIONS; i++) {
-			const char *shared =
-				hooked_at(hooked, LOAD(hooked->memory->regions[i]), ARENA_NAME);
-			SCOPED char *name = shared ? xstrndup(shared, ARENA_NAME) : NULL;
-
-			found |= name && !fnmatch(*pattern, name, 0);
-		}
-		if (!found)
+		if (!hooked->tally->matched[at])
 			APPEND(*hooked->plan->notes,
 			       formatted("the hooks saw no region '%s'", *pattern));
+		at += strlen(*pattern) + 1;
 	}
+}
+
+static void note_homeless(const struct hooked *hooked)
+{
+	uint32_t count = LOAD(hooked->tally->homeless);
+	int error = (int)LOAD(hooked->tally->homeless_error);
+
+	if (count)
+		APPEND(*hooked->plan->notes,
+		       formatted("%u child process%s could not hand in results, so only the number "
+				 "of "
+				 "calls is known: %s",
+				 count, count == 1 ? "" : "es",
+				 !error ? "a seccomp filter forbids that"
+				 : error == ECONNREFUSED
+					 ? "funcstat cannot be reached from their namespaces"
+					 : error_text(error)));
 }
 
 /* Only the implementation that funcstat's own process runs may have hooks. */
@@ -125,7 +107,7 @@ static void note_tuned(const struct hooked *hooked)
 			APPEND(names, xstrdup(target->name));
 	SCOPED char *list = text_join(&names, MOST_NAMED);
 
-	if (names.count && LOAD(hooked->memory->tuned))
+	if (names.count && LOAD(hooked->tally->tuned))
 		APPEND(*hooked->plan->notes,
 		       formatted("calls of %s may be missing: GLIBC_TUNABLES can give a process "
 				 "another implementation than the hooked one",
@@ -148,8 +130,14 @@ static void note_container(const struct hooked *hooked)
 void gaps_note(const struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
-	bool unreached = note_unreached(hooked);
+	bool unreached = execs_note(hooked);
 
+	if (!hooked_tally(hooked)) {
+		APPEND(*plan->notes, xstrdup("a process overwrote the tally of the hooks, so the "
+					     "calls that were not measured are unknown"));
+		return;
+	}
+	note_homeless(hooked);
 	for (size_t i = 0; i < hooked->objects.count; i++)
 		note_object(hooked, i, unreached);
 	note_counters(hooked);
@@ -157,15 +145,16 @@ void gaps_note(const struct hooked *hooked)
 	note_container(hooked);
 	if (plan->hooks_regions)
 		note_regions(hooked);
-	if (LOAD(hooked->memory->clockless))
+	if (LOAD(hooked->tally->clockless))
 		APPEND(*plan->notes,
 		       xstrdup("a process forbade itself the clock, so its calls since "
 			       "then count as missed"));
-	else if (LOAD(hooked->memory->sealed) &&
+	else if (LOAD(hooked->tally->sealed) &&
 		 (plan->events->count > 1 || plan->splits.count || plan->stream))
 		APPEND(*plan->notes,
 		       xstrdup("a process set a seccomp filter, so its hooks made no more system "
 			       "calls. Counters, and the ids of new threads, may be missing"));
-	if (LOAD(hooked->memory->nameless))
-		APPEND(*plan->notes, formatted("%u " NAMELESS_NOTE, hooked->memory->nameless));
+	if (LOAD(hooked->tally->nameless))
+		APPEND(*plan->notes, formatted("%" PRIu64 " " NAMELESS_NOTE,
+					       (uint64_t)LOAD(hooked->tally->nameless)));
 }

@@ -1,14 +1,14 @@
-/* What the files of the hook back end share. The program can write anything to `memory`. */
+/* What the files of the hook back end share. */
 #pragma once
 
-#include "hooks.h"
+#include "hook/door.h"
+#include "hook_results.h"
 #include "patch/trampolines.h"
 #include "session/backend.h"
 #include "support/diag.h"
 
 enum {
-	LEAST_MEMORY = 64 << 20,
-	MOST_MEMORY = 512 << 20
+	MOST_NAMED = 3 /* in a note */
 };
 
 /* The same moment by two clocks. */
@@ -18,48 +18,77 @@ struct moment {
 
 struct hooked_object {
 	const struct object *object;
+	struct hook_object shared;
 	/* For a running process: */
-	uint64_t low;
 	moves_t moves;
 	ARRAY(uint32_t) pages;
 };
 
 struct hooked {
 	const struct plan *plan;
-	int fd;
-	struct hooks *memory;
-	struct hook_plan settings; /* as they were written there */
-	uint64_t units;
+	struct hook_plan settings;
+	ARRAY(char) draft;	  /* of the plan, until it is sealed */
+	struct hooks *memory;	  /* from then on. Only this mapping can write to it */
+	struct hook_tally *tally; /* the programs can write anything to it */
+	int fds[MEMORY_RESULTS];  /* of those two */
+	struct door *door;
+	struct execs *execs;
 	struct moment opened;
 	ARRAY(struct hooked_object) objects; /* as the runtime numbers them */
-	struct subject *subjects;	     /* for each target of the runtime, once it is known */
+	struct strings files;		     /* of running processes, for naming callers */
 	struct hook_reader *reader;
-	uint64_t read; /* records */
 	bool started, stopped;
 	pids_t processes; /* the running ones that have been hooked, */
 	pids_t elders;	  /* and all that there were before */
 	struct pauses pauses;
 };
 
-/* preload.c: has the command load the runtime, which finds the memory by its descriptor. */
-int preload_prepare(struct strings *environment, int fd);
+/* sealed.c */
+hook_ref draft_add(struct hooked *hooked, const void *data, size_t size);
+hook_ref draft_add_text(struct hooked *hooked, const char *text);
+#define DRAFT_ADD(hooked, array) draft_add(hooked, (array).at, (array).count * sizeof(*(array).at))
+/* Makes the plan's memory of the draft, the settings and the objects; and makes the tally. */
+int sealed_make(struct hooked *hooked);
+void sealed_free(struct hooked *hooked);
+
+/* preload.c: has the command load the runtime, and says where that finds the door. */
+int preload_prepare(struct hooked *hooked);
+
+/* execs.c: follows the programs that a command starts, to name those that are not measured. */
+struct execs *execs_watch(const struct plan *plan);
+void execs_poll(struct execs *execs, struct door *door);
+/* Gives whether there were any. */
+bool execs_note(const struct hooked *hooked);
+void execs_free(struct execs *execs);
+
+/* services.c: the functions that the runtime hooks for its own ends. */
+struct served {
+	struct target target;
+	enum hook_service at_entry, at_exits;
+};
+
+typedef ARRAY(struct served) served_t;
+
+int services_place(const struct hooked *hooked, served_t *served);
 
 /* running.c: puts the hooks into running processes, and takes them out of those and their children.
  */
 int running_attach(struct hooked *hooked);
 void running_detach(struct hooked *hooked);
 
-/* layout.c: writes the trampolines and their sites to the memory. */
+/* layout.c: adds the trampolines and their sites to the draft. */
 int layout_write(struct hooked *hooked);
 /* What a process has in a page of an object, as its file says. */
 void layout_page(const struct hooked_object *object, uint32_t at, void *page);
 
 /* formulas.c */
-int formulas_write(struct hooked *hooked);
+void formulas_write(struct hooked *hooked);
 
-/* results.c */
+/* reader.c */
 struct hook_reader *reader_new(const struct hooked *hooked);
 void reader_free(struct hook_reader *reader);
+/* Keeps the rows of the processes that have ended, and lets go of their memory. */
+void reader_sweep(struct hooked *hooked);
 void hooks_collect(void *self, struct profile *profile);
 int hooks_read_stream(void *self, const struct stream_reader *reader);
 void hooks_status(const void *self, struct session_status *status);
@@ -68,20 +97,19 @@ void hooks_status(const void *self, struct session_status *status);
 void gaps_note(const struct hooked *hooked);
 const char *hook_failure_text(uint32_t failure);
 
-/* NULL unless all of it is inside the memory. */
-static inline void *hooked_at(const struct hooked *hooked, hook_ref ref, size_t size)
+/* NULL once a process has overwritten it. */
+static inline const struct hook_tally *hooked_tally(const struct hooked *hooked)
 {
-	return ref && (uint64_t)ref * HOOK_UNIT + size <= hooked->units * HOOK_UNIT
-		       ? hooks_at(hooked->memory, ref)
-		       : NULL;
+	return hooked->tally && LOAD(hooked->tally->magic) == TALLY_MAGIC ? hooked->tally : NULL;
+}
+
+static inline bool hooked_reached_limit(const struct hooked *hooked)
+{
+	return hooked->started && hooked->plan->limit &&
+	       LOAD(hooked->tally->ended) >= hooked->plan->limit;
 }
 
 static inline bool hooked_attaches(const struct hooked *hooked)
 {
 	return hooked->plan->patcher->attaches;
-}
-
-static inline size_t hooked_subjects(const struct hooked *hooked)
-{
-	return hooked->settings.targets + 1 + HOOK_REGIONS;
 }

@@ -6,93 +6,27 @@
 #include "counter/counter.h"
 #include "hook/internal.h"
 #include "resolve/resolve.h"
-#include "support/text.h"
-
-/* A function that the runtime hooks for its own ends. */
-struct service {
-	const char *name;
-	enum hook_service at_entry, at_exits;
-};
-
-struct served {
-	const struct service *service;
-	struct target target;
-};
 
 struct layout {
 	struct hooked *hooked;
-	ARRAY(struct served) served;
+	served_t served;
 	hook_sites_t table;
-	bool counted, full;
+	bool counted;
 };
 
-static const struct service of_libc[] = {
-	{ "execve", SERVICE_EXEC, SERVICE_EXEC_FAILED },
-	{ "prctl", SERVICE_PRCTL },
-	{ "syscall", SERVICE_SYSCALL },
-	{ "sigaltstack", .at_exits = SERVICE_SIGNAL_STACK },
-};
-
-static const struct service of_command = { "_dl_debug_state", SERVICE_LOADER },
-			    of_running = { "_dl_find_object", SERVICE_UNWINDER };
-
-static const struct service of_regions[] = {
-	{ "funcstat_begin", SERVICE_REGION_BEGIN },
-	{ "funcstat_end", SERVICE_REGION_END },
-};
-
-static int add_service(struct layout *layout, struct object *object, const struct service *service)
-{
-	const struct symbol *symbol = symbols_named(object_symbols(object), service->name);
-	struct function_code code = { .object = object };
-	struct target target = { .object = object };
-
-	EACH (known, layout->served)
-		if (known->service == service && known->target.object == object)
-			return 0;
-	if (!symbol || symbol->kind != SYMBOL_FUNCTION || object->go)
-		return 0;
-	code_add(&code, function_range(object, symbol->address), true, false);
-	code_complete(&code);
-	const char *problem = patcher_place(layout->hooked->plan->patcher, &target, &code);
-
-	code_free(&code);
-	APPEND(layout->served, { service, target });
-	return problem ? fail("hooks need one on %s of %s, and %s", service->name, object->path,
-			      problem)
-		       : 0;
-}
-
-static int add_services(struct layout *layout, struct object *object)
-{
-	static const char *const libc[] = { "libc.so*", "libc.musl*", "ld-linux*", "ld-musl*",
-					    NULL };
-	bool is_libc = is_listed(lbasename(object->path), libc) || object_is_static(object);
-	int error =
-		is_libc ? add_service(layout, object,
-				      hooked_attaches(layout->hooked) ? &of_running : &of_command)
-			: 0;
-
-	for (size_t i = 0; is_libc && i < ARRAY_SIZE(of_libc); i++)
-		error = error ?: add_service(layout, object, &of_libc[i]);
-	for (size_t i = 0; layout->hooked->plan->hooks_regions && i < ARRAY_SIZE(of_regions); i++)
-		error = error ?: add_service(layout, object, &of_regions[i]);
-	return error;
-}
-
+/* Their hooks come after those of a target at the same place, as an exec does not return. */
 static void gather_services(const struct layout *layout, const struct object *object,
 			    placed_sites_t *sites)
 {
 	EACH (served, layout->served) {
 		EACH (site, served->target.sites) {
-			enum hook_service service = site->site.flags & SITE_ENTER
-							    ? served->service->at_entry
-							    : served->service->at_exits;
+			enum hook_service service =
+				site->site.flags & SITE_ENTER ? served->at_entry : served->at_exits;
 
 			if (served->target.object == object && service)
-				APPEND(*sites,
-				       { site, 0, service < SERVICE_REGION_BEGIN ? SITE_SERVICE : 0,
-					 service });
+				APPEND(*sites, { site, UINT32_MAX,
+						 service < SERVICE_REGION_BEGIN ? SITE_SERVICE : 0,
+						 service });
 		}
 	}
 }
@@ -146,18 +80,6 @@ static placed_sites_t gather_sites(const struct layout *layout, const struct obj
 	return sites;
 }
 
-static hook_ref share(struct layout *layout, const void *data, size_t size)
-{
-	hook_ref ref = hooks_take(layout->hooked->memory, size);
-
-	layout->full |= !ref;
-	if (ref && size)
-		memcpy(hooks_at(layout->hooked->memory, ref), data, size);
-	return ref;
-}
-
-#define SHARE(layout, array) share(layout, (array).at, (array).count * sizeof(*(array).at))
-
 static int compare_functions(const void *left, const void *right)
 {
 	return COMPARE(((const struct hook_function *)left)->at,
@@ -176,7 +98,7 @@ static void share_functions(struct layout *layout, const struct patched_object *
 				APPEND(functions, { *entry - patched->range.start,
 						    target->sites.at[0].site.function });
 	SORT(functions, compare_functions);
-	shared->functions = SHARE(layout, functions);
+	shared->functions = DRAFT_ADD(layout->hooked, functions);
 	shared->function_count = functions.count;
 	free(functions.at);
 }
@@ -185,7 +107,7 @@ static void share_functions(struct layout *layout, const struct patched_object *
 void layout_page(const struct hooked_object *object, uint32_t at, void *page)
 {
 	const struct object *file = object->object;
-	uint64_t size = getpagesize(), address = object->low + at;
+	uint64_t size = getpagesize(), address = object->shared.low + at;
 
 	memset(page, 0, size);
 	EACH (code, file->code) {
@@ -197,25 +119,24 @@ void layout_page(const struct hooked_object *object, uint32_t at, void *page)
 	}
 }
 
-static void share_pages(struct layout *layout, const struct trampolines *made,
-			struct hooked_object *own, struct hook_object *shared)
+static void share_pages(struct hooked *hooked, const struct trampolines *made,
+			struct hooked_object *own)
 {
 	size_t size = getpagesize();
 
 	EACH (patch, made->patches) {
-		uint32_t page = patch->at - (own->low + patch->at) % size;
+		uint32_t page = patch->at - (own->shared.low + patch->at) % size;
 
 		if (!own->pages.count || own->pages.at[own->pages.count - 1] != page)
 			APPEND(own->pages, page);
 	}
-	shared->pages = SHARE(layout, own->pages);
-	shared->page_count = own->pages.count;
-	shared->page_bytes = hooks_take(layout->hooked->memory, own->pages.count * size);
-	layout->full |= !shared->page_bytes;
-	for (size_t i = 0; !layout->full && i < own->pages.count; i++)
-		layout_page(own, own->pages.at[i],
-			    (char *)hooks_at(layout->hooked->memory, shared->page_bytes) +
-				    i * size);
+	SCOPED char *bytes = xmalloc(own->pages.count * size);
+
+	for (size_t i = 0; i < own->pages.count; i++)
+		layout_page(own, own->pages.at[i], bytes + i * size);
+	own->shared.pages = DRAFT_ADD(hooked, own->pages);
+	own->shared.page_count = own->pages.count;
+	own->shared.page_bytes = draft_add(hooked, bytes, own->pages.count * size);
 }
 
 static void share_object(struct layout *layout, struct patched_object *patched)
@@ -224,39 +145,35 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 	placed_sites_t sites = gather_sites(layout, patched->object);
 	size_t index = hooked->objects.count, first_site = layout->table.count;
 
-	layout->full |= index == HOOK_OBJECTS;
-	if (!sites.count || layout->full) {
-		free(sites.at);
+	if (!sites.count)
 		return;
-	}
 	struct trampolines made =
 		trampolines_make(patched, &sites, &layout->table, layout->counted);
+	struct hooked_object *own =
+		APPEND(hooked->objects, { patched->object, .moves = made.moves });
 
-	hooked->memory->objects[index] = (struct hook_object){
+	own->shared = (struct hook_object){
 		.device = patched->object->device,
 		.inode = patched->object->inode,
 		.dynamic = patched->dynamic,
 		.low = patched->range.start,
 		.high = patched->range.end,
-		.code = SHARE(layout, made.emitter.code),
-		.fixups = SHARE(layout, made.emitter.fixups),
-		.patches = SHARE(layout, made.patches),
+		.code = DRAFT_ADD(hooked, made.emitter.code),
+		.fixups = DRAFT_ADD(hooked, made.emitter.fixups),
+		.patches = DRAFT_ADD(hooked, made.patches),
 		.code_size = made.emitter.code.count,
 		.fixup_count = made.emitter.fixups.count,
 		.patch_count = made.patches.count,
 		.unwind_at = made.unwind_at,
 	};
-	share_functions(layout, patched, &hooked->memory->objects[index]);
+	share_functions(layout, patched, &own->shared);
 	for (size_t i = first_site; i < layout->table.count; i++) {
 		layout->table.at[i].object = index;
 		layout->table.at[i].parent_mask = hooked->plan->tree ? UINT32_MAX : 0;
 	}
-	struct hooked_object *own =
-		APPEND(hooked->objects, { patched->object, patched->range.start, made.moves });
-
 	made.moves = (moves_t){};
 	if (hooked_attaches(hooked))
-		share_pages(layout, &made, own, &hooked->memory->objects[index]);
+		share_pages(hooked, &made, own);
 	trampolines_free(&made);
 	free(sites.at);
 }
@@ -266,25 +183,22 @@ int layout_write(struct hooked *hooked)
 	const struct plan *plan = hooked->plan;
 	struct layout layout = { hooked, .counted = counters_see_each_step(plan->events) };
 	uint32_t own = hooked->settings.targets;
-	int error = 0;
+	int error = services_place(hooked, &layout.served);
 
 	APPEND(layout.table, { SITE_ENTER | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });
 	APPEND(layout.table, { SITE_LEAVE | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });
 	APPEND(layout.table,
 	       { SITE_TAIL | SITE_CALIBRATION, own, FUNCTION_OF_TARGET, FUNCTION_OF_TARGET });
-	EACH (program, *plan->programs)
-		EACH (object, program->objects)
-			if (program->objects.at[0]->interpreter || hooked_attaches(hooked))
-				error = error ?: add_services(&layout, *object);
 	EACH (patched, plan->patcher->objects)
 		if (!error)
 			share_object(&layout, *patched);
 	hooked->settings.objects = hooked->objects.count;
-	hooked->settings.sites = SHARE(&layout, layout.table);
+	hooked->settings.site_count = layout.table.count;
+	hooked->settings.sites = DRAFT_ADD(hooked, layout.table);
 	EACH (served, layout.served)
 		target_free(&served->target);
 	free(layout.served.at);
 	free(layout.table.at);
-	return !error && layout.full ? fail("there are too many functions or files to hook")
-				     : error;
+	return hooked->objects.count > HOOK_OBJECTS ? fail("there are too many files to hook")
+						    : error;
 }

@@ -31,6 +31,7 @@ struct patching {
 	struct tracee *tracee;
 	uint64_t address;
 	struct room *room;
+	uint64_t size; /* of the room */
 	ARRAY(struct patched) objects;
 };
 
@@ -216,7 +217,7 @@ static uint64_t move_from_relay(void *context, uint64_t address)
 	const struct patching *patching = context;
 	struct room *room = patching->room;
 
-	room->deserted &= address - patching->address >= ROOM_SIZE;
+	room->deserted &= address - patching->address >= patching->size;
 	for (size_t i = 0; i < HOOK_OBJECTS; i++)
 		room->deserted &= !room->objects[i].code ||
 				  address - room->objects[i].code >= room->objects[i].code_size;
@@ -262,9 +263,9 @@ static bool take_out(struct patching *patching)
 	return written && ROOM_WRITE(patching->tracee, patching->address, room, deserted);
 }
 
-int patches_take_out(struct tracee *tracee, uint64_t address, struct room *room)
+int patches_take_out(struct tracee *tracee, struct range place, struct room *room)
 {
-	SCOPED_PATCHING patching = { tracee, address, room };
+	SCOPED_PATCHING patching = { tracee, place.start, room, place.end - place.start };
 
 	if (read_objects(&patching) || tracee_stop(tracee, 0))
 		return -1;

@@ -2,31 +2,38 @@
  * The runtime gets in by LD_PRELOAD. Its file outlasts funcstat, as the loader would complain in
  * each program that the command starts later.
  */
-#include <unistd.h>
+#include <libgen.h>
 
 #include "hook/internal.h"
 #include "support/carried.h"
+#include "support/system.h"
 
 extern const unsigned char hook_runtime[], hook_runtime_end[];
 
-static void extend(struct strings *environment, const char *name, const char *first)
+static void set(struct hooked *hooked, enum hook_setting kind, const char *name, const char *value)
 {
-	const char *rest = getenv(name);
+	SCOPED char *setting = concat(name, "=", value, NULL);
+	const char *rest = kind == SETTING_DOOR ? NULL : getenv(name);
 
-	APPEND(*environment, concat(name, "=", first, rest ? ":" : "", rest ?: "", NULL));
+	hooked->settings.settings[kind] = draft_add_text(hooked, setting);
+	APPEND(*hooked->plan->environment, concat(setting, rest ? ":" : "", rest ?: "", NULL));
 }
 
-int preload_prepare(struct strings *environment, int fd)
+int preload_prepare(struct hooked *hooked)
 {
 	SCOPED char *path =
 		carried_place("hooks", ".so", hook_runtime, hook_runtime_end - hook_runtime);
 
 	if (!path)
 		return -1;
-	extend(environment, "LD_PRELOAD", path);
+	set(hooked, SETTING_PRELOAD, "LD_PRELOAD", path);
 	/* AddressSanitizer insists on coming first, for the sake of libraries that replace malloc.
 	 */
-	extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-	APPEND(*environment, formatted(HOOKS_VARIABLE "=%d:%d", getpid(), fd));
+	set(hooked, SETTING_SANITIZER, "ASAN_OPTIONS", "verify_asan_link_order=0");
+	const struct door_address *address = door_address(hooked->door = door_new(dirname(path)));
+	SCOPED char *filters = read_field("Seccomp_filters", "/proc/self/status"),
+		    *value = concat(filters ?: "0", ":", address->token, ":", address->path, NULL);
+
+	set(hooked, SETTING_DOOR, HOOKS_VARIABLE, value);
 	return 0;
 }

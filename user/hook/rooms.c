@@ -1,25 +1,48 @@
 /* Finds and makes the room of a running process, and sends its runtime on errands. */
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "hook/running.h"
+#include "hook_fix.h"
 
 extern const unsigned char injected_runtime[];
 
-words_t rooms_find(pid_t pid)
+static struct range room_ending_with(const struct mapping *mapping)
+{
+	return (struct range){ mapping->range.start - mapping->offset, mapping->range.end };
+}
+
+/* Reads all but the lists. */
+static struct room room_start(pid_t pid, uint64_t address)
+{
+	struct room room = {};
+
+	process_vm_readv(pid, &(struct iovec){ &room, offsetof(struct room, threads) }, 1,
+			 &(struct iovec){ (void *)address, offsetof(struct room, threads) }, 1, 0);
+	return room;
+}
+
+/* That of another release can have another size. */
+static bool is_room(pid_t pid, struct range range)
+{
+	return range.end - range.start == ROOM_SIZE ||
+	       room_start(pid, range.start).magic == ROOM_MAGIC;
+}
+
+rooms_t rooms_find(pid_t pid)
 {
 	mappings_t mappings = {};
-	words_t rooms = {};
+	rooms_t rooms = {};
 
 	mappings_read_named(&mappings, pid);
 	EACH (mapping, mappings)
 		if (!strcmp(mapping->path, "/dev/zero") && !strcmp(mapping->mode, "---s") &&
-		    mapping->offset + (mapping->range.end - mapping->range.start) == ROOM_SIZE)
-			APPEND(rooms, mapping->range.end - ROOM_SIZE);
+		    is_room(pid, room_ending_with(mapping)))
+			APPEND(rooms, room_ending_with(mapping));
 	mappings_free(&mappings);
 	return rooms;
 }
@@ -30,7 +53,7 @@ bool shares_memory(const struct hooked *hooked, pid_t pid)
 	struct stat own = {};
 	bool shares = false;
 
-	fstat(hooked->fd, &own);
+	fstat(hooked->fds[MEMORY_PLAN], &own);
 	mappings_read_named(&mappings, pid);
 	EACH (mapping, mappings)
 		shares |= mapping->inode == own.st_ino &&
@@ -79,45 +102,52 @@ static long load_runtime(struct helper *helper, uint64_t address, struct room *r
 struct handover {
 	const struct tracee *tracee;
 	uint64_t room;
-	int memory, error;
+	struct door *door;
+	int error;
 };
 
 /* A socket reaches into any namespace, and to any user. */
 static void hand_over(void *context)
 {
 	struct handover *handover = context;
-	char rights[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(long)))) = {};
-	struct msghdr message = { .msg_iov = &(struct iovec){ "", 1 },
-				  .msg_iovlen = 1,
-				  .msg_control = rights,
-				  .msg_controllen = sizeof(rights) };
-	int theirs = -1, process = (int)syscall(SYS_pidfd_open, handover->tracee->pid, 0);
+	pid_t pid = handover->tracee->pid;
+	int theirs = -1, process = (int)syscall(SYS_pidfd_open, pid, 0);
 
-	*(struct cmsghdr *)rights =
-		(struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA((struct cmsghdr *)rights), &handover->memory, sizeof(int));
 	tracee_read(handover->tracee, handover->room + offsetof(struct room, sockets[1]), &theirs,
 		    sizeof(theirs));
 	int socket = (int)syscall(SYS_pidfd_getfd, process, theirs, 0);
 
-	if (socket < 0 || sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-		handover->error = errno;
+	handover->error = socket < 0 ? errno : door_hand_out(handover->door, socket, pid);
 	close(socket);
 	close(process);
 }
 
-static int report_joining(pid_t pid, const struct room *room, int error)
+static int refuse(pid_t pid, int error)
 {
-	if (error || room->error)
-		return fail("cannot load the hooks into process %d: %s. " WAY_TO_PROBES, pid,
-			    strerror(error ?: room->error));
-	return room->joined
-		       ? 0
-		       : fail("cannot hook process %d: %s", pid, hook_failure_text(room->failure));
+	return fail("cannot load the hooks into process %d: %s. " WAY_TO_PROBES, pid,
+		    error == EACCES
+			    ? "a security policy, such as SELinux's or AppArmor's, forbids it"
+			    : error_text(error));
 }
 
-int room_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
-	      struct room *room)
+/* Reads the room after an errand. One with no outcome was killed. */
+static int see_outcome(struct tracee *tracee, uint64_t address, struct room *room, int error,
+		       const bool *done)
+{
+	if (!error && (!tracee_read(tracee, address, room, sizeof(*room)) ||
+		       !(*done || room->failure || room->error)))
+		error = ESRCH;
+	if (error == ESRCH)
+		tracee_await_end(tracee);
+	if (error || room->error)
+		return refuse(tracee->pid, error ?: room->error);
+	return *done ? 0
+		     : fail("cannot hook process %d: %s", tracee->pid,
+			    hook_failure_text(room->failure));
+}
+
+static int make_places(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
+		       struct room *room)
 {
 	struct helper helper;
 
@@ -131,21 +161,46 @@ int room_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *addr
 						  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1 });
 
 	room->magic = ROOM_MAGIC;
-	room->memory_size = hooked->units * HOOK_UNIT;
+	room->memory_size = hooked->memory->head.size;
 	long error = made < 0 ? made : load_runtime(&helper, *address = made, room);
-	struct handover handover = { tracee, *address, hooked->fd, (int)-error };
+	struct handover handover = { tracee, *address, hooked->door, (int)-error };
 	struct last_call join = { room->entry, *address + ROOM_STACK_END,
 				  *address,    ERRAND_JOIN,
 				  hand_over,   &handover };
 
 	helper_end(&helper, error ? NULL : &join);
-	/* An errand with no outcome was killed. */
-	if (!error && (!tracee_read(tracee, *address, room, sizeof(*room)) ||
-		       !(room->joined || room->failure || room->error)))
-		handover.error = ESRCH;
-	if (handover.error == ESRCH)
-		tracee_await_end(tracee);
-	return report_joining(tracee->pid, room, handover.error);
+	return see_outcome(tracee, *address, room, handover.error, &room->placed);
+}
+
+/* From outside, as a policy such as MemoryDenyWriteExecute lets a process write no code. */
+static bool write_code(const struct hooked *hooked, const struct tracee *tracee,
+		       const struct hook_object *object, const struct room_object *own)
+{
+	size_t page = hooked->settings.page, copies = object->page_count * page;
+	SCOPED char *code = xmalloc(object->code_size);
+
+	hook_copy_code(code, hooked->memory, object, own->base, own->code);
+	return tracee_write(tracee, own->code + page, code + page, object->code_size - page) &&
+	       tracee_write(tracee, own->parked + copies,
+			    hooks_at(hooked->memory, object->page_bytes), copies);
+}
+
+int room_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
+	      struct room *room)
+{
+	struct helper helper;
+	int error = 0;
+
+	if (make_places(hooked, tracee, address, room) || helper_start(&helper, tracee))
+		return -1;
+	for (size_t i = 0; !error && i < hooked->objects.count; i++)
+		if (room->objects[i].base &&
+		    !write_code(hooked, tracee, &hooked->objects.at[i].shared, &room->objects[i]))
+			error = errno;
+	helper_end(&helper, error ? NULL
+				  : &(struct last_call){ room->entry, *address + ROOM_STACK_END,
+							 *address, ERRAND_REPLACE });
+	return see_outcome(tracee, *address, room, error, &room->joined);
 }
 
 int room_errand(struct tracee *tracee, uint64_t address, const struct room *room,
@@ -164,15 +219,12 @@ int room_errand(struct tracee *tracee, uint64_t address, const struct room *room
 
 bool process_has_hooks(pid_t pid)
 {
-	words_t rooms = rooms_find(pid);
+	rooms_t rooms = rooms_find(pid);
 	bool has = false;
 
-	EACH (address, rooms) {
-		struct room room = {};
+	EACH (range, rooms) {
+		struct room room = room_start(pid, range->start);
 
-		process_vm_readv(
-			pid, &(struct iovec){ &room, offsetof(struct room, threads) }, 1,
-			&(struct iovec){ (void *)*address, offsetof(struct room, threads) }, 1, 0);
 		has |= room.magic && !room.withdrawn;
 	}
 	free(rooms.at);

@@ -17,11 +17,11 @@ static bool read_room(const struct tracee *tracee, uint64_t address, struct room
 }
 
 /* Takes the patches out. If `patient`, it also gives the threads some time to leave. */
-static int unpatch(struct tracee *tracee, uint64_t address, struct room *room, bool patient)
+static int unpatch(struct tracee *tracee, struct range place, struct room *room, bool patient)
 {
 	for (int look = 0; look < (patient ? LOOKS : 1) && !room->deserted; look++) {
 		usleep(look * BETWEEN_LOOKS_US);
-		if (!read_room(tracee, address, room) || patches_take_out(tracee, address, room))
+		if (!read_room(tracee, place.start, room) || patches_take_out(tracee, place, room))
 			return -1;
 	}
 	return 0;
@@ -33,19 +33,20 @@ static int unpatch(struct tracee *tracee, uint64_t address, struct room *room, b
  */
 static int clean_up(struct tracee *tracee, uint64_t *free_room)
 {
-	words_t rooms = rooms_find(tracee->pid);
+	rooms_t rooms = rooms_find(tracee->pid);
 	SCOPED struct room *room = xmalloc(sizeof(*room));
 	int error = 0;
 
-	EACH (address, rooms) {
+	EACH (place, rooms) {
 		room->magic = 0;
-		if (read_room(tracee, *address, room) && !error)
-			error = unpatch(tracee, *address, room, true)
-					?: room_errand(tracee, *address, room,
+		if (read_room(tracee, place->start, room) && !error)
+			error = unpatch(tracee, *place, room, true)
+					?: room_errand(tracee, place->start, room,
 						       room->deserted ? ERRAND_VACATE
 								      : ERRAND_WITHDRAW);
-		if (!room->magic || (room->magic == ROOM_MAGIC && room->deserted))
-			*free_room = *address;
+		if (place->end - place->start == ROOM_SIZE &&
+		    (!room->magic || (room->magic == ROOM_MAGIC && room->deserted)))
+			*free_room = place->start;
 	}
 	free(rooms.at);
 	return error;
@@ -87,8 +88,10 @@ static int hook_process(struct hooked *hooked, struct tracee *tracee)
 	if (!has_targets(hooked, room))
 		return 0;
 	APPEND(hooked->processes, tracee->pid);
+	if (hooked->plan->inherit)
+		door_extend_to(hooked->door, tracee->pid);
 	for (size_t i = 0; i < hooked->objects.count; i++)
-		FETCH_ADD(hooked->memory->objects[i].installs, room->objects[i].base != 0);
+		FETCH_ADD(hooked->tally->objects[i].installs, room->objects[i].base != 0);
 	return room_join(hooked, tracee, &address, room)
 		       ?: patches_put_in(hooked, tracee, address, room);
 }
@@ -139,11 +142,12 @@ static int hook_named(struct hooked *hooked, const pids_t *named)
 static bool has_inherited(const struct hooked *hooked, const struct tracee *tracee)
 {
 	SCOPED struct room *room = xmalloc(sizeof(*room));
-	words_t rooms = shares_memory(hooked, tracee->pid) ? rooms_find(tracee->pid) : (words_t){};
+	rooms_t rooms = shares_memory(hooked, tracee->pid) ? rooms_find(tracee->pid) : (rooms_t){};
 	bool inherited = false;
 
-	EACH (address, rooms)
-		inherited |= read_room(tracee, *address, room) && room->patched && !room->withdrawn;
+	EACH (place, rooms)
+		inherited |=
+			read_room(tracee, place->start, room) && room->patched && !room->withdrawn;
 	free(rooms.at);
 	return inherited;
 }
@@ -210,17 +214,17 @@ int running_attach(struct hooked *hooked)
 
 static int unhook(struct hooked *hooked, struct tracee *tracee)
 {
-	words_t rooms = rooms_find(tracee->pid);
+	rooms_t rooms = rooms_find(tracee->pid);
 	SCOPED struct room *room = xmalloc(sizeof(*room));
 	int error = 0;
 
-	EACH (address, rooms) {
-		if (error || !read_room(tracee, *address, room) || room->withdrawn)
+	EACH (place, rooms) {
+		if (error || !read_room(tracee, place->start, room) || room->withdrawn)
 			continue;
 		/* Only the counters of a deserted room can be closed. */
-		error = unpatch(tracee, *address, room, hooked->settings.values > 1)
+		error = unpatch(tracee, *place, room, hooked->settings.values > 1)
 				?: vet_filters(hooked, tracee)
-				?: room_errand(tracee, *address, room, ERRAND_WITHDRAW);
+				?: room_errand(tracee, place->start, room, ERRAND_WITHDRAW);
 	}
 	free(rooms.at);
 	return error;

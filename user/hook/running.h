@@ -11,11 +11,12 @@
 int vet_process(const struct hooked *hooked, struct tracee *tracee);
 int vet_filters(const struct hooked *hooked, struct tracee *tracee);
 /* Fills in where its files are, and refuses if their code is not as it should be. */
-int vet_code(const struct hooked *hooked, const struct tracee *tracee, struct room *room);
+int vet_code(struct hooked *hooked, const struct tracee *tracee, struct room *room);
 
 /* rooms.c */
-/* The addresses of a process's rooms. */
-words_t rooms_find(pid_t pid);
+typedef ARRAY(struct range) rooms_t;
+
+rooms_t rooms_find(pid_t pid);
 /* Whether the process has the memory of this run. */
 bool shares_memory(const struct hooked *hooked, pid_t pid);
 /* Loads the runtime, into a new room if `*address` is 0, and has it join. `room` is its record. */
@@ -31,4 +32,4 @@ int room_errand(struct tracee *tracee, uint64_t address, const struct room *room
 /* patches.c: these stop all threads. The second also finds out whether the room is deserted. */
 int patches_put_in(const struct hooked *hooked, struct tracee *tracee, uint64_t address,
 		   struct room *room);
-int patches_take_out(struct tracee *tracee, uint64_t address, struct room *room);
+int patches_take_out(struct tracee *tracee, struct range place, struct room *room);

@@ -6,6 +6,7 @@
 
 #include "attach/seccomp.h"
 #include "hook/running.h"
+#include "runtime/seccomp_filter.h"
 #include "support/system.h"
 
 #define CALL(name)                                                                                 \
@@ -13,16 +14,13 @@
 		SYS_##name, #name                                                                  \
 	}
 
-/* Of the stub, the errands and the hooks themselves. */
+/* Those of the stub and the errands come first. */
 static const struct named_call always[] = {
-	CALL(clone),	CALL(exit),	      CALL(mmap),	  CALL(munmap),
-	CALL(mprotect), CALL(mremap),	      CALL(madvise),	  CALL(socketpair),
-	CALL(recvmsg),	CALL(close),	      CALL(prctl),	  CALL(getpid),
-	CALL(gettid),	CALL(kill),	      CALL(tgkill),	  CALL(newfstatat),
-	CALL(getcpu),	CALL(rt_sigprocmask), CALL(rt_sigreturn), CALL(sigaltstack),
+	CALL(clone), CALL(exit),  CALL(rt_sigreturn), CALL(socketpair), CALL(recvmsg),
+	CALL(dup),   CALL(fstat), CALL(madvise),      CALL(close),	CALLS_OF_HOOKS(CALL),
 };
-static const struct named_call for_counters[] = { CALL(perf_event_open), CALL(ioctl), CALL(fcntl),
-						  CALL(read) };
+static const struct named_call for_children[] = { CALLS_OF_CHILDREN(CALL) },
+			       for_counters[] = { CALLS_OF_COUNTERS(CALL) };
 
 int vet_filters(const struct hooked *hooked, struct tracee *tracee)
 {
@@ -30,6 +28,8 @@ int vet_filters(const struct hooked *hooked, struct tracee *tracee)
 
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		APPEND(calls, always[i]);
+	for (size_t i = 0; hooked->plan->inherit && i < ARRAY_SIZE(for_children); i++)
+		APPEND(calls, for_children[i]);
 	if (hooked->settings.may_read_memory)
 		APPEND(calls, CALL(process_vm_readv));
 	for (size_t i = 0; hooked->settings.values > 1 && i < ARRAY_SIZE(for_counters); i++)
@@ -64,7 +64,7 @@ static bool is_hooked_by_another(const struct hooked *hooked, const struct trace
 	struct stat own = {};
 	bool held = flock(tracee->memory, LOCK_EX | LOCK_NB);
 
-	fstat(hooked->fd, &own);
+	fstat(hooked->fds[MEMORY_PLAN], &own);
 	mappings_read_named(&mappings, tracee->pid);
 	EACH (mapping, mappings) {
 		struct hooks_head head;
@@ -153,22 +153,18 @@ static int vet_pages(const struct tracee *tracee, const struct hooked_object *ob
 	return 0;
 }
 
-static void list_file(const struct hooked *hooked, struct room *room, const struct object *object,
+static void list_file(struct hooked *hooked, struct room *room, const struct object *object,
 		      uint64_t bias)
 {
 	struct hook_loaded *loaded = room->files;
 
 	while (loaded->file && loaded < &room->files[HOOK_FILES - 2])
 		loaded++;
-	*loaded =
-		(struct hook_loaded){ bias, hooks_take(hooked->memory, sizeof(struct hook_file)) };
-	struct hook_file *file = hooked_at(hooked, loaded->file, sizeof(*file));
-
-	if (file)
-		snprintf(file->path, sizeof(file->path), "%s%s", object->root, object->path);
+	APPEND(hooked->files, concat(object->root, object->path, NULL));
+	*loaded = (struct hook_loaded){ bias, hooked->files.count };
 }
 
-int vet_code(const struct hooked *hooked, const struct tracee *tracee, struct room *room)
+int vet_code(struct hooked *hooked, const struct tracee *tracee, struct room *room)
 {
 	struct catalog catalog = {};
 	mappings_t mappings = {};
@@ -189,7 +185,7 @@ int vet_code(const struct hooked *hooked, const struct tracee *tracee, struct ro
 			if (own->object->device != found->device ||
 			    own->object->inode != found->inode)
 				continue;
-			*base = bias_of(found, mapping) + own->low;
+			*base = bias_of(found, mapping) + own->shared.low;
 			error = error ?: vet_pages(tracee, own, *base, &mappings, mapping);
 		}
 	}

@@ -4,6 +4,7 @@
 
 #include "patch/windows.h"
 #include "sites/function_sites.h"
+#include "support/text.h"
 
 enum {
 	LARGEST_OBJECT = 1 << 30
@@ -141,12 +142,33 @@ static const char *place_exit(struct windows *windows, struct target *target,
 	return NULL;
 }
 
+const char *patcher_knows_harm(struct object *object, uint64_t function)
+{
+	const struct symbol *symbol = symbols_at(object_symbols(object), function);
+	const char *name = symbol ? symbol->name : "";
+
+	/* It takes a fault for an overflow only in its own code, or has no guard page at all. */
+	if (symbols_named(object_symbols(object), "caml_call_gc"))
+		return "native OCaml watches the end of its stack, which a hook would run over. "
+		       "Leave "
+		       "--hook out, and probes measure it";
+	if (is_listed(name, (const char *[]){ "Builtins_*", "v8_*_embedded_blob_code*", NULL }))
+		return "V8 runs a copy of its builtins from another address. Leave --hook out, and "
+		       "probes measure it";
+	if (is_listed(name, (const char *[]){ "SafeFetch*_impl", "_SafeFetch*", NULL }))
+		return "the JVM expects a fault at its very address. Leave --hook out, and probes "
+		       "measure it";
+	return NULL;
+}
+
 static const char *place(struct patcher *patcher, struct target *target,
 			 const struct function_code *code, bool entries)
 {
 	struct patched_object *patched = patched_of(patcher, code->object);
 	const char *problem = patched->problem;
 
+	if (!problem && code->pieces.count)
+		problem = patcher_knows_harm(code->object, code->pieces.at[0].body.range.start);
 	if (!problem && code->object->shadow_stack)
 		problem = "the program may have a shadow stack, which a moved call would upset";
 	if (problem || !code->decoded)

@@ -34,6 +34,8 @@ struct patcher {
 	bool attaches; /* to processes that are running */
 };
 
+/* NULL, or why the runtime that a function belongs to would not survive a hook in it. */
+const char *patcher_knows_harm(struct object *object, uint64_t function);
 /* Fills in the target's sites. Returns NULL, or why the function cannot be hooked. */
 const char *patcher_place(struct patcher *patcher, struct target *target,
 			  const struct function_code *code);

@@ -1,6 +1,7 @@
 #include "patch/unwind_table.h"
 
 #include <dwarf.h>
+#include <sys/param.h>
 
 #include "binary/cfi.h"
 
@@ -63,7 +64,9 @@ size_t unwind_finish(struct emitter *emitter)
 	const uint8_t relative = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
 	bytes_t *code = &emitter->code;
 
-	align(code);
+	for (size_t end = roundup(code->count, sizeof(uint64_t)) + HOOK_SYMBOL_FILE;
+	     code->count < end;)
+		ADD_BYTES(code, 0);
 	size_t header = code->count;
 
 	ADD_BYTES(code, 1, relative, DW_EH_PE_omit, DW_EH_PE_omit, 4, 0, 0, 0);

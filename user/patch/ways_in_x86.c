@@ -79,15 +79,40 @@ static void scan_table(struct patched_object *patched, const GElf_Phdr *segment,
 	}
 }
 
+static uint64_t pointer_at(const uint8_t *bytes)
+{
+	uint64_t pointer;
+
+	memcpy(&pointer, bytes, sizeof(pointer));
+	return pointer;
+}
+
+/* Whether that word of the segment is in the list, or is the addend of a relocation for it. */
+static bool is_listed_in(const GElf_Shdr *list, const GElf_Phdr *segment, const uint8_t *data,
+			 uint64_t at)
+{
+	const uint64_t addend = offsetof(Elf64_Rela, r_addend);
+
+	return segment->p_vaddr + at - list->sh_addr < list->sh_size ||
+	       (at >= addend && pointer_at(data + at - addend) - list->sh_addr < list->sh_size &&
+		pointer_at(data + at - sizeof(uint64_t)) == R_X86_64_RELATIVE);
+}
+
 /* Relocations are loaded too, so this finds the pointers that the loader fills in. */
 static void scan_data(struct patched_object *patched, const GElf_Phdr *segment,
 		      const tables_t *tables)
 {
-	for (uint64_t at = -segment->p_vaddr % 8; at + 8 <= segment->p_filesz; at += 8) {
-		uint64_t pointer;
+	const uint8_t *data = patched->object->bytes + segment->p_offset;
+	GElf_Shdr list = {};
 
-		memcpy(&pointer, patched->object->bytes + segment->p_offset + at, sizeof(pointer));
-		add_way(patched, pointer, false);
+	/* It tells a tracer where the no-ops are, and nothing jumps through it. */
+	if (!find_section(patched->object->elf, "__patchable_function_entries", &list))
+		list.sh_size = 0;
+	for (uint64_t at = -segment->p_vaddr % 8; at + 8 <= segment->p_filesz; at += 8) {
+		uint64_t pointer = pointer_at(data + at);
+
+		if (range_holds(patched->text, pointer) && !is_listed_in(&list, segment, data, at))
+			add_way(patched, pointer, false);
 	}
 	EACH (table, *tables)
 		if (table->start - segment->p_vaddr < segment->p_filesz &&

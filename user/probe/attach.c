@@ -22,8 +22,10 @@ struct batch {
 	} kind;
 	ARRAY(uint64_t) addresses, cookies, semaphores;
 	ARRAY(const char *) symbols;
-	fds_t *links;
-	int *error; /* if not its owners' */
+	fds_t *links, *user_links; /* the second takes those of uprobes, if it is set */
+	indexes_t *firsts;	   /* set for the sites where tail calls lead */
+	int *error;		   /* if not its owners' */
+	bool only_user;
 	struct progress progress;
 };
 
@@ -52,7 +54,9 @@ static int link_spots(const struct batch *batch, size_t first, size_t count)
 
 static struct probed *owner_of(const struct batch *batch, size_t index)
 {
-	return &batch->probes->probed[batch->probes->arrays.sites[batch->cookies.at[index]].target];
+	const struct probes *probes = batch->probes;
+
+	return &probes->probed[probes->arrays.sites[(uint32_t)batch->cookies.at[index]].target];
 }
 
 /* One bad site fails a whole link, so halve until it is alone. */
@@ -70,7 +74,10 @@ static void link_range(struct batch *batch, size_t first, size_t count)
 	int link = multi || count == 1 ? link_spots(batch, first, count) : -1;
 
 	if (link >= 0) {
-		APPEND(*batch->links, link);
+		APPEND(*(batch->object && batch->user_links ? batch->user_links : batch->links),
+		       link);
+		if (batch->firsts)
+			APPEND(*batch->firsts, batch->cookies.at[first]);
 	} else if (count == 1) {
 		*(batch->error ?: &owner_of(batch, first)->error) = errno;
 	} else {
@@ -89,9 +96,19 @@ static unsigned kind_of(const struct site *site)
 		       : ENTRIES;
 }
 
-static void fill_batch(struct batch *batch, const struct probed *probed,
-		       const struct target *target)
+static bool is_wanted(const struct batch *batch, uint32_t index)
 {
+	const struct probes *probes = batch->probes;
+	uint32_t flags = probes->arrays.sites[index].flags;
+
+	return flags && (flags & SITE_AFTER_JUMP && !probes->settings->budget) == !!batch->firsts;
+}
+
+static void fill_batch(struct batch *batch, const struct probed *probed)
+{
+	const struct target *target = &probed->placed;
+	uint64_t generation = batch->object ? batch->probes->generation : 0;
+
 	if (probed->error)
 		return;
 	for (uint32_t i = probed->fentry_slot >= 0 ? probed->kernel_pairs * 2 : 0;
@@ -99,19 +116,19 @@ static void fill_batch(struct batch *batch, const struct probed *probed,
 		const struct probe_site *site = &target->sites.at[i];
 
 		if (site_object(target, site) != batch->object ||
-		    kind_of(&site->site) != batch->kind)
+		    kind_of(&site->site) != batch->kind ||
+		    !is_wanted(batch, probed->first_site + i))
 			continue;
 		APPEND(batch->addresses,
 		       batch->object ? object_offset(batch->object, site->address) : site->address);
-		APPEND(batch->cookies, probed->first_site + i);
+		APPEND(batch->cookies, generation << 32 | (probed->first_site + i));
 		APPEND(batch->symbols, site->symbol);
 		APPEND(batch->semaphores, site->semaphore);
 	}
 }
 
 /* Entries go last: the newest probe runs first, and so sees the real return address. */
-static void attach_object(struct batch model, const struct probed *first,
-			  const struct target *targets, size_t count)
+static void attach_object(struct batch model, const struct probed *first, size_t count)
 {
 	for (int kind = INSIDE_KERNEL; kind >= ENTRIES; kind--) {
 		struct batch batch = model;
@@ -119,7 +136,7 @@ static void attach_object(struct batch model, const struct probed *first,
 		batch.kind = kind;
 		batch.progress.what = kind == RETURNS ? "placing return probes" : "placing probes";
 		for (size_t i = 0; i < count; i++)
-			fill_batch(&batch, &first[i], &targets[i]);
+			fill_batch(&batch, &first[i]);
 		link_range(&batch, 0, batch.cookies.count);
 		progress_end(&batch.progress);
 		free(batch.addresses.at);
@@ -129,38 +146,36 @@ static void attach_object(struct batch model, const struct probed *first,
 	}
 }
 
-static void attach_in_processes(struct batch model, const struct probed *first,
-				const struct target *targets, size_t count)
+static void attach_in_processes(struct batch model, const struct probed *first, size_t count)
 {
 	pids_t own = { &(pid_t){ getpid() }, 1, 1 }, everyone = { &(pid_t){ 0 }, 1, 1 };
 	pids_t pids = model.probes->plan->confined_to;
 
 	if (!model.object || !pids.count)
 		pids = everyone;
-	else if (first->internal)
+	else if (first->internal && !model.firsts)
 		pids = own;
 	EACH (pid, pids) {
 		model.pid = *pid;
-		attach_object(model, first, targets, count);
+		attach_object(model, first, count);
 	}
 }
 
-static void attach_in_objects(struct batch model, const struct probed *first,
-			      const struct target *targets, size_t count)
+static void attach_in_objects(struct batch model, const struct probed *first, size_t count)
 {
 	ARRAY(struct object *) done = {};
 
-	for (const struct target *target = targets; target < targets + count; target++) {
-		EACH (site, target->sites) {
-			bool seen = false;
+	for (const struct probed *probed = first; probed < first + count; probed++) {
+		EACH (site, probed->placed.sites) {
+			model.object = site_object(&probed->placed, site);
+			bool seen = model.only_user && !model.object;
 
-			model.object = site_object(target, site);
 			EACH (known, done)
 				seen |= *known == model.object;
 			if (seen)
 				continue;
 			APPEND(done, model.object);
-			attach_in_processes(model, first, targets, count);
+			attach_in_processes(model, first, count);
 		}
 	}
 	free(done.at);
@@ -196,25 +211,44 @@ static void prepare(struct probes *probes, struct probed *probed, const struct t
 		probed->error = ENOSYS;
 }
 
-void attach_targets(struct probes *probes, struct probed *first, const struct target *targets,
-		    size_t count, fds_t *links)
+/* Half of a function's probes would give wrong results. */
+static void disarm_failed(struct probes *probes, const struct probed *first, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		prepare(probes, &first[i], &targets[i], links);
-	attach_in_objects((struct batch){ probes, .links = links }, first, targets, count);
-	/* Half of a function's probes would give wrong results. */
-	for (struct probed *probed = first; probed < first + count; probed++)
+	for (const struct probed *probed = first; probed < first + count; probed++)
 		for (uint32_t i = 0; probed->error && i < probed->sites; i++)
 			probes->arrays.sites[probed->first_site + i].flags = 0;
 }
 
-bool attach_again(struct probes *probes, struct probed *probed, const struct target *target)
+void attach_targets(struct probes *probes, struct probed *first, const struct target *targets,
+		    size_t count, fds_t *links)
 {
+	fds_t *user_links =
+		first == probes->planned && links == &probes->links ? &probes->user_links : NULL;
+
+	for (size_t i = 0; i < count; i++)
+		prepare(probes, &first[i], &targets[i], links);
+	attach_in_objects((struct batch){ probes, .links = links, user_links }, first, count);
+	disarm_failed(probes, first, count);
+}
+
+void attach_detours(struct probes *probes, struct probed *first, size_t count, bool again,
+		    fds_t *links, indexes_t *firsts)
+{
+	attach_in_objects((struct batch){ probes, .links = links, .firsts = firsts,
+					  .error = again ? &(int){ 0 } : NULL },
+			  first, count);
+	disarm_failed(probes, first, count);
+}
+
+bool attach_again(struct probes *probes, struct probed *first, size_t count, fds_t *links)
+{
+	bool of_batch = links == &probes->user_links;
 	int error = 0;
 
-	if (probed->fentry_slot >= 0)
-		return attach_trampolines(probes, probed, &probed->links);
-	attach_in_objects((struct batch){ probes, .links = &probed->links, .error = &error },
-			  probed, target, 1);
+	if (!of_batch && first->fentry_slot >= 0)
+		return attach_trampolines(probes, first, links);
+	attach_in_objects(
+		(struct batch){ probes, .links = links, .error = &error, .only_user = of_batch },
+		first, count);
 	return !error || error == ESRCH;
 }

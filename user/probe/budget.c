@@ -29,7 +29,6 @@ enum {
 
 struct duty {
 	struct probed *probed;
-	struct target target; /* its object and sites */
 	enum {
 		OPENING,
 		OPEN,
@@ -72,7 +71,8 @@ static void open_window(struct probes *probes, struct budget *budget)
 	budget->hurried = true;
 	duty->credit -= 2.0 * SWITCH * duty->probed->sites;
 	duty->watched = EDGE_TICKS;
-	duty->state = attach_again(probes, duty->probed, &duty->target) ? OPENING : BROKEN;
+	duty->state =
+		attach_again(probes, duty->probed, 1, &duty->probed->links) ? OPENING : BROKEN;
 }
 
 /* No call begins while it drains, and those under way get a while to end. */
@@ -175,37 +175,31 @@ static void *govern(void *context)
 	return NULL;
 }
 
-static void add_duty(struct probes *probes, struct probed *probed, const struct target *target)
+static void add_duty(struct probes *probes, struct probed *probed)
 {
 	struct budget *budget = probes->budget;
 	struct duty *duty = &budget->duties.at[budget->duties.count++];
 
 	*duty = (struct duty){ probed,
-			       { .object = target->object },
 			       probed->error ? BROKEN : OPEN,
 			       (double)WINDOW / (double)MIN(probes->plan->targets->count ?: 1, 8),
 			       probed_cost(probes, probed),
 			       .hits = probes->arrays.windows[probed->subject.order].hits,
 			       .watched = EDGE_TICKS,
 			       .observer.by_cpu = probes->plan->confined_to.count };
-	EACH (site, target->sites)
-		APPEND(duty->target.sites, *site);
 }
 
 void budget_start(struct probes *probes)
 {
-	const struct target *target = probes->plan->targets->at;
-
 	if (!probes->settings->budget)
 		return;
 	struct budget *budget = probes->budget = xcalloc(1, sizeof(*budget));
 
 	budget->duties.at = xcalloc(probes->most_targets, sizeof(struct duty));
-	/* Ids are in the order of the targets. */
 	for (struct probed *probed = probes->probed; probed < probes->probed + probes->targets;
 	     probed++)
 		if (!probed->internal)
-			add_duty(probes, probed, target++);
+			add_duty(probes, probed);
 	pthread_mutex_init(&budget->lock, NULL);
 	budget->time = now_ns();
 	budget->cpu = plan_cpu_time(probes->plan);
@@ -213,12 +207,12 @@ void budget_start(struct probes *probes)
 	budget->stopping = pthread_create(&budget->thread, NULL, govern, probes);
 }
 
-void budget_add(struct probes *probes, struct probed *probed, const struct target *target)
+void budget_add(struct probes *probes, struct probed *probed)
 {
 	if (!probes->budget)
 		return;
 	pthread_mutex_lock(&probes->budget->lock);
-	add_duty(probes, probed, target);
+	add_duty(probes, probed);
 	pthread_mutex_unlock(&probes->budget->lock);
 }
 
@@ -258,11 +252,9 @@ void budget_free(struct probes *probes)
 	budget_stop(probes);
 	if (!probes->budget)
 		return;
-	EACH (duty, probes->budget->duties) {
+	EACH (duty, probes->budget->duties)
 		while (duty->closing)
 			usleep(TICK_US);
-		target_free(&duty->target);
-	}
 	free(probes->budget->duties.at);
 	free(probes->budget);
 }

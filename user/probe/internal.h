@@ -22,6 +22,7 @@ typedef ARRAY(int) fds_t;
 /* A target as the back end knows it. Its index is its id in the maps. */
 struct probed {
 	struct subject subject;
+	struct target placed; /* only its object and its sites */
 	uint32_t first_site, sites;
 	uint32_t kernel_pairs;	  /* of entry and exit, which come first among the sites */
 	bool calls[TRAPS][TRAPS]; /* the ways in which they can begin and end */
@@ -63,11 +64,21 @@ struct probes {
 	uint32_t targets, most_targets, site_count, most_sites, fentry_slots;
 	bool uprobe_multi, kprobe_multi, stopped;
 	fds_t links;
+	fds_t user_links; /* of the planned targets, which have consecutive ids */
+	struct probed *planned;
+	uint32_t generation; /* of the links that are made now */
+
+	struct {
+		uint64_t at, ns; /* the last look, and the time for which a CPU was slowed */
+		struct cpu_counts *cpus; /* as they were then */
+	} slowdown;
 
 	/* Each is known only to its own file. */
 	struct cpu_counters *counters;
 	struct calibration *calibration;
 	struct budget *budget;
+	struct detours *detours;
+	struct upkeep *upkeep;
 	struct collector *collector;
 	struct branch_counts *branches;
 	struct record_stream *stream;

@@ -11,13 +11,16 @@
 #include "probe/collect.h"
 #include "probe/counters.h"
 #include "probe/detach.h"
+#include "probe/detours.h"
 #include "probe/features.h"
 #include "probe/links.h"
 #include "probe/load.h"
 #include "probe/members.h"
 #include "probe/samples.h"
+#include "probe/slowdown.h"
 #include "probe/stream.h"
 #include "probe/targets.h"
+#include "probe/upkeep.h"
 #include "support/notes.h"
 #include "support/system.h"
 
@@ -47,7 +50,7 @@ static int check_kernel_probes(const struct probes *probes, bool *by_fentry)
 	return 0;
 }
 
-static int lay_out(struct probes *probes, struct probed **first)
+static int lay_out(struct probes *probes)
 {
 	const struct targets *targets = probes->plan->targets;
 	bool spare = probes->plan->stream == STREAM_SAMPLES, by_fentry;
@@ -69,7 +72,7 @@ static int lay_out(struct probes *probes, struct probed **first)
 	if (by_fentry && calibration_plan_fentry(probes->calibration))
 		return -1;
 	probes->collector = collector_new(probes);
-	*first = &probes->probed[probes->targets];
+	probes->planned = &probes->probed[probes->targets];
 	EACH (target, *targets) {
 		struct probed *probed = probed_new(probes, target);
 
@@ -133,6 +136,7 @@ static int attach(struct probes *probes, struct probed *first, const struct targ
 		attach_targets(probes, &first[i], &targets[i], 1, &first[i].links);
 	if (!probes->settings->budget)
 		attach_targets(probes, first, targets, count, links);
+	detours_add(probes, first, count);
 	if (is_interrupted())
 		return fail("interrupted while placing probes");
 	return report_failures(probes, first, targets, count)
@@ -158,10 +162,13 @@ static int attach_probes(void *self)
 {
 	struct probes *probes = self;
 	const struct targets *targets = probes->plan->targets;
-	struct probed *first = NULL;
 
-	return lay_out(probes, &first) ?: programs_load(probes) ?: cpu_counters_open(probes) ?: members_attach(probes) ?: stream_open(probes) ?:
-	       attach(probes, first, targets->at, targets->count, &probes->links);
+	if (lay_out(probes) || programs_load(probes) || cpu_counters_open(probes) ||
+	    members_attach(probes) || stream_open(probes) ||
+	    attach(probes, probes->planned, targets->at, targets->count, &probes->links))
+		return -1;
+	upkeep_start(probes);
+	return 0;
 }
 
 static void start_probes(void *self)
@@ -176,7 +183,8 @@ static void start_probes(void *self)
 static uint64_t tend_probes(void *self)
 {
 	struct probes *probes = self;
-	uint64_t due = calibration_tend(probes->calibration);
+	uint64_t calibration = calibration_tend(probes->calibration), look = slowdown_tend(probes),
+		 due = MIN(calibration, look);
 
 	if (!probes->plan->hardware || probes->plan->paths)
 		return due;
@@ -195,6 +203,8 @@ static void stop_probes(void *self)
 	struct probes *probes = self;
 
 	probes->control->counting = false;
+	upkeep_stop(probes);
+	detours_note(probes);
 	budget_stop(probes);
 	collector_stop(probes);
 	members_stop(probes);
@@ -215,26 +225,33 @@ static void add_status(const void *self, struct session_status *status)
 	status->unfollowed += probes->status->unfollowed;
 	status->exited += probes->status->exited;
 	status->trapped += probes->status->trapped;
-	status->leaderless += probes->status->leaderless;
+	status->slowed += probes->slowdown.ns;
+	upkeep_status(probes, status);
 	status->calls_elsewhere += probes->status->elsewhere;
 }
 
-static void remove_probes(void *self, const struct subject *subject)
+static void take_off(struct probes *probes, struct probed *probed)
 {
-	struct probes *probes = self;
-	struct probed *probed = &probes->probed[subject->order];
-
 	budget_remove(probes, probed);
 	for (uint32_t i = 0; i < probed->sites; i++)
 		probes->arrays.sites[probed->first_site + i].flags = 0;
 	links_close(probed->links.at, probed->links.count);
 	probed->links.count = 0;
 	probed->error = ECANCELED;
+	detours_renew(probes, false);
 }
 
-static const struct subject *add_probes(void *self, const struct target *target)
+static void remove_probes(void *self, const struct subject *subject)
 {
 	struct probes *probes = self;
+
+	upkeep_hold(probes, true);
+	take_off(probes, &probes->probed[subject->order]);
+	upkeep_hold(probes, false);
+}
+
+static const struct subject *put_on(struct probes *probes, const struct target *target)
+{
 	/* Calibration may need more of both. */
 	bool room =
 		probes->targets + CALIBRATION_TARGETS < probes->most_targets &&
@@ -246,11 +263,20 @@ static const struct subject *add_probes(void *self, const struct target *target)
 		return NULL;
 	}
 	if (attach(probes, probed, target, 1, &probed->links)) {
-		remove_probes(probes, &probed->subject);
+		take_off(probes, probed);
 		return NULL;
 	}
-	budget_add(probes, probed, target);
+	budget_add(probes, probed);
 	return &probed->subject;
+}
+
+static const struct subject *add_probes(void *self, const struct target *target)
+{
+	upkeep_hold(self, true);
+	const struct subject *subject = put_on(self, target);
+
+	upkeep_hold(self, false);
+	return subject;
 }
 
 static void split(void *self, const struct subject *subject)
@@ -283,11 +309,16 @@ static void close_probes(void *self)
 {
 	struct probes *probes = self;
 
+	upkeep_free(probes);
 	budget_free(probes);
+	detours_free(probes);
+	EACH (link, probes->user_links)
+		APPEND(probes->links, *link);
 	for (uint32_t i = 0; i < probes->targets; i++) {
 		EACH (link, probes->probed[i].links)
 			APPEND(probes->links, *link);
 		free(probes->probed[i].links.at);
+		target_free(&probes->probed[i].placed);
 		subject_free(&probes->probed[i].subject);
 		branches_free(&probes->probed[i].branches);
 	}
@@ -300,6 +331,8 @@ static void close_probes(void *self)
 	cpu_counters_close(probes);
 	calibration_free(probes->calibration);
 	programs_close(probes);
+	free(probes->slowdown.cpus);
+	free(probes->user_links.at);
 	free(probes->links.at);
 	free(probes->probed);
 	free(probes);

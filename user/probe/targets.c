@@ -17,12 +17,15 @@ struct probed *probed_new(struct probes *probes, const struct target *target)
 
 	*probed = (struct probed){
 		.subject = subject_of_target(target, probes->targets++),
+		.placed.object = target->object,
 		.starts_late = target->starts_late,
 		.first_site = probes->site_count,
 		.sites = target->sites.count,
 		.fentry_slot = -1,
 		.address = target->address,
 	};
+	EACH (site, target->sites)
+		APPEND(probed->placed.sites, *site);
 	probes->site_count += probed->sites;
 	probed->kernel_pairs = target_kernel_pairs(target);
 	return probed;
@@ -66,7 +69,7 @@ static void note_pairs(struct probed *probed, const struct site *sites, bool spa
 		bool both = site->flags & SITE_ENTER && site->flags & SITE_LEAVE;
 
 		enters[site->trap] |= !!(site->flags & SITE_ENTER);
-		leaves[site->trap] |= !!(site->flags & (SITE_LEAVE | SITE_CLOSE));
+		leaves[site->trap] |= !!(site->flags & (SITE_LEAVE | SITE_CLOSE | SITE_TAIL));
 		tails |= !!(site->flags & SITE_TAIL);
 		probed->single_trap = both && probed->sites == 1;
 		/* A hit that is no half of a pair costs half of a pair of its own kind. */

@@ -262,6 +262,12 @@ struct object *loader_find_loaded(const struct program *program, const char *nam
 	EACH (object, program->objects)
 		if (has_name(*object, name) || has_name(*object, library))
 			return *object;
+	/* Those are the names of links, mostly. */
+	EACH (object, program->objects)
+		if (!strcmp(name, (object == program->objects.at ? program->started_as
+								 : (*object)->soname)
+					  ?: ""))
+			return *object;
 	return NULL;
 }
 

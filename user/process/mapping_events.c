@@ -15,7 +15,9 @@ void mapping_events_open(struct mapping_events *events, pid_t pid)
 					.type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_DUMMY,
 					.inherit = pid > 0,
+					.exclude_kernel = true,
 					.mmap = true,
+					.comm = true,
 					.task = true };
 	cpu_set_t cpus;
 
@@ -62,6 +64,9 @@ static void take_record(void *context, const struct perf_event_header *header)
 		reader->forked(reader->context, (pid_t)task->pid, (pid_t)task->parent);
 	else if (header->type == PERF_RECORD_EXIT && task->pid == task->tid && reader->ended)
 		reader->ended(reader->context, (pid_t)task->pid);
+	else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC &&
+		 reader->executed)
+		reader->executed(reader->context, (pid_t)task->pid);
 }
 
 void mapping_events_read(struct mapping_events *events, const struct mapping_reader *reader)

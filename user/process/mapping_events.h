@@ -15,6 +15,7 @@ struct mapping_reader {
 	void (*forked)(void *context, pid_t pid, pid_t parent);
 	void (*ended)(void *context, pid_t pid);
 	void *context;
+	void (*executed)(void *context, pid_t pid);
 };
 
 /* Of a process and its children, or with -1 of all. */

@@ -201,6 +201,24 @@ static void put_in_load_order(struct program *program)
 		place_next(program, &program->objects.at[i]->needed, &placed);
 }
 
+/* A server may have written over its arguments and renamed itself, but this path lies beyond. */
+static char *name_at_exec(pid_t thread)
+{
+	SCOPED char *auxv = formatted("/proc/%d/auxv", thread),
+		    *memory = formatted("/proc/%d/mem", thread);
+	SCOPED_FILE *file = fopen(auxv, "re");
+	Elf64_auxv_t entry = {};
+	char path[PATH_MAX] = "";
+
+	while (file && fread(&entry, sizeof(entry), 1, file) && entry.a_type != AT_EXECFN)
+		;
+	int fd = open(memory, O_RDONLY | O_CLOEXEC);
+	bool known = pread(fd, path, sizeof(path) - 1, (off_t)entry.a_un.a_val) > 0;
+
+	close(fd);
+	return known ? xstrdup(lbasename(path)) : read_line("/proc/%d/comm", thread);
+}
+
 int program_of_process(struct program *program, struct catalog *catalog, pid_t pid)
 {
 	pid_t thread = process_live_thread(pid);
@@ -212,6 +230,7 @@ int program_of_process(struct program *program, struct catalog *catalog, pid_t p
 	*program = (struct program){ .pid = pid, .root = root_of(thread), .complete = true };
 	if (length < 0 && errno == EACCES)
 		return fail("no permission to look into process %d. Try sudo", pid);
+	program->started_as = name_at_exec(thread);
 	/* A kernel thread has no executable. */
 	int fd = length < 0 ? -1 : open(link, O_PATH | O_CLOEXEC);
 	SCOPED char *name = without_deleted(path, length < 0 ? 0 : length);
@@ -231,7 +250,9 @@ int program_of_process(struct program *program, struct catalog *catalog, pid_t p
 void program_of_command(struct program *program, struct catalog *catalog, const char *path,
 			const struct strings *settings)
 {
-	*program = (struct program){ .root = xstrdup(""), .complete = true };
+	*program = (struct program){ .root = xstrdup(""),
+				     .started_as = xstrdup(lbasename(path)),
+				     .complete = true };
 	EACH (setting, *settings)
 		APPEND(program->settings, xstrdup(*setting));
 	SCOPED_STRINGS preloads = preloads_of(program);
@@ -253,6 +274,7 @@ void program_of_command(struct program *program, struct catalog *catalog, const 
 void program_free(struct program *program)
 {
 	free(program->root);
+	free(program->started_as);
 	free(program->problem);
 	strings_free(&program->settings);
 	free(program->objects.at);

@@ -38,6 +38,7 @@ struct program {
 	pid_t pid;			/* 0 for a command */
 	char *root;			/* "" if it is funcstat's own */
 	ARRAY(struct object *) objects; /* its executable first */
+	char *started_as;		/* the name of its executable or of a link to it, or NULL */
 	char *problem;			/* why its executable is not among them */
 	bool complete;			/* none is missing */
 	struct strings

@@ -14,5 +14,7 @@ uint64_t histogram_drain(struct histogram *into, struct totals *totals, struct c
 
 #define TAKE(place) __atomic_exchange_n(&(place), 0, __ATOMIC_RELAXED)
 /* So that no sum of counts overflows. */
-#define BOUNDED(count) ((count) & ((1ULL << 40) - 1))
+#define BOUNDED(count) ((count) & ((1ULL << 48) - 1))
+/* The same for one that can go down. */
+#define BOUNDED_CHANGE(change) ((int64_t)((uint64_t)(change) << 16) >> 16)
 void share_drain(struct share *into, struct share *share);

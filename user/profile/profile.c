@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "profile/tree.h"
+#include "support/text.h"
 
 const struct reason_text reason_texts[REASONS] = {
 	[REASON_UNWOUND] = { "unwound", "never returned: exception, longjmp, exit or exec" },
@@ -12,7 +13,7 @@ const struct reason_text reason_texts[REASONS] = {
 	[REASON_NO_ROOM] = { "no_room", "came when a map was full" },
 	[REASON_MISSED] = { "missed", "had a probe skipped, or interrupted funcstat" },
 	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
-	[REASON_CUT_OFF] = { "cut_off", "still running when its window of --max-overhead closed" },
+	[REASON_CUT_OFF] = { "cut_off", "still running when its probes came off, to cost less" },
 };
 
 int64_t row_calls(const struct row *row)
@@ -200,15 +201,11 @@ static void share_observations(struct profile *profile)
 	}
 }
 
-void profile_tidy(struct profile *profile)
+static void order_flat(struct profile *profile)
 {
 	const struct subject *last = NULL;
 	size_t kept = 0;
 
-	if (profile->tree) {
-		tree_order(profile);
-		return;
-	}
 	SORT(profile->rows, compare_keys);
 	share_observations(profile);
 	EACH (row, profile->rows) {
@@ -223,6 +220,42 @@ void profile_tidy(struct profile *profile)
 	profile->rows.count = kept;
 	if (!splits_end_in_sizes(&profile->splits))
 		SORT(profile->rows, row_compare_weights);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct subject *a = (*(struct row *const *)left)->subject,
+			     *b = (*(struct row *const *)right)->subject;
+
+	return a == b ? 0 : strcmp(a->name, b->name);
+}
+
+/* In the order of the alphabet, it is one of the two neighbours. */
+static void find_rivals(struct profile *profile)
+{
+	ARRAY(struct row *) rows = {};
+
+	EACH (row, profile->rows)
+		APPEND(rows, row);
+	SORT(rows, compare_names);
+	for (size_t first = 0, end = 0; first < rows.count; first = end) {
+		const char *name = rows.at[first]->subject->name,
+			   *rival = first ? rows.at[first - 1]->subject->name : NULL;
+
+		while (end < rows.count && !compare_names(&rows.at[first], &rows.at[end]))
+			end++;
+		if (end < rows.count)
+			rival = name_rival(name, rival, rows.at[end]->subject->name);
+		for (size_t i = first; i < end; i++)
+			rows.at[i]->rival = rival;
+	}
+	free(rows.at);
+}
+
+void profile_tidy(struct profile *profile)
+{
+	(profile->tree ? tree_order : order_flat)(profile);
+	find_rivals(profile);
 }
 
 struct profile profile_view(const struct profile *profile, enum keep keep)

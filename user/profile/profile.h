@@ -58,6 +58,7 @@ struct row {
 	branches_t branches;
 	struct observation seen;
 	struct explanation *explanation; /* or NULL */
+	const char *rival; /* once tidied: the other name that begins most like its own, or NULL */
 };
 
 struct measure {

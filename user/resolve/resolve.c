@@ -139,7 +139,9 @@ void resolver_judge_programs(struct resolver *resolver, bool confined)
 	 */
 	resolver->plain = confined && CALL_PUSHES > 0;
 	EACH (program, resolver->programs) {
-		resolver->plain = resolver->plain && program_is_plain(program);
+		/* A uretprobe would hide a call's callers in the core dump. */
+		resolver->plain = resolver->plain && !program_may_dump_core(program) &&
+				  program_is_plain(program);
 		shadow_stack |= program_has_shadow_stack(program);
 	}
 	resolver->catalog.shadow_stack = shadow_stack;

@@ -101,6 +101,8 @@ static void take_exits(struct target *target, struct tail_function *function)
 		struct probe_site *site = APPEND(target->sites, *exit);
 
 		site->object = function->exits.object;
+		site->symbol = function->exits.symbol;
+		site->site.flags |= SITE_AFTER_JUMP;
 		site->site.function = function->id;
 	}
 	function->placed_for = target;

@@ -100,7 +100,7 @@ int funcstat_start(const char *events)
 	if (LOAD(arena->owner) != ARENA_ALONE && !arena_claim(arena, ARENA_ALONE))
 		return refuse("funcstat is measuring this program's regions already");
 	arena_clear(arena);
-	arena->plan = plan;
+	plan_take(&plan);
 	run.started_ns = clock_ns();
 	run.started_seconds = time(NULL);
 	own_run = run;

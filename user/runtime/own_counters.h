@@ -6,13 +6,15 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "arena.h"
 #include "counter/machine.h"
 
 enum {
-	ONE_PAGE = 1, /* the kernel rounds it up */
-	HIGH_FD = 100 /* programs expect the low ones to be free */
+	ONE_PAGE = 1,	    /* the kernel rounds it up */
+	HIGH_FD = 100,	    /* programs expect the low ones to be free */
+	SHARE_OF_FILES = 8, /* counters hold at most one in so many of the descriptors allowed */
 };
 
 struct counter_group {
@@ -31,6 +33,7 @@ struct counters {
 	/* The program does not know of them, so it may close their descriptors or need their
 	 * numbers. */
 	bool intruding;
+	uint32_t *held; /* the descriptors of all threads' counters */
 	struct core_kinds kinds;
 	struct counter_group groups[CORE_KINDS];
 };
@@ -85,6 +88,34 @@ static inline bool is_still_open(const struct counter_group *group, uint32_t i)
 	       id == group->at[i].id;
 }
 
+/* A new descriptor is the lowest free one, so it tells how near the program is to its limit. */
+static inline bool may_keep(struct counters *counters, long fd)
+{
+	struct rlimit files = { RLIM_INFINITY };
+
+	MACHINE(prlimit64, 0, RLIMIT_NOFILE, 0, (long)&files);
+	rlim_t share = files.rlim_cur / SHARE_OF_FILES;
+
+	if (FETCH_ADD(*counters->held, 1) < share && (rlim_t)fd < files.rlim_cur - 2 * share)
+		return true;
+	FETCH_ADD(*counters->held, -1);
+	return false;
+}
+
+/* Gives the descriptor to keep in its place, or a negative errno. */
+static inline long keep_descriptor(struct counters *counters, long fd)
+{
+	if (!may_keep(counters, fd)) {
+		MACHINE(close, fd);
+		return -EMFILE;
+	}
+	long high = counters->intruding ? MACHINE(fcntl, fd, F_DUPFD_CLOEXEC, HIGH_FD) : -1;
+
+	if (high >= 0)
+		MACHINE(close, fd);
+	return high >= 0 ? high : fd;
+}
+
 /* Gives 0 or an errno. */
 static inline int group_add(struct counters *counters, uint32_t kind,
 			    const struct arena_event *event, uint32_t v)
@@ -93,11 +124,8 @@ static inline int group_add(struct counters *counters, uint32_t kind,
 	long fd = machine_open_for(counters->kinds.at[kind].pmu,
 				   own_counter_attr(event, !group->count), 0, -1,
 				   group->count ? group->at[0].fd : -1);
-	long kept =
-		fd >= 0 && counters->intruding ? MACHINE(fcntl, fd, F_DUPFD_CLOEXEC, HIGH_FD) : fd;
+	long kept = fd < 0 ? fd : keep_descriptor(counters, fd);
 
-	if (kept != fd)
-		MACHINE(close, fd);
 	if (kept < 0)
 		return (int)-kept;
 	group->at[group->count] = (typeof(*group->at)){ (int)kept, (int)v };
@@ -108,7 +136,8 @@ static inline int group_add(struct counters *counters, uint32_t kind,
 }
 
 /* A pinned group that finds no room opens all the same, and then has nothing to read. */
-static inline bool group_start(const struct counters *counters, struct counter_group *group)
+static inline bool group_start(const struct counters *counters, struct counter_group *group,
+			       __u32 *unmapped)
 {
 	struct group_reading reading;
 
@@ -118,6 +147,8 @@ static inline bool group_start(const struct counters *counters, struct counter_g
 
 		group->at[i].page = mapped < 0 ? NULL : (void *)mapped;
 		group->by_register = mapped >= 0;
+		if (mapped == -EPERM)
+			*unmapped = EPERM;
 	}
 	MACHINE(ioctl, group->at[0].fd, PERF_EVENT_IOC_ENABLE);
 	bool has_room = MACHINE(read, group->at[0].fd, (long)&reading, sizeof(reading)) != 0;
@@ -128,12 +159,24 @@ static inline bool group_start(const struct counters *counters, struct counter_g
 				     (group->at[i].page->index || counters->kinds.count);
 	for (uint32_t i = 0; counters->intruding && group->by_register && i < group->count; i++) {
 		MACHINE(close, group->at[i].fd);
+		FETCH_ADD(*counters->held, -1);
 		group->at[i].fd = -1;
 	}
 	return has_room;
 }
 
-/* An event that no kind of core counts gets its errno in `errors`. */
+/* A group is of one PMU, which its leader decides. */
+static inline bool is_of_other_kind(const struct core_kinds *kinds, uint32_t kind,
+				    const struct arena_event *event)
+{
+	for (uint32_t other = 0; other < kinds->count; other++)
+		if (other != kind && kinds->at[other].pmu == event->type)
+			return true;
+	return false;
+}
+
+/* An event that no kind of core counts gets its errno in `errors`. The first of those says that a
+ * page could not be locked. */
 static inline void counters_open(struct counters *counters, const struct arena_event *events,
 				 uint32_t values, const struct core_kinds *kinds, __u32 *errors)
 {
@@ -150,10 +193,10 @@ static inline void counters_open(struct counters *counters, const struct arena_e
 		group->by_register = true;
 		for (uint32_t v = 1;
 		     (!kind || kind < counters->kinds.count) && v < values && v < MAX_VALUES; v++)
-			if (!events[v].off)
+			if (!events[v].off && !is_of_other_kind(&counters->kinds, kind, &events[v]))
 				failures[v] =
 					group_add(counters, kind, &events[v], v) ?: failures[v];
-		bool has_room = !group->count || group_start(counters, group);
+		bool has_room = !group->count || group_start(counters, group, &errors[0]);
 
 		for (uint32_t i = 0; i < group->count; i++) {
 			opened |= has_room << group->at[i].value;
@@ -236,6 +279,8 @@ static inline void counters_close(struct counters *counters, bool mapped, bool m
 				MACHINE(munmap, (long)group->at[i].page, ONE_PAGE);
 			if (may_call && is_still_open(group, i))
 				MACHINE(close, group->at[i].fd);
+			if (group->at[i].fd >= 0)
+				FETCH_ADD(*counters->held, -1);
 		}
 	}
 	counters->count = 0;

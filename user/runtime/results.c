@@ -9,7 +9,7 @@
 
 static bool is_asked_for(const char *name)
 {
-	for (const char *glob = arena->plan.patterns; *glob; glob += strlen(glob) + 1)
+	for (const char *glob = given_plan->patterns; *glob; glob += strlen(glob) + 1)
 		if (!strcmp(glob, name) || !fnmatch(glob, name, 0))
 			return true;
 	return false;
@@ -20,11 +20,11 @@ static struct arena_row label_for(const struct thread *thread, const char *name,
 {
 	struct arena_row label = { .key = thread->tid % ARENA_SHARDS, .parent = parent };
 
-	snprintf(label.name, sizeof(label.name), "%s", name);
-	if (arena->plan.split && LOAD(arena->progress.rows) < ARENA_ROWS * 3 / 4) {
+	snprintf(label.name, sizeof(label.name), "%.*s", ARENA_NAME - 1, name);
+	if (given_plan->split && LOAD(arena->progress.rows) < ARENA_ROWS * 3 / 4) {
 		label.pid = thread->pid;
 		label.tid = label.key =
-			arena->plan.split == ARENA_BY_THREAD ? thread->tid : thread->pid;
+			given_plan->split == ARENA_BY_THREAD ? thread->tid : thread->pid;
 		memcpy(label.comm, thread->comm, sizeof(label.comm));
 	}
 	return label;
@@ -87,7 +87,7 @@ uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root)
 bool count_entry(uint32_t row)
 {
 	if (row == ROW_CALIBRATION ||
-	    (arena->plan.skip && FETCH_ADD(arena->progress.begun, 1) < arena->plan.skip))
+	    (given_plan->skip && FETCH_ADD(arena->progress.begun, 1) < given_plan->skip))
 		return false;
 	ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered), 1);
 	return row != ROW_NONE;
@@ -107,8 +107,8 @@ static int open_bank(const struct thread *thread, __u64 **writers, bool counts)
 			__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation;
 
 		if (same_run && bank == (__atomic_load_n(&arena->bank, __ATOMIC_SEQ_CST) & 1)) {
-			if (!arena->plan.limit ||
-			    FETCH_ADD(arena->progress.ended, counts) < arena->plan.limit)
+			if (!given_plan->limit ||
+			    FETCH_ADD(arena->progress.ended, counts) < given_plan->limit)
 				return (int)bank;
 			same_run = false;
 		}
@@ -140,7 +140,7 @@ static void send(const struct thread *thread, uint32_t row, const struct call_re
 {
 	uint64_t turn;
 
-	if (!record_reaches(pass, arena->plan.minimum, thread->values))
+	if (!record_reaches(pass, given_plan->minimum, thread->values))
 		return;
 	do {
 		uint64_t tail = LOAD(arena->progress.tail);
@@ -168,7 +168,7 @@ bool count_pass(const struct thread *thread, const struct open_region *open)
 	const struct call_record *pass = &thread->last;
 	__u64 *writers;
 	bool below = arena->extension.filters &&
-		     !record_reaches(pass, arena->plan.minimum, thread->values);
+		     !record_reaches(pass, given_plan->minimum, thread->values);
 	int bank = open_bank(thread, &writers, !below);
 
 	if (bank < 0)
@@ -184,7 +184,7 @@ bool count_pass(const struct thread *thread, const struct open_region *open)
 			break;
 		}
 	}
-	if (arena->plan.trace)
+	if (given_plan->trace)
 		send(thread, open->row, pass, ARENA_LOSSES);
 	FETCH_ADD(*writers, -1);
 	return !below;
@@ -198,7 +198,7 @@ void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum 
 	if (bank < 0)
 		return;
 	ADD(arena->rows[row - 1].losses[bank][loss], 1);
-	if (arena->plan.trace)
+	if (given_plan->trace)
 		send(thread, row, &(struct call_record){ .start = start, .end = start }, loss);
 	FETCH_ADD(*writers, -1);
 }

@@ -43,6 +43,7 @@ $(OUT)/funcstat-hooks.so: $(HOOK_SOURCES) $(wildcard user/runtime/preloaded/*) |
 	$(call SAY,BUILD)
 	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) $(SHARED) -nostdlib -Wl,-z,initfirst,--eh-frame-hdr,-S \
 		-o $@ $(filter %.c %.S,$^) -lgcc
+	$(OBJCOPY) --globalize-symbol=__jit_debug_descriptor --globalize-symbol=__jit_debug_register_code $@
 
 # For a running process. funcstat copies it there as it is, so it must have no relocation.
 $(OUT)/funcstat-injected.so: $(HOOK_SOURCES) $(wildcard user/runtime/injected/*) | $(filter deps,$(MAKECMDGOALS))

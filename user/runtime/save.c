@@ -76,7 +76,7 @@ static void put_event(FILE *file, const struct sums *sums, uint32_t v)
 {
 	static const char *const keys[] = { "sum", "self", "floor", "min",	  "p50",
 					    "p90", "p99",  "max",   "noise_below" };
-	const struct arena_event *event = &arena->plan.events[v];
+	const struct arena_event *event = &given_plan->events[v];
 	bool clock = !v || (event->type == PERF_TYPE_SOFTWARE &&
 			    event->config <= PERF_COUNT_SW_TASK_CLOCK);
 	uint64_t figures[] = { sums->sum,
@@ -119,7 +119,7 @@ static void put_target(FILE *file, size_t row, size_t rows)
 	put_text(file, "{\"name\":", arena->rows[row].name);
 	put_text(file, ",\"object\":", program_invocation_name);
 	fputs(",\"probe\":\"libfuncstat\",\"events\":{", file);
-	for (uint32_t v = 0; v < arena->plan.values; v++) {
+	for (uint32_t v = 0; v < given_plan->values; v++) {
 		add_up(&sums, row, rows, v);
 		put_event(file, &sums, v);
 		measured = v ? measured : sums.count;
@@ -168,7 +168,7 @@ static void put_run(FILE *file)
 		arena->progress.nameless ? ",\"notes\":[\"%llu " NAMELESS_NOTE "\"]"
 					 : ",\"notes\":[]",
 		arena->progress.nameless);
-	for (uint32_t v = 0; v < arena->plan.values; v++)
+	for (uint32_t v = 0; v < given_plan->values; v++)
 		put_text(file, v ? "," : ",\"events\":[", own_run.names[v]);
 	fputs("],\"raw\":false,\"targets\":[", file);
 	for (size_t row = 0; row < rows; row++) {

@@ -15,6 +15,7 @@ enum {
 __thread struct thread *current;
 __thread bool busy;
 static pthread_key_t exit_key;
+static uint32_t descriptors; /* that counters hold */
 
 void thread_release(void)
 {
@@ -92,12 +93,11 @@ static void measure(struct thread *thread, void (*pass)(struct funcstat_region *
 
 static bool is_wanted(const struct thread *thread)
 {
-	const struct arena_plan *plan = &arena->plan;
-
 	for (int i = 0; i < ARENA_THREADS; i++)
-		if (plan->only_tids[i] == thread->tid)
+		if (given_plan->only_tids[i] == thread->tid)
 			return true;
-	return !plan->only_tids[0] && (!plan->only_pid || plan->only_pid == thread->pid);
+	return !given_plan->only_tids[0] &&
+	       (!given_plan->only_pid || given_plan->only_pid == thread->pid);
 }
 
 void thread_calibrate(struct thread *thread)
@@ -107,7 +107,7 @@ void thread_calibrate(struct thread *thread)
 	memset(thread->residue, 0, sizeof(thread->residue));
 	set_busy(false);
 	measure(thread, pass_empty, thread->floor);
-	thread->subtract = !arena->plan.raw;
+	thread->subtract = !given_plan->raw;
 	if (thread->subtract)
 		measure(thread, pass_nested, thread->residue);
 	set_busy(true);
@@ -126,7 +126,7 @@ static struct thread *start_thread(uint32_t generation)
 		return NULL;
 	madvise(thread, LARGEST_PAGE, MADV_WIPEONFORK);
 	thread->generation = generation;
-	thread->values = MIN(arena->plan.values, MAX_VALUES);
+	thread->values = MIN(given_plan->values, MAX_VALUES);
 	thread->pid = getpid();
 	thread->tid = gettid();
 	current = thread;
@@ -136,8 +136,9 @@ static struct thread *start_thread(uint32_t generation)
 	if (!thread->wanted)
 		return thread;
 	prctl(PR_GET_NAME, thread->comm);
-	counters_open(&thread->counters, arena->plan.events, thread->values,
-		      &arena->extension.kinds, arena->progress.errors);
+	thread->counters.held = &descriptors;
+	counters_open(&thread->counters, given_plan->events, thread->values, given_kinds,
+		      arena->progress.errors);
 	thread_calibrate(thread);
 	return thread;
 }

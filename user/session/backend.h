@@ -22,7 +22,9 @@ struct session_status {
 	uint64_t lost_places;	  /* samples and switches of explain */
 	uint64_t overhead;	  /* ns that the calls collected so far have cost, */
 	uint64_t tail_overhead;	  /* and how much of that was for following tail calls */
-	uint64_t unfollowed;	  /* child processes */
+	uint64_t slowed;	  /* ns for which measuring has taken most of a CPU or a thread */
+	uint64_t exec_gap;   /* ns from an exec by a second thread until its probes were back */
+	uint64_t unfollowed; /* child processes */
 	uint64_t exited, trapped; /* measured processes; the second died of SIGTRAP */
 	uint64_t leaderless;	  /* those that went on without their first thread */
 	uint64_t calls_elsewhere; /* outside -C or -G */

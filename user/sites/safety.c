@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "binary/cfi.h"
@@ -174,6 +175,16 @@ bool program_is_plain(const struct program *program)
 		if (!is_runtime(*object) && makes_system_calls(*object))
 			return false;
 	return true;
+}
+
+/* A command inherits funcstat's limit. */
+bool program_may_dump_core(const struct program *program)
+{
+	struct rlimit core = { RLIM_INFINITY };
+
+	prlimit(program->pid, RLIMIT_CORE, NULL, &core);
+	return core.rlim_cur ||
+	       may_call(program, (const char *[]){ "setrlimit*", "prlimit*", NULL });
 }
 
 /* glibc gives a new process one only if it is told to. */

@@ -12,6 +12,7 @@ bool function_is_closed(const struct function_code *code);
 
 /* Whether the program is sure to have no signal handler, and to filter no system calls. */
 bool program_is_plain(const struct program *program);
+bool program_may_dump_core(const struct program *program);
 
 bool program_has_shadow_stack(const struct program *program);
 bool anyone_has_shadow_stack(void);

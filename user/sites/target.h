@@ -7,7 +7,8 @@
 
 struct probe_site {
 	uint64_t address;   /* as the object or the kernel is linked */
-	const char *symbol; /* of a kernel function, if the name is enough to find it */
+	const char *symbol; /* of a kernel function that it is enough to find, or where a tail call
+			       leads */
 	struct site site;
 	uint64_t semaphore;    /* of a USDT marker: its offset in the file */
 	struct object *object; /* if a tail call has led out of the target's own */

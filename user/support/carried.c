@@ -1,5 +1,6 @@
 #include "support/carried.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -32,7 +33,9 @@ static bool write_file(const char *path, const unsigned char *bytes, size_t size
 {
 	SCOPED char *draft = concat(path, ".XXXXXX", NULL);
 	int fd = mkostemp(draft, O_CLOEXEC);
-	bool written = write(fd, bytes, size) == (ssize_t)size && !fchmod(fd, 0755);
+	/* A write would stop short at `ulimit -f`, and not say why. */
+	bool written = !ftruncate(fd, (off_t)size) && write(fd, bytes, size) == (ssize_t)size &&
+		       !fchmod(fd, 0755);
 
 	close(fd);
 	written = written && !rename(draft, path);
@@ -60,8 +63,8 @@ char *carried_place(const char *stem, const char *ending, const unsigned char *b
 			return path;
 		free(path);
 	}
-	note("this needs a file that another process can load, and none of /tmp, /dev/shm and "
-	     "/var/tmp "
-	     "can be written to and run from");
+	note("this needs a file that another process can load, and %s",
+	     errno == EFBIG ? error_text(errno)
+			    : "none of /tmp, /dev/shm and /var/tmp can be written to and run from");
 	return NULL;
 }

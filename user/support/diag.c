@@ -1,7 +1,9 @@
 #include "support/diag.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "support/array.h"
 #include "support/text.h"
@@ -38,4 +40,11 @@ bool diag_hold(bool hold)
 const char *diag_last(void)
 {
 	return last;
+}
+
+const char *error_text(int error)
+{
+	return error == EFBIG	 ? "the file would be larger than ulimit -f allows"
+	       : error == EMFILE ? "there were too few descriptors. Raise ulimit -n"
+				 : strerror(error);
 }

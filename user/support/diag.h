@@ -14,6 +14,9 @@ PRINTF(1) void note(const char *format, ...);
 
 #define debug(...) (diag_verbose ? note(__VA_ARGS__) : (void)0)
 
+/* strerror(), with the limit to raise where one is the cause. */
+const char *error_text(int error);
+
 /* While held, messages are only kept for diag_last(). Gives whether they were held. */
 bool diag_hold(bool hold);
 const char *diag_last(void);

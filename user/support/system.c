@@ -139,3 +139,15 @@ bool is_interrupted(void)
 	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
 		sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT));
 }
+
+bool cpu_clock_is_steady(void)
+{
+#ifdef __x86_64__
+	SCOPED char *sources =
+		read_line("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+
+	return !sources || strstr(sources, "tsc");
+#else
+	return true;
+#endif
+}

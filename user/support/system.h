@@ -22,6 +22,9 @@ static inline void close_file(FILE **file)
 /* CLOCK_MONOTONIC, which is also the BPF programs' clock. */
 uint64_t now_ns(void);
 
+/* Whether the kernel holds the CPUs' own clocks to run evenly, and to agree with each other. */
+bool cpu_clock_is_steady(void);
+
 /* A clock of CPU time, or 0 if its process is gone. */
 uint64_t cpu_time_ns(clockid_t clock);
 

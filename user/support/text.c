@@ -187,3 +187,20 @@ struct strings text_split_list(const char *text)
 		}
 	}
 }
+
+size_t text_shared_length(const char *a, const char *b)
+{
+	size_t length = 0;
+
+	while (b && a[length] && a[length] == b[length])
+		length++;
+	return length;
+}
+
+const char *name_rival(const char *name, const char *best, const char *other)
+{
+	if (!strcmp(name, other))
+		return best;
+	return !best || text_shared_length(name, other) > text_shared_length(name, best) ? other
+											 : best;
+}

@@ -79,7 +79,7 @@ void put_explanation(json_object *target, const struct profile *profile, const s
 
 static void print_frame(FILE *file, const char *name)
 {
-	SCOPED char *safe = text_for_terminal(name);
+	SCOPED char *safe = folded_text(name);
 
 	for (char *c = safe; (c = strchr(c, ';'));)
 		*c = ':';

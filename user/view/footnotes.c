@@ -1,6 +1,7 @@
 /* What stands above and below the figures of a text report. */
 #include "view/report.h"
 
+#include <libiberty/hashtab.h>
 #include <string.h>
 
 #include "profile/tree.h"
@@ -96,14 +97,19 @@ void print_heading(FILE *file, const struct profile *profile, const struct style
 /* What a footnote is about: how many calls, and of which functions. */
 struct mention {
 	struct strings names;
+	htab_t named; /* the same, or NULL */
 	int64_t calls;
 };
 
 static void mention(struct mention *about, const struct row *row, int64_t calls)
 {
 	about->calls += calls;
-	if (calls)
-		strings_add_once(&about->names, xstrdup(row->subject->name));
+	if (!calls)
+		return;
+	about->named = about->named ?: htab_create(1, htab_hash_string, htab_eq_string, NULL);
+	void **known = htab_find_slot(about->named, row->subject->name, INSERT);
+
+	*known = *known ?: *APPEND(about->names, xstrdup(row->subject->name));
 }
 
 static void print_mention(FILE *file, const struct style *style, struct mention *about,
@@ -121,6 +127,8 @@ static void print_mention(FILE *file, const struct style *style, struct mention 
 			      format_count(about->calls).text, plural(about->calls), names, what);
 		fputs(paint(style, PLAIN), file);
 	}
+	if (about->named)
+		htab_delete(about->named);
 	strings_free(&about->names);
 }
 
@@ -138,8 +146,8 @@ static void print_partial(FILE *file, const struct profile *profile, const struc
 		file, style, &cut,
 		hooks ? "cut short at a tail call to a place with no hook (> marks lower bounds). "
 			"Measure the caller, or that function too"
-		      : "cut short at a tail call to an unknown place (> marks lower bounds). "
-			"Measure the caller, or use --return uretprobe");
+		      : "cut short at a tail call that was not followed (> marks lower bounds). "
+			"Measure the caller, or use --hook or --return uretprobe");
 	print_mention(file, style, &late,
 		      "measured without a string instruction that cannot be probed, so > marks "
 		      "lower bounds. Measure the caller");

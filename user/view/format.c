@@ -191,7 +191,7 @@ char *row_title(const struct profile *profile, const struct row *row, bool with_
 	SCOPED char *indent =
 		formatted("%*s%.0zu%s", (int)MIN(depth, DEEPEST_INDENT) * 2, "",
 			  depth > DEEPEST_INDENT ? depth : 0, depth > DEEPEST_INDENT ? ": " : "");
-	SCOPED char *name = name_among(profile, row->subject, WIDEST_NAME);
+	SCOPED char *name = name_shorten(row->subject->name, row->rival, WIDEST_NAME);
 	char *title = concat(indent, with_object ? lbasename(row->subject->object) : "",
 			     with_object ? ":" : "", name, NULL);
 

@@ -20,9 +20,15 @@ static const struct family {
 	{ "funcstat_call_events", "An event's count, for each call in which it was read." },
 };
 
+/* A name that has the text of an escape must not meet the name that has that byte. */
 static void print_label(FILE *file, const char *before, const char *value)
 {
-	SCOPED char *safe = text_for_terminal(value);
+	SCOPED char *distinct = xcalloc(strlen("\\x5c") * strlen(value) + 1, 1);
+	char *end = distinct;
+
+	for (const char *c = value; *c; c++)
+		end = starts_with(c, "\\x") ? stpcpy(end, "\\x5c") : mempcpy(end, c, 1);
+	SCOPED char *safe = text_for_terminal(distinct);
 
 	fprintf(file, "%s=\"", before);
 	for (const char *c = safe; *c; c++)

@@ -43,6 +43,8 @@ struct figure format_offset(int64_t offset);
 bool branches_are_exact(const struct profile *profile);
 /* "caller;callee", with any labels as a first frame. The caller frees it. */
 char *row_stack(const struct row *row);
+/* Frames as a line of folded stacks can have them. */
+char *folded_text(const char *frames);
 bool has_several_objects(const struct profile *profile);
 
 /* Whether a text report shows the row. A glob can match thousands that are never called. */

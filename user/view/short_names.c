@@ -5,22 +5,6 @@
 
 #include "support/text.h"
 
-static size_t shared_length(const char *a, const char *b)
-{
-	size_t length = 0;
-
-	while (b && a[length] && a[length] == b[length])
-		length++;
-	return length;
-}
-
-const char *name_rival(const char *name, const char *best, const char *other)
-{
-	if (!strcmp(name, other))
-		return best;
-	return !best || shared_length(name, other) > shared_length(name, best) ? other : best;
-}
-
 /* "ns::find<..>(..)" */
 static char *without_arguments(const char *name)
 {
@@ -63,7 +47,7 @@ char *name_shorten(const char *name, const char *rival, int width)
 		return text_fit(name, width);
 	if (strcmp(plain, theirs) != 0)
 		return fit_end(plain, width);
-	const char *difference = name + shared_length(name, rival);
+	const char *difference = name + text_shared_length(name, rival);
 
 	while (difference > name &&
 	       (isalnum((unsigned char)difference[-1]) || difference[-1] == '_'))
@@ -72,14 +56,4 @@ char *name_shorten(const char *name, const char *rival, int width)
 
 	return formatted("%s ..%.*s", head,
 			 (int)text_prefix(rest, MAX(width - text_width(head) - 3, 0)), rest);
-}
-
-char *name_among(const struct profile *profile, const struct subject *subject, int width)
-{
-	const char *rival = NULL;
-
-	if (text_width(subject->name) > width)
-		EACH (row, profile->rows)
-			rival = name_rival(subject->name, rival, row->subject->name);
-	return name_shorten(subject->name, rival, width);
 }

@@ -78,7 +78,7 @@ static int map_stubs(struct stubs *stubs)
 		written &= write(fd, stub_code, stub_size()) == (ssize_t)stub_size();
 	if (!written || (stubs->code = mmap(low, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd,
 					    0)) == MAP_FAILED)
-		return fail("cannot calibrate: no executable memory: %s", strerror(errno));
+		return fail("cannot calibrate: no executable memory: %s", error_text(errno));
 	return 0;
 }
 

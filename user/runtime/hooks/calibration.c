@@ -12,7 +12,7 @@ struct estimate {
 	int64_t middle, spread;
 };
 
-/* The mean of the middle half, as some clocks move in steps of 10 ns. */
+/* The mean of the middle half and of what is one step from it, as a clock's steps can be 40 ns. */
 static struct estimate estimate(struct thread *thread, void (*function)(void), uint32_t v)
 {
 	int32_t sorted[SAMPLES];
@@ -30,10 +30,18 @@ static struct estimate estimate(struct thread *thread, void (*function)(void), u
 			sorted[i] = sorted[i - 1];
 		sorted[i] = sample;
 	}
-	for (int i = SAMPLES / 4; i < SAMPLES * 3 / 4; i++)
-		sum += sorted[i];
-	return (struct estimate){ sum < 0 ? 0 : (sum + SAMPLES / 4) / (SAMPLES / 2),
-				  sorted[SAMPLES * 3 / 4] - sorted[SAMPLES / 4] };
+	int32_t low = sorted[SAMPLES / 4], high = sorted[SAMPLES * 3 / 4 - 1],
+		step = v ? 0 : TICK_STEP;
+	int taken = 0;
+
+	for (int i = 0; i < SAMPLES; i++) {
+		bool near = (int64_t)sorted[i] + step >= low && (int64_t)sorted[i] - step <= high;
+
+		sum += near ? sorted[i] : 0;
+		taken += near;
+	}
+	return (struct estimate){ sum <= 0 ? 0 : (sum + taken / 2) / taken,
+				  (int64_t)sorted[SAMPLES * 3 / 4] - low };
 }
 
 static int64_t blend(const struct thread *thread, int64_t old, int64_t new)
@@ -56,11 +64,11 @@ static void measure_costs(struct thread *thread)
 
 		thread->floor[v] =
 			exact ? floor.middle : blend(thread, thread->floor[v], floor.middle);
-		thread->owner.error[v] = exact ? 0 : floor_error(thread->floor[v], floor.spread);
+		thread->owner->error[v] = exact ? 0 : floor_error(thread->floor[v], v ? floor.spread : floor.spread ?: TICK_STEP);
 	}
-	thread->owner.cost =
-		blend(thread, (int64_t)thread->owner.cost, beyond_floor(thread, own_nesting));
-	thread->half_cost = (int64_t)thread->owner.cost / 2;
+	thread->owner->cost =
+		blend(thread, (int64_t)thread->owner->cost, beyond_floor(thread, own_nesting));
+	thread->half_cost = (int64_t)thread->owner->cost / 2;
 	thread->idle_cost = blend(thread, thread->idle_cost, beyond_floor(thread, own_idling));
 }
 
@@ -69,14 +77,25 @@ static int64_t *top_nested(const struct thread *thread)
 	return &frame_at(thread, thread->depth, process.plan.values)->values[0].nested;
 }
 
+static void see_slowdown(struct thread *thread, uint64_t now)
+{
+	uint64_t passed = now - thread->calibrated_at;
+
+	if (thread->period * thread->owner->cost > passed / 2)
+		FETCH_ADD(process.tally->slowed, passed);
+	thread->calibrated_at = now;
+}
+
 void calibrate(struct thread *thread)
 {
 	uint64_t busy = local.busy, start = read_ticks();
 	int64_t spent = thread->spent[0];
 
+	see_slowdown(thread, start);
 	thread->until_calibration = LONGEST_PERIOD;
 	if (thread->depth + 3 > HOOK_DEPTH)
 		return;
+	STORE(local.calibrating, true);
 	local.busy = 0;
 	/* This drops the calls that have been left, so the one on top then stays there. */
 	own_empty();
@@ -85,6 +104,7 @@ void calibrate(struct thread *thread)
 	measure_costs(thread);
 	*top_nested(thread) = nested;
 	local.busy = busy;
+	STORE(local.calibrating, false);
 	thread->period = !thread->period		   ? FIRST_PERIOD
 			 : thread->period < LONGEST_PERIOD ? thread->period * 2
 							   : LONGEST_PERIOD;

@@ -11,7 +11,7 @@ enum {
 
 INLINE bool takes_new_call(void)
 {
-	return !process.plan.skip || FETCH_ADD(process.hooks->begun, 1) >= process.plan.skip;
+	return !process.plan.skip || FETCH_ADD(process.tally->begun, 1) >= process.plan.skip;
 }
 
 /* Whether --where lets the call count, as far as is known. */
@@ -23,7 +23,7 @@ INLINE bool is_admitted(struct thread *thread, struct place place)
 	enum verdict verdict = work_out(thread, &thread->begun, PHASE_ENTRY, place.hit);
 
 	if (verdict < LEFT_OUT)
-		thread->owner.left_out[verdict]++;
+		thread->owner->left_out[verdict]++;
 	return verdict >= LEFT_OUT;
 }
 
@@ -115,7 +115,7 @@ static uint32_t function_at(uint64_t address)
 {
 	for (uint32_t i = 0; i < process.plan.objects; i++) {
 		const struct hook_object *object = &process.hooks->objects[i];
-		const struct hook_function *functions = shared(object->functions);
+		const struct hook_function *functions = planned(object->functions);
 		uint64_t at = address - process.bases[i];
 
 		if (!process.bases[i] || at >= object->high - object->low)
@@ -261,10 +261,10 @@ static __attribute__((noinline)) void handle_carefully(struct thread *thread, st
 static void refuse_hit(const struct hook_site *site, enum reason reason)
 {
 	if ((site->flags & (SITE_ENTER | SITE_CALLEE | SITE_CALIBRATION)) == SITE_ENTER &&
-	    reason != MEASURED)
+	    !site->service && reason != MEASURED)
 		refuse_call(site->target, reason);
 	if (site->service == SERVICE_REGION_BEGIN && reason != MEASURED)
-		FETCH_ADD(process.hooks->nameless, 1);
+		FETCH_ADD(process.tally->nameless, 1);
 }
 
 /* Gives the thread, if this hit is to be handled. It is then busy. */
@@ -279,12 +279,12 @@ INLINE struct thread *claim(struct place *place)
 	if (RARELY(is_on_signal_stack(place->position)))
 		place->position -= local.signal_stack - 1;
 	/* A signal has interrupted a hook, unless its handler has jumped out of that. */
-	if (RARELY(place->position + SIGNAL_FRAME < local.busy)) {
-		refuse_hit(place->site, REASON_MISSED);
+	if (RARELY(place->position + SIGNAL_FRAME < local.busy || process.clockless)) {
+		refuse_hit(place->site, is_followed() ? REASON_MISSED : MEASURED);
 		return NULL;
 	}
 	set_busy(place->position);
-	if (RARELY(local.process != *process.number))
+	if (RARELY(local.process != process.unforked->number))
 		thread_renew();
 	struct thread *thread = local.thread;
 
@@ -342,6 +342,10 @@ void hook_hit(const struct hit *hit)
 	if (process.careful) {
 		handle_carefully(thread, (struct place){ hit, place.site, place.position,
 							 process.plan.values, true });
+	} else if (RARELY(place.site->flags & SITE_ENTER)) {
+		/* It came through the gate that reads no clock, which has only just been given up.
+		 */
+		refuse_hit(place.site, REASON_MISSED);
 	} else {
 		pass_exit(thread, place);
 		thread->spent[0] += thread->idle_cost;

@@ -22,8 +22,8 @@ static bool read_bytes(const struct source *source, void *to, size_t size, uint6
 		return true;
 	}
 	return process.plan.may_read_memory && !process.sealed &&
-	       SYS(process_vm_readv, (uint32_t)source->thread->owner.ids, (long)&here, 1,
-		   (long)&there, 1) == (long)size;
+	       SYS(process_vm_readv, source->thread->owner->tid, (long)&here, 1, (long)&there, 1) ==
+		       (long)size;
 }
 
 /* It goes on to a second page only if the first has no end for it. */
@@ -103,7 +103,7 @@ void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit
 	enum verdict verdict = work_out(thread, given, PHASE_EXIT, hit);
 
 	if (verdict != VERDICT_HOLDS) {
-		thread->owner.left_out[verdict % LEFT_OUT]++;
+		thread->owner->left_out[verdict % LEFT_OUT]++;
 		row->entered--;
 		frame->row = NULL;
 		return;

@@ -88,12 +88,12 @@ INLINE bool is_own(struct place place)
 
 INLINE bool run_goes_on(void)
 {
-	return !process.plan.limit || LOAD(process.hooks->ended) < process.plan.limit;
+	return !process.plan.limit || LOAD(process.tally->ended) < process.plan.limit;
 }
 
 INLINE bool run_takes_call(void)
 {
-	return !process.plan.limit || FETCH_ADD(process.hooks->ended, 1) < process.plan.limit;
+	return !process.plan.limit || FETCH_ADD(process.tally->ended, 1) < process.plan.limit;
 }
 
 INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, uint64_t start,
@@ -227,7 +227,7 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 		__builtin_memcpy(given_of(frame), &thread->begun, sizeof(thread->begun));
 	else if (place.careful && process.plan.given_size)
 		given_of(frame)->formula = 0;
-	fill_frame(frame, place, target, row, row ? ref_of(row) : around);
+	fill_frame(frame, place, target, row, row ? row->self : around);
 	thread->depth++;
 	return frame;
 }

@@ -4,6 +4,7 @@
  * them have the hooks that funcstat writes into trampolines, so that their cost can be measured.
  */
 #include "runtime/hooks/gate.h"
+#include "ticks.h"
 
 	.hidden gates
 	.text
@@ -131,6 +132,7 @@
 	.macro take_reading
 	isb
 	mrs x1, cntvct_el0
+	lsl x1, x1, TICK_SHIFT
 	.endm
 
 	.macro handle_with handler
@@ -150,6 +152,7 @@
 	.macro store_reading
 	isb
 	mrs x1, cntvct_el0
+	lsl x1, x1, TICK_SHIFT
 	str x1, [x0]
 	.endm
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <link.h>
+#include <linux/filter.h>
 #include <stdint.h>
 
 #include "room.h"
@@ -19,7 +20,8 @@
 
 enum {
 	DESTINATION_BITS = 6,
-	LABELLED_BITS = 7
+	LABELLED_BITS = 7,
+	BUCKET_BITS = 15
 };
 
 /* The program's registers, as a trampoline and then the gate have pushed them. */
@@ -57,24 +59,27 @@ struct frame {
 	struct frame_value values[];
 };
 
-/* It is in the shared memory, but its pointers are those of its owner's process. */
 struct thread {
-	struct hook_owner owner;
-	char *frames; /* the first is a sentinel */
+	struct thread *previous;
+	uint64_t claim;		  /* the number of its process << 32 | its id */
+	struct hook_owner *owner; /* in the results */
+	char *frames;		  /* the first is a sentinel */
 	uint32_t depth, room;
 	int32_t until_calibration, period; /* calls */
-	uint32_t identity;		   /* tells its rows from those of others */
-	uint32_t epoch;			   /* changes whenever the counters have had a gap */
-	uint32_t valid;			   /* a bit for each value of `now` */
-	int64_t half_cost, idle_cost;	   /* of an entry or an exit, and of any other hit */
-	int64_t late; /* what an exit has spent since its reading, beyond that */
+	uint64_t calibrated_at;
+	uint32_t identity;	      /* tells its rows from those of others */
+	uint32_t epoch;		      /* changes whenever the counters have had a gap */
+	uint32_t valid;		      /* a bit for each value of `now` */
+	int64_t half_cost, idle_cost; /* of an entry or an exit, and of any other hit */
+	int64_t late;		      /* what an exit has spent since its reading, beyond that */
 	uint64_t now[MAX_VALUES], after[MAX_VALUES]; /* at the start and the end of this hit */
 	int64_t spent[MAX_VALUES];		     /* by all hooks so far */
 	int64_t floor[MAX_VALUES];		     /* what an empty function reads */
 	struct frame_value *stamp;		     /* takes the reading at the end of this hit */
 	struct frame_value unstamped[MAX_VALUES];
-	hook_ref self, frames_ref, parked;
-	uint32_t process; /* the number of the one that has the counters */
+	char *parked;
+	hook_ref owner_ref;
+	uint32_t process; /* the number of the one that has the counters and the rows */
 	struct counters counters;
 	uint64_t lag; /* of their last reading */
 	char comm[COMM_SIZE];
@@ -91,12 +96,20 @@ struct thread {
 	hook_ref recent[]; /* for each target, its last row */
 };
 
+/* The call of libc that a thread is in, as far as its end matters. */
+struct attempt {
+	bool execs, seals, stops_clock;
+	const struct sock_fprog *filter; /* or NULL */
+};
+
 struct locals {
 	struct thread *thread; /* or NULL, and then calls count under `refusal` */
 	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
 	uint64_t unread;       /* takes a reading that no call needs */
 	uint64_t signal_stack, signal_stack_size;
 	uint32_t process, refusal;
+	bool calibrating; /* inside a hook, which is not busy meanwhile */
+	struct attempt attempt;
 };
 
 /* No loader has made room for it in the threads of a running process. */
@@ -107,15 +120,42 @@ __attribute__((const)) struct locals *injected_local(void);
 extern __thread struct locals local;
 #endif
 
+/* Memory that grows a stretch at a time, and is never given back. */
+struct pool {
+	char *origins[STRETCHES]; /* of a mapped one: where unit 0 would be */
+	uint64_t used, units;
+	bool exhausted;
+};
+
+/* What a fork clears. */
+struct unforked {
+	uint32_t number; /* of the process: 0 in a child until its first call */
+	hook_ref buckets[1 << BUCKET_BITS] __attribute__((aligned(CACHE_LINE)));
+};
+
+_Static_assert(sizeof(struct unforked) <= ROOM_RUNTIME - ROOM_UNFORKED,
+	       "a room has no place for it");
+
+enum {
+	FIRST_PROCESS = 1, /* the number of the one that has loaded the runtime */
+	SETTLING = INT32_MAX,
+};
+
 struct process {
-	struct hooks *hooks;
+	const struct hooks *hooks;
 	const struct hook_site *sites;
-	uint32_t *number;      /* of this process, in a page that a fork clears */
-	uint32_t first_number; /* what that was before any fork */
+	struct unforked *unforked;
+	struct hook_tally *tally;
+	struct hook_results *results; /* NULL in a child that has got none */
+	struct pool shared, own;      /* the first has the results */
+	uint32_t number, serial;
+	uint32_t descriptors; /* that counters hold */
+	struct thread *last_thread, *next_to_look_at;
 	char comm[COMM_SIZE];
 	struct hook_plan plan;
 	bool careful;		      /* each hook measures its own cost */
-	bool sealed, clockless;	      /* system calls, or reading the clock, could kill it */
+	bool filtered;		      /* it has set a seccomp filter */
+	uint32_t sealed, clockless;   /* system calls, or reading the clock, could kill it */
 	uint64_t bases[HOOK_OBJECTS]; /* where each one's `low` is, while it is hooked */
 	char *trampolines[HOOK_OBJECTS];
 	const struct hook_loaded *files; /* for naming callers */
@@ -125,14 +165,25 @@ struct process {
 
 extern struct process process;
 
-INLINE void *shared(hook_ref ref)
+INLINE const void *planned(hook_ref ref)
 {
 	return hooks_at(process.hooks, ref);
 }
 
-INLINE hook_ref ref_of(const void *place)
+INLINE void *pool_at(const struct pool *pool, hook_ref ref)
 {
-	return ((const char *)place - (const char *)process.hooks) / HOOK_UNIT;
+	return pool->origins[stretch_of(ref)] + (size_t)ref * HOOK_UNIT;
+}
+
+INLINE void *shared(hook_ref ref)
+{
+	return pool_at(&process.shared, ref);
+}
+
+/* A child of a running process counts only with --inherit. */
+INLINE bool is_followed(void)
+{
+	return !process.plan.only_pid || LOAD(process.unforked->number) == FIRST_PROCESS;
 }
 
 INLINE size_t frame_size(uint32_t values)
@@ -148,7 +199,7 @@ INLINE struct given *given_of(const struct frame *frame)
 
 INLINE const struct formula *formula_of(const struct given *given)
 {
-	return (const struct formula *)shared(process.plan.formulas) + given->formula;
+	return (const struct formula *)planned(process.plan.formulas) + given->formula;
 }
 
 /* The depth is bounded here, as a signal handler may have left a hook half done. */
@@ -191,6 +242,8 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high);
 
 /* threads.c */
 void thread_renew(void);
+/* Makes the system calls of the thread's first call now. */
+void thread_prepare(void);
 bool thread_deepen(struct thread *thread);
 void thread_park(struct thread *thread, const struct frame *frame);
 struct frame *thread_parked(const struct thread *thread, uint64_t position, uint32_t function);
@@ -215,14 +268,35 @@ void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit
 /* regions.c: gives the target, or 0 for a region that is not measured. */
 uint32_t region_target(uint64_t region);
 
-/* process.c: gives false if the process cannot be measured. `number` is a page of its own. */
-bool process_join(struct hooks *hooks, uint32_t *number);
+/* pools.c: these two give zeroed memory, or none. */
+hook_ref take_shared(size_t size);
+void *take_own(size_t size);
+/* Makes that file the results of this process. Gives 0 or a negative errno, as all below do. */
+long results_adopt(long fd);
+/* Maps ahead, for a time in which no system call can be made. */
+void pools_reserve(void);
+/* In a child, which lacks its parent's results: puts blank memory where they were. */
+void results_blank(void);
+void pools_unmap(void);
+
+/* door.c: takes the descriptors of enum hook_memory. Some may have come even if it fails. */
+long door_receive(long socket, int flags, int fds[HOOK_MEMORIES]);
+/* Gives a socket. */
+long door_connect(const char *name, bool abstract);
+long door_knock(long socket, const char *token, enum knock_kind kind, int error_or_fd);
+
+/* process.c */
+long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked);
+/* At the first call in a forked child. */
+void process_settle(void);
 void process_name_caller(struct hook_row *row);
 
-/* trampolines.c: gives NULL, or an object's trampolines with what has gone wrong with them. */
-char *trampolines_map(const struct hook_object *object, uint64_t base, enum hook_failure *failure);
-/* Has all of them take the gate that reads no clock. */
-void trampolines_avoid_clock(void);
+/* trampolines.c: gives a place for those of an object, or NULL. */
+char *trampolines_map(const struct hook_object *object, uint64_t base);
+/* Fills in their first page. */
+void trampolines_open(char *code);
+/* Has all of them take the gates that suit the process now. */
+void trampolines_choose_gates(void);
 /* Has those of a site call no gate. */
 void trampolines_close(const struct hook_site *site);
 
@@ -236,14 +310,35 @@ struct found_object {
 
 bool trampolines_find(uint64_t address, struct found_object *found);
 
+/* filters.c: before and after a call of libc that may set a seccomp filter. */
+void see_prctl(int option, uint64_t mode, uint64_t filter);
+void see_seccomp(uint32_t operation, uint32_t flags, uint64_t filter);
+void see_outcome(bool failed);
+void seal_for_good(void);
+
+/* execs.c */
+struct exec_call {
+	long folder; /* as execveat() has them */
+	const char *path;
+	char *const *words, *const *variables;
+	long flags;
+};
+
+void exec_begins(const struct exec_call *call);
+/* Once the call has failed, or the new program has loaded the runtime. */
+void exec_forget(void);
+
 /* services.c */
 void serve(enum hook_service service, const struct hit *hit);
-void exec_arrived(void);
 void see_signal_stack(void);
 
 /* These depend on how the runtime has got in. */
 void serve_own(enum hook_service service, const struct hit *hit);
 /* At a thread's first call. Gives false if its calls count under `local.refusal` instead. */
 bool thread_is_welcome(uint32_t tid);
+/* Has the new program load the runtime. It may make the call itself, and so not return. */
+void exec_pass_on(const struct exec_call *call, struct hook_exec *record);
+/* What funcstat knows a file of `process.files` by, or 0. */
+uint32_t name_of_file(uint32_t file);
 
 #pragma GCC visibility pop

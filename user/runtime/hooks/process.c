@@ -1,7 +1,15 @@
 /* What the runtime knows of its process. */
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "runtime/hooks/internal.h"
+
+enum {
+	SHARE_OF_LIMIT = 8 /* the plan has at most one part in so many of `ulimit -v` */
+};
 
 struct process process;
 
@@ -14,36 +22,142 @@ static bool needs_care(const struct hook_plan *plan)
 	       plan->patterns || plan->raw || plan->given_size || plan->reads_memory;
 }
 
-bool process_join(struct hooks *hooks, uint32_t *number)
+/* Gives its address, or a negative errno. */
+static long map_whole(int fd, int protection)
+{
+	struct stat status = {};
+	struct rlimit space = { RLIM_INFINITY };
+
+	SYS(fstat, fd, (long)&status);
+	SYS(prlimit64, 0, RLIMIT_AS, 0, (long)&space);
+	if ((rlim_t)status.st_size > space.rlim_cur / SHARE_OF_LIMIT)
+		return -ENOMEM;
+	long start = SYS(mmap, 0, status.st_size, protection, MAP_SHARED, fd) ?: -ENOMEM;
+
+	if (start > 0) {
+		SYS(madvise, start, status.st_size, MADV_DONTDUMP);
+		SYS(munlock, start, status.st_size);
+	}
+	return start;
+}
+
+static long map_memories(const int fds[HOOK_MEMORIES])
+{
+	long plan = map_whole(fds[MEMORY_PLAN], PROT_READ);
+
+	if (plan < 0)
+		return plan;
+	process.hooks = (const struct hooks *)plan;
+	process.plan = process.hooks->plan;
+	long tally = map_whole(fds[MEMORY_TALLY], PROT_READ | PROT_WRITE);
+
+	if (tally < 0)
+		return tally;
+	process.tally = (struct hook_tally *)tally;
+	return results_adopt(fds[MEMORY_RESULTS]);
+}
+
+/* A hook looks its site up before it reads the counters, which would see the page fault. */
+static void touch_sites(void)
+{
+	const volatile char *sites = (const volatile char *)process.sites;
+	size_t size =
+		process.plan.values > 1 ? process.plan.site_count * sizeof(*process.sites) : 0;
+
+	for (size_t at = 0; at < size; at += HOOK_UNIT)
+		(void)sites[at];
+}
+
+long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked)
 {
 	int clock = PR_TSC_ENABLE;
 
 	SYS(prctl, PR_GET_TSC, (long)&clock);
-	if (SYS(madvise, (long)number, 1, MADV_WIPEONFORK) || clock != PR_TSC_ENABLE)
-		return false;
-	process.number = number;
-	*number = process.first_number = FETCH_ADD(hooks->serial, 1) + 1;
+	long error = clock != PR_TSC_ENABLE
+			     ? -EPERM
+			     : SYS(madvise, (long)unforked, sizeof(*unforked), MADV_WIPEONFORK)
+				       ?: map_memories(fds);
+
+	if (error)
+		return error;
+	process.unforked = unforked;
+	unforked->number = process.number = FIRST_PROCESS;
 	SYS(prctl, PR_GET_NAME, (long)process.comm);
-	process.hooks = hooks;
-	process.plan = hooks->plan;
-	process.sites = shared(process.plan.sites);
+	process.sites = planned(process.plan.sites);
+	touch_sites();
 	process.unjumped = room_for_unjumped + -(uintptr_t)room_for_unjumped % HOOK_POSITIONS;
 	__builtin_memset(process.unjumped, true, HOOK_POSITIONS);
 	process.careful = needs_care(&process.plan);
-	gates[GATE_PLAIN] = gates[GATE_SERVICE] = plain_gate;
-	gates[GATE_ENTRY] = process.careful ? careful_entry_gate : entry_gate;
-	gates[GATE_EXIT] = process.careful ? plain_gate : exit_gate;
-	return true;
+	trampolines_choose_gates();
+	return 0;
+}
+
+/* A larger file than `ulimit -f` allows would cost the process a signal. */
+static long make_results(long socket)
+{
+	struct rlimit files = {};
+	long fd = SYS(memfd_create, (long)RESULTS_FILE, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0)
+		return fd;
+	SYS(prlimit64, 0, RLIMIT_FSIZE, 0, (long)&files);
+	long error =
+		SYS(ftruncate, fd, files.rlim_cur < RESULTS_SIZE ? (long)files.rlim_cur : RESULTS_SIZE)
+			?: SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+			?: results_adopt(fd)
+			?: door_knock(socket, process.plan.token, KNOCK_RESULTS, (int)fd);
+
+	SYS(close, fd);
+	return error;
+}
+
+/* It never waits for funcstat. A chroot hides the door's path, and a network namespace its name. */
+static long hand_in_results(void)
+{
+	long socket = process.plan.door_path ? door_connect(planned(process.plan.door_path), false)
+					     : -ENOENT;
+
+	if (socket < 0)
+		socket = door_connect(planned(process.plan.door_name), true);
+	if (socket < 0)
+		return socket;
+	long error = make_results(socket);
+
+	SYS(close, socket);
+	return error;
+}
+
+void process_settle(void)
+{
+	if (!SWAP_IF(process.unforked->number, 0, SETTLING))
+		return;
+	process.results = NULL;
+	if (process.plan.only_pid) {
+		FETCH_ADD(process.tally->unfollowed, 1);
+	} else {
+		long error = process.sealed ? 0 : hand_in_results();
+
+		touch_sites();
+		if (process.sealed || error) {
+			process.results = NULL;
+			process.tally->homeless_error = -error;
+			FETCH_ADD(process.tally->homeless, 1);
+		}
+	}
+	STORE(process.unforked->number, ++process.number);
 }
 
 /* funcstat checks that the address is in that file's code. */
 void process_name_caller(struct hook_row *row)
 {
+	uint32_t file = 0;
+
 	row->caller_at = UINT64_MAX;
 	for (const struct hook_loaded *loaded = process.files; loaded && loaded->file; loaded++) {
 		if (loaded->bias <= row->caller && row->caller - loaded->bias < row->caller_at) {
 			row->caller_at = row->caller - loaded->bias;
-			row->caller_file = loaded->file;
+			file = loaded->file;
 		}
 	}
+	row->caller_file = file ? name_of_file(file) : 0;
 }

@@ -11,10 +11,14 @@ enum {
 /* No run that comes here keeps values in its frames. */
 #define QUICK_FRAME (sizeof(struct frame) + sizeof(struct frame_value))
 
-INLINE bool is_usual(struct place place)
+/* If so, the thread is busy. It is that before it looks for a fork, which a signal can bring. */
+INLINE bool begin_if_usual(struct place place)
 {
-	return !RARELY((local.busy | (local.process ^ *process.number)) || !local.thread ||
-		       is_on_signal_stack(place.position) || !is_counting());
+	if (RARELY(local.busy || !local.thread || is_on_signal_stack(place.position) ||
+		   !is_counting()))
+		return false;
+	set_busy(place.position);
+	return !RARELY(local.process != process.unforked->number);
 }
 
 INLINE struct frame *unbounded_frame(const struct thread *thread, uint32_t depth)
@@ -51,7 +55,7 @@ INLINE hook_ref labelled_row(struct thread *thread, struct place place)
 {
 	uint32_t site = (uint32_t)place.hit->site;
 	uint64_t key =
-		key_of((const struct formula *)shared(process.plan.formulas) + place.site->formula,
+		key_of((const struct formula *)planned(process.plan.formulas) + place.site->formula,
 		       place.hit);
 	struct labelled *known =
 		&thread->labelled[spread_bits(key + ((uint64_t)site << 32), LABELLED_BITS)];
@@ -71,9 +75,8 @@ INLINE uint64_t *enter_quickly(struct place place, bool labelled)
 {
 	const struct hook_site *site = place.site;
 
-	if (!is_usual(place))
+	if (!begin_if_usual(place))
 		return enter_timed(place.hit);
-	set_busy(place.position);
 	struct thread *thread = local.thread;
 	uint32_t depth = thread->depth;
 	struct frame *top = unbounded_frame(thread, depth);
@@ -120,9 +123,8 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)
 	struct place place = place_of(hit);
 	uint64_t ticks = (uint64_t)high << 32 | low;
 
-	if (!is_usual(place))
+	if (!begin_if_usual(place))
 		return leave_timed(hit, ticks);
-	set_busy(place.position);
 	struct thread *thread = local.thread;
 	uint32_t depth = thread->depth;
 	struct frame *frame = unbounded_frame(thread, depth);

@@ -52,13 +52,21 @@ static bool matches(const char *pattern, const char *name)
 
 static bool is_wanted(const char *name)
 {
-	for (const char *pattern = shared(process.plan.patterns); *pattern; pattern++) {
-		if (matches(pattern, name))
-			return true;
+	const char *patterns = planned(process.plan.patterns);
+	bool wanted = false;
+
+	for (const char *pattern = patterns; *pattern; pattern++) {
+		bool *matched = &process.tally->matched[pattern - patterns];
+
+		if ((!wanted || !*matched) && matches(pattern, name)) {
+			wanted = true;
+			if (!*matched)
+				*matched = true;
+		}
 		while (*pattern)
 			pattern++;
 	}
-	return false;
+	return wanted;
 }
 
 uint32_t region_target(uint64_t region)
@@ -72,15 +80,15 @@ uint32_t region_target(uint64_t region)
 		hash = hash * 31 + name[i];
 	for (uint32_t step = 0; step < HOOK_REGIONS; step++) {
 		uint32_t index = (spread_bits(hash, NAME_BITS) + step) % HOOK_REGIONS;
-		hook_ref *place = &process.hooks->regions[index], copy;
+		hook_ref *place = &process.results->regions[index], copy;
 
-		if (!LOAD(*place) && (copy = hooks_take(process.hooks, ARENA_NAME))) {
+		if (!LOAD(*place) && (copy = take_shared(ARENA_NAME))) {
 			copy_text(shared(copy), name, ARENA_NAME);
 			SWAP_IF(*place, 0, copy);
 		}
 		if (LOAD(*place) && is_copy(shared(*place), name, ARENA_NAME))
 			return process.plan.targets + 1 + index;
 	}
-	FETCH_ADD(process.hooks->nameless, 1);
+	FETCH_ADD(process.tally->nameless, 1);
 	return 0;
 }

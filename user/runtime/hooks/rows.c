@@ -1,16 +1,10 @@
 /* Finds and makes the rows that calls count in, and sends their records. */
 #include "runtime/hooks/internal.h"
 
-enum {
-	BUCKET_BITS = 16
-};
-
-_Static_assert(1 << BUCKET_BITS == HOOK_BUCKETS, "each bucket has a hash");
-
-/* Labels end at half of the memory, so that the calls of later threads still have room. */
+/* Labels can be endless, and the calls of later threads need room too. */
 static bool is_crowded(void)
 {
-	return LOAD(process.hooks->used) > process.hooks->head.units / 2;
+	return LOAD(process.shared.used) > process.plan.label_room;
 }
 
 static void label(const struct thread *thread, struct hook_row *row)
@@ -21,8 +15,8 @@ static void label(const struct thread *thread, struct hook_row *row)
 		process_name_caller(row);
 	if (!(plan->by_thread || plan->by_process) || is_crowded())
 		return;
-	row->pid = thread->owner.ids >> 32;
-	row->tid = (uint32_t)thread->owner.ids;
+	row->pid = thread->owner->pid;
+	row->tid = thread->owner->tid;
 	copy_text(row->comm, thread->comm, COMM_SIZE);
 	copy_text(row->process_comm, process.comm, COMM_SIZE);
 }
@@ -31,31 +25,30 @@ static hook_ref row_new(struct thread *thread, const struct hook_row *key, hook_
 			const struct given *labels)
 {
 	uint64_t start = read_ticks();
-	struct hooks *hooks = process.hooks;
-	hook_ref ref =
-		hooks_take(hooks, sizeof(*key) + process.plan.values * sizeof(struct totals));
+	hook_ref ref = take_shared(sizeof(*key) + process.plan.values * sizeof(struct totals));
 	struct hook_row *row = shared(ref);
 
 	if (!ref)
 		return 0;
+	row->self = ref;
 	row->caller = key->caller;
 	row->values = key->values;
-	if (labels && (row->given = hooks_take(hooks, sizeof(*labels))))
+	if (labels && (row->given = take_shared(sizeof(*labels))))
 		__builtin_memcpy(shared(row->given), labels, sizeof(*labels));
 	if (process.plan.per)
-		row->shares = hooks_take(hooks, process.plan.values * sizeof(struct share));
+		row->shares = take_shared(process.plan.values * sizeof(struct share));
 	row->parent = key->parent;
 	row->target = key->target;
 	row->identity = thread->identity;
-	row->thread = thread->self;
+	row->owner = thread->owner_ref;
 	row->totals[process.plan.values - 1].probes = 0; /* its last page is touched now */
 	label(thread, row);
 	do
 		row->next_in_bucket = LOAD(*bucket);
 	while (!SWAP_IF(*bucket, row->next_in_bucket, ref));
 	do
-		row->previous = LOAD(hooks->last_row);
-	while (!SWAP_IF(hooks->last_row, row->previous, ref));
+		row->previous = LOAD(process.results->last_row);
+	while (!SWAP_IF(process.results->last_row, row->previous, ref));
 	discount_since(thread, start);
 	return ref;
 }
@@ -65,7 +58,7 @@ static hook_ref *bucket_of_row(const struct hook_row *key)
 	uint64_t mixed = ((uint64_t)key->parent << 32 | key->target) ^ key->caller << 13 ^
 			 (uint64_t)key->identity << 20 ^ key->values;
 
-	return &process.hooks->buckets[spread_bits(mixed, BUCKET_BITS)];
+	return &process.unforked->buckets[spread_bits(mixed, BUCKET_BITS)];
 }
 
 static hook_ref look_up(const struct hook_row *key)
@@ -105,7 +98,7 @@ hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint6
 hook_ref chunk_new(struct thread *thread)
 {
 	uint64_t start = read_ticks();
-	hook_ref ref = hooks_take(process.hooks, sizeof(struct chunk));
+	hook_ref ref = take_shared(sizeof(struct chunk));
 
 	if (ref)
 		*(volatile __u64 *)shared(ref) = 0;
@@ -115,14 +108,12 @@ hook_ref chunk_new(struct thread *thread)
 
 void refuse_call(uint32_t target, enum reason reason)
 {
-	struct hook_refusals *refusals = shared(process.plan.refused);
-
 	if (target > process.plan.targets)
-		FETCH_ADD(process.hooks->nameless, 1);
-	else if (!process.plan.limit || FETCH_ADD(process.hooks->ended, 1) < process.plan.limit)
-		FETCH_ADD(refusals[target].calls[reason], 1);
+		FETCH_ADD(process.tally->nameless, 1);
+	else if (!process.plan.limit || FETCH_ADD(process.tally->ended, 1) < process.plan.limit)
+		FETCH_ADD(process.tally->refused[target].calls[reason], 1);
 	if (process.plan.records)
-		FETCH_ADD(process.hooks->lost, 1);
+		FETCH_ADD(process.tally->lost, 1);
 }
 
 static uint32_t current_cpu(void)
@@ -140,28 +131,48 @@ static uint32_t current_cpu(void)
 	return cpu;
 }
 
+static bool have_block(hook_ref *block, size_t item)
+{
+	if (!LOAD(*block))
+		SWAP_IF(*block, 0, take_shared(HOOK_BLOCK * item));
+	return LOAD(*block);
+}
+
+/* The part of the ring that a record is in, or NULL if there is no room for that one. */
+static const struct hook_block *block_for(struct hook_results *results, uint64_t turn)
+{
+	struct hook_block *block =
+		&results->blocks[(turn & (process.plan.record_count - 1)) / HOOK_BLOCK];
+	bool has_room =
+		(int64_t)(turn - LOAD(results->read)) < process.plan.record_count &&
+		have_block(&block->records, sizeof(struct call_record)) &&
+		(!process.plan.record_givens || have_block(&block->givens, sizeof(struct given)));
+
+	return has_room ? block : NULL;
+}
+
 void send_record(const struct thread *thread, struct call_record *record, const struct given *given)
 {
-	struct hooks *hooks = process.hooks;
-	uint64_t head;
+	struct hook_results *results = process.results;
+	const struct hook_block *block;
+	uint64_t turn;
 
-	record->pid = thread->owner.ids >> 32;
-	record->tid = (uint32_t)thread->owner.ids;
+	record->pid = thread->owner->pid;
+	record->tid = thread->owner->tid;
 	record->cpu = current_cpu();
 	copy_text(record->comm, thread->comm, COMM_SIZE);
 	do {
-		head = LOAD(hooks->sent);
-		if (head - LOAD(hooks->read) >= process.plan.record_count) {
-			FETCH_ADD(hooks->lost, 1);
+		if (!(block = block_for(results, turn = LOAD(results->sent)))) {
+			FETCH_ADD(process.tally->lost, 1);
 			return;
 		}
-	} while (!SWAP_IF(hooks->sent, head, head + 1));
-	uint64_t index = head & (process.plan.record_count - 1);
-	struct call_record *place = (struct call_record *)shared(process.plan.records) + index;
-	struct given *values = (struct given *)shared(process.plan.record_givens) + index;
+	} while (!SWAP_IF(results->sent, turn, turn + 1));
+	struct call_record *place =
+		(struct call_record *)shared(block->records) + turn % HOOK_BLOCK;
 
 	if (process.plan.record_givens)
-		__builtin_memcpy(values, given, sizeof(*given));
+		__builtin_memcpy((struct given *)shared(block->givens) + turn % HOOK_BLOCK, given,
+				 sizeof(*given));
 	*place = *record;
-	STORE(place->turn, head + 1);
+	STORE(place->turn, turn + 1);
 }

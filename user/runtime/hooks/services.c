@@ -1,65 +1,60 @@
 /* The hooks that tell the runtime what the program does to its process. */
-#include <linux/seccomp.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 
 #include "runtime/hooks/internal.h"
 
-static void forget_exec(uint32_t pid)
+/* The first six integer arguments of a call. */
+struct arguments {
+	uint64_t at[6];
+};
+
+static struct arguments arguments_of(const struct hit *hit)
 {
-	for (int i = 0; i < HOOK_EXECS; i++)
-		if (LOAD(process.hooks->execs[i].pid) == pid)
-			STORE(process.hooks->execs[i].pid, 0);
+#ifdef __x86_64__
+	return (struct arguments){ { hit->first, hit->second, hit->third, hit->rcx, hit->r8,
+				     hit->r9 } };
+#else
+	return (struct arguments){ { hit->first, hit->second, hit->third, hit->others[0],
+				     hit->others[1], hit->others[2] } };
+#endif
 }
 
-void exec_arrived(void)
+static int result_of(const struct hit *hit)
 {
-	forget_exec(SYS(getpid));
+#ifdef __x86_64__
+	return (int)hit->rax;
+#else
+	return (int)hit->first;
+#endif
 }
 
-/* The entry stays unless the call fails, or the new program loads the runtime. */
-static void expect_exec(const char *path)
+static void see_exec(long folder, uint64_t path, const uint64_t *lists, uint64_t flags)
 {
-	uint32_t pid = process.sealed ? UINT32_MAX : SYS(getpid);
-
-	if (!path || (process.plan.only_pid && pid != process.plan.only_pid))
-		return;
-	for (int i = 0; i < HOOK_EXECS; i++) {
-		struct hook_exec *exec = &process.hooks->execs[i];
-
-		if (SWAP_IF(exec->pid, 0, pid)) {
-			copy_text(exec->path, path, sizeof(exec->path));
-			return;
-		}
-	}
-	FETCH_ADD(process.hooks->more_execs, 1);
+	exec_begins(&(struct exec_call){ (int)folder, (const char *)path, (char *const *)lists[0],
+					 (char *const *)lists[1], (int)flags });
 }
 
-/* A filter may kill for any system call, and the strict mode forbids the clock as well. */
-static void seal(bool clockless)
+static void see_system_call(uint64_t number, const uint64_t *given)
 {
-	FETCH_ADD(process.hooks->sealed, !process.sealed);
-	process.sealed = true;
-	if (!clockless || process.clockless)
-		return;
-	process.clockless = true;
-	trampolines_avoid_clock();
-	FETCH_ADD(process.hooks->clockless, 1);
-	STORE(*process.number, 0);
+	/* A vfork child may have left it set. */
+	local.attempt.execs = false;
+	if (number == SYS_execve)
+		see_exec(AT_FDCWD, given[0], given + 1, 0);
+	else if (number == SYS_execveat)
+		see_exec((long)given[0], given[1], given + 2, given[4]);
+	else if (number == SYS_prctl)
+		see_prctl((int)given[0], given[1], given[2]);
+	else if (number == SYS_seccomp)
+		see_seccomp(given[0], given[1], given[2]);
 }
 
-static void see_prctl(int option, uint64_t value)
+static void see_return(const struct hit *hit)
 {
-	if (option == PR_SET_SECCOMP || (option == PR_SET_TSC && value == PR_TSC_SIGSEGV))
-		seal(option == PR_SET_TSC || value == SECCOMP_MODE_STRICT);
-}
-
-static void see_system_call(const struct hit *hit)
-{
-	if (hit->first == SYS_prctl)
-		see_prctl((int)hit->second, hit->third);
-	if (hit->first == SYS_seccomp && (uint32_t)hit->second <= SECCOMP_SET_MODE_FILTER)
-		seal((uint32_t)hit->second == SECCOMP_SET_MODE_STRICT);
+	if (local.attempt.execs)
+		exec_forget();
+	if (local.attempt.seals)
+		see_outcome(result_of(hit) == -1);
 }
 
 void see_signal_stack(void)
@@ -73,18 +68,34 @@ void see_signal_stack(void)
 
 void serve(enum hook_service service, const struct hit *hit)
 {
+	struct arguments given = arguments_of(hit);
+
 	switch (service) {
-	case SERVICE_EXEC:
-		expect_exec((const char *)hit->first);
+	case SERVICE_EXECVE:
+		see_system_call(SYS_execve, given.at);
 		break;
-	case SERVICE_EXEC_FAILED:
-		forget_exec(process.sealed ? UINT32_MAX : SYS(getpid));
+	case SERVICE_EXECVEAT:
+		see_system_call(SYS_execveat, given.at);
+		break;
+	case SERVICE_FEXECVE:
+		see_exec((long)given.at[0], (uintptr_t) "", given.at + 1, AT_EMPTY_PATH);
 		break;
 	case SERVICE_PRCTL:
-		see_prctl((int)hit->first, hit->second);
+		see_system_call(SYS_prctl, given.at);
 		break;
 	case SERVICE_SYSCALL:
-		see_system_call(hit);
+		see_system_call(given.at[0], given.at + 1);
+		break;
+	case SERVICE_RETURN:
+		see_return(hit);
+		break;
+	case SERVICE_RAW_SECCOMP:
+		seal_for_good();
+		break;
+	case SERVICE_FORKED:
+		/* A signal handler has forked, and may return into the hook that it interrupted. */
+		if ((local.busy || local.calibrating) && !process.unforked->number)
+			results_blank();
 		break;
 	case SERVICE_SIGNAL_STACK:
 		/* The program has just made that system call itself, so no filter minds. */

@@ -1,5 +1,4 @@
 /* Maps an object's trampolines, and sets the gates that they lead to. */
-#include "hook_fix.h"
 #include "runtime/hooks/internal.h"
 
 enum {
@@ -19,9 +18,10 @@ static bool is_within_reach(uint64_t at, uint64_t size, uint64_t low, uint64_t h
 	return (at + size > high ? at + size : high) - (at < low ? at : low) <= REACH;
 }
 
+/* funcstat writes the code of a running process, which thus needs no leave to do so itself. */
 static char *map_at(uint64_t at, uint64_t size)
 {
-	return map_memory(at, size, PROT_READ | PROT_WRITE,
+	return map_memory(at, size, PROT_READ | (process.room ? PROT_EXEC : PROT_WRITE),
 			  MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED_NOREPLACE : 0), -1);
 }
 
@@ -50,34 +50,24 @@ static void write_gates(char *trampolines)
 		STORE(((void (**)(void))trampolines)[i], gates[i]);
 }
 
-static bool write_trampolines(const struct hook_object *object, char *code, uint64_t base)
+char *trampolines_map(const struct hook_object *object, uint64_t base)
 {
-	const struct hook_fixup *fixups = shared(object->fixups);
+	return map_near(base, base + object->high - object->low, object->code_size);
+}
 
-	__builtin_memcpy(code, shared(object->code), object->code_size);
+void trampolines_open(char *code)
+{
 	write_gates(code);
 	((bool **)code)[HOOK_UNJUMPED] = process.unjumped;
-	for (uint32_t i = 0; i < object->fixup_count; i++)
-		hook_fix(code + fixups[i].at, (uintptr_t)code + fixups[i].at, fixups[i].kind,
-			 base + fixups[i].to);
-	__builtin___clear_cache(code, code + object->code_size);
-	return !SYS(mprotect, (long)code + process.plan.page, object->code_size - process.plan.page,
-		    PROT_READ | PROT_EXEC);
 }
 
-char *trampolines_map(const struct hook_object *object, uint64_t base, enum hook_failure *failure)
+void trampolines_choose_gates(void)
 {
-	char *code = map_near(base, base + object->high - object->low, object->code_size);
-
-	*failure = !code				   ? FAILED_NO_PLACE
-		   : write_trampolines(object, code, base) ? FAILED_NOT
-							   : FAILED_FORBIDDEN;
-	return code;
-}
-
-void trampolines_avoid_clock(void)
-{
-	gates[GATE_ENTRY] = gates[GATE_EXIT] = plain_gate;
+	gates[GATE_PLAIN] = gates[GATE_SERVICE] = plain_gate;
+	gates[GATE_ENTRY] = process.clockless ? plain_gate
+			    : process.careful ? careful_entry_gate
+					      : entry_gate;
+	gates[GATE_EXIT] = process.clockless || process.careful ? plain_gate : exit_gate;
 	for (uint32_t i = 0; i < process.plan.objects; i++)
 		if (process.trampolines[i])
 			write_gates(process.trampolines[i]);

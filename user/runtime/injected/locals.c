@@ -3,7 +3,6 @@
 
 enum {
 	SLOT_BITS = 15,
-	SLOT_SIZE = 128,
 	LOOKS = 64
 };
 
@@ -12,9 +11,9 @@ struct slot {
 	uint64_t pointer;
 	uint32_t id;
 	struct locals own;
-} __attribute__((aligned(SLOT_SIZE)));
+};
 
-static struct slot slots[1 << SLOT_BITS];
+static struct slot *slots[1 << SLOT_BITS];
 static struct slot overflow;
 
 INLINE uint64_t thread_pointer(void)
@@ -29,16 +28,30 @@ INLINE uint64_t thread_pointer(void)
 	return pointer;
 }
 
+static struct slot *slot_new(uint64_t pointer, uint32_t id)
+{
+	struct slot *slot = take_own(sizeof(*slot));
+
+	if (slot)
+		*slot = (struct slot){ pointer, id, { .process = UINT32_MAX } };
+	return slot;
+}
+
 static __attribute__((noinline)) struct locals *settle(uint64_t pointer, uint32_t id)
 {
 	for (uint32_t look = 0; look < LOOKS; look++) {
-		struct slot *slot =
+		struct slot **place =
 			&slots[(spread_bits(pointer, SLOT_BITS) + look) % (1 << SLOT_BITS)];
-		bool fresh = !LOAD(slot->pointer) && SWAP_IF(slot->pointer, 0, pointer);
 
+		if (!LOAD(*place))
+			SWAP_IF(*place, NULL, slot_new(pointer, id));
+		struct slot *slot = LOAD(*place);
+
+		if (!slot)
+			break;
 		if (slot->pointer != pointer)
 			continue;
-		if (fresh || slot->id != id) {
+		if (slot->id != id) {
 			slot->own = (struct locals){ .process = UINT32_MAX };
 			STORE(slot->id, id);
 		}
@@ -51,17 +64,17 @@ struct locals *injected_local(void)
 {
 	uint64_t pointer = thread_pointer();
 	uint32_t id = *(const uint32_t *)(pointer + process.room->id_offset);
-	struct slot *slot = &slots[spread_bits(pointer, SLOT_BITS)];
+	struct slot *slot = slots[spread_bits(pointer, SLOT_BITS)];
 
-	return RARELY(slot->pointer != pointer || slot->id != id) ? settle(pointer, id)
-								  : &slot->own;
+	return RARELY(!slot || slot->pointer != pointer || slot->id != id) ? settle(pointer, id)
+									   : &slot->own;
 }
 
 bool thread_is_welcome(uint32_t tid)
 {
 	const struct room *room = process.room;
 	struct locals *own = injected_local();
-	bool named = !room->thread_count || own->process != process.first_number;
+	bool named = !room->thread_count || own->process != FIRST_PROCESS;
 
 	for (uint32_t i = 0; i < room->thread_count; i++)
 		named |= room->threads[i % ROOM_THREADS] == tid;

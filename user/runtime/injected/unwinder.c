@@ -18,6 +18,6 @@ void serve_own(__attribute__((unused)) enum hook_service service, const struct h
 	const struct hook_object *object = &process.hooks->objects[site->object];
 
 	question->first = process.bases[site->object] +
-			  ((const struct hook_patch *)shared(object->patches))->at;
+			  ((const struct hook_patch *)planned(object->patches))->at;
 	question->second = (uintptr_t)unwanted;
 }

@@ -6,7 +6,7 @@
 
 static bool is_as_in_file(const struct hook_object *object, const char *base)
 {
-	const struct hook_patch *patches = shared(object->patches);
+	const struct hook_patch *patches = planned(object->patches);
 
 	for (const struct hook_patch *patch = patches; patch < patches + object->patch_count;
 	     patch++)
@@ -38,6 +38,22 @@ static struct stretch stretch_from(const struct hook_patch *first, const struct 
 }
 
 /*
+ * A debugger's breakpoints are only in the pages that run. Those of uprobes are in any executable
+ * mapping of the file, and must not come along.
+ */
+static void keep_breakpoints(char *copy, const char *running, long size, long file, long offset)
+{
+	long fresh = SYS(mmap, 0, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, offset);
+
+	if (fresh <= 0)
+		return;
+	for (long i = 0; i < size; i++)
+		if (running[i] != copy[i] && running[i] != ((const char *)fresh)[i])
+			copy[i] = running[i];
+	SYS(munmap, fresh, size);
+}
+
+/*
  * A patched copy takes the pages' place. It is no file's, so the kernel puts no uprobe into it,
  * which would run the file's instruction and go on in the middle of a jump.
  */
@@ -52,6 +68,8 @@ static bool replace(struct stretch stretch, uint64_t base, const char *code, lon
 		return false;
 	long size = SYS(pread64, file, (long)copy, (long)stretch.size, (long)offset);
 
+	if (size > 0)
+		keep_breakpoints(copy, (const char *)stretch.start, size, file, (long)offset);
 	for (const struct hook_patch *patch = stretch.first; patch <= last; patch++)
 		hook_apply(copy + (base + patch->at - stretch.start), patch, base, (uintptr_t)code);
 	__builtin___clear_cache(copy, copy + stretch.size);
@@ -67,7 +85,7 @@ static bool replace(struct stretch stretch, uint64_t base, const char *code, lon
 static bool write_patches(const struct hook_object *object, uint64_t base, const char *code,
 			  const char *path)
 {
-	const struct hook_patch *patch = shared(object->patches),
+	const struct hook_patch *patch = planned(object->patches),
 				*end = patch + object->patch_count;
 	long file = SYS(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC);
 
@@ -77,20 +95,41 @@ static bool write_patches(const struct hook_object *object, uint64_t base, const
 	return patch == end;
 }
 
-char *install(struct hook_object *object, uint64_t base, const char *path)
+static bool write_trampolines(const struct hook_object *object, char *code, uint64_t base)
 {
-	enum hook_failure failure;
+	hook_copy_code(code, process.hooks, object, base, (uintptr_t)code);
+	trampolines_open(code);
+	debugger_describe(object, code);
+	__builtin___clear_cache(code, code + object->code_size);
+	return !SYS(mprotect, (long)code + process.plan.page, object->code_size - process.plan.page,
+		    PROT_READ | PROT_EXEC);
+}
 
-	if (process.sealed || !is_as_in_file(object, (char *)base)) {
-		object->failure = process.sealed ? FAILED_FORBIDDEN : FAILED_CHANGED;
-		return NULL;
-	}
-	char *code = trampolines_map(object, base, &failure);
+/* The trampolines stay even if only some of the patches have gone in. */
+static enum hook_failure try_install(const struct hook_object *object, uint64_t base,
+				     const char *path, char **code)
+{
+	if (process.sealed)
+		return FAILED_FILTERED;
+	if (!is_as_in_file(object, (char *)base))
+		return FAILED_CHANGED;
+	if (!(*code = trampolines_map(object, base)))
+		return FAILED_NO_PLACE;
+	return write_trampolines(object, *code, base) && write_patches(object, base, *code, path)
+		       ? FAILED_NOT
+		       : FAILED_FORBIDDEN;
+}
 
-	/* The trampolines stay even if only some of the patches have gone in. */
-	if (failure || !write_patches(object, base, code, path))
-		object->failure = failure ?: FAILED_FORBIDDEN;
+char *install(uint32_t index, uint64_t base, const char *path)
+{
+	char *code = NULL;
+	enum hook_failure failure = try_install(&process.hooks->objects[index], base, path, &code);
+
+	if (failure)
+		process.tally->objects[index].failure = failure;
 	else
-		FETCH_ADD(object->installs, 1);
+		FETCH_ADD(process.tally->objects[index].installs, 1);
+	if (code && !failure)
+		debugger_add(index, code);
 	return code;
 }

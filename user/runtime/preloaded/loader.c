@@ -11,6 +11,11 @@ extern struct r_debug *const _dl_debug_addr __attribute__((weak)); // NOLINT
 static const struct link_map *tried[HOOK_OBJECTS];
 /* For naming callers, as the loader's own list is safe to read only while it calls. */
 static struct hook_loaded files[HOOK_FILES];
+static struct path {
+	char *text;
+	hook_ref copy;	  /* in the results */
+	uint32_t process; /* the number of the one that has those */
+} paths[HOOK_FILES];
 
 static const struct link_map *first_map(void)
 {
@@ -26,18 +31,22 @@ static bool is_file_of(const struct link_map *map, const struct hook_object *obj
 {
 	struct stat status = {};
 
+	/* It only tells which failure to record. */
+	if (process.sealed)
+		return true;
 	SYS(newfstatat, AT_FDCWD, (long)path_of(map), (long)&status);
 	return status.st_ino == object->inode && status.st_dev == object->device;
 }
 
 static void update_object(uint32_t index)
 {
-	struct hook_object *object = &process.hooks->objects[index];
+	const struct hook_object *object = &process.hooks->objects[index];
 
 	for (const struct link_map *map = first_map(); map; map = map->l_next)
 		if (map == tried[index])
 			return;
-	if (process.trampolines[index])
+	debugger_remove(index);
+	if (process.trampolines[index] && !process.sealed)
 		SYS(munmap, (long)process.trampolines[index], object->code_size);
 	process.trampolines[index] = NULL;
 	tried[index] = NULL;
@@ -48,33 +57,38 @@ static void update_object(uint32_t index)
 			continue;
 		tried[index] = map;
 		process.trampolines[index] =
-			install(object, map->l_addr + object->low, path_of(map));
+			install(index, map->l_addr + object->low, path_of(map));
 		process.bases[index] = process.trampolines[index] ? map->l_addr + object->low : 0;
 	}
 }
 
-static hook_ref share_path(const char *path)
+static uint32_t number_path(const char *text)
 {
-	struct hooks *hooks = process.hooks;
-	struct hook_file *file;
-	hook_ref ref;
+	struct path *path = paths + 1;
 
-	for (ref = LOAD(hooks->last_file); ref; ref = file->previous)
-		if (is_copy((file = shared(ref))->path, path, sizeof(file->path)))
-			return ref;
-	if (!(ref = hooks_take(hooks, sizeof(*file))))
-		return 0;
-	file = shared(ref);
-	copy_text(file->path, path, sizeof(file->path));
-	do
-		file->previous = LOAD(hooks->last_file);
-	while (!SWAP_IF(hooks->last_file, file->previous, ref));
-	return ref;
+	while (path < paths + HOOK_FILES - 1 && path->text && !is_copy(path->text, text, HOOK_PATH))
+		path++;
+	if (!path->text && (path->text = take_own(HOOK_PATH)))
+		copy_text(path->text, text, HOOK_PATH);
+	return path->text && is_copy(path->text, text, HOOK_PATH) ? path - paths : 0;
+}
+
+uint32_t name_of_file(uint32_t file)
+{
+	struct path *path = &paths[file];
+	hook_ref copy = LOAD(path->process) == local.process ? path->copy : 0;
+
+	if (!copy && (copy = take_shared(HOOK_PATH))) {
+		copy_text(shared(copy), path->text, HOOK_PATH);
+		path->copy = copy;
+		STORE(path->process, local.process);
+	}
+	return copy;
 }
 
 static void list_files(void)
 {
-	static char program[sizeof(struct hook_file)];
+	static char program[HOOK_PATH];
 	int count = 0;
 
 	if (!*program)
@@ -83,7 +97,7 @@ static void list_files(void)
 	for (const struct link_map *map = first_map(); map && count < HOOK_FILES - 1;
 	     map = map->l_next, count++) {
 		files[count].bias = map->l_addr;
-		files[count].file = share_path(map->l_prev ? map->l_name : program);
+		files[count].file = number_path(map->l_prev ? map->l_name : program);
 	}
 	files[count].file = 0;
 	process.files = files;

@@ -1,38 +1,19 @@
 /* Joins funcstat's run, before any constructor of the program. */
+#include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
+#include <poll.h>
+#include <sys/socket.h>
 
 #include "runtime/preloaded/install.h"
+
+enum {
+	PATIENCE = 10 /* seconds, for a funcstat that has been stopped */
+};
 
 __thread struct locals local = { .process = UINT32_MAX };
 
 /* musl gives a constructor no arguments, and glibc has not set this yet. */
 extern char **environ __attribute__((weak));
-
-static const char *find_variable(char **variables, const char *prefix)
-{
-	for (; *variables; variables++)
-		if (after_prefix(*variables, prefix))
-			return after_prefix(*variables, prefix);
-	return NULL;
-}
-
-/* The descriptor may have been closed since, and its number used again. */
-static bool read_head(long fd, struct hooks_head *head)
-{
-	return SYS(pread64, fd, (long)head, sizeof(*head)) == sizeof(*head) &&
-	       head->magic == HOOKS_MAGIC;
-}
-
-static long open_funcstats(const char *pid, const char *number)
-{
-	char path[64], *end = copy_text(path, "/proc/", sizeof(path));
-
-	end = copy_text(end, pid, (number - pid) % 16);
-	copy_text(copy_text(end, "/fd/", 16), number, 16);
-	return SYS(openat, AT_FDCWD, (long)path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-}
 
 static long count_filters(void)
 {
@@ -48,36 +29,50 @@ static long count_filters(void)
 	return 0;
 }
 
-/* Up to here it makes only the system calls that the dynamic loader has just made. */
-static bool is_safe(const struct hooks_head *head)
+static const char *next_field(const char *text)
 {
-	struct rlimit space = {};
-
-	if (head->owner & FUTEX_OWNER_DIED || count_filters() > head->filters)
-		return false;
-	SYS(prlimit64, 0, RLIMIT_AS, 0, (long)&space);
-	return space.rlim_cur / 8 > head->units * HOOK_UNIT;
+	while (*text && *text++ != ':')
+		;
+	return text;
 }
 
-static struct hooks *map_hooks(const char *variable)
+static long join_through(long socket)
 {
-	const char *number = variable;
-	struct hooks_head head = {};
-	struct hooks *hooks = NULL;
+	struct pollfd answer = { (int)socket, POLLIN };
+	int fds[HOOK_MEMORIES];
 
-	while (*number && *number++ != ':')
+	for (struct timespec left = { PATIENCE };
+	     SYS(ppoll, (long)&answer, 1, (long)&left) == -EINTR;)
 		;
-	bool inherited = read_head(read_number(number), &head);
-	long fd = inherited ? read_number(number) : open_funcstats(variable, number);
+	long error = door_receive(socket, MSG_DONTWAIT, fds);
+	struct unforked *unforked = error ? NULL
+					  : map_memory(0, sizeof(*unforked), PROT_READ | PROT_WRITE,
+						       MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
-	if (read_head(fd, &head) && is_safe(&head))
-		hooks = map_memory(0, head.units * HOOK_UNIT, PROT_READ | PROT_WRITE,
-				   MAP_SHARED | MAP_NORESERVE, fd);
-	if (hooks)
-		SYS(madvise, (long)hooks, (long)head.units * HOOK_UNIT, MADV_DONTDUMP);
-	if (!inherited)
-		SYS(close, fd);
-	return hooks;
+	error = error ?: unforked ? process_join(fds, unforked) : -ENOMEM;
+	for (int i = 0; i < HOOK_MEMORIES; i++)
+		SYS(close, fds[i]);
+	return error;
+}
+
+/* Only funcstat's user can put a socket beside the runtime's file, so its answer can be trusted. */
+static bool join(const char *variable)
+{
+	const char *token = next_field(variable);
+
+	/* Up to here it makes only the system calls that the dynamic loader has just made. */
+	if (count_filters() > read_number(variable))
+		return false;
+	long socket = door_connect(next_field(token), false);
+
+	if (socket < 0)
+		return false;
+	long error = door_knock(socket, token, KNOCK_JOIN, 0) ?: join_through(socket);
+
+	if (error)
+		door_knock(socket, token, KNOCK_FAILED, (int)-error);
+	SYS(close, socket);
+	return !error;
 }
 
 bool thread_is_welcome(__attribute__((unused)) uint32_t tid)
@@ -90,17 +85,16 @@ start(__attribute__((unused)) int count, __attribute__((unused)) char **words, c
 {
 	char **environment = &environ && environ ? environ : variables;
 	const char *variable = find_variable(environment, HOOKS_VARIABLE "=");
-	struct hooks *hooks = variable ? map_hooks(variable) : NULL;
+	const struct hook_plan *plan = &process.plan;
 
-	if (!hooks || (hooks->plan.only_pid && hooks->plan.only_pid != SYS(getpid)))
-		return;
-	uint32_t *number =
-		map_memory(0, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-
-	if (!number || !process_join(hooks, number))
+	environment_restore(environment);
+	if (!variable || !join(variable))
 		return;
 	if (find_variable(environment, "GLIBC_TUNABLES="))
-		FETCH_ADD(hooks->tuned, 1);
-	exec_arrived();
+		FETCH_ADD(process.tally->tuned, 1);
+	exec_forget();
 	objects_update();
+	/* The program may set a filter unseen. But counters, and a name, are best taken late. */
+	if (plan->values == 1 && !plan->by_thread && !plan->records)
+		thread_prepare();
 }

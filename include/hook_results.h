@@ -1,0 +1,139 @@
+/*
+ * What the hook runtime gives funcstat. Each process has results of its own, which no other maps.
+ * All of them share a tally, where nothing is an address or a bound.
+ */
+#pragma once
+
+#include "hooks.h"
+
+#define RESULTS_MAGIC 0x73746c7365726e66ULL
+#define RESULTS_FILE "funcstat-results"
+#define TALLY_MAGIC 0x796c6c61746e7566ULL
+
+enum {
+	HOOK_RECORDS = 1 << 17,
+	HOOK_GIVEN_RECORDS = 1 << 15, /* where each has its values */
+	HOOK_BLOCK = 128,	      /* records, which get their memory together */
+	HOOK_EXECS = 256,
+	HOOK_REGIONS = 1024,
+	HOOK_PATH = 2 * HOOK_UNIT,
+	RESULTS_SIZE = 1 << 30, /* of the file, where only the used pages take room */
+};
+
+/*
+ * Results are mapped a stretch at a time, as they grow. Each is as long as all before it together,
+ * and no item is in two.
+ */
+enum {
+	FIRST_STRETCH_BITS = 10,
+	STRETCHES = 32 - FIRST_STRETCH_BITS + 1
+};
+
+static inline __u32 stretch_of(hook_ref ref)
+{
+	return (31 ^ __builtin_clz(ref | ((1 << FIRST_STRETCH_BITS) - 1))) - FIRST_STRETCH_BITS + 1;
+}
+
+/* In units. */
+static inline __u64 stretch_start(__u32 stretch)
+{
+	return stretch ? 1ULL << (FIRST_STRETCH_BITS - 1 + stretch) : 0;
+}
+
+static inline size_t stretch_size(__u32 stretch)
+{
+	return (stretch_start(stretch + 1) - stretch_start(stretch)) * HOOK_UNIT;
+}
+
+/* Only its thread writes to a row, and its counts only ever grow. */
+struct hook_row {
+	__u64 caller, values; /* the second is a hash of those of the expressions */
+	hook_ref self, parent;
+	hook_ref given, shares;
+	__u32 target, identity;
+	__u64 entered, below, cut_short;
+	hook_ref next_in_bucket, previous, owner;
+	__u32 pid, tid;	   /* 0 if it has no labels */
+	__u32 caller_file; /* its path, or in a running process the number that funcstat gave it */
+	__s64 unmeasured[ARENA_LOSSES];
+	__u64 caller_at; /* as that file is linked */
+	char comm[COMM_SIZE], process_comm[COMM_SIZE];
+	/* Of time, `floor` and `probes` are in ticks. */
+	struct totals totals[];
+};
+
+/* The thread that some rows belong to. It passes to another thread once its own has ended. */
+struct hook_owner {
+	__u32 pid, tid;		 /* 0 while they cannot be told */
+	__u64 cost;		 /* of a call, in ticks */
+	__u64 error[MAX_VALUES]; /* how far the floor can be off */
+	__u64 left_out[LEFT_OUT];
+};
+
+struct hook_results {
+	__u64 magic;
+	__u64 sent, read; /* records */
+	hook_ref last_row;
+	hook_ref regions[HOOK_REGIONS]; /* their names */
+	struct hook_block {
+		hook_ref records, givens;
+	} blocks[HOOK_RECORDS / HOOK_BLOCK];
+};
+
+/* What the process that calls exec knows to keep the runtime out of the new program. */
+enum exec_obstacle {
+	EXEC_FREE,
+	EXEC_FILTERED,
+	EXEC_UNSEEN, /* the runtime's file */
+	EXEC_CROWDED /* its environment */
+};
+
+/* A program that was started, and has not loaded the runtime. */
+struct hook_exec {
+	__u32 pid, obstacle;
+	char path[120];
+};
+
+struct hook_tally {
+	__u64 magic;
+	__u64 begun, ended; /* counted only for --skip and -n */
+	__u64 lost;	    /* records */
+	__u64 slowed;	    /* ticks of which hooks have taken more than half */
+	__u64 nameless;	    /* passes of regions */
+	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
+	__u32 homeless,
+		homeless_error;	  /* children with no results, and an errno or 0 for seccomp */
+	__u32 errors[MAX_VALUES]; /* from opening each event */
+	struct {
+		__u32 installs, failure;
+	} objects[HOOK_OBJECTS];
+	struct hook_exec execs[HOOK_EXECS];
+	bool matched[ARENA_PATTERNS]; /* by the offset of a pattern of regions */
+	struct hook_refusals {
+		__u64 calls[REASONS];
+	} refused[]; /* for each target, the calls that have no row */
+};
+
+static inline size_t tally_size(const struct hook_plan *plan)
+{
+	return sizeof(struct hook_tally) + (plan->targets + 1) * sizeof(struct hook_refusals);
+}
+
+/* The door is a socket of funcstat's. These are the messages to it. */
+enum knock_kind {
+	KNOCK_JOIN,    /* of a new program. The answer has the descriptors of enum hook_memory */
+	KNOCK_FAILED,  /* after that, with an errno */
+	KNOCK_RESULTS, /* of a forked child, with the descriptor of those that it has made */
+};
+
+struct hook_knock {
+	char token[HOOK_TOKEN];
+	__u32 kind, error;
+};
+
+enum hook_memory {
+	MEMORY_PLAN,
+	MEMORY_TALLY,
+	MEMORY_RESULTS,
+	HOOK_MEMORIES
+};
