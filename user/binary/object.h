@@ -33,6 +33,7 @@ struct object {
 	bool search_path_leads; /* LD_LIBRARY_PATH, as the second of those does */
 	char *soname, *interpreter;
 	bool go, pie;
+	bool ocaml; /* native, as its symbols show once they are read */
 	bool shadow_stack; /* a process that runs it may have one */
 	bool kernel;	   /* its code is read from memory, */
 	uint64_t shift;	   /* this far from where it was linked */

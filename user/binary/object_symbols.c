@@ -122,5 +122,6 @@ const struct symbols *object_symbols(struct object *object)
 			   !read_table(object, object_symbol_file(object), ".symtab", NULL) &&
 			   !object_read_go_symbols(object);
 	symbols_sort(&object->symbols);
+	object->ocaml = symbols_named(&object->symbols, "caml_call_gc");
 	return &object->symbols;
 }

@@ -148,7 +148,7 @@ const char *patcher_knows_harm(struct object *object, uint64_t function)
 	const char *name = symbol ? symbol->name : "";
 
 	/* It takes a fault for an overflow only in its own code, or has no guard page at all. */
-	if (symbols_named(object_symbols(object), "caml_call_gc"))
+	if (object->ocaml)
 		return "native OCaml watches the end of its stack, which a hook would run over. "
 		       "Leave "
 		       "--hook out, and probes measure it";
