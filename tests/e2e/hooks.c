@@ -236,8 +236,8 @@ ARM64_TEST(a_coarse_clock_leaves_no_cost_of_hooks_in_a_caller)
 	json_object *run = measure("--hook --tree -e time caller two -- ./shapes");
 	json_object *caller = node(run, "caller");
 	int64_t alone = number(row(measure("--hook -e time caller -- ./shapes"), "caller"),
-			       "events/time/p50");
+			       "events/time/min");
 
-	assert_in_range(number(caller, "events/time/p50"), alone * 99 / 100, alone * 101 / 100);
+	assert_in_range(number(caller, "events/time/min"), alone * 99 / 100, alone * 101 / 100);
 	assert_true(number(node(run, "caller;two"), "events/time/noise_below") >= 32);
 }

@@ -53,8 +53,9 @@ static void see_return(const struct hit *hit)
 {
 	if (local.attempt.execs)
 		exec_forget();
+	/* Where libc jumps to its error path, the result is still a negative errno. */
 	if (local.attempt.seals)
-		see_outcome(result_of(hit) == -1);
+		see_outcome(result_of(hit) < 0);
 }
 
 void see_signal_stack(void)
