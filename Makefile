@@ -7,7 +7,7 @@
 # V=1 prints each command.
 # tests/tests.mk has test, lint, bench, soak and fuzz.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 OUT ?= build
 CLANG ?= clang
 OBJCOPY ?= objcopy

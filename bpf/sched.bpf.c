@@ -116,6 +116,7 @@ int on_exec(struct bpf_raw_tracepoint_args *ctx)
 	if (thread) {
 		thread->tid = pid;
 		thread->runs_go = false;
+		thread->cgo.g = 0;
 		end_calls(thread, false);
 	}
 	return 0;

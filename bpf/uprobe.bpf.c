@@ -56,6 +56,16 @@ static __always_inline int act_on_goroutine(struct thread *thread, __u64 g, cons
 	return wants_stack;
 }
 
+/* The one on whose stack the hit belongs, with its position there; or 0. */
+static __always_inline __u64 goroutine_of(struct thread *thread, const struct site *site, __u64 g)
+{
+	if (site->flags & SITE_GO)
+		return on_goroutine(g, &thread->hit.position) ? g : 0;
+	return !(site->flags & (SITE_RESCHEDULE | SITE_CGO)) && under_goroutine(thread)
+		       ? thread->cgo.g
+		       : 0;
+}
+
 static __always_inline __u64 span_position(const struct thread *thread, const struct pt_regs *regs,
 					   const struct site *site)
 {
@@ -71,7 +81,7 @@ static __always_inline __u64 span_position(const struct thread *thread, const st
 
 static __always_inline void handle_uprobe(struct pt_regs *regs)
 {
-	__u64 cookie = bpf_get_attach_cookie(regs);
+	__u64 cookie = bpf_get_attach_cookie(regs), g;
 	__u32 index = cookie;
 	struct site *site = element(&sites, index);
 	struct thread *thread;
@@ -102,11 +112,12 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 		read_branch(thread, regs, index);
 	if (settings.spans || settings.tails)
 		thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
+	if (settings.go && site->flags & SITE_CGO)
+		see_cgo_call(thread, GOROUTINE(regs));
 	if (settings.spans && site->flags & SITE_SPAN)
 		wants_stack = act_on_span(thread, site, span_position(thread, regs, site), taken);
-	else if (settings.go && site->flags & SITE_GO &&
-		 on_goroutine(GOROUTINE(regs), &thread->hit.position))
-		wants_stack = act_on_goroutine(thread, GOROUTINE(regs), site, taken);
+	else if (settings.go && (g = goroutine_of(thread, site, GOROUTINE(regs))))
+		wants_stack = act_on_goroutine(thread, g, site, taken);
 	else
 		wants_stack = act(thread, &thread->stack, site, taken);
 	weigh_trap(site, thread->hit.found);

@@ -11,6 +11,7 @@ enum reason {
 	REASON_MISSED,
 	REASON_IN_FLIGHT,
 	REASON_CUT_OFF,
+	REASON_NO_END,
 	REASONS,
 	MEASURED = REASONS, /* in place of a reason */
 };

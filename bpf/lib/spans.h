@@ -49,7 +49,7 @@ GLOBAL int forget_span(struct thread *thread, const struct site *site, __u64 pos
 		return 0;
 	thread->found_at_entry = thread->found;
 	if (frame->counted)
-		give_up(thread, frame, REASON_UNWOUND, 0);
+		give_up(thread, frame, is_keyed(site) ? REASON_NO_END : REASON_UNWOUND, 0);
 	thread->found = thread->found_at_entry;
 	delete_span(thread, frame, key);
 	return 0;

@@ -84,6 +84,9 @@ struct thread {
 	__u32 spans, span_target; /* how many are open, and the last to begin */
 	__u32 span_row,
 		span_depth; /* in a tree: that one's row, and the calls that are open around it */
+	struct {
+		__u64 g, m; /* the last goroutine to call C here, and its thread as Go has it */
+	} cgo;
 	struct hit hit;
 	struct findings found, found_at_entry; /* the second while calls are given up */
 	__u64 shortcut; /* this hit's word in `shortcuts`, with or without a row; or 0 */

@@ -8,7 +8,15 @@ struct go_stack {
 	__u64 low, high;
 };
 
-/* A goroutine's stack moves as it grows, so positions on it count from its end. */
+enum {
+	/* Offsets in Go's struct g. */
+	G_M = 48,
+	G_SAVED_SP = 56,
+	C_STACK_BITS = 28
+};
+
+/* A goroutine's stack moves as it grows, so positions on it count from its end. They leave room for
+ * C's. */
 static __always_inline bool on_goroutine(__u64 g, __u64 *position)
 {
 	struct go_stack bounds;
@@ -16,7 +24,41 @@ static __always_inline bool on_goroutine(__u64 g, __u64 *position)
 	if (bpf_probe_read_user(&bounds, sizeof(bounds), (void *)g) || *position < bounds.low ||
 	    *position > bounds.high)
 		return false;
-	*position -= bounds.high + 1;
+	*position = (*position - bounds.high - 1) << C_STACK_BITS;
+	return true;
+}
+
+static __always_inline __u64 word_at(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline void see_cgo_call(struct thread *thread, __u64 g)
+{
+	thread->cgo.g = g;
+	thread->cgo.m = word_at(g + G_M);
+}
+
+/*
+ * C that a goroutine has called runs on the thread's own stack. Its calls go on the goroutine's,
+ * between the call that led to them and any that they make back into Go.
+ */
+static __always_inline bool under_goroutine(struct thread *thread)
+{
+	__u64 g = thread->cgo.g, left_at, depth;
+
+	if (!g || word_at(g + G_M) != thread->cgo.m)
+		return false;
+	/* The first field of an m is the g that stands for its thread's stack. */
+	depth = word_at(word_at(thread->cgo.m) + offsetof(struct go_stack, high)) -
+		thread->hit.position;
+	left_at = word_at(g + G_SAVED_SP);
+	if (depth >> C_STACK_BITS || !on_goroutine(g, &left_at))
+		return false;
+	thread->hit.position = left_at - depth;
 	return true;
 }
 

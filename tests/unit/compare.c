@@ -26,7 +26,8 @@ static bool fails(uint64_t seed, int calls, double scale)
 	struct profile old = run_of(seed, calls, 1), new = run_of(~seed, calls, scale);
 	comparisons_t changes =
 		compare_runs(&old, &new, (struct method){ &(struct strings){}, ALPHA });
-	bool regression = is_regression(changes.at, 0.05);
+	bool regression = is_regression(&changes.at->at[OF_P50], 0.05) ||
+			  is_regression(&changes.at->at[OF_MEAN], 0.05);
 
 	free(changes.at);
 	profile_free(&old);

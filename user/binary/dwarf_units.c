@@ -1,10 +1,12 @@
 #include "binary/dwarf_units.h"
 
 #include <dwarf.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
-	COMPRESSED_BY_ZSTD = 2
+	COMPRESSED_BY_ZSTD = 2,
+	MOST_NESTING = 32
 };
 
 bool dwarf_next_source_unit(struct object *object, Dwarf_CU **unit, Dwarf_Die *die)
@@ -84,4 +86,32 @@ const char *dwarf_symbol(Dwarf_Die *die)
 
 	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
 		       ?: dwarf_diename(die);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
+static void find_function(Dwarf_Die *scope, uint64_t address, const char *symbol,
+			  Dwarf_Die *function, int depth)
+{
+	EACH_CHILD (die, scope) {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram && dwarf_haspc(&die, address) > 0 &&
+		    (!function->addr || !strcmp(dwarf_symbol(&die) ?: "", symbol)))
+			*function = die;
+		else if (depth < MOST_NESTING &&
+			 (tag == DW_TAG_namespace || tag == DW_TAG_structure_type ||
+			  tag == DW_TAG_class_type || tag == DW_TAG_subprogram ||
+			  tag == DW_TAG_module))
+			find_function(&die, address, symbol, function, depth + 1);
+	}
+}
+
+bool dwarf_function_at(struct object *object, uint64_t address, const char *symbol, Dwarf_Die *unit,
+		       Dwarf_Die *function)
+{
+	*function = (Dwarf_Die){};
+	for (Dwarf_CU *next = NULL; !function->addr && dwarf_next_source_unit(object, &next, unit);)
+		if (dwarf_haspc(unit, address) > 0)
+			find_function(unit, address, symbol, function, 0);
+	return function->addr;
 }

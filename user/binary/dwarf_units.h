@@ -18,3 +18,7 @@ Dwarf_Word dwarf_number(Dwarf_Die *die, int name);
 bool dwarf_referred(Dwarf_Die *die, int name, Dwarf_Die *referred);
 /* A function's linkage name, else its name, or NULL. */
 const char *dwarf_symbol(Dwarf_Die *die);
+
+/* The function that has an address. Of several that the linker has folded, that of the symbol. */
+bool dwarf_function_at(struct object *object, uint64_t address, const char *symbol, Dwarf_Die *unit,
+		       Dwarf_Die *function);

@@ -8,9 +8,17 @@
 struct name_parts {
 	size_t length; /* of the name as in the source */
 	bool clone, part, cold;
+	bool version; /* one of several, each for some kind of CPU */
+	size_t thunk; /* of C++, where the name of its function goes on; or 0 */
 };
 
 struct name_parts name_split(const char *symbol);
+
+bool name_is_of_rust(const char *symbol);
+/* The symbol of the function that it is a part of. The caller frees it, and the next. */
+char *name_base(const char *symbol, struct name_parts parts);
+/* What stays of it from build to build, which of Rust's is nothing. */
+char *name_without_hashes(const char *symbol);
 
 /* These return what the caller frees. A name that is not mangled comes back as it is. */
 char *name_with_parameters(const char *symbol);

@@ -17,8 +17,9 @@ static inline bool range_holds(struct range range, uint64_t address)
 }
 
 struct object {
-	char *path; /* as its process sees it */
-	char *root; /* of that process, or "" */
+	char *path;	      /* as its process sees it */
+	const char *known_as; /* the path of the file that it has replaced, or NULL */
+	char *root;	      /* of that process, or "" */
 	char *build_id;
 	int fd;
 	dev_t device;
@@ -33,7 +34,7 @@ struct object {
 	bool search_path_leads; /* LD_LIBRARY_PATH, as the second of those does */
 	char *soname, *interpreter;
 	bool go, pie;
-	bool ocaml; /* native, as its symbols show once they are read */
+	bool ocaml;	   /* native, as its symbols show once they are read */
 	bool shadow_stack; /* a process that runs it may have one */
 	bool kernel;	   /* its code is read from memory, */
 	uint64_t shift;	   /* this far from where it was linked */
@@ -48,7 +49,7 @@ struct object {
 	ARRAY(struct range) frames;
 	ARRAY(struct symbol *) unnamed; /* made by function_at() */
 	uint8_t *jump_targets;
-	bool has_symbols, has_frames, stripped;
+	bool has_symbols, has_extents, has_frames, stripped;
 };
 
 /* Opens a path as a process with that root would. Returns an O_PATH descriptor, or -1. */

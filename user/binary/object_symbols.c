@@ -103,6 +103,7 @@ static bool read_table(struct object *object, Elf *elf, const char *table, Elf_D
 					      .unit = local ? unit : 0,
 					      .kind = kind_of(object, &entry),
 					      .global = !local,
+					      .untyped = GELF_ST_TYPE(entry.st_info) == STT_NOTYPE,
 					      .exported = header.sh_type == SHT_DYNSYM });
 	}
 	return data;

@@ -20,6 +20,7 @@ struct symbol {
 	uint32_t unit;	     /* tells files of one name apart */
 	uint8_t kind;
 	bool global;
+	bool untyped;  /* it is only taken for a function, as it is among the code */
 	bool exported; /* the dynamic loader can find it */
 };
 

@@ -3,15 +3,12 @@
 #include <math.h>
 
 #include "cli/output.h"
+#include "profile/namesakes.h"
 #include "support/diag.h"
 #include "view/diff.h"
 #include "view/html.h"
 
-enum {
-	MOST_NAMED = 3
-};
-
-static struct strings events_of(const struct options *options)
+struct strings events_asked_for(const struct options *options)
 {
 	struct strings events = {};
 
@@ -27,13 +24,15 @@ static struct strings events_of(const struct options *options)
 int pair_compare(struct pair *pair, const struct options *options, double alpha, bool paired)
 {
 	/* The -e of compare says what is measured, and time comes first as ever. */
-	SCOPED_STRINGS events = paired ? (struct strings){} : events_of(options);
+	SCOPED_STRINGS events = paired ? (struct strings){} : events_asked_for(options);
 	bool any = false;
 
 	const char *option = profiles_differ(&pair->runs[0].total, &pair->runs[1].total);
 
 	if (option)
 		return fail("the runs were not made with the same %s", option);
+	pair->paired = paired;
+	namesakes_fold(&pair->runs[0], &pair->runs[1]);
 	for (int i = 0; i < 2; i++) {
 		pair->flat[i] = compare_view(&pair->runs[i].total, &pair->runs[!i].total);
 		EACH (event, events)
@@ -80,48 +79,4 @@ int pair_print(const struct pair *pair, const struct options *options)
 	else
 		print_diff(output.file, &pair->changes, &style);
 	return output_close(&output);
-}
-
-/* With -e it is for those events alone. */
-static bool is_gated(const struct comparison *comparison, const struct strings *events)
-{
-	EACH (event, *events)
-		if (!strcmp(*event, comparison->measure->name))
-			return true;
-	return !events->count;
-}
-
-int pair_check_gate(const struct pair *pair, const struct options *options)
-{
-	SCOPED_STRINGS events = events_of(options);
-	SCOPED_STRINGS unjudged = {};
-	bool single = false;
-	int error = 0;
-
-	EACH (one, pair->changes) {
-		SCOPED char *title = comparison_title(one);
-
-		if (isnan(options->allowed) || !is_gated(one, &events))
-			continue;
-		single |= !one->runs[OLD] && one->values[NEW]->noise;
-		if (is_undecided(one, options->allowed))
-			strings_add_once(&unjudged, xstrdup(title));
-		if (is_regression(one, options->allowed))
-			error = fail(
-				"the median %s of %s went from %s to %s (%s), and %g%% is allowed",
-				one->measure->name, title,
-				format_side(one->at, OLD, one->measure->unit).text,
-				format_side(one->at, NEW, one->measure->unit).text,
-				format_change(one->at).text, 100 * options->allowed);
-	}
-	SCOPED char *names = text_join(&unjudged, MOST_NAMED);
-
-	if (unjudged.count)
-		note("the gate could not judge %s: a rise of more than %g%% is neither shown nor "
-		     "ruled out",
-		     names, 100 * options->allowed);
-	if (single && (options->format || options->output))
-		note("one run cannot show how the machine drifts. Use funcstat compare, or save "
-		     "both with -r");
-	return error;
 }

@@ -9,11 +9,13 @@ struct pair {
 	struct saved runs[SIDES];
 	struct profile flat[SIDES];
 	comparisons_t changes;
+	bool paired;
 };
+
+/* The names of -e. The caller frees them. */
+struct strings events_asked_for(const struct options *options);
 
 /* These report what is wrong. `paired` is for runs that were made in turns. */
 int pair_compare(struct pair *pair, const struct options *options, double alpha, bool paired);
 int pair_print(const struct pair *pair, const struct options *options);
-/* Fails for a median that has risen by more than --fail-above allows. */
-int pair_check_gate(const struct pair *pair, const struct options *options);
 void pair_free(struct pair *pair);

@@ -6,6 +6,7 @@
 #include "cli/changes.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/gate.h"
 #include "cli/hook_choice.h"
 #include "cli/output.h"
 #include "cli/repeats.h"
@@ -15,6 +16,8 @@
 #include "support/system.h"
 
 #define PATIENCE (10 * SECOND)
+/* A gate that cannot judge fails, so it is worth more waiting. */
+#define GATES_PATIENCE (60 * SECOND)
 
 struct contest {
 	const struct options *options;
@@ -96,33 +99,27 @@ static int look(struct contest *contest, double alpha)
 static bool is_decided(const struct contest *contest)
 {
 	EACH (one, contest->pair.changes) {
-		const struct change *median = one->at;
+		const struct change *lead = &one->at[one->lead];
 
-		if (!one->runs[OLD])
-			continue;
-		if (!isnan(contest->options->allowed) &&
-		    is_undecided(one, contest->options->allowed))
-			return false;
-		if (one->measure == contest->pair.changes.at->measure &&
+		if (one->runs[OLD] && one->measure == contest->pair.changes.at->measure &&
 		    (one->verdict == UNSURE ||
-		     (one->verdict != SAME &&
-		      median->high - median->low > fabs(change_share(median)))))
+		     (one->verdict != SAME && lead->high - lead->low > fabs(change_share(lead)))))
 			return false;
 	}
-	return true;
+	return gate_is_decided(&contest->pair, contest->options);
 }
 
 /* Leaves the result in the pair. */
 static int run_rounds(struct contest *contest)
 {
-	uint64_t start = now_ns(), wanted = contest->options->repeats;
+	uint64_t start = now_ns(), wanted = contest->options->repeats, patience = PATIENCE;
 	struct progress progress = {};
 	int error = 0;
 
 	for (size_t rounds = 1;; rounds++) {
 		enum ending ending = run_round(contest);
 		double done = wanted ? (double)rounds / (double)wanted
-				     : fmin(fmax((double)(now_ns() - start) / PATIENCE,
+				     : fmin(fmax((double)(now_ns() - start) / (double)patience,
 						 (double)rounds / MOST_ROUNDS),
 					    (double)rounds / FEWEST_ROUNDS);
 
@@ -135,7 +132,12 @@ static int run_rounds(struct contest *contest)
 		progress_bar(&progress, done, rounds, "runs of each");
 		if (done >= 1 || ending) {
 			error = look(contest, wanted ? ALPHA : alpha_of_look(rounds, true));
-			break;
+			if (error || ending || wanted || rounds >= MOST_ROUNDS ||
+			    patience == GATES_PATIENCE ||
+			    gate_is_decided(&contest->pair, contest->options))
+				break;
+			patience = GATES_PATIENCE;
+			continue;
 		}
 		if (!wanted && is_time_to_look(rounds) &&
 		    ((error = look(contest, alpha_of_look(rounds, false))) || is_decided(contest)))
@@ -183,8 +185,7 @@ int run_compare(struct options *options)
 	if (!status && (warm_up(&contest) || run_rounds(&contest)))
 		status = contest.status ?: EXIT_FAILURE;
 	show_notes(&contest.pair);
-	if (!status &&
-	    (pair_print(&contest.pair, options) || pair_check_gate(&contest.pair, options)))
+	if (!status && (pair_print(&contest.pair, options) || gate_check(&contest.pair, options)))
 		status = EXIT_FAILURE;
 	for (int side = 0; side < SIDES; side++) {
 		repeats_close(&contest.sides[side]);

@@ -62,7 +62,7 @@ int options_parse(struct options *options, const struct command *command, int co
 	SCOPED struct option *longs = xcalloc(flag_count + 1, sizeof(*longs));
 	SCOPED char *shorts = xstrdup("-:");
 
-	*options = (struct options){ .command = command, .allowed = NAN };
+	*options = (struct options){ .command = command };
 	for (size_t i = 0; i < flag_count; i++) {
 		const struct flag *flag = &flags[i];
 

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "profile/compare.h"
 #include "session/session.h"
 #include "view/rows.h"
 
@@ -36,6 +37,12 @@ struct command {
 	int (*run)(struct options *options); /* gives the exit status */
 };
 
+/* The shares by which --fail-above lets figures rise, or NAN. */
+struct gate {
+	bool given;
+	double any, of[COMPARED]; /* the first names no figure */
+};
+
 struct options {
 	const struct command *command;
 	struct strings targets, regions, event_lists, minimums;
@@ -47,7 +54,8 @@ struct options {
 	const char *old, *new;		    /* commands */
 	uint64_t duration, delay, interval; /* in ns */
 	uint64_t limit, skip, period, callees, repeats;
-	double budget, allowed; /* the second is NAN if it was not given */
+	double budget;
+	struct gate gate;
 	enum hardware hardware;
 	struct splits splits;
 	struct query_words query;

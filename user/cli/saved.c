@@ -1,6 +1,7 @@
 /* report and diff. */
 #include "cli/changes.h"
 #include "cli/commands.h"
+#include "cli/gate.h"
 #include "cli/output.h"
 #include "cli/report.h"
 #include "profile/estimate.h"
@@ -62,5 +63,5 @@ int run_diff(struct options *options)
 	return finish(&pair, read_one(&pair.runs[0], options->targets.at[0]) ||
 				     read_one(&pair.runs[1], options->targets.at[1]) ||
 				     pair_compare(&pair, options, ALPHA, false) ||
-				     pair_print(&pair, options) || pair_check_gate(&pair, options));
+				     pair_print(&pair, options) || gate_check(&pair, options));
 }

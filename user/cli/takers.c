@@ -1,5 +1,7 @@
 #include "cli/takers.h"
 
+#include <math.h>
+
 #include "cli/options.h"
 #include "cli/values.h"
 #include "probe/features.h"
@@ -98,9 +100,18 @@ bool take_repeats(void *field, const char *value)
 	return take_positive(field, value) && *(uint64_t *)field <= MOST_RUNS;
 }
 
-bool take_percent(void *field, const char *value)
+bool take_gate(void *field, const char *value)
 {
-	return parse_percent(value, field);
+	struct gate *gate = field;
+	const char *equals = strchr(value, '=');
+	SCOPED char *name = xstrndup(value, equals ? equals - value : 0);
+	int figure = choose(name, compared_names, COMPARED);
+
+	for (int i = 0; !gate->given && i < COMPARED; i++)
+		gate->any = gate->of[i] = NAN;
+	gate->given = true;
+	return equals ? figure >= 0 && parse_percent(equals + 1, &gate->of[figure])
+		      : parse_percent(value, &gate->any);
 }
 
 bool take_share(void *field, const char *value)

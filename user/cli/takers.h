@@ -19,7 +19,7 @@ bool take_number(void *field, const char *value);
 bool take_positive(void *field, const char *value);
 bool take_depth(void *field, const char *value);
 bool take_repeats(void *field, const char *value);
-bool take_percent(void *field, const char *value);
+bool take_gate(void *field, const char *value);
 bool take_share(void *field, const char *value);
 bool take_splits(void *field, const char *value);
 bool take_returns(void *field, const char *value);

@@ -83,7 +83,8 @@ static bool follow(struct decoder *decoder, bool reached)
 static bool fill_gaps(struct decoder *decoder)
 {
 	const struct body *body = decoder->body;
-	int data = body->jumps_indirectly ? MARK_LOADED : MARK_LOADED | MARK_NAMED;
+	int data = body->jumps_indirectly || body->names_handlers ? MARK_LOADED
+								  : MARK_LOADED | MARK_NAMED;
 	bool in_data = false;
 
 	for (uint64_t at = body->range.start; at < body->range.end; at++) {
@@ -104,13 +105,13 @@ static int compare_insns(const void *left, const void *right)
 	return COMPARE(((const struct insn *)left)->address, ((const struct insn *)right)->address);
 }
 
-bool body_decode(struct body *body, const uint8_t *code, struct range range)
+static bool decode(struct body *body, const uint8_t *code)
 {
+	struct range range = body->range;
 	SCOPED uint8_t *marks = xcalloc(range.end - range.start, 1);
 	struct decoder decoder = { .body = body, .code = code, .marks = marks };
 	int exclusive = 0;
 
-	*body = (struct body){ .range = range };
 	APPEND(decoder.pending, range.start);
 	bool decoded = follow(&decoder, true) && fill_gaps(&decoder) && body->insns.count;
 
@@ -128,12 +129,18 @@ bool body_decode(struct body *body, const uint8_t *code, struct range range)
 	return decoded;
 }
 
+bool body_decode(struct body *body, const uint8_t *code, struct range range)
+{
+	*body = (struct body){ .range = range };
+	return decode(body, code);
+}
+
 bool body_read(struct body *body, const struct object *object, struct range range)
 {
 	const uint8_t *code = object_code(object, range);
 
-	*body = (struct body){ .range = range };
-	bool decoded = code && body_decode(body, code, range);
+	*body = (struct body){ .range = range, .names_handlers = object->ocaml };
+	bool decoded = code && decode(body, code);
 
 	/* The kernel would leave the shadow stack without the call's return address. */
 	EACH (insn, body->insns)

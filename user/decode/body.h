@@ -8,6 +8,7 @@ struct body {
 	struct range range;
 	ARRAY(struct insn) insns; /* by address, without data */
 	bool jumps_indirectly;
+	bool names_handlers; /* an address that it takes of itself is code, as in OCaml */
 };
 
 /* Fails unless every instruction boundary is certain: a probe inside one corrupts the program. */

@@ -9,10 +9,14 @@
 /* Standard deviations of a percentile's rank, and the calls below which it says nothing. */
 enum {
 	CONFIDENCE = 3,
-	FEWEST_CALLS = 5
+	FEWEST_CALLS = 5,
+	/* The mean and the total can lead too, and each gets one part in so many of a chance to be
+	 * wrong. */
+	SHARE_OF_CHANCE = 6
 };
 
 const int compared_percents[PERCENTILES] = { 50, 90, 99 };
+const char *const compared_names[] = { "p50", "p90", "p99", "mean", "total", "calls" };
 const char *const direction_names[] = { "unsure", "lower", "higher", "same" };
 
 /* What noise_bound() was given. */
@@ -65,13 +69,49 @@ static struct change compare_at(const struct histogram *old, const struct histog
 static struct change compare_sums(const struct histogram *const values[SIDES],
 				  enum statistic statistic)
 {
-	return (struct change){ histogram_statistic(values[OLD], statistic),
-				histogram_statistic(values[NEW], statistic),
-				false,
-				{ histogram_is_unsure(values[OLD], statistic),
-				  histogram_is_unsure(values[NEW], statistic) },
-				NAN,
-				NAN };
+	struct change change = { histogram_statistic(values[OLD], statistic),
+				 histogram_statistic(values[NEW], statistic),
+				 false,
+				 { histogram_is_unsure(values[OLD], statistic),
+				   histogram_is_unsure(values[NEW], statistic) },
+				 NAN,
+				 NAN };
+	double variance = 0, noise = 0;
+
+	for (int side = 0; side < SIDES; side++) {
+		double calls = (double)values[side]->count, weight = statistic == SUM ? calls : 1;
+
+		if (calls < (values[side]->noise ? FEWEST_CALLS : 1))
+			return change;
+		variance += weight * weight * histogram_variance(values[side]) / calls;
+		noise = fmax(noise, weight * (double)values[side]->noise);
+	}
+	double difference = change.new - change.old, play = CONFIDENCE *sqrt(variance) + noise;
+
+	change.beyond_noise = fabs(difference) > fmax(play, SAME_WITHIN / 2 * change.old);
+	set_range(&change, difference - play, difference + play, 0);
+	return change;
+}
+
+static struct change compare_calls(double old, double new)
+{
+	return (struct change){ old, new, fabs(new - old) > SAME_WITHIN / 2 * old,
+				.low = new / old - 1, .high = new / old - 1 };
+}
+
+static bool is_part_of(const struct row *row, const struct row *wanted)
+{
+	return row->subject == wanted->subject &&
+	       (!wanted->labels.count || !labels_compare(&row->labels, &wanted->labels));
+}
+
+static double calls_in(const struct profile *run, const struct row *wanted)
+{
+	double calls = 0;
+
+	EACH (row, run->rows)
+		calls += is_part_of(row, wanted) ? fmax(row_estimate(run, row), 0) : 0;
+	return calls;
 }
 
 /* A row's calls in one of the runs. One without labels has all of its function's. The caller frees
@@ -81,8 +121,7 @@ static struct histogram values_in(const struct profile *run, const struct row *w
 	struct histogram values = {};
 
 	EACH (row, run->rows)
-		if (row->subject == wanted->subject &&
-		    (!wanted->labels.count || !labels_compare(&row->labels, &wanted->labels)))
+		if (is_part_of(row, wanted))
 			histogram_merge(&values, &row->values[v]);
 	return values;
 }
@@ -157,8 +196,7 @@ struct pair {
 };
 
 enum {
-	OF_MEAN = PERCENTILES,
-	OF_ERROR, /* of the floor */
+	OF_ERROR = COMPARED, /* of the floor */
 	FIGURES
 };
 
@@ -167,13 +205,15 @@ struct figures {
 	ARRAY(double) of[FIGURES];
 };
 
-static void add_figures(struct figures *figures, const struct histogram *values)
+static void add_figures(struct figures *figures, const struct histogram *values, double calls)
 {
 	for (int i = 0; i < PERCENTILES; i++)
 		APPEND(figures->of[i],
 		       i ? (double)histogram_percentile(values, compared_percents[i])
 			 : histogram_middle(values));
 	APPEND(figures->of[OF_MEAN], histogram_mean(values));
+	APPEND(figures->of[OF_TOTAL], (double)values->sum);
+	APPEND(figures->of[OF_CALLS], calls);
 	APPEND(figures->of[OF_ERROR], error_of(values->noise));
 }
 
@@ -190,7 +230,8 @@ static void gather_figures(const struct profile *const both[SIDES], const struct
 						  profile_find(both[side], event));
 		for (int side = 0; side < SIDES; side++)
 			if (values[side].count && (!paired || values[!side].count))
-				add_figures(&figures[side], &values[side]);
+				add_figures(&figures[side], &values[side],
+					    calls_in(&both[side]->runs.at[run], pair->rows[side]));
 		histogram_free(&values[OLD]);
 		histogram_free(&values[NEW]);
 	}
@@ -200,7 +241,7 @@ static void gather_figures(const struct profile *const both[SIDES], const struct
  * A floor that is off moves both figures alike, which changes the share but not its sign. Where
  * the figures are hardly above it, that is not relied on. A percentile can be off by a bucket.
  */
-static struct change change_between_runs(const struct series *series, double alpha, bool is_median)
+static struct change change_between_runs(const struct series *series, double alpha, bool is_fine)
 {
 	struct estimate estimate = estimate_change(series, alpha);
 	struct change change = { estimate.old,
@@ -208,14 +249,56 @@ static struct change change_between_runs(const struct series *series, double alp
 				 false,
 				 { estimate.old < 2 * series->error,
 				   estimate.new < 2 * series->error } };
-	double slack =
-		change.is_noise[OLD] || change.is_noise[NEW] || !is_median ? series->error : 0;
-	double least_share = is_median ? SAME_WITHIN / 2 : 1.0 / OCTAVE_BUCKETS;
+	double slack = change.is_noise[OLD] || change.is_noise[NEW] || !is_fine ? series->error : 0;
+	double least_share = is_fine ? SAME_WITHIN / 2 : 1.0 / OCTAVE_BUCKETS;
 
 	change.beyond_noise = fmax(estimate.least, -estimate.most) > slack &&
 			      fabs(change.new - change.old) > least_share * change.old;
 	set_range(&change, estimate.least, estimate.most, series->error);
 	return change;
+}
+
+static void conclude(struct change *change, bool by_runs)
+{
+	change->typical[OLD] = change->old;
+	change->typical[NEW] = change->new;
+	change->verdict = change->low >= -SAME_WITHIN && change->high <= SAME_WITHIN &&
+					  (by_runs || !change->beyond_noise)
+				  ? SAME
+			  : !change->beyond_noise     ? UNSURE
+			  : change->new < change->old ? LOWER
+						      : HIGHER;
+}
+
+static bool has_changed(const struct change *change)
+{
+	return change->verdict == LOWER || change->verdict == HIGHER;
+}
+
+static double size_of(const struct change *change)
+{
+	return fabs(log(change->typical[NEW] / change->typical[OLD]));
+}
+
+/* Whether it says more than the other does. */
+static bool outdoes(const struct change *change, const struct change *other)
+{
+	return has_changed(change) &&
+	       (!has_changed(other) ||
+		(size_of(change) > size_of(other) && (change->low > other->high + SAME_WITHIN ||
+						      change->high < other->low - SAME_WITHIN)));
+}
+
+/* Runs that were not made in turns need not have been of one length, so their totals say nothing.
+ */
+static enum compared lead_of(const struct comparison *comparison, bool paired)
+{
+	enum compared lead = OF_P50;
+
+	if (outdoes(&comparison->at[OF_MEAN], &comparison->at[lead]))
+		lead = OF_MEAN;
+	return paired && outdoes(&comparison->at[OF_TOTAL], &comparison->at[lead]) ? OF_TOTAL
+										   : lead;
 }
 
 static void judge_by_runs(struct comparison *comparison, const struct profile *const both[SIDES],
@@ -227,7 +310,10 @@ static void judge_by_runs(struct comparison *comparison, const struct profile *c
 	struct series series = { .counts = { figures[OLD].of->count, figures[NEW].of->count },
 				 .paired = method.paired };
 
-	for (int i = 0; MIN(series.counts[OLD], series.counts[NEW]) > 1 && i < OF_ERROR; i++) {
+	for (int i = 0; MIN(series.counts[OLD], series.counts[NEW]) > 1 && i < COMPARED; i++) {
+		struct change *change = &comparison->at[i], sums = *change;
+
+		series.error = 0;
 		for (int side = 0; side < SIDES; side++) {
 			comparison->runs[side] = series.counts[side];
 			series.values[side] = figures[side].of[i].at;
@@ -235,8 +321,22 @@ static void judge_by_runs(struct comparison *comparison, const struct profile *c
 				fmax(series.error, trimmed_mean(figures[side].of[OF_ERROR].at,
 								series.counts[side]));
 		}
-		*(i == OF_MEAN ? &comparison->mean : &comparison->at[i]) =
-			change_between_runs(&series, method.alpha, !i);
+		series.error *=
+			i == OF_CALLS ? 0
+			: i == OF_TOTAL
+				? (double)MIN(comparison->values[OLD]->count / series.counts[OLD],
+					      comparison->values[NEW]->count / series.counts[NEW])
+				: 1;
+		*change = change_between_runs(&series,
+					      i == OF_MEAN || i == OF_TOTAL
+						      ? method.alpha / SHARE_OF_CHANCE
+						      : method.alpha,
+					      i != OF_P90 && i != OF_P99);
+		conclude(change, true);
+		if (i >= OF_TOTAL) {
+			change->old = sums.old;
+			change->new = sums.new;
+		}
 	}
 	for (int i = 0; i < FIGURES; i++) {
 		free(figures[OLD].of[i].at);
@@ -252,7 +352,6 @@ static struct comparison compare_pair(const struct profile *const both[SIDES],
 	const struct row *either = pair->rows[NEW] ?: pair->rows[OLD];
 	struct comparison comparison = { either->subject, measure, .labels = &either->labels,
 					 .splits = &both[NEW]->splits };
-	struct change *median = comparison.at;
 	double calls[SIDES];
 
 	for (int side = 0; side < SIDES; side++) {
@@ -262,18 +361,17 @@ static struct comparison compare_pair(const struct profile *const both[SIDES],
 			row ? &row->values[profile_find(both[side], measure->name)] : &none;
 		calls[side] = row ? row_estimate(both[side], row) : NAN;
 	}
-	comparison.calls = (struct change){ calls[OLD], calls[NEW], .low = NAN, NAN };
-	comparison.total = compare_sums(comparison.values, SUM);
-	comparison.mean = compare_sums(comparison.values, MEAN);
+	comparison.at[OF_CALLS] = compare_calls(calls[OLD], calls[NEW]);
+	comparison.at[OF_TOTAL] = compare_sums(comparison.values, SUM);
+	comparison.at[OF_MEAN] = compare_sums(comparison.values, MEAN);
 	for (int i = 0; i < PERCENTILES; i++)
 		comparison.at[i] = compare_at(comparison.values[OLD], comparison.values[NEW],
 					      compared_percents[i]);
+	for (int i = 0; i < COMPARED; i++)
+		conclude(&comparison.at[i], false);
 	judge_by_runs(&comparison, both, pair, method);
-	if (median->low >= -SAME_WITHIN && median->high <= SAME_WITHIN &&
-	    (comparison.runs[OLD] || !median->beyond_noise))
-		comparison.verdict = SAME;
-	else if (median->beyond_noise)
-		comparison.verdict = median->new < median->old ? LOWER : HIGHER;
+	comparison.lead = lead_of(&comparison, method.paired);
+	comparison.verdict = comparison.at[comparison.lead].verdict;
 	return comparison;
 }
 
@@ -318,7 +416,9 @@ comparisons_t compare_runs(const struct profile *old, const struct profile *new,
 
 static double plain_share(const struct change *change)
 {
-	return change->new == change->old ? 0 : change->new / change->old - 1;
+	const double *typical = change->typical;
+
+	return typical[NEW] == typical[OLD] ? 0 : typical[NEW] / typical[OLD] - 1;
 }
 
 double change_share(const struct change *change)
@@ -326,13 +426,13 @@ double change_share(const struct change *change)
 	return change->is_noise[OLD] || change->is_noise[NEW] ? NAN : plain_share(change);
 }
 
-bool is_regression(const struct comparison *comparison, double allowed)
+bool is_regression(const struct change *change, double allowed)
 {
-	return comparison->at[0].beyond_noise && plain_share(&comparison->at[0]) > allowed;
+	return change->beyond_noise && plain_share(change) > allowed;
 }
 
-bool is_undecided(const struct comparison *comparison, double allowed)
+bool is_undecided(const struct change *change, double allowed)
 {
-	return !is_regression(comparison, allowed) && comparison->verdict != LOWER &&
-	       !(comparison->at[0].high <= allowed);
+	return !is_regression(change, allowed) && change->verdict != LOWER &&
+	       !(change->high <= allowed);
 }

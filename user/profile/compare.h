@@ -3,9 +3,19 @@
 
 #include "profile/profile.h"
 
-enum {
-	PERCENTILES = 3
+/* The figures that are compared. */
+enum compared {
+	OF_P50,
+	OF_P90,
+	OF_P99,
+	PERCENTILES,
+	OF_MEAN = PERCENTILES,
+	OF_TOTAL,
+	OF_CALLS,
+	COMPARED
 };
+
+extern const char *const compared_names[COMPARED];
 
 /* A change within this share, up or down, is none. */
 #define SAME_WITHIN 0.02
@@ -30,19 +40,23 @@ extern const char *const direction_names[];
 struct change {
 	double old, new; /* NAN if unknown */
 	bool beyond_noise;
-	bool is_noise[SIDES]; /* so that a share of it would mean nothing */
-	double low, high;     /* the range of that share, or NAN */
+	bool is_noise[SIDES];  /* so that a share of it would mean nothing */
+	double low, high;      /* the range of that share, or NAN */
+	double typical[SIDES]; /* what it is a share of: as `old` and `new`, but of one run */
+	enum direction verdict;
 };
 
 struct comparison {
 	const struct subject *subject;
 	const struct measure *measure;
-	struct change calls, total, mean, at[PERCENTILES]; /* the median first */
+	struct change at[COMPARED];
 	const labels_t *labels;
 	const struct splits *splits;
 	const struct histogram *values[SIDES];
-	size_t runs[SIDES];	/* that it is judged by, or 0 if it goes by the calls */
-	enum direction verdict; /* on the median */
+	size_t runs[SIDES]; /* that it is judged by, or 0 if it goes by the calls */
+	enum compared
+		lead; /* the figure that says most: the median, unless another has changed more */
+	enum direction verdict; /* on that */
 };
 
 /* By event, and then by function. */
@@ -61,8 +75,8 @@ comparisons_t compare_runs(const struct profile *old, const struct profile *new,
 			   struct method method);
 /* 0.2 for a fifth more. NAN if either figure is noise. */
 double change_share(const struct change *change);
-bool is_regression(const struct comparison *comparison, double allowed);
+bool is_regression(const struct change *change, double allowed);
 /* Whether it is no regression, but may be hiding one. */
-bool is_undecided(const struct comparison *comparison, double allowed);
+bool is_undecided(const struct change *change, double allowed);
 /* The standard deviation of a row's median from run to run, as a share; or NAN. */
 double spread_between_runs(const struct profile *profile, const struct row *row, size_t v);

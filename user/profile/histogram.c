@@ -84,6 +84,19 @@ double histogram_mean(const struct histogram *histogram)
 	return (double)histogram->sum / (double)histogram->count;
 }
 
+double histogram_variance(const struct histogram *histogram)
+{
+	double sum = 0, squares = 0, count = (double)histogram->count;
+
+	EACH (bucket, histogram->buckets) {
+		double value = (double)bucket_middle(bucket->index, histogram->min, histogram->max);
+
+		sum += value * (double)bucket->count;
+		squares += value * value * (double)bucket->count;
+	}
+	return fmax(squares / count - sum / count * sum / count, 0);
+}
+
 double histogram_middle(const struct histogram *histogram)
 {
 	/* Some clocks move in steps of 10 ns or more, and counts that are exact need no such room.

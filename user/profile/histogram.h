@@ -32,6 +32,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, double percent)
  */
 double histogram_middle(const struct histogram *histogram);
 double histogram_mean(const struct histogram *histogram);
+double histogram_variance(const struct histogram *histogram);
 uint64_t histogram_self(const struct histogram *histogram);
 int64_t histogram_floor(const struct histogram *histogram);
 

@@ -14,6 +14,7 @@ const struct reason_text reason_texts[REASONS] = {
 	[REASON_MISSED] = { "missed", "had a probe skipped, or interrupted funcstat" },
 	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
 	[REASON_CUT_OFF] = { "cut_off", "still running when its probes came off, to cost less" },
+	[REASON_NO_END] = { "no_end", "its key began again before its end had come" },
 };
 
 int64_t row_calls(const struct row *row)

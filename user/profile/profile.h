@@ -27,6 +27,7 @@ struct subject {
 	bool flat; /* its rows have no place in a tree */
 	struct strings aliases;
 	uint32_t order;
+	bool named;    /* and not matched by a glob */
 	bool optional; /* has no row unless it was called */
 	enum tail_calls tail_calls;
 };

@@ -96,6 +96,8 @@ static const struct subject *subject_of(struct loader *loader, json_object *targ
 				     keep(loader, text_at(loader, target, "probe") ?: "unknown"),
 				     .order = loader->saved->subjects.count,
 				     .tail_calls = tail_calls_of(loader, target) };
+	subject->named = json_object_get_boolean(
+		field(&loader->reading, target, "named", json_type_boolean));
 	subject->flat =
 		!strcmp(subject->probe, "libfuncstat") && !json_object_object_get(target, "path");
 	add_texts(loader, target, "aliases", &subject->aliases, false);

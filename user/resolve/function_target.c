@@ -13,6 +13,12 @@
 #include "sites/safety.h"
 #include "support/diag.h"
 
+/* In instructions, of thunks. */
+enum {
+	SHORTEST_COPY = 4,
+	LONGEST_FORWARDER = 48
+};
+
 static bool uretprobe_is_safe(const struct resolver *resolver, const struct function_code *code)
 {
 	EACH (program, resolver->programs)
@@ -33,19 +39,43 @@ static bool resolvers_choose_as_here(const struct resolver *resolver)
 	return resolver->confined || resolver->patcher;
 }
 
+/* Most thunks only adjust `this` and go on to the function, where the call then counts. */
+static bool only_forwards(const struct function *function, const struct object *object,
+			  struct range thunk)
+{
+	struct body body;
+	bool forwards = false;
+
+	body_read(&body, object, thunk);
+	EACH (insn, body.insns) {
+		EACH (piece, function->pieces)
+			forwards |= insn->to == (*piece)->address && insn->to != thunk.start;
+		EACH (stubs, object->stubs)
+			forwards |= insn->flow == FLOW_JUMP && range_holds(*stubs, insn->to) &&
+				    body.insns.count <= SHORTEST_COPY;
+	}
+	forwards &= body.insns.count <= LONGEST_FORWARDER;
+	body_free(&body);
+	return forwards;
+}
+
 static const char *decode_pieces(const struct resolver *resolver, const struct function *function,
 				 struct function_code *code)
 {
 	if (function->symbol->kind == SYMBOL_IFUNC)
 		return ifunc_decode(code, function->symbol, resolvers_choose_as_here(resolver));
 	if (!function->symbol->size)
-		return "its symbol has no size, so its end is unknown. Give it a .size directive";
+		return "its symbol has no size, and nothing else tells where it ends. Give it a "
+		       ".size directive";
 	EACH (piece, function->pieces) {
 		struct range range = { (*piece)->address, (*piece)->address + (*piece)->size };
 		struct name_parts parts = name_split(code->object->go ? "" : (*piece)->name);
 
 		if (!object_code(code->object, range))
 			return "its symbol lies outside the file's code";
+		if (parts.thunk && *piece != function->symbol &&
+		    only_forwards(function, code->object, range))
+			continue;
 		code_add(code, range, !parts.cold, parts.part && function->pieces.count > 1);
 	}
 	return NULL;

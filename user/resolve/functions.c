@@ -8,6 +8,7 @@ struct candidate {
 	const struct symbol *symbol;
 	struct name_parts parts;
 	enum match match;
+	char *base;
 };
 
 typedef ARRAY(struct candidate) candidates_t;
@@ -29,7 +30,10 @@ static struct candidate judge(const struct symbols *symbols, const struct symbol
 			      const struct pattern *pattern)
 {
 	struct candidate candidate = { symbol, parts_of(symbols, symbol->name), MATCH_NONE };
-	SCOPED char *base = xstrndup(symbol->name, candidate.parts.length);
+
+	if (strstr(pattern->text, "thunk to") || starts_with(pattern->text, "_ZT"))
+		candidate.parts.thunk = 0;
+	SCOPED char *base = name_base(symbol->name, candidate.parts);
 
 	if (symbol->version && strchr(pattern->text, '@'))
 		base = reconcat(base, base, "@", symbol->version, NULL);
@@ -44,8 +48,12 @@ static struct candidate judge(const struct symbols *symbols, const struct symbol
 
 static int compare_bases(const struct candidate *a, const struct candidate *b)
 {
-	return COMPARE(a->parts.length, b->parts.length)
-		       ?: memcmp(a->symbol->name, b->symbol->name, a->parts.length);
+	return strcmp(a->base, b->base);
+}
+
+static bool is_copy(const struct candidate *candidate)
+{
+	return candidate->parts.clone || candidate->parts.version || candidate->parts.thunk;
 }
 
 /* Namesakes together, and functions before their clones. */
@@ -54,7 +62,7 @@ static int compare_candidates(const void *left, const void *right)
 	const struct candidate *a = left, *b = right;
 
 	return compare_bases(a, b)			      ?:
-	       COMPARE(a->parts.clone, b->parts.clone) ?:
+	       COMPARE(is_copy(a), is_copy(b)) ?: COMPARE(!!a->parts.thunk, !!b->parts.thunk) ?: COMPARE(a->parts.clone, b->parts.clone) ?:
 	       COMPARE(a->parts.cold, b->parts.cold)   ?:
 	       COMPARE(a->symbol, b->symbol);
 }
@@ -79,7 +87,7 @@ static struct function *find_owner(struct functions *found, size_t first,
 								      symbol->address))))
 			nearest = function;
 	}
-	if (!candidate->parts.clone)
+	if (!is_copy(candidate))
 		return NULL;
 	return nearest ? nearest : global;
 }
@@ -96,6 +104,8 @@ static void gather(const struct symbols *symbols, candidates_t *candidates, stru
 {
 	size_t first = 0;
 
+	EACH (candidate, *candidates)
+		candidate->base = name_base(candidate->symbol->name, candidate->parts);
 	SORT(*candidates, compare_candidates);
 	EACH (candidate, *candidates) {
 		const struct symbol *symbol = candidate->symbol;
@@ -115,6 +125,8 @@ static void gather(const struct symbols *symbols, candidates_t *candidates, stru
 		}
 		add_piece(owner, symbol);
 	}
+	EACH (candidate, *candidates)
+		free(candidate->base);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -163,7 +175,9 @@ struct functions functions_find(const struct symbols *symbols, const char *text)
 			continue;
 		struct candidate candidate = judge(symbols, symbol, &pattern);
 
-		if (candidate.match == MATCH_EXACT && symbol->kind == SYMBOL_DATA)
+		/* Compilers number static variables too. */
+		if (candidate.match == MATCH_EXACT && symbol->kind == SYMBOL_DATA &&
+		    !symbol->name[candidate.parts.length])
 			found.data = symbol;
 		if (symbol->kind == SYMBOL_DATA ||
 		    candidate.match < (found.exact ? MATCH_EXACT : MATCH_GLOB))

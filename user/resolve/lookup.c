@@ -8,6 +8,7 @@
 #include "binary/dwarf_units.h"
 #include "binary/kallsyms.h"
 #include "binary/names.h"
+#include "decode/extent.h"
 #include "process/loader.h"
 #include "resolve/spec.h"
 #include "support/diag.h"
@@ -45,6 +46,8 @@ static void look_in(struct request *request, struct object *object)
 		if (*searched == object)
 			return;
 	APPEND(request->searched, object);
+	if (object)
+		extents_complete(object);
 	struct found found = { object, request->spec.address
 					       ? function_by_address(object, request->spec.address)
 					       : functions_find(symbols_of(object),
@@ -70,6 +73,12 @@ static void look_for_inlined(struct request *request, size_t objects)
 		if (inlined.count)
 			APPEND(*request->found, { .object = object, .inlined = inlined });
 	}
+}
+
+static void look_within(struct object *object, struct request *request)
+{
+	look_in(request, object);
+	look_for_inlined(request, 1);
 }
 
 /* glibc 2.34 took these in, and left empty libraries of their names. */
@@ -136,6 +145,10 @@ objects_t resolver_objects_for(struct resolver *resolver, const struct spec *spe
 {
 	objects_t objects = {};
 
+	if (resolver->within) {
+		APPEND(objects, resolver->within);
+		return objects;
+	}
 	if (spec->object)
 		return resolver_objects_named(resolver, spec->object);
 	EACH (program, resolver->programs)
@@ -221,11 +234,14 @@ int resolver_look_up(struct resolver *resolver, const char *text, found_list_t *
 		error = fail(
 			"'%s' needs a program: give -p or a command, or its name before the ':'",
 			text);
-	if (!error && request.spec.object)
+	if (!error && resolver->within)
+		look_within(resolver->within, &request);
+	else if (!error && request.spec.object)
 		error = look_in_library(resolver, &request);
 	else if (!error && !request.spec.kernel)
 		look_in_programs(resolver, &request);
-	if (!error && !request.spec.object && !request.spec.user && !found->count && !request.data)
+	if (!error && !resolver->within && !request.spec.object && !request.spec.user &&
+	    !found->count && !request.data)
 		look_in(&request, NULL);
 	if (!error && !found->count)
 		error = explain_absence(resolver, &request);

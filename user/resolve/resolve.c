@@ -18,6 +18,7 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 		const char *problem = resolver_make_target(resolver, found->object, function,
 							   functions->exact, &target);
 
+		target.exact = functions->exact;
 		target.named &= functions->count == 1;
 		target.optional = function->symbol->version && functions->count > 1;
 		if (problem) {
@@ -37,6 +38,15 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 	return resolver_add_inlined(resolver, found, targets, first);
 }
 
+static void note_origin(struct targets *targets, size_t first, const char *text)
+{
+	for (struct target *target = targets->at + first; target < targets->at + targets->count;
+	     target++) {
+		target->asked = text;
+		target->exact |= target->named;
+	}
+}
+
 static int add_text(struct resolver *resolver, const char *text, const found_list_t *list,
 		    struct targets *targets)
 {
@@ -44,8 +54,12 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 	size_t before = targets->count;
 	int error = 0;
 
-	EACH (found, *list)
+	EACH (found, *list) {
+		resolver_add_bodies(resolver, found);
+		resolver_note_rival(resolver, list, found);
 		error = error ?: add_found(resolver, found, targets, &left_out);
+	}
+	note_origin(targets, before, text);
 	if (error || !left_out.count)
 		return error;
 	if (targets->count == before)
@@ -58,19 +72,21 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 	return 0;
 }
 
-/* Leaves the other texts in `functions`. */
-static int add_spans(struct resolver *resolver, const struct strings *texts,
-		     struct targets *targets, struct strings *functions)
+/* Leaves the others in `functions`. */
+static int add_spans(struct resolver *resolver, const wishes_t *wishes, struct targets *targets,
+		     wishes_t *functions)
 {
-	EACH (text, *texts) {
+	EACH (wish, *wishes) {
+		size_t before = targets->count;
 		struct spec spec;
-		int error = spec_parse(&spec, *text);
+		int error = spec_parse(&spec, wish->text);
 
+		resolver->within = wish->within;
 		if (!error && spec.kind == SPEC_FUNCTIONS)
-			APPEND(*functions, xstrdup(*text));
+			APPEND(*functions, *wish);
 		else if (!error && resolver->whole_only)
 			error = fail("%s takes whole functions, and %s is none",
-				     resolver->whole_only, *text);
+				     resolver->whole_only, wish->text);
 		else if (!error && spec.kind == SPEC_BETWEEN)
 			error = resolver_add_between(resolver, &spec, targets);
 		else if (!error)
@@ -78,19 +94,20 @@ static int add_spans(struct resolver *resolver, const struct strings *texts,
 		spec_free(&spec);
 		if (error)
 			return -1;
+		note_origin(targets, before, wish->text);
 	}
 	return 0;
 }
 
-static int add_functions(struct resolver *resolver, const struct strings *texts,
-			 struct targets *targets)
+static int add_functions(struct resolver *resolver, const wishes_t *wishes, struct targets *targets)
 {
-	SCOPED found_list_t *lists = xcalloc(texts->count, sizeof(*lists));
+	SCOPED found_list_t *lists = xcalloc(wishes->count, sizeof(*lists));
 	bool spans = targets->count;
 	int error = 0;
 
-	for (size_t i = 0; !error && i < texts->count; i++) {
-		error = resolver_look_up(resolver, texts->at[i], &lists[i]);
+	for (size_t i = 0; !error && i < wishes->count; i++) {
+		resolver->within = wishes->at[i].within;
+		error = resolver_look_up(resolver, wishes->at[i].text, &lists[i]);
 		EACH (found, lists[i])
 			spans |= !resolver->whole_only && found_wants_inlined(found);
 	}
@@ -98,19 +115,56 @@ static int add_functions(struct resolver *resolver, const struct strings *texts,
 	 */
 	if ((spans || resolver->callees) && resolver->returns == RETURN_AUTO)
 		resolver->returns = RETURN_SITES;
-	for (size_t i = 0; i < texts->count; i++) {
-		error = error ?: add_text(resolver, texts->at[i], &lists[i], targets);
+	for (size_t i = 0; i < wishes->count; i++) {
+		error = error ?: add_text(resolver, wishes->at[i].text, &lists[i], targets);
 		found_free(&lists[i]);
 	}
 	return error;
 }
 
+/* The first target in each Go program gets the sites that follow its runtime. */
+static void watch_go(const struct resolver *resolver, struct targets *targets)
+{
+	bool with_c = false;
+
+	EACH (target, *targets)
+		with_c |= target->object && !target->span && target->sites.count &&
+			  !(target->sites.at[0].site.flags & SITE_GO);
+	EACH (object, resolver->catalog.objects) {
+		EACH (target, *targets) {
+			if (!(*object)->go || target->object != *object ||
+			    !(target->sites.count && target->sites.at[0].site.flags & SITE_GO))
+				continue;
+			if (resolver->counters)
+				sites_watch_scheduler(target);
+			if (with_c)
+				sites_watch_cgo(target);
+			break;
+		}
+	}
+}
+
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets)
 {
-	SCOPED_STRINGS functions = {};
+	wishes_t wishes = {};
 
-	if (add_spans(resolver, texts, targets, &functions) ||
-	    add_functions(resolver, &functions, targets))
+	EACH (text, *texts)
+		APPEND(wishes, { *text });
+	int error = resolver_add_wishes(resolver, &wishes, targets);
+
+	free(wishes.at);
+	return error;
+}
+
+int resolver_add_wishes(struct resolver *resolver, const wishes_t *wishes, struct targets *targets)
+{
+	wishes_t functions = {};
+	int error = add_spans(resolver, wishes, targets, &functions)
+			    ?: add_functions(resolver, &functions, targets);
+
+	resolver->within = NULL;
+	free(functions.at);
+	if (error)
 		return -1;
 	resolver_add_callees(resolver, targets);
 	if (resolver_check_bounds(targets))
@@ -118,14 +172,7 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 	targets_make_distinct(targets);
 	if (resolver->query && resolver_bind_values(resolver, targets))
 		return -1;
-	EACH (object, resolver->catalog.objects) {
-		EACH (target, *targets) {
-			if (resolver->counters && (*object)->go && target->object == *object) {
-				sites_watch_scheduler(target);
-				break;
-			}
-		}
-	}
+	watch_go(resolver, targets);
 	resolver_follow_tails(resolver, targets);
 	return 0;
 }

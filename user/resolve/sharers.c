@@ -59,3 +59,37 @@ void resolver_note_sharers(struct resolver *resolver, const struct target *first
 				      "rows have the calls of each. -v lists them",
 				      shared.count));
 }
+
+static bool exports(struct object *object, const char *name)
+{
+	EACH (symbol, object_symbols(object)->all)
+		if (symbol->exported && symbol->kind != SYMBOL_DATA && !symbol->version &&
+		    !strcmp(symbol->name, name))
+			return true;
+	return false;
+}
+
+void resolver_note_rival(struct resolver *resolver, const found_list_t *list,
+			 const struct found *found)
+{
+	const struct program *program = resolver_program_of(resolver, found->object);
+
+	if (!found->functions.exact || !found->functions.count ||
+	    !program_has(program, found->object))
+		return;
+	const char *name = found->functions.at->symbol->name;
+	struct object **first = program->objects.at;
+
+	while (*first != found->object && !exports(*first, name))
+		first++;
+	EACH (other, *list)
+		if (other->object == *first)
+			return;
+	if (exports(found->object, name))
+		APPEND(resolver->notes,
+		       formatted("the %1$s that the program runs is that of %2$s, and not of %3$s. "
+				 "For "
+				 "its calls, give %2$s:%1$s",
+				 found->functions.at->name, lbasename((*first)->path),
+				 lbasename(found->object->path)));
+}

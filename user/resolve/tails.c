@@ -3,6 +3,7 @@
  * to, and of those that they can, are sites too.
  */
 #include "resolve/call_target.h"
+#include "sites/exits.h"
 #include "sites/function_sites.h"
 #include "support/diag.h"
 
@@ -43,6 +44,8 @@ static const char *place_exits(struct resolver *resolver, struct target *exits,
 {
 	if (!code->decoded)
 		return code_problem(code);
+	if (is_retpoline(code->object, code->pieces.at[0].body.insns.at))
+		return "it is a retpoline, which jumps through a register";
 	return resolver->patcher ? patcher_place_exits(resolver->patcher, exits, code)
 				 : sites_place_exits(exits, code);
 }

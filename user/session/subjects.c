@@ -14,6 +14,7 @@ struct subject subject_of_target(const struct target *target, uint32_t order)
 		.file = copy(target->file),
 		.build_id = copy(target->object ? target->object->build_id : NULL),
 		.order = order,
+		.named = target->exact,
 		.optional = target->optional,
 		.tail_calls = target->tail_calls ? TAIL_CALLS_INCLUDED : TAIL_CALLS_NONE,
 	};

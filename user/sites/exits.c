@@ -30,10 +30,30 @@ static enum exit_kind kind_of_reaching(const struct function_code *code, uint64_
 	return piece->entry && address == piece->body.range.start ? EXIT_LOOP : EXIT_NONE;
 }
 
+bool is_retpoline(const struct object *object, const struct insn *insn)
+{
+	/* mov %reg, (%rsp); ret */
+	const uint8_t *code =
+		CALL_PUSHES && insn->flow == FLOW_CALL
+			? object_code(object, (struct range){ insn->to, insn->to + 5 })
+			: NULL;
+
+	return code && (code[0] & 0xfb) == 0x48 && code[1] == 0x89 && (code[2] & 0xc7) == 4 &&
+	       code[3] == 0x24 && code[4] == 0xc3;
+}
+
+static bool ends_retpoline(const struct function_code *code, const struct insn *insn)
+{
+	return is_retpoline(code->object,
+			    &(struct insn){ .to = insn->address - 4, .flow = FLOW_CALL });
+}
+
 static enum exit_kind kind_of(const struct function_code *code, const struct insn *insn)
 {
 	if (insn->flow == FLOW_RETURN)
-		return EXIT_RETURN;
+		return ends_retpoline(code, insn) ? EXIT_NONE : EXIT_RETURN;
+	if (is_retpoline(code->object, insn))
+		return cfi_has_frame(code->object, insn->address) ? EXIT_NONE : EXIT_TAIL_CALL;
 	if (insn->flow == FLOW_INDIRECT_JUMP)
 		return insn->in_switch || cfi_has_frame(code->object, insn->address)
 			       ? EXIT_NONE
@@ -54,6 +74,8 @@ struct code_exit exit_at(const struct function_code *code, const struct insn *in
 {
 	struct code_exit exit = { insn, kind_of(code, insn), insn->guard, .to = insn->to };
 
+	if (insn->flow == FLOW_CALL)
+		exit.to = 0;
 	if (insn->flow == FLOW_INDIRECT_JUMP) {
 		bound_guard(&exit.guard, code, code_piece_at(code, insn->address), insn->address);
 		exit.slot = insn->guard.kind ? 0 : insn->refers;

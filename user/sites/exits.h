@@ -26,3 +26,5 @@ code_exits_t exits_find(const struct function_code *code);
 struct code_exit exit_at(const struct function_code *code, const struct insn *insn);
 
 struct guard guard_negated(struct guard guard);
+/* Whether it is a call that stands for a jump through a register, against Spectre. */
+bool is_retpoline(const struct object *object, const struct insn *insn);

@@ -101,20 +101,29 @@ const char *sites_place(struct target *target, const struct function_code *code,
 	return problem ?: sites_place_exits(target, code);
 }
 
-void sites_watch_scheduler(struct target *target)
+static void watch(struct target *target, const char *const names[], unsigned flags)
 {
-	static const char *const switchers[] = { "runtime.execute", "runtime.coroswitch_m", NULL };
-
 	EACH (symbol, object_symbols(target->object)->all) {
 		struct function_code code = { .object = target->object };
 
-		if (!is_listed(symbol->name, switchers))
+		if (!is_listed(symbol->name, names))
 			continue;
 		code_add(&code, function_range(target->object, symbol->address), true, false);
 		const struct insn *insn = entry_choose(&code, code.pieces.at);
 
 		if (insn)
-			site_on(target, insn)->site.flags |= SITE_RESCHEDULE;
+			site_on(target, insn)->site.flags |= flags;
 		code_free(&code);
 	}
+}
+
+void sites_watch_scheduler(struct target *target)
+{
+	watch(target, (const char *[]){ "runtime.execute", "runtime.coroswitch_m", NULL },
+	      SITE_RESCHEDULE);
+}
+
+void sites_watch_cgo(struct target *target)
+{
+	watch(target, (const char *[]){ "runtime.cgocall", NULL }, SITE_CGO);
 }

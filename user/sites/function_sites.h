@@ -13,3 +13,5 @@ void site_mark_tail_call(struct probe_site *site, const struct code_exit *exit);
 
 /* Adds what tells the handlers that a Go program's thread has taken up another goroutine. */
 void sites_watch_scheduler(struct target *target);
+/* Adds the site that tells for which goroutine a thread runs C. */
+void sites_watch_cgo(struct target *target);

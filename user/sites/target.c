@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "binary/dwarf_units.h"
+#include "binary/names.h"
+
 static int compare_places(const void *left, const void *right)
 {
 	const struct target *a = *(struct target *const *)left, *b = *(struct target *const *)right;
@@ -14,7 +17,7 @@ static int compare_names(const void *left, const void *right)
 {
 	const struct target *a = *(struct target *const *)left, *b = *(struct target *const *)right;
 
-	return strcmp(target_object(a), target_object(b)) ?: strcmp(a->name, b->name);
+	return COMPARE(a->object, b->object) ?: strcmp(a->module ?: "", b->module ?: "") ?: strcmp(a->name, b->name);
 }
 
 static struct target **sorted(const struct targets *targets,
@@ -44,6 +47,7 @@ static void merge_repeats(struct targets *targets)
 		if (strcmp(order[first]->name, order[i]->name) != 0)
 			APPEND(order[first]->aliases, xstrdup(order[i]->name));
 		order[first]->named |= order[i]->named;
+		order[first]->exact |= order[i]->exact;
 		target_free(order[i]);
 		order[i]->name = NULL;
 	}
@@ -53,21 +57,77 @@ static void merge_repeats(struct targets *targets)
 	targets->count = kept;
 }
 
-/* What sets a target apart from its namesakes: its file, else its symbol, else its address. */
-static char *distinction(struct target *const *namesakes, size_t count, const struct target *target)
-{
-	bool by_file = true, by_symbol = true;
+/* What can set a target apart from its namesakes. Those that last from build to build come first.
+ */
+enum mark {
+	MARK_UNIT,
+	MARK_SYMBOL,
+	MARK_TYPES,
+	MARK_FILE,
+	MARK_LINE,
+	MARK_HASH,
+	MARK_ADDRESS,
+};
 
-	for (size_t i = 0; i < count; i++) {
-		by_file &= namesakes[i] == target ||
-			   strcmp(namesakes[i]->file ?: "", target->file ?: "") != 0;
-		by_symbol &= namesakes[i] == target ||
-			     strcmp(namesakes[i]->symbol ?: "", target->symbol ?: "") != 0;
+/* The debug information is slow to search, so a glob does without. */
+static char *mark_in_source(const struct target *target, enum mark mark)
+{
+	Dwarf_Die unit, function;
+	int line = 0;
+
+	if (!target->exact || !target->object ||
+	    !dwarf_function_at(target->object, target->address, target->symbol ?: "", &unit,
+			       &function))
+		return xstrdup("");
+	const char *file = lbasename(dwarf_decl_file(&function) ?: "");
+
+	dwarf_decl_line(&function, &line);
+	return mark == MARK_LINE ? formatted("%s:%d", file, line)
+				 : xstrdup(mark == MARK_FILE ? file : dwarf_diename(&function) ?: "");
+}
+
+static char *mark_of(const struct target *target, enum mark mark)
+{
+	const char *symbol = target->symbol ?: "inlined";
+
+	switch (mark) {
+	case MARK_UNIT:
+		/* Rust's units have hashes in their names. */
+		return xstrdup(name_is_of_rust(symbol) ? "" : target->file ?: "");
+	case MARK_SYMBOL:
+		return name_without_hashes(symbol);
+	case MARK_HASH:
+		return xstrdup(symbol);
+	case MARK_ADDRESS:
+		return formatted("%#" PRIx64, target->address);
+	default:
+		return mark_in_source(target, mark);
 	}
-	if (by_file)
-		return target->file ? formatted(" (%s)", target->file) : xstrdup("");
-	return by_symbol ? formatted(" (%s)", target->symbol ?: "inlined")
-			 : formatted(" (%#" PRIx64 ")", target->address);
+}
+
+static void mark_namesakes(struct target *const *namesakes, size_t count)
+{
+	SCOPED bool *marked = xcalloc(count, sizeof(*marked));
+	size_t left = count;
+
+	for (int mark = 0; left && mark <= MARK_ADDRESS; mark++) {
+		SCOPED_STRINGS marks = {};
+
+		for (size_t i = 0; i < count; i++)
+			APPEND(marks, mark_of(namesakes[i], mark));
+		for (size_t i = 0; i < count; i++) {
+			bool own = !marked[i] && (*marks.at[i] || mark == MARK_UNIT);
+
+			for (size_t j = 0; own && mark != MARK_ADDRESS && j < count; j++)
+				own = j == i || strcmp(marks.at[i], marks.at[j]) != 0;
+			if (own && *marks.at[i])
+				namesakes[i]->name =
+					reconcat(namesakes[i]->name, namesakes[i]->name, " (",
+						 marks.at[i], ")", NULL);
+			marked[i] |= own;
+			left -= own;
+		}
+	}
 }
 
 static void tell_apart(struct targets *targets)
@@ -77,11 +137,8 @@ static void tell_apart(struct targets *targets)
 	for (size_t first = 0, end = 0; first < targets->count; first = end) {
 		while (end < targets->count && !compare_names(&order[first], &order[end]))
 			end++;
-		for (size_t i = first; end - first > 1 && i < end; i++) {
-			SCOPED char *suffix = distinction(order + first, end - first, order[i]);
-
-			order[i]->name = reconcat(order[i]->name, order[i]->name, suffix, NULL);
-		}
+		if (end - first > 1)
+			mark_namesakes(order + first, end - first);
 	}
 }
 

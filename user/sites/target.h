@@ -39,6 +39,8 @@ struct target {
 	ARRAY(struct branch_place) branches;
 	ARRAY(struct insn) calls; /* and jumps to other functions, if its callees are wanted */
 	bool named;		  /* not by a glob, so it is an error if it cannot be probed */
+	bool exact;		  /* a name has led to it, which may have had other matches too */
+	const char *asked;	  /* that name or glob, or NULL */
 	bool optional;	/* an old version of a function, not worth a row unless it is called */
 	bool span;	/* not a whole function */
 	bool uretprobe; /* rather than probes on its exits */
@@ -61,7 +63,7 @@ enum return_mode {
 
 static inline const char *target_object(const struct target *target)
 {
-	return target->object ? target->object->path : target->module ?: "kernel";
+	return target->object ? target->object->known_as ?: target->object->path : target->module ?: "kernel";
 }
 
 static inline struct object *site_object(const struct target *target, const struct probe_site *site)

@@ -33,8 +33,9 @@ static void print_change(FILE *file, const struct change *change, const struct s
 static void print_comparison(FILE *file, const struct comparison *one, int width,
 			     const struct style *style)
 {
-	const struct change *changes[] = { &one->calls, &one->total, &one->mean,
-					   &one->at[0], &one->at[1], &one->at[2] };
+	const struct change *changes[] = { &one->at[OF_CALLS], &one->at[OF_TOTAL],
+					   &one->at[OF_MEAN],  &one->at[0],
+					   &one->at[1],	       &one->at[2] };
 	SCOPED char *title = comparison_title(one), *safe = text_for_terminal(title);
 	bool fits = text_width(safe) <= width - 2;
 
@@ -112,7 +113,7 @@ static void print_notes(FILE *file, const comparisons_t *comparisons, const stru
 
 	EACH (one, *comparisons)
 		noise |= one->at->is_noise[OLD] || one->at->is_noise[NEW] ||
-			 one->mean.is_noise[OLD] || one->mean.is_noise[NEW];
+			 one->at[OF_MEAN].is_noise[OLD] || one->at[OF_MEAN].is_noise[NEW];
 	fprintf(file, "\n%s", paint(style, DIM));
 	print_wrapped(
 		file, style->width, 0, "! marks a change that is beyond noise.%s %s",
@@ -144,7 +145,8 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 	}
 	EACH (one, *comparisons)
 		if (one->measure == comparisons->at->measure && one->values[OLD]->count &&
-		    one->values[NEW]->count && (one == comparisons->at || one->at->beyond_noise) &&
+		    one->values[NEW]->count &&
+		    (one == comparisons->at || one->at[one->lead].beyond_noise) &&
 		    pictured++ < MOST_PICTURED)
 			print_shapes(file, one, style);
 	print_notes(file, comparisons, style);

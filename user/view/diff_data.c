@@ -10,8 +10,7 @@ static void print_number(FILE *file, double number)
 	fprintf(file, isfinite(number) ? ",%.15g" : ",", number);
 }
 
-static json_object *put_change(json_object *comparison, const char *key,
-			       const struct change *change)
+static void put_change(json_object *comparison, const char *key, const struct change *change)
 {
 	json_object *object = put(comparison, key, json_object_new_object());
 
@@ -20,7 +19,10 @@ static json_object *put_change(json_object *comparison, const char *key,
 	put_real(object, "change", change_share(change));
 	if (change->is_noise[OLD] || change->is_noise[NEW])
 		put(object, "noise", json_object_new_boolean(true));
-	return object;
+	put(object, "beyond_noise", json_object_new_boolean(change->beyond_noise));
+	put_real(object, "low", change->low);
+	put_real(object, "high", change->high);
+	put_text(object, "verdict", direction_names[change->verdict]);
 }
 
 static void put_verdict(json_object *object, const struct comparison *comparison)
@@ -34,6 +36,7 @@ static void put_verdict(json_object *object, const struct comparison *comparison
 		put_number(runs, "new", comparison->runs[NEW]);
 	}
 	put_text(object, "verdict", direction_names[comparison->verdict]);
+	put_text(object, "verdict_on", compared_names[comparison->lead]);
 	put_text(object, "finding", sentence);
 }
 
@@ -54,19 +57,8 @@ void print_diff_json(FILE *file, const comparisons_t *comparisons)
 		EACH (label, *one->labels)
 			put(labels, one->splits->names[label - one->labels->at], json_label(label));
 		put_verdict(object, one);
-		put_change(object, "calls", &one->calls);
-		put_change(object, "total", &one->total);
-		put_change(object, "mean", &one->mean);
-		for (int i = 0; i < PERCENTILES; i++) {
-			SCOPED char *key = formatted("p%d", compared_percents[i]);
-
-			put(put_change(object, key, &one->at[i]), "beyond_noise",
-			    json_object_new_boolean(one->at[i].beyond_noise));
-		}
-		json_object *median = json_object_object_get(object, "p50");
-
-		put_real(median, "low", one->at[0].low);
-		put_real(median, "high", one->at[0].high);
+		for (int i = 0; i < COMPARED; i++)
+			put_change(object, compared_names[i], &one->at[i]);
 	}
 	json_print(file, diff, "\n");
 }
@@ -76,7 +68,7 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 	fputs("name,object,event,old_calls,new_calls", file);
 	for (int i = 0; i < PERCENTILES; i++)
 		fprintf(file, ",old_p%1$d,new_p%1$d,p%1$d_beyond_noise", compared_percents[i]);
-	fputs(",key,verdict,low,high,old_total,new_total,old_mean,new_mean", file);
+	fputs(",key,verdict,low,high,old_total,new_total,old_mean,new_mean,verdict_on", file);
 	EACH (one, *comparisons) {
 		SCOPED char *key = labels_join(one->labels);
 		const char *texts[] = { one->subject->name, one->subject->object,
@@ -86,8 +78,8 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 			fputc(i ? ',' : '\n', file);
 			print_csv_field(file, texts[i]);
 		}
-		print_number(file, one->calls.old);
-		print_number(file, one->calls.new);
+		print_number(file, one->at[OF_CALLS].old);
+		print_number(file, one->at[OF_CALLS].new);
 		for (int i = 0; i < PERCENTILES; i++) {
 			print_number(file, one->at[i].old);
 			print_number(file, one->at[i].new);
@@ -96,11 +88,13 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 		fputc(',', file);
 		print_csv_field(file, key);
 		fprintf(file, ",%s", direction_names[one->verdict]);
-		const double numbers[] = { one->at[0].low, one->at[0].high, one->total.old,
-					   one->total.new, one->mean.old,   one->mean.new };
+		const double numbers[] = { one->at[0].low,	  one->at[0].high,
+					   one->at[OF_TOTAL].old, one->at[OF_TOTAL].new,
+					   one->at[OF_MEAN].old,  one->at[OF_MEAN].new };
 
 		for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 			print_number(file, numbers[i]);
+		fprintf(file, ",%s", compared_names[one->lead]);
 	}
 	fputc('\n', file);
 }

@@ -51,20 +51,66 @@ char *comparison_title(const struct comparison *comparison)
 	return concat(comparison->subject->name, *labels ? " / " : "", labels, NULL);
 }
 
+static char *spell_direction(const struct comparison *comparison)
+{
+	bool lower = comparison->verdict == LOWER;
+	const char *where = comparison->lead == OF_TOTAL  ? " in total"
+			    : comparison->lead == OF_MEAN ? " on average"
+							  : "";
+
+	if (!strcmp(comparison->measure->name, "time") && comparison->lead != OF_TOTAL)
+		return concat(lower ? "faster" : "slower", where, NULL);
+	return concat(lower ? "less " : "more ", comparison->measure->name, where, NULL);
+}
+
 static char *spell_difference(const struct comparison *comparison)
 {
-	const struct change *median = comparison->at;
-	bool lower = comparison->verdict == LOWER,
-	     time = !strcmp(comparison->measure->name, "time");
-	SCOPED char *word =
-		time ? xstrdup(lower ? "faster" : "slower")
-		     : concat(lower ? "less " : "more ", comparison->measure->name, NULL);
+	const struct change *lead = &comparison->at[comparison->lead];
+	bool lower = comparison->verdict == LOWER;
+	SCOPED char *words = spell_direction(comparison);
 
-	if (!isfinite(change_share(median)) || !isfinite(median->low + median->high))
-		return xstrdup(word);
-	return formatted("%s %s (%s to %s)", format_percent(change_share(median), false).text, word,
-			 format_percent(lower ? median->high : median->low, false).text,
-			 format_percent(lower ? median->low : median->high, false).text);
+	if (!isfinite(change_share(lead)) || !isfinite(lead->low + lead->high))
+		return xstrdup(words);
+	return formatted("%s %s (%s to %s)", format_percent(change_share(lead), false).text, words,
+			 format_percent(lower ? lead->high : lead->low, false).text,
+			 format_percent(lower ? lead->low : lead->high, false).text);
+}
+
+/* "3.1us to 9.2us" */
+static char *spell_figures(const struct comparison *comparison, enum compared which)
+{
+	struct change typical = comparison->at[which];
+	const char *unit = which == OF_CALLS ? "" : comparison->measure->unit;
+
+	typical.old = typical.typical[OLD];
+	typical.new = typical.typical[NEW];
+	return concat(format_side(&typical, OLD, unit).text, " to ",
+		      format_side(&typical, NEW, unit).text, NULL);
+}
+
+/* What has to be said beside the leading figure. */
+static char *spell_rest(const struct comparison *comparison)
+{
+	const struct change *median = comparison->at, *lead = &comparison->at[comparison->lead];
+	SCOPED char *calls = spell_figures(comparison, OF_CALLS);
+	SCOPED char *of_calls =
+		comparison->lead == OF_TOTAL && comparison->at[OF_CALLS].beyond_noise
+			? concat(", as its calls went from ", calls, NULL)
+			: xstrdup("");
+
+	if (lead != median)
+		return median->verdict == SAME
+			       ? formatted("%s. The median is the same within %g%%", of_calls,
+					   100 * SAME_WITHIN)
+			       : formatted("%s. The median: %s", of_calls,
+					   median->verdict == UNSURE ? "cannot tell"
+								     : format_change(median).text);
+	for (int i = OF_MEAN; i <= (comparison->runs[OLD] ? OF_TOTAL : OF_MEAN); i++)
+		if (lead->beyond_noise &&
+		    comparison->at[i].verdict == LOWER + HIGHER - lead->verdict)
+			return formatted(". But the %s: %s", compared_names[i],
+					 format_change(&comparison->at[i]).text);
+	return xstrdup("");
 }
 
 static const char *remedy_for(const struct comparison *comparison)
@@ -82,23 +128,16 @@ static const char *remedy_for(const struct comparison *comparison)
 char *comparison_sentence(const struct comparison *comparison)
 {
 	const struct change *median = comparison->at;
-	SCOPED char *title = comparison_title(comparison);
-	SCOPED char *figures =
-		concat(format_side(median, OLD, comparison->measure->unit).text, " to ",
-		       format_side(median, NEW, comparison->measure->unit).text, NULL);
+	SCOPED char *title = comparison_title(comparison),
+		    *figures = spell_figures(comparison, comparison->lead);
 
 	if (isnan(median->old) || isnan(median->new))
 		return formatted("%s: not measured in the %s run", title,
 				 isnan(median->old) ? "old" : "new");
-	/* A median says nothing of a few long calls. */
-	SCOPED char *mean = comparison->mean.beyond_noise
-				    ? concat("But its mean has changed: ",
-					     format_change(&comparison->mean).text, NULL)
-				    : NULL;
-
 	if (comparison->verdict == SAME)
-		return formatted("%s: the same within %g%%, %s%s%s", title, 100 * SAME_WITHIN,
-				 figures, mean ? ". " : "", mean ?: "");
+		return formatted("%s: %sthe same within %g%%, %s", title,
+				 comparison->at[OF_MEAN].verdict == SAME ? "" : "the median is ",
+				 100 * SAME_WITHIN, figures);
 	SCOPED char *part =
 		comparison->verdict != UNSURE ? spell_difference(comparison)
 		: isfinite(median->low + median->high)
@@ -108,8 +147,11 @@ char *comparison_sentence(const struct comparison *comparison)
 
 	if (comparison->verdict == UNSURE)
 		return formatted("%s: cannot tell%s, %s. %s", title, part, figures,
-				 mean ?: remedy_for(comparison));
-	return formatted("%s: %s, %s", title, part, figures);
+				 remedy_for(comparison));
+	SCOPED char *rest = spell_rest(comparison);
+
+	return formatted("%s: %s, %s%s%s", title, part, figures,
+			 comparison->lead == OF_TOTAL ? " a run" : "", rest);
 }
 
 struct strings comparison_findings(const comparisons_t *comparisons)
@@ -140,11 +182,10 @@ char *comparison_method(const comparisons_t *comparisons)
 {
 	EACH (one, *comparisons)
 		if (one->runs[OLD])
-			return formatted(
-				"Means and percentiles are judged by their spread over %zu old and "
-				"%zu new runs, and ranges are of 95%%. Calls and totals "
-				"are sums over all runs.",
-				one->runs[OLD], one->runs[NEW]);
+			return formatted("Changes are judged by their spread over %zu old and %zu "
+					 "new runs, and ranges are of 95%%. Calls and totals are "
+					 "shown as sums over all runs.",
+					 one->runs[OLD], one->runs[NEW]);
 	return xstrdup("One run cannot show how the machine drifts, so a change may not be the "
 		       "program's. Use funcstat compare, or save both with -r.");
 }

@@ -81,9 +81,9 @@ void table_of_changes(FILE *file, const comparisons_t *changes, const char *even
 			     format_side(one->at, NEW, one->measure->unit));
 		for (int i = 0; i < PERCENTILES; i++)
 			print_change(file, &one->at[i]);
-		print_change(file, &one->mean);
-		print_change(file, &one->total);
-		print_change(file, &one->calls);
+		print_change(file, &one->at[OF_MEAN]);
+		print_change(file, &one->at[OF_TOTAL]);
+		print_change(file, &one->at[OF_CALLS]);
 		fprintf(file, "<td data-value=%d>%s\n", one->verdict,
 			direction_names[one->verdict]);
 	}

@@ -126,6 +126,8 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	put_text(target, "symbol", subject->symbol);
 	put_text(target, "file", subject->file);
 	put_text(target, "build_id", subject->build_id);
+	if (subject->named)
+		put(target, "named", json_object_new_boolean(true));
 	if (subject->aliases.count)
 		put(target, "aliases", json_texts(subject->aliases.at, subject->aliases.count));
 	if (subject->tail_calls)
