@@ -36,6 +36,7 @@ enum site_flag {
 	SITE_ON_JUMP = 1 << 22,	   /* an entry, whose jump the kernel takes in the CPU's place */
 	SITE_AFTER_JUMP = 1 << 23, /* in a function that only tail calls are followed into */
 	SITE_CGO = 1 << 24,	   /* a goroutine is about to call C */
+	SITE_ON_EDGE = 1 << 25, /* a pass begins only if the guard holds */
 	SITE_BOUNDS = SITE_BEGINS | SITE_BEGINS_LATE | SITE_ENDS,
 };
 

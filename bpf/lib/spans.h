@@ -273,7 +273,7 @@ static __always_inline int act_on_span(struct thread *thread, const struct site 
 		forget_span(thread, site, position);
 	if (site->flags & SITE_CLOSE)
 		wants_stack = close_span(thread, site, position, ENDS_BEFORE, site->trap);
-	if (site->flags & SITE_ENTER)
+	if (site->flags & SITE_ENTER && (taken || !(site->flags & SITE_ON_EDGE)))
 		opened = open_span(thread, site, position);
 	if (site->flags & SITE_LEAVE && taken)
 		wants_stack = close_span(thread, site, position, opened ? ENDS_AT_ONCE : ENDS_WITH,

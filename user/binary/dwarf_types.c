@@ -63,6 +63,16 @@ static bool define(struct type *type)
 	return true;
 }
 
+/* A virtual base is at: dup, deref, a constant, minus, deref, plus. Gives the constant, or 0. */
+static uint64_t vtable_slot_of(const Dwarf_Op *steps, size_t count)
+{
+	if (count != 6 || steps[1].atom != DW_OP_deref || steps[3].atom != DW_OP_minus)
+		return 0;
+	return steps[2].atom >= DW_OP_lit0 && steps[2].atom <= DW_OP_lit31
+		       ? steps[2].atom - (uint64_t)DW_OP_lit0
+		       : steps[2].number;
+}
+
 static void add_member(struct type *record, Dwarf_Die *die)
 {
 	struct member member = { dwarf_tag(die) == DW_TAG_member ? dwarf_diename(die) : NULL,
@@ -73,12 +83,13 @@ static void add_member(struct type *record, Dwarf_Die *die)
 	Dwarf_Op *steps;
 	size_t count;
 
-	/* A virtual base is found only by running code. */
 	if (dwarf_attr(die, DW_AT_data_member_location, &place)) {
-		if (dwarf_getlocation(&place, &steps, &count) || count != 1 ||
-		    steps->atom != DW_OP_plus_uconst)
+		if (dwarf_getlocation(&place, &steps, &count))
 			return;
-		member.bit = 8 * steps->number;
+		if (count == 1 && steps->atom == DW_OP_plus_uconst)
+			member.bit = 8 * steps->number;
+		else if (!(member.vtable_slot = vtable_slot_of(steps, count)))
+			return;
 	}
 	/* The older way counts from the most significant bit. */
 	if (dwarf_hasattr(die, DW_AT_bit_offset))
@@ -87,8 +98,8 @@ static void add_member(struct type *record, Dwarf_Die *die)
 	APPEND(record->members, member);
 }
 
-/* Whether its second parameter, after `this`, is its last and a reference to its own class. */
-static bool copies(Dwarf_Die *method, Dwarf_Die *record)
+/* How many parameters follow a first one, after `this`, that refers to its own class; or -1. */
+static int parameters_after_own(Dwarf_Die *method, Dwarf_Die *record)
 {
 	Dwarf_Die type = {};
 	int count = 0;
@@ -96,30 +107,36 @@ static bool copies(Dwarf_Die *method, Dwarf_Die *record)
 	EACH_CHILD (parameter, method)
 		if (dwarf_tag(&parameter) == DW_TAG_formal_parameter && ++count == 2)
 			dwarf_referred(&parameter, DW_AT_type, &type);
-	return count == 2 && type.addr &&
-	       (dwarf_tag(&type) == DW_TAG_reference_type ||
-		dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
-	       dwarf_referred(&type, DW_AT_type, &type) && !dwarf_peel_type(&type, &type) &&
-	       type.addr == record->addr;
+	bool is_own = type.addr &&
+		      (dwarf_tag(&type) == DW_TAG_reference_type ||
+		       dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
+		      dwarf_referred(&type, DW_AT_type, &type) && !dwarf_peel_type(&type, &type) &&
+		      type.addr == record->addr;
+
+	return is_own ? count - 2 : -1;
 }
 
 /* gcc does not say, so the rules of the C++ ABI have to. */
-static bool has_special_members(Dwarf_Die *record)
+static bool has_special_members(struct type *type)
 {
-	const char *name = dwarf_diename(record) ?: "";
+	const char *name = dwarf_diename(&type->die) ?: "";
 	size_t length = strcspn(name, "<");
 	int copiers = 0, deleted = 0;
 
-	EACH_CHILD (die, record) {
+	EACH_CHILD (die, &type->die) {
 		const char *own = dwarf_diename(&die) ?: "";
 
 		if (dwarf_number(&die, DW_AT_virtuality))
 			return true;
 		if (dwarf_tag(&die) != DW_TAG_subprogram)
 			continue;
-		bool copier = strlen(own) == length && !strncmp(own, name, length) &&
-			      copies(&die, record);
+		int more = strlen(own) == length && !strncmp(own, name, length)
+				   ? parameters_after_own(&die, &type->die)
+				   : -1;
+		bool copier = !more;
 
+		/* It is a copy constructor if those have defaults, which DWARF does not show. */
+		type->may_be_by_reference |= more > 0;
 		copiers += copier;
 		deleted += copier && dwarf_hasattr(&die, DW_AT_deleted);
 		if ((copier || *own == '~') && !dwarf_hasattr(&die, DW_AT_artificial) &&
@@ -146,7 +163,7 @@ static void read_members(struct type *type)
 		dwarf_number(&type->die, DW_AT_calling_convention) == DW_CC_pass_by_reference;
 	if (dwarf_hasattr(&type->die, DW_AT_calling_convention) || !is_cxx(&type->die))
 		return;
-	type->by_reference = has_special_members(&type->die);
+	type->by_reference = has_special_members(type);
 	depth++;
 	EACH (member, type->members) {
 		struct type *part = member->type;
@@ -154,7 +171,9 @@ static void read_members(struct type *type)
 		while (part->kind == TYPE_ARRAY)
 			part = part->inner;
 		type->by_reference = type->by_reference || type_open(part)->by_reference;
+		type->may_be_by_reference |= part->may_be_by_reference;
 	}
+	type->may_be_by_reference &= !type->by_reference;
 	depth--;
 }
 

@@ -77,9 +77,11 @@ static struct member find_member(struct type *type, const char *name, int depth)
 					      ? (struct member){}
 					      : find_member(member->type, name, depth + 1);
 
-		found.bit += member->bit;
-		if (found.type)
-			return found;
+		if (!found.type || (found.vtable_slot && member->vtable_slot))
+			continue;
+		*(found.vtable_slot ? &found.vptr_bit : &found.bit) += member->bit;
+		found.vtable_slot |= member->vtable_slot;
+		return found;
 	}
 	return (struct member){};
 }

@@ -26,6 +26,11 @@ struct member {
 	struct type *type;
 	uint64_t bit;  /* where it begins */
 	unsigned bits; /* of a bit field, and else 0 */
+	/*
+	 * In a virtual base, `bit` counts from that. Its distance from the object at `vptr_bit` is in
+	 * that one's vtable, this many bytes before the address point.
+	 */
+	uint64_t vtable_slot, vptr_bit;
 };
 
 struct enumerator {
@@ -45,6 +50,7 @@ struct type {
 	ARRAY(struct member) members;
 	bool incomplete;
 	bool by_reference; /* C++ cannot copy it bit by bit */
+	bool may_be_by_reference;
 
 	void (*read_members)(struct type *type);
 	struct types *pool;

@@ -157,6 +157,14 @@ void cfg_build(struct cfg *cfg, const struct function_code *code)
 	mark_doomed(cfg);
 }
 
+static bool leads_forward(const struct node *from, const struct node *to)
+{
+	EACH (edge, from->edges)
+		if (edge->to == to && !edge->back)
+			return true;
+	return false;
+}
+
 void cfg_mark_loop(const struct cfg *cfg, struct node *latch, struct node *head)
 {
 	ARRAY(struct node *) pending = {};
@@ -169,7 +177,8 @@ void cfg_mark_loop(const struct cfg *cfg, struct node *latch, struct node *head)
 
 		if (!node->seen)
 			EACH (source, node->sources)
-				APPEND(pending, *source);
+				if (leads_forward(*source, node))
+					APPEND(pending, *source);
 		node->seen = true;
 	}
 	free(pending.at);

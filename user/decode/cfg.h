@@ -8,6 +8,7 @@ struct edge {
 	bool taken; /* rather than fallen through */
 	bool back;  /* closes a loop */
 	bool kept;  /* and a pass goes on round it */
+	bool enters; /* a pass begins on it */
 };
 
 struct node {
@@ -20,10 +21,11 @@ struct node {
 	/* What the source says. */
 	bool wanted, begins, foreign; /* of the lines; starts a statement of theirs; or of others */
 
-	bool restarts; /* that statement is on their first line */
+	bool restarts; /* that statement is their first, or a copy of it */
 
 	/* Worked out by span_sites.c. */
 	bool inside, seen, after, before, continues, may_be_open, may_be_closed;
+	bool in_own_loop; /* one that a pass goes round */
 };
 
 struct cfg {
@@ -35,5 +37,8 @@ void cfg_build(struct cfg *cfg, const struct function_code *code);
 void cfg_free(struct cfg *cfg);
 struct node *cfg_at(const struct cfg *cfg, uint64_t address);
 
-/* Sets `seen` on just the nodes of the loop that a back edge closes. */
+/*
+ * Sets `seen` on just the nodes of one round of the loop that a back edge closes. No other back edge
+ * is followed: an outer loop with a copy of this one's test jumps into its middle.
+ */
 void cfg_mark_loop(const struct cfg *cfg, struct node *latch, struct node *head);

@@ -25,8 +25,13 @@ static const char *place_copies(struct span_placer *placer, const struct inlined
 		return "in a Go program only whole functions can be followed";
 	if (inlined->copies.count > MOST_COPIES)
 		return "there are more than 1,024 places";
-	EACH (copy, inlined->copies)
+	EACH (copy, inlined->copies) {
+		size_t first = placer->target->sites.count;
+
 		problem = problem ?: lines_place_inlined(placer, copy);
+		while (first < placer->target->sites.count)
+			placer->target->sites.at[first++].inlined = *copy;
+	}
 	return problem ?: placer->target->sites.count ? NULL : "the compiler left no code of it";
 }
 

@@ -1,9 +1,10 @@
 /* Gives the sites at which calls begin the formulas of the run's expressions. */
+#include "binary/cfi.h"
 #include "binary/kallsyms.h"
+#include "binary/names.h"
 #include "resolve/resolve.h"
 #include "support/notes.h"
 
-#define INLINED "an inlined call has no arguments and no result of its own"
 #define LATE "the first instruction that can be probed comes after one that may change it"
 
 /* How binding one target has gone. */
@@ -22,11 +23,26 @@ static bool is_beginning(const struct probe_site *site)
 	return site->site.flags & SITE_ENTER && !is_end(site);
 }
 
+/* A thunk is called as its function is, but with the `this` of a base class. */
+static struct signature signature_at_entry(struct query *query, const struct target *target,
+					   const struct probe_site *site)
+{
+	struct object *object = site_object(target, site);
+	const struct symbol *symbol = function_at(object, site->address);
+	bool thunk = symbol && !object->go && name_split(symbol->name).thunk;
+	struct signature signature =
+		signature_of_user(&query->types, object, thunk ? target->address : site->address);
+
+	if (thunk && symbol->address != target->address && signature.parameters.count)
+		parameter_lose(signature.parameters.at, "the call came through a thunk");
+	return signature;
+}
+
 static struct signature signature_at(struct query *query, const struct target *target,
 				     const struct probe_site *site)
 {
 	struct object *object = site_object(target, site);
-	bool inlined = site->site.flags & SITE_SPAN;
+	Dwarf_Die inlined = site->inlined;
 
 	if (site->arguments)
 		return signature_of_marker(&query->types, object, site->address, site->arguments);
@@ -35,12 +51,12 @@ static struct signature signature_at(struct query *query, const struct target *t
 					   symbols_at(kernel_symbols(), site->address)->name,
 					   target->module);
 	struct signature signature =
-		signature_of_user(&query->types, object, inlined ? target->address : site->address);
+		inlined.addr ? signature_of_inlined(&query->types, object, &inlined,
+						    site->begins_at ?: site->address)
+			     : signature_at_entry(query, target, site);
 
-	if (inlined || site->comes_late)
-		signature_lose_arguments(&signature, inlined ? INLINED : LATE);
-	if (inlined)
-		parameter_lose(&signature.result, INLINED);
+	if (site->comes_late)
+		signature_lose_arguments(&signature, LATE);
 	return signature;
 }
 
@@ -149,9 +165,9 @@ static struct flaw bind_target(struct query *query, struct target *target)
 	if (query->keys[0].root)
 		return refusal("--key is for a span between two functions or markers, such as "
 			       "open_request..close_request");
-	if (target->span)
-		return refusal("lines, offsets and inlined calls have no arguments and no result. "
-			       "Measure a function");
+	if (target->span && !(target->sites.count && target->sites.at->inlined.addr))
+		return refusal("lines and offsets have no arguments and no result. Measure a "
+			       "function");
 	return bind_side(query, target, is_beginning, (struct scope){}).flaw;
 }
 

@@ -154,6 +154,19 @@ static void find_copies(struct search *search, Dwarf_Die *parent, int depth)
 	} while (!dwarf_siblingof(&die, &die));
 }
 
+/* Of an inlined call, gcc may keep only the marks of its statements, with empty ranges. */
+static void own_bare_statements(struct cfg *cfg, Dwarf_Die *call)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(call, next, &base, &start, &end)) > 0;) {
+		struct node *node = cfg_at(cfg, start);
+
+		if (node && node->wanted)
+			node->foreign = false;
+	}
+}
+
 /* What was inlined from the lines is theirs. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
 static void want_inlined(struct search *search, struct cfg *cfg, Dwarf_Die *parent, int depth)
@@ -177,6 +190,7 @@ static void want_inlined(struct search *search, struct cfg *cfg, Dwarf_Die *pare
 				node->foreign = false;
 			}
 		}
+		own_bare_statements(cfg, &die);
 	} while (!dwarf_siblingof(&die, &die));
 }
 
@@ -219,26 +233,44 @@ static void begin_in_callees(struct search *search, struct cfg *cfg, Dwarf_Die *
 	}
 }
 
+/* The first line may have left no code where control comes in, as with the head of a loop. */
+static void mark_restarts(struct search *search, struct cfg *cfg)
+{
+	const struct node *entry = NULL;
+	int first = search->lines->last, entered = 0;
+
+	EACH (node, cfg->order)
+		entry = entry ?: (*node)->begins ? *node : NULL;
+	EACH (statement, search->statements) {
+		if (!is_among(search->lines, statement->file, statement->line))
+			continue;
+		first = statement->line < first ? statement->line : first;
+		if (entry && !entered && statement->address == entry->insn->address)
+			entered = statement->line;
+	}
+	EACH (statement, search->statements) {
+		struct node *node = cfg_at(cfg, statement->address);
+
+		if (node && node->begins &&
+		    is_among(search->lines, statement->file, statement->line))
+			node->restarts |= statement->line == first || statement->line == entered;
+	}
+}
+
 static void mark_cfg(struct search *search, struct cfg *cfg, Dwarf_Die *copy)
 {
-	int first = search->lines->last;
 	bool begun = false;
 
-	EACH (statement, search->statements)
-		if (is_among(search->lines, statement->file, statement->line) &&
-		    statement->line < first)
-			first = statement->line;
 	EACH (statement, search->statements) {
 		struct node *node = cfg_at(cfg, statement->address);
 		bool own = is_among(search->lines, statement->file, statement->line);
 
-		if (node && own && dwarf_haspc(copy, statement->address) > 0) {
+		if (node && own && dwarf_haspc(copy, statement->address) > 0)
 			node->begins = true;
-			node->restarts |= statement->line == first;
-		} else if (node) {
+		else if (node)
 			node->foreign = true;
-		}
 	}
+	mark_restarts(search, cfg);
 	EACH (node, cfg->nodes) {
 		node->wanted = (search->whole || has_code_at(search, node->insn->address)) &&
 			       dwarf_haspc(copy, node->insn->address) > 0;

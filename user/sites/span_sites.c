@@ -37,7 +37,7 @@ const char *span_add_site(struct span_placer *placer, const struct insn *insn, u
 		      : base.reg == DWARF_FP ? FRAME_BY_FP
 					     : FRAME_UNKNOWN;
 	site->frame_offset = offset;
-	if (flags & SITE_LEAVE)
+	if (flags & (SITE_LEAVE | SITE_ON_EDGE))
 		site->guard = guard;
 	return NULL;
 }
@@ -69,7 +69,7 @@ static void take_in_loops(struct cfg *cfg)
 			}
 			edge->kept = own && !foreign;
 			EACH (node, cfg->nodes)
-				node->before |= node->seen && edge->kept;
+				node->before = node->in_own_loop |= node->seen && edge->kept;
 		}
 	}
 }
@@ -124,6 +124,11 @@ static void find_inside(struct cfg *cfg)
 		struct node *node = cfg->order.at[i];
 		bool own = node->wanted || node->begins, leads = own;
 
+		/* What is hoisted above a first statement belongs to the new pass too. */
+		if (!node->begins && node->edges.count == 1 && next_of(node)) {
+			node->restarts = next_of(node)->restarts;
+			node->in_own_loop |= node->insn->padding && next_of(node)->in_own_loop;
+		}
 		EACH (edge, node->edges) {
 			/* Compilers keep one abort() for many lines, and give it to any of them. */
 			bool onward = !edge->back && (node->doomed || !edge->to->doomed);
@@ -142,7 +147,7 @@ static void find_inside(struct cfg *cfg)
 			struct node *node = *pointer;
 
 			/* An end cannot be where no probe can go. */
-			node->inside = node->begins ||
+			node->inside = node->begins || (node->in_own_loop && node->insn->padding) ||
 				       (node->after && (node->before || !node->insn->probeable));
 			EACH (edge, node->edges)
 				edge->to->after |= node->inside && (!edge->back || edge->kept);
@@ -173,6 +178,20 @@ static bool ends_pass(const struct edge *edge)
 	return edge->back && !edge->kept;
 }
 
+/* A probe at the head of a loop would trap each round, so a pass begins on the way there. */
+static void enter_loops_from_outside(struct cfg *cfg)
+{
+	EACH (node, cfg->nodes) {
+		const struct insn *insn = node->insn;
+
+		if (node->inside || !insn->probeable || insn->system_call ||
+		    (insn->flow != FLOW_NEXT && !insn_jumps(insn)))
+			continue;
+		EACH (edge, node->edges)
+			edge->enters = edge->to->in_own_loop && edge->to->inside;
+	}
+}
+
 /* Which nodes can be reached with a pass open, and which without. */
 static void trace_states(struct cfg *cfg, bool switches)
 {
@@ -186,8 +205,10 @@ static void trace_states(struct cfg *cfg, bool switches)
 				!node->sources.count || node == cfg->order.at[0] || switches;
 			EACH (edge, node->edges) {
 				bool goes_on = node->inside && !ends_pass(edge);
-				bool open = goes_on && (node->begins || node->may_be_open);
-				bool closed = !goes_on || (!node->begins && node->may_be_closed);
+				bool open = edge->enters ||
+					    (goes_on && (node->begins || node->may_be_open));
+				bool closed = !edge->enters &&
+					      (!goes_on || (!node->begins && node->may_be_closed));
 
 				changed |= open > edge->to->may_be_open ||
 					   closed > edge->to->may_be_closed;
@@ -220,6 +241,58 @@ static const char *place_inside(struct span_placer *placer, const struct node *n
 	return flags ? span_add_site(placer, insn, flags, guard) : NULL;
 }
 
+static const char *place_before_loop(struct span_placer *placer, const struct node *node)
+{
+	const struct edge *entering = NULL;
+	struct guard guard = {};
+
+	EACH (edge, node->edges) {
+		if (!edge->enters)
+			continue;
+		if (node->insn->flow == FLOW_BRANCH && !entering)
+			guard = edge->taken ? node->insn->guard : guard_negated(node->insn->guard);
+		else
+			guard = (struct guard){};
+		entering = edge;
+	}
+	if (!entering)
+		return NULL;
+	const char *problem = span_add_site(placer, node->insn, SITE_ENTER | SITE_ON_EDGE, guard);
+
+	placer->approximate = true;
+	EACH (site, placer->target->sites) {
+		if (site->address != node->insn->address || site->begins_at ||
+		    !(site->site.flags & SITE_ON_EDGE))
+			continue;
+		site->begins_at = entering->to->insn->address;
+		site->comes_late = !insn_jumps(node->insn);
+	}
+	return problem;
+}
+
+/* Compilers unroll and vectorise the innermost loops, unless those make calls. */
+static bool is_in_tight_loop(struct cfg *cfg)
+{
+	EACH (latch, cfg->nodes) {
+		EACH (edge, latch->edges) {
+			bool holds = false, tight = true;
+
+			if (!ends_pass(edge))
+				continue;
+			cfg_mark_loop(cfg, latch, edge->to);
+			EACH (node, cfg->nodes) {
+				holds |= node->seen && node->begins;
+				tight &= !node->seen ||
+					 (!node->in_own_loop && node->insn->flow != FLOW_CALL &&
+					  node->insn->flow != FLOW_INDIRECT_CALL);
+			}
+			if (holds && tight)
+				return true;
+		}
+	}
+	return false;
+}
+
 const char *span_place(struct span_placer *placer, struct cfg *cfg)
 {
 	bool switches = false, calls = false, switches_inside = false;
@@ -227,10 +300,12 @@ const char *span_place(struct span_placer *placer, struct cfg *cfg)
 
 	find_inside(cfg);
 	keep_broken_loops(cfg);
+	enter_loops_from_outside(cfg);
+	placer->may_be_unrolled |= is_in_tight_loop(cfg);
 	EACH (node, cfg->nodes) {
 		enum flow flow = node->insn->flow;
 
-		switches |= flow == FLOW_INDIRECT_JUMP && node->edges.count;
+		switches |= flow == FLOW_INDIRECT_JUMP && node->edges.count && !node->in_own_loop;
 		switches_inside |= flow == FLOW_INDIRECT_JUMP && node->inside;
 		calls |= node->inside && (flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL);
 		placer->target->starts_late |= node->wanted && !node->inside && node->insn->repeats;
@@ -247,6 +322,7 @@ const char *span_place(struct span_placer *placer, struct cfg *cfg)
 			problem = place_inside(placer, node);
 		else if (may_end && node->insn->probeable)
 			problem = span_add_site(placer, node->insn, SITE_CLOSE, (struct guard){});
+		problem = problem ?: place_before_loop(placer, node);
 	}
 	return problem || !calls ? problem : span_guard_entries(placer);
 }

@@ -13,6 +13,7 @@ struct span_placer {
 	const struct function_code *code;
 	int copy;	  /* tells the inlined copies in one function apart */
 	bool approximate; /* instructions of other lines count too, or some of these do not */
+	bool may_be_unrolled; /* so that one pass does the work of several in the source */
 };
 
 /* These return NULL, or why it cannot be done. */

@@ -14,6 +14,8 @@ struct probe_site {
 	struct object *object; /* if a tail call has led out of the target's own */
 	uint64_t to, slot;     /* where a jump goes, or the word that it jumps through; or 0 */
 	const char *arguments; /* of a marker */
+	uint64_t begins_at; /* the pass that a SITE_ON_EDGE leads to */
+	Dwarf_Die inlined;     /* the inlined call that begins here, if any */
 	bool may_compare;      /* an exit, at which a hook need not keep the flags */
 	bool comes_late;       /* an entry, after an instruction that may change the arguments */
 };

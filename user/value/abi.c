@@ -181,6 +181,7 @@ static void place(struct room *room, struct parameter *parameter,
 
 	EACH (leaf, leaves)
 		room->lost |= leaf->kind == TYPE_OTHER && !large;
+	parameter->is_unplaced = room->lost;
 	parameter->problem = room->lost ? UNKNOWN_TYPE : FLOATING;
 	if (!room->lost)
 		by(room, parameter, &leaves);

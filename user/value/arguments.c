@@ -47,9 +47,9 @@ arguments_t arguments_of(const struct signature *signature, const struct paramet
 		const struct parameter *parameter = &signature->parameters.at[i];
 		SCOPED char *position = formatted("arg%zu", i);
 		const char *name = parameter->name && *parameter->name ? parameter->name : position;
+		bool by_name = starts_with(name, "arg") || parameter->follows_gap;
 
-		add_parameter(&arguments, name, starts_with(name, "arg") ? name : position,
-			      parameter->type);
+		add_parameter(&arguments, name, by_name ? name : position, parameter->type);
 	}
 	if (result->type->kind != TYPE_VOID)
 		add_parameter(&arguments, "retval", "retval", result->type);

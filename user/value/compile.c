@@ -111,7 +111,7 @@ static const struct parameter *find_parameter(const struct signature *signature,
 	EACH (parameter, signature->parameters) {
 		SCOPED char *own = formatted("arg%zu", position++);
 
-		if (!strcmp(own, name))
+		if (!strcmp(own, name) && !parameter->follows_gap)
 			return parameter;
 	}
 	return NULL;
@@ -140,6 +140,8 @@ static struct operand compile_member(struct compiler *compiler, const struct ter
 	struct member member = type_member(record.type, term->name);
 
 	record.term = term;
+	if (member.vtable_slot)
+		record = operand_virtual_base(compiler, record, member);
 	if (member.type)
 		return operand_member(record, member);
 	if (record.type->kind == TYPE_RECORD)

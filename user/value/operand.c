@@ -200,6 +200,28 @@ struct operand operand_follow(struct compiler *compiler, struct operand operand)
 	return operand;
 }
 
+struct operand operand_virtual_base(struct compiler *compiler, struct operand record,
+				    struct member member)
+{
+	const struct part *part = record.kind == OPERAND_PARAMETER ? part_of(record, 1) : NULL;
+
+	if (part && part->in_memory)
+		record = locate(compiler, record, part);
+	if (record.kind != OPERAND_MEMORY)
+		return (struct operand){ OPERAND_MEMORY, record.type, record.term,
+					 add_unknown(compiler, record), record.phase };
+	record.offset += (int64_t)member.vptr_bit / 8;
+	struct operand distance = record;
+
+	distance.slot = read_bits(compiler, record, 64, false);
+	distance.offset = -(int64_t)member.vtable_slot;
+	record.slot = operation_add(compiler, record.term,
+				    (struct operation){ .code = OP_ADD,
+							.a = record.slot,
+							.b = read_bits(compiler, distance, 64, true) });
+	return record;
+}
+
 struct operand operand_member(struct operand record, struct member member)
 {
 	record.type = member.type;

@@ -33,6 +33,9 @@ struct operand operand_of_parameter(struct compiler *compiler, const struct term
 struct operand operand_number(struct compiler *compiler, struct operand operand);
 /* What a pointer points to, or an array's first element. */
 struct operand operand_follow(struct compiler *compiler, struct operand operand);
+/* The virtual base that holds a member. */
+struct operand operand_virtual_base(struct compiler *compiler, struct operand record,
+				    struct member member);
 struct operand operand_member(struct operand record, struct member member);
 /* Has the operation cut `bits` bits out of its result, from `bit` on. */
 struct operation operation_cut(struct operation operation, unsigned bit, unsigned bits,

@@ -18,11 +18,15 @@ struct part {
 	int index, scale;
 };
 
+typedef ARRAY(struct part) parts_t;
+
 struct parameter {
 	const char *name; /* or NULL */
 	struct type *type;
-	ARRAY(struct part) parts; /* with the stack pointer as it is at the function's entry */
+	parts_t parts; /* with the stack pointer as it is at the function's entry */
 	bool indirect; /* they make up its address, which for a result is known at the entry */
+	bool is_unplaced; /* its type, or an earlier one, tells the convention too little */
+	bool follows_gap; /* after one that DWARF leaves out, so that it is no known argN */
 	const char *problem; /* why some of it cannot be read */
 };
 
@@ -42,6 +46,9 @@ struct signature {
 
 /* These give one with no types where there is no debug information. */
 struct signature signature_of_user(struct types *pool, struct object *object, uint64_t address);
+/* Of a call that begins at this address. */
+struct signature signature_of_inlined(struct types *pool, struct object *object, Dwarf_Die *call,
+				      uint64_t address);
 struct signature signature_of_kernel(struct types *pool, const char *symbol, const char *module);
 /* From the text of its note, such as "8@%rdi -4@-20(%rbp)". */
 struct signature signature_of_marker(struct types *pool, struct object *object, uint64_t address,
