@@ -71,16 +71,51 @@ TEST(an_estimate_that_cannot_be_corrected_is_a_lower_bound)
 	assert_lower_bound(simulate(false, 0.4, 100));
 }
 
-TEST(overhead_is_notable_above_a_tenth_and_50_ms)
+/* Its CPU time is mostly that of the probes, which cost it half as much again as was calibrated. */
+TEST(an_estimate_for_a_program_that_mostly_waits_goes_by_its_pace)
 {
-	const uint64_t ms = 1000000;
+	struct profile profile = { .budget = 0.01, .duration_ns = (uint64_t)TICK * TICKS };
+	struct observer observer = { true };
+	struct row row = {};
+	double calls = 0;
 
-	assert_int_equal(notable_overhead(370 * ms, 1000 * ms), 37);
-	assert_int_equal(notable_overhead(100 * ms, 1000 * ms), 0);
-	assert_int_equal(notable_overhead(101 * ms, 1000 * ms), 10);
-	assert_int_equal(notable_overhead(50 * ms, 100 * ms), 0);
-	assert_int_equal(notable_overhead(51 * ms, 100 * ms), 51);
+	for (int tick = 0; tick < TICKS; tick++) {
+		bool resting = tick >= TICKS / 2, open = resting || tick % 400 < 40;
+		double cost = open && !resting ? 20 * CALL : 0;
+
+		calls += !resting;
+		row.values[0].count += open && !resting;
+		observer_tick(&observer, open, (struct stretch){ TICK, cost },
+			      resting ? 0 : 2 * CALL + 1.5 * cost);
+	}
+	row.seen = observer_take(&observer);
+	assert_close((struct outcome){ calls, row_estimate(&profile, &row), row.seen.low }, 0.05);
+}
+
+static const uint64_t ms = 1000000;
+
+static struct slowdown slowdown_for(uint64_t duration, uint64_t ran, uint64_t waited, uint64_t cost)
+{
+	struct workload workload = workload_of(duration * ms, ran * ms, waited * ms, cost * ms);
+
+	return slowdown_of(&workload);
+}
+
+TEST(a_slowdown_allows_for_sleep_threads_and_a_busy_machine)
+{
+	assert_float_equal(slowdown_for(500, 500, 0, 400).factor, 5, 1e-6);
+	assert_float_equal(slowdown_for(1000, 500, 0, 200).factor, 1.25, 1e-6);
+	assert_float_equal(slowdown_for(500, 2000, 0, 1600).factor, 5, 1e-6);
+	assert_float_equal(slowdown_for(1500, 500, 1000, 400).factor, 5, 1e-6);
+	assert_false(slowdown_for(500, 500, 0, 400).low);
 	/* The cost is an estimate, and can come out above the whole. */
-	assert_int_equal(notable_overhead(1200 * ms, 1000 * ms), 99);
-	assert_int_equal(notable_overhead(60 * ms, 0), 99);
+	assert_true(slowdown_for(500, 500, 0, 520).low);
+}
+
+TEST(a_slowdown_is_notable_above_a_tenth_and_50_ms)
+{
+	assert_false(slowdown_is_notable(&(struct workload){ 1000 * ms, 100 * ms }));
+	assert_true(slowdown_is_notable(&(struct workload){ 1000 * ms, 101 * ms }));
+	assert_false(slowdown_is_notable(&(struct workload){ 100 * ms, 50 * ms }));
+	assert_true(slowdown_is_notable(&(struct workload){ 100 * ms, 51 * ms }));
 }

@@ -162,14 +162,20 @@ void add_descendant(struct resolver *resolver, pid_t pid)
 	program_of_process(APPEND(resolver->programs, {}), &resolver->catalog, pid);
 }
 
+char *cgroup_folder(const char *name)
+{
+	SCOPED char *mount = cgroup_mount();
+
+	return starts_with(name, mount ?: "") ? xstrdup(name) : concat(mount, "/", name, NULL);
+}
+
 int open_cgroup(const char *name)
 {
 	SCOPED char *mount = cgroup_mount();
 
 	if (!mount)
 		return fail("-G needs cgroup v2, which is not mounted");
-	SCOPED char *path =
-		starts_with(name, mount) ? xstrdup(name) : concat(mount, "/", name, NULL);
+	SCOPED char *path = cgroup_folder(name);
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)

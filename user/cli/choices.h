@@ -18,5 +18,6 @@ int choose_processes(const struct options *options, struct resolver *resolver, p
 /* Gives a descriptor, or -1. */
 /* Adds its program, unless a process of the same executable has. */
 void add_descendant(struct resolver *resolver, pid_t pid);
+char *cgroup_folder(const char *name);
 int open_cgroup(const char *name);
 int check_cpus(const cpu_set_t *cpus);

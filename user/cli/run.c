@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "cli/output.h"
-#include "profile/observation.h"
 #include "support/notes.h"
 #include "support/system.h"
 
@@ -20,8 +19,7 @@ enum {
 };
 enum {
 	CHECK_PERIOD = 10 * MILLISECOND,
-	REAPING_PERIOD = 100 * MILLISECOND,
-	LONG_SLOWED = 300 * MILLISECOND
+	REAPING_PERIOD = 100 * MILLISECOND
 };
 
 static void show_notes(struct run *run)
@@ -70,11 +68,11 @@ static void watch(struct run *run)
 
 static void start_counting(struct run *run)
 {
+	disturbance_start(run);
 	clock_gettime(CLOCK_REALTIME, &run->blank.started);
 	run->blank.started_ns = run->collected_at = now_ns();
 	run->stop_at =
 		run->options->duration ? run->collected_at + run->options->duration : UINT64_MAX;
-	run->cpu_before = plan_cpu_time(&run->plan);
 	run->counting = true;
 	session_start(run->session);
 }
@@ -82,6 +80,7 @@ static void start_counting(struct run *run)
 int run_start(struct run *run)
 {
 	show_notes(run);
+	follower_start(run);
 	watch(run);
 	clock_gettime(CLOCK_REALTIME, &run->blank.started);
 	run->blank.started_ns = now_ns();
@@ -147,30 +146,22 @@ static void sleep_until(struct run *run, uint64_t now, uint64_t until)
 	}
 }
 
-static const char *way_to_cost_less(const struct run *run)
-{
-	return run->advice.count   ? "--hook costs far less"
-	       : run->plan.patcher ? "The figures leave that out"
-				   : "Measure a function that is called less often, or use "
-				     "--max-overhead";
-}
-
-static void warn_of_slowdown(struct run *run)
-{
-	if (run->slowdown || !run->counting || run->plan.budget > 0 ||
-	    session_status(run->session).slowed < LONG_SLOWED)
-		return;
-	run->slowdown =
-		*APPEND(run->resolver.notes,
-			formatted("the %ss are slowing the target more than twofold. %s",
-				  resolver_verb(&run->resolver, false), way_to_cost_less(run)));
-}
-
 static uint64_t longest_sleep(const struct run *run)
 {
 	if (run->options->limit || run->options->tids.count || (run->plan.command && !run->alive))
 		return CHECK_PERIOD;
 	return run->plan.command ? REAPING_PERIOD : SECOND;
+}
+
+/* Gives the time at which there is more to do. */
+static uint64_t tend(struct run *run)
+{
+	uint64_t following = follower_tend(run), measuring = session_tend(run->session),
+		 watching = disturbance_tend(run);
+
+	if (run->audit)
+		audit_poll(run->audit);
+	return MIN(following, MIN(measuring, watching));
 }
 
 enum wake run_wait(struct run *run, uint64_t until, int input)
@@ -187,11 +178,8 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 			start_counting(run);
 		if (run->counting && now >= until && slept)
 			return WAKE_TIME;
-		if (run->audit)
-			audit_poll(run->audit);
-		uint64_t due = session_tend(run->session);
+		uint64_t due = tend(run);
 
-		warn_of_slowdown(run);
 		/* The live screen would swallow them. */
 		if (run->options->command->id != TOP)
 			show_notes(run);
@@ -200,22 +188,6 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 
 		sleep_until(run, now_ns(), next);
 	}
-}
-
-static void warn_of_overhead(struct run *run)
-{
-	struct session_status status = session_status(run->session);
-	uint64_t cpu = plan_cpu_time(&run->plan);
-	uint64_t all = MAX(run->stop_at - run->blank.started_ns, cpu - MIN(cpu, run->cpu_before));
-	int percent = notable_overhead(status.overhead, all);
-
-	if (!run->counting || run->plan.budget > 0 || !percent)
-		return;
-	run->distorted = true;
-	note("the %ss took about %d%% of the target's time%s. %s",
-	     resolver_verb(&run->resolver, false), percent,
-	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
-	     way_to_cost_less(run));
 }
 
 struct profile run_collect(struct run *run)
@@ -228,11 +200,11 @@ struct profile run_collect(struct run *run)
 		profile.start_ns = run->collected_at - run->blank.started_ns;
 		profile.duration_ns = end - run->collected_at;
 	}
+	follower_collect(run, &profile, end);
 	run->collected_at = end;
-	if (run->stopped) {
+	if (run->stopped)
 		show_notes(run);
-		warn_of_overhead(run);
-	}
+	disturbance_collect(run, &profile);
 	return profile;
 }
 
@@ -242,6 +214,7 @@ void run_stop(struct run *run)
 	session_stop(run->session);
 	run->stop_at = now_ns();
 	run->stopped = true;
+	cpu_watch_read(&run->disturbance.watch);
 	if (!run->counting)
 		APPEND(run->resolver.notes,
 		       xstrdup("the run ended before the delay of -D had passed"));
@@ -268,6 +241,8 @@ int run_finish(struct run *run, int status)
 	run_allow_interrupt();
 	session_close(run->session);
 	audit_free(run->audit);
+	follower_free(run->follower);
+	cpu_watch_free(&run->disturbance.watch);
 	if (run->child.pid > 0) {
 		int own = child_finish(&run->child, run->signal ?: SIGTERM);
 

@@ -6,7 +6,16 @@
 
 #include "cli/child.h"
 #include "cli/choices.h"
+#include "process/cpu_times.h"
 #include "session/audit.h"
+
+struct disturbance {
+	struct cpu_watch watch;
+	struct cpu_times recent; /* of the last interval in which the target ran */
+	struct workload total;
+	uint64_t overhead; /* that is in it */
+	uint64_t clock_step;
+};
 
 struct run {
 	const struct options *options;
@@ -24,8 +33,9 @@ struct run {
 	watched; /* input, signals, then the processes whose end ends the run */
 	size_t alive, notes_shown;
 	uint64_t start_at, stop_at, collected_at;
-	uint64_t cpu_before;
-	struct pauses pauses; /* for the hooks of other sessions than `session` */
+	struct disturbance disturbance;
+	struct follower *follower; /* or NULL */
+	struct pauses pauses;	   /* for the hooks of other sessions than `session` */
 	int signal;
 	bool counting, stopped;
 	bool distorted;	      /* by what measuring has cost */
@@ -60,6 +70,17 @@ void run_stop(struct run *run);
 void run_note_ending(struct run *run);
 /* Adds a note for each thing that has happened to the processes, and may have cost calls. */
 void run_note_processes(struct run *run);
+
+/* disturbance.c. The second gives the time at which to call it again. */
+void disturbance_start(struct run *run);
+uint64_t disturbance_tend(struct run *run);
+void disturbance_collect(struct run *run, struct profile *profile);
+
+/* follow.c, likewise. */
+void follower_start(struct run *run);
+uint64_t follower_tend(struct run *run);
+void follower_collect(struct run *run, struct profile *profile, uint64_t end);
+void follower_free(struct follower *follower);
 
 /* From here a signal waits to be seen. */
 void run_hold_interrupt(void);

@@ -85,8 +85,10 @@ static void take_values(struct reading *reading, const struct known_row *known, 
 		/* With time alone, what nested hooks cost is an estimate. */
 		values->noise =
 			noise_bound(error ? error + floor_error(nested / values->count, 0) : 0);
-		if (!v)
-			row->overhead = nested + cost * values->count;
+		if (v)
+			continue;
+		row->overhead = nested + cost * values->count;
+		row->subtracted = nested + BOUNDED((uint64_t)values->floor);
 	}
 	hooked->reader->overhead += cost * (row->values[0].count + row->below_min);
 }

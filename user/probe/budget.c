@@ -19,13 +19,15 @@ enum {
 	QUIET_TICK_US = 10000,	  /* what a burst spends meanwhile is paid back later */
 	WINDOW = 3 * MILLISECOND, /* of cost */
 	SWITCH = 50000,		  /* ns that the target waits while the kernel patches a site */
-	LONGEST_DRAIN = 50 * MILLISECOND,
+	DEEPEST_DEBT_S =
+		2, /* of earnings, that following a window's calls to their end may spend */
 	EDGE_TICKS = 8,
 	FEWEST_HITS = 8, /* of a window, so that it holds a whole call */
 };
 
 /* Calibration runs warm, and does not see the caches that a trap spoils for the program. */
 #define MARGIN 1.5
+#define USUAL_EXCESS 1.1
 
 struct duty {
 	struct probed *probed;
@@ -38,7 +40,7 @@ struct duty {
 	} state;
 	double credit;
 	uint64_t cost; /* of a call */
-	uint64_t hits, window_hits, drain_until, closed_at;
+	uint64_t hits, window_hits, closed_at;
 	int watched; /* ticks for which a window's edge is still followed closely */
 	struct observer observer;
 	atomic_bool closing; /* a second set of links beside those would see each call twice */
@@ -75,11 +77,13 @@ static void open_window(struct probes *probes, struct budget *budget)
 		attach_again(probes, duty->probed, 1, &duty->probed->links) ? OPENING : BROKEN;
 }
 
-/* No call begins while it drains, and those under way get a while to end. */
+/* No call begins while it drains. The slowest are still under way, and make the tail. */
 static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 {
 	volatile struct window *window = &probes->arrays.windows[duty->probed->subject.order];
 	fds_t *links = &duty->probed->links;
+	double deepest_debt = WINDOW + probes->plan->budget * DEEPEST_DEBT_S * SECOND /
+					       (double)probes->budget->duties.count;
 
 	/* A tick after the kernel has patched the program, which holds it up. */
 	if (duty->state == OPENING) {
@@ -90,10 +94,12 @@ static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 		window->muted = true;
 		duty->state = DRAINING;
 		duty->watched = EDGE_TICKS;
-		duty->drain_until = now + LONGEST_DRAIN;
+	} else if (duty->state == DRAINING && duty->credit >= WINDOW) {
+		window->muted = false;
+		duty->state = OPEN;
+		duty->window_hits = 0;
 	}
-	if (duty->state == DRAINING &&
-	    (window->open <= 0 || now >= duty->drain_until || duty->credit < -WINDOW)) {
+	if (duty->state == DRAINING && (window->open <= 0 || duty->credit < -deepest_debt)) {
 		window->number++;
 		window->open = 0;
 		links_close_later(links->at, links->count, &duty->closing);
@@ -145,7 +151,7 @@ static void account(struct probes *probes, struct budget *budget)
 		if (duty->credit < WINDOW)
 			duty->credit += earned / (double)wanting;
 		observer_tick(&duty->observer, duty->state == OPEN,
-			      (struct stretch){ (double)passed, cost },
+			      (struct stretch){ (double)passed, cost * USUAL_EXCESS },
 			      (double)cpu - (double)budget->cpu);
 	}
 	budget->time = now;
@@ -160,10 +166,8 @@ static void *govern(void *context)
 	while (!budget->stopping) {
 		pthread_mutex_lock(&budget->lock);
 		account(probes, budget);
-		EACH (duty, budget->duties) {
+		EACH (duty, budget->duties)
 			steer(probes, duty, budget->time);
-			budget->hurried |= duty->state == DRAINING;
-		}
 		if (!budget->hurried)
 			open_window(probes, budget);
 		bool quiet = !budget->hurried;

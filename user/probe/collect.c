@@ -171,6 +171,7 @@ static void add_row(struct probes *probes, struct profile *profile, struct drain
 	for (uint32_t v = 0; calls && v < probes->settings->values; v++)
 		row->values[v].noise = noise_of(probes, probed, v,
 						(double)drained->probes[v] / calls, cold / calls);
+	row->subtracted = drained->probes[0] + (uint64_t)MAX(row->values[0].floor, 0);
 	row->started_late = probed->starts_late ? row->values[0].count : 0;
 	if (calls)
 		row->overhead = drained->probes[0] +

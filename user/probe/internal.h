@@ -62,7 +62,7 @@ struct probes {
 
 	struct probed *probed; /* never moves, as rows point to the subjects */
 	uint32_t targets, most_targets, site_count, most_sites, fentry_slots;
-	bool uprobe_multi, kprobe_multi, stopped;
+	bool uprobe_multi, kprobe_multi, stopped, detached;
 	fds_t links;
 	fds_t user_links; /* of the planned targets, which have consecutive ids */
 	struct probed *planned;

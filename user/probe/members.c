@@ -1,12 +1,21 @@
 #include "probe/members.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "support/diag.h"
 
 static void add_member(const struct probes *probes, uint32_t key, uint32_t state)
 {
 	bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.members), &key, &state, BPF_ANY);
+}
+
+int members_set_cgroup(const struct probes *probes)
+{
+	if (bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cgroup), &(uint32_t){ 0 },
+				&probes->plan->cgroup, BPF_ANY))
+		return fail("-G takes a folder of the cgroup v2 hierarchy: %s", strerror(errno));
+	return 0;
 }
 
 static int set_filters(struct probes *probes)
@@ -22,14 +31,11 @@ static int set_filters(struct probes *probes)
 	EACH (tid, plan->tids)
 		add_member(probes, *tid | MEMBER_THREAD, MEMBER_COUNTED);
 	if (plan->command)
-		add_member(probes, plan->command, MEMBER_WAITING);
+		add_member(probes, plan->command, plan->resumes ? MEMBER_COUNTED : MEMBER_WAITING);
 	for (uint32_t cpu = 0; plan->cpus && cpu < probes->settings->cpus; cpu++)
 		probes->arrays.cpus[cpu].selected = CPU_ISSET(cpu, plan->cpus);
-	if (plan->cgroup >= 0 && bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cgroup),
-						     &(uint32_t){ 0 }, &plan->cgroup, BPF_ANY))
-		return fail("-G takes a folder of the cgroup v2 hierarchy: %s", strerror(errno));
 	probes->control->split_target = plan->split_on_demand ? NO_TARGET : ALL_TARGETS;
-	return 0;
+	return plan->cgroup >= 0 ? members_set_cgroup(probes) : 0;
 }
 
 static int attach_tracepoints(struct probes *probes)
@@ -55,6 +61,14 @@ static int attach_tracepoints(struct probes *probes)
 	return 0;
 }
 
+/* funcstat adopts a command's orphans. */
+static pids_t find_descendants(const struct plan *plan)
+{
+	if (plan->command && plan->resumes)
+		return processes_below(&(pids_t){ &(pid_t){ getpid() }, 1, 1 });
+	return plan->pids.count ? processes_below(&plan->pids) : (pids_t){};
+}
+
 int members_attach(struct probes *probes)
 {
 	const struct plan *plan = probes->plan;
@@ -62,8 +76,7 @@ int members_attach(struct probes *probes)
 	if (set_filters(probes) || attach_tracepoints(probes))
 		return -1;
 	/* After the tracepoints, so that none is born unseen. */
-	pids_t below =
-		plan->inherit && plan->pids.count ? processes_below(&plan->pids) : (pids_t){};
+	pids_t below = plan->inherit ? find_descendants(plan) : (pids_t){};
 
 	EACH (pid, below)
 		if (!process_has_ended(*pid))

@@ -5,4 +5,5 @@
 
 int members_attach(struct probes *probes);
 /* Counts the processes whose exit the kernel has not told the BPF programs. */
+int members_set_cgroup(const struct probes *probes);
 void members_stop(struct probes *probes);

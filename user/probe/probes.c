@@ -305,7 +305,7 @@ static bool probes_are_spent(const struct probes *probes)
 	return spent;
 }
 
-static void close_probes(void *self)
+static void detach_probes(void *self)
 {
 	struct probes *probes = self;
 
@@ -319,7 +319,6 @@ static void close_probes(void *self)
 			APPEND(probes->links, *link);
 		free(probes->probed[i].links.at);
 		target_free(&probes->probed[i].placed);
-		subject_free(&probes->probed[i].subject);
 		branches_free(&probes->probed[i].branches);
 	}
 	if (probes->links.count)
@@ -334,8 +333,24 @@ static void close_probes(void *self)
 	free(probes->slowdown.cpus);
 	free(probes->user_links.at);
 	free(probes->links.at);
+	probes->detached = true;
+}
+
+static void close_probes(void *self)
+{
+	struct probes *probes = self;
+
+	if (!probes->detached)
+		detach_probes(probes);
+	for (uint32_t i = 0; i < probes->targets; i++)
+		subject_free(&probes->probed[i].subject);
 	free(probes->probed);
 	free(probes);
+}
+
+static int change_cgroup(void *self)
+{
+	return members_set_cgroup(self);
 }
 
 const struct backend probe_backend = {
@@ -349,5 +364,7 @@ const struct backend probe_backend = {
 	.collect = collect,
 	.status = add_status,
 	.close = close_probes,
+	.detach = detach_probes,
+	.change_cgroup = change_cgroup,
 	.live = &(const struct live_backend){ add_probes, remove_probes, split, focus, hot_spots },
 };

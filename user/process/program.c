@@ -51,6 +51,17 @@ struct object *catalog_try(struct catalog *catalog, const char *root, const char
 	return add_quietly(catalog, open_in_root(root, path), root, path);
 }
 
+void catalog_remove(struct catalog *catalog, struct object *object)
+{
+	size_t kept = 0;
+
+	EACH (known, catalog->objects)
+		if (*known != object)
+			catalog->objects.at[kept++] = *known;
+	catalog->objects.count = kept;
+	object_close(object);
+}
+
 void catalog_free(struct catalog *catalog)
 {
 	EACH (object, catalog->objects)

@@ -15,6 +15,7 @@ struct object *catalog_add(struct catalog *catalog, int path_fd, const char *roo
 
 /* NULL if there is no such file, or it is no object. */
 struct object *catalog_try(struct catalog *catalog, const char *root, const char *path);
+void catalog_remove(struct catalog *catalog, struct object *object);
 void catalog_free(struct catalog *catalog);
 
 struct mapping {

@@ -107,6 +107,7 @@ void read_histogram(struct reading *reading, json_object *event, struct histogra
 	if (histogram->count != field_count(reading, event, "count") ||
 	    histogram->count >= MOST_CALLS)
 		reading_fail(reading, "the buckets of an event do not add up to its count");
+	histogram->step = field_count(reading, event, "step");
 	histogram->sum = field_count(reading, event, "sum");
 	histogram->self = (int64_t)(json_object_object_get_ex(event, "self", NULL)
 					    ? field_count(reading, event, "self")

@@ -3,6 +3,10 @@
 #include <math.h>
 #include <sys/param.h>
 
+const char *const statistic_names[STATISTICS] = { "sum", "self", "mean", "min",
+						  "p50", "p90",	 "p99",	 "max" };
+static const double percents[STATISTICS] = { [P50] = 50, [P90] = 90, [P99] = 99 };
+
 void histogram_add(struct histogram *histogram, uint64_t value)
 {
 	struct bucket bucket = { bucket_of(value), 1 };
@@ -37,6 +41,7 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 	into->min = into->count ? MIN(into->min, from->min) : from->min;
 	into->max = MAX(into->max, from->max);
 	into->noise = MAX(into->noise, from->noise);
+	into->step = MAX(into->step, from->step);
 	into->count += from->count;
 	into->sum += from->sum;
 	into->self = (int64_t)((uint64_t)into->self + (uint64_t)from->self);
@@ -156,6 +161,29 @@ struct bin histogram_bounds(const struct histogram *histogram, double percent)
 	return bin_of(histogram, index, index);
 }
 
+static bool is_narrow(const struct bin *bin, uint64_t step)
+{
+	return bin->highest - bin->lowest + 1 < step;
+}
+
+/* A bin between two steps of the clock would be empty, whatever the calls took. */
+static void join_narrow(bins_t *bins, uint64_t step)
+{
+	size_t kept = 0;
+
+	EACH (bin, *bins) {
+		struct bin *last = kept ? &bins->at[kept - 1] : NULL;
+		bool is_end = bin == &bins->at[bins->count - 1];
+
+		if (last && (is_narrow(last, step) || (is_end && is_narrow(bin, step))))
+			*last = (struct bin){ last->lowest, bin->highest,
+					      last->count + bin->count };
+		else
+			bins->at[kept++] = *bin;
+	}
+	bins->count = kept;
+}
+
 bins_t histogram_bins(const struct histogram *histogram, unsigned most)
 {
 	uint32_t min = bucket_of(histogram->min), max = bucket_of(histogram->max);
@@ -164,7 +192,8 @@ bins_t histogram_bins(const struct histogram *histogram, unsigned most)
 
 	if (max - min >= most) {
 		low = bucket_at(histogram, 0.5);
-		high = bucket_at(histogram, 99);
+		high = MIN(bucket_of(bucket_lowest(bucket_at(histogram, 99)) + histogram->step),
+			   max);
 		most -= 2;
 	}
 	while (high / step - low / step >= most)
@@ -174,15 +203,15 @@ bins_t histogram_bins(const struct histogram *histogram, unsigned most)
 		APPEND(bins, bin_of(histogram, min, low - 1));
 	for (; low <= high; low += step)
 		APPEND(bins, bin_of(histogram, low, MIN(low + step - 1, max)));
+	join_narrow(&bins, histogram->step);
 	if (low <= max)
 		APPEND(bins, bin_of(histogram, low, max));
+	join_narrow(&bins, histogram->step);
 	return bins;
 }
 
 double histogram_statistic(const struct histogram *histogram, enum statistic statistic)
 {
-	static const double percents[] = { [P50] = 50, [P90] = 90, [P99] = 99 };
-
 	if (!histogram->count)
 		return NAN;
 	switch (statistic) {
@@ -206,4 +235,15 @@ bool histogram_is_unsure(const struct histogram *histogram, enum statistic stati
 	double calls = statistic == SUM || statistic == SELF ? (double)histogram->count : 1;
 
 	return histogram_statistic(histogram, statistic) / calls < (double)histogram->noise;
+}
+
+bool histogram_could_rise(const struct histogram *histogram, enum statistic statistic,
+			  uint64_t missing)
+{
+	if (!histogram->count || !missing || statistic == MINIMUM)
+		return false;
+	double percent = percents[statistic] * (1 + (double)missing / (double)histogram->count);
+
+	return !percents[statistic] || percent > 100 ||
+	       bucket_at(histogram, percent) > bucket_at(histogram, percents[statistic]) + 1;
 }

@@ -17,6 +17,7 @@ struct histogram {
 	int64_t self;	/* can stray a little out of 0..sum, by the noise of nested probes */
 	int64_t floor;	/* subtracted from all calls together */
 	uint64_t noise; /* a median below this cannot be told from the probes' own cost */
+	uint64_t step;	/* by which its clock moves, or 0 */
 	ARRAY(struct bucket) buckets; /* by index, and none empty */
 };
 
@@ -49,11 +50,17 @@ enum statistic {
 	MAXIMUM,
 	STATISTICS
 };
+extern const char *const statistic_names[STATISTICS];
+
 /* NAN with a count of 0. */
 double histogram_statistic(const struct histogram *histogram, enum statistic statistic);
 
 /* Whether the statistic cannot be told from the probes' own cost. */
 bool histogram_is_unsure(const struct histogram *histogram, enum statistic statistic);
+
+/* Whether the statistic would be higher, were that many more calls longer than all of these. */
+bool histogram_could_rise(const struct histogram *histogram, enum statistic statistic,
+			  uint64_t missing);
 
 /* Buckets joined for display. */
 struct bin {

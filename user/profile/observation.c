@@ -1,17 +1,15 @@
 /*
  * Probes slow a busy program down, and a window stays open while a program is idle. So the share
  * that the windows have seen is that of the program's own work: its CPU time, less the probes'.
+ * A program that mostly waits has too little of that, but the probes hardly change its pace. There
+ * it is the share of the time for which it was active.
  */
 #include "profile/observation.h"
 
 #include <math.h>
-#include <sys/param.h>
 
-#include "support/system.h"
-
-enum {
-	NEGLIGIBLE = 50 * MILLISECOND
-};
+/* In ns. A shorter pause is part of a program's pace. */
+#define LONG_IDLE 1e8
 
 static void extend(struct stretch *stretch, struct stretch by)
 {
@@ -26,6 +24,14 @@ static double without_probes(struct stretch stretch)
 
 void observer_tick(struct observer *observer, bool open, struct stretch tick, double cpu)
 {
+	observer->idle = tick.cost > 0 || cpu > 0 ? 0 : observer->idle + tick.ns;
+	if (observer->idle < LONG_IDLE) {
+		/* Some of the cost falls on threads that would have waited anyway. */
+		double paced = fmax(tick.ns - tick.cost / 2, 0);
+
+		observer->active += paced;
+		observer->active_open += open ? paced : 0;
+	}
 	extend(&observer->all, tick);
 	if (open) {
 		extend(&observer->open, tick);
@@ -54,24 +60,23 @@ struct observation observer_take(struct observer *observer)
 				    observer->all.ns };
 	bool partly = observer->open.ns < observer->all.ns;
 	double cost = observer->open.cost;
+	bool light = observer->intensity < cost / 4;
 
-	/* Under half of the time, the work would be lost in the error of the cost. */
-	seen.low = partly &&
-		   (observer->by_cpu ? cost > observer->work : observer->intensity > cost / 10);
+	/* Under two fifths of the time, the work would be lost in the error of the cost. */
+	seen.low = partly && (observer->by_cpu ? !light && cost > observer->work * 1.5
+					       : observer->intensity > cost / 10);
 	if (observer->by_cpu) {
+		double most = fmax(observer->work, 0) + cost, by_pace = observer->all_work *
+									observer->active_open /
+									fmax(observer->active, 1);
+
 		seen.all_work = observer->all_work;
-		seen.work = !partly    ? seen.all_work
-			    : seen.low ? fmax(observer->work, 0) + cost
-				       : observer->work;
+		seen.work = !partly				 ? seen.all_work
+			    : seen.low				 ? most
+			    : light && cost > observer->work / 4 ? fmin(by_pace, most)
+								 : observer->work;
 	}
 	*observer = (struct observer){ observer->by_cpu, .owed_open = observer->owed_open,
-				       .owed = observer->owed };
+				       .owed = observer->owed, .idle = observer->idle };
 	return seen;
-}
-
-int notable_overhead(uint64_t spent, uint64_t all)
-{
-	if (spent <= MAX(all / 10, NEGLIGIBLE))
-		return 0;
-	return (int)MIN(100 * spent / MAX(all, 1), 99);
 }

@@ -20,8 +20,9 @@ struct observer {
 	bool by_cpu; /* without a program, as when everyone's calls count, it goes by the clock */
 	struct stretch open, all;
 	double work, all_work;
-	double intensity;		/* the cost's share of each open tick, times that cost */
-	struct stretch owed_open, owed; /* since the CPU time last moved */
+	double active, active_open, idle; /* ns; the last since the program did anything */
+	double intensity;		  /* the cost's share of each open tick, times that cost */
+	struct stretch owed_open, owed;	  /* since the CPU time last moved */
 };
 
 /* `cpu` is by how much the program's CPU time has moved. */
@@ -29,6 +30,3 @@ void observer_tick(struct observer *observer, bool open, struct stretch tick, do
 
 /* Gives what it has seen, and starts again. */
 struct observation observer_take(struct observer *observer);
-
-/* The percentage of `all` ns that the probes took, or 0 if it is too little to warn of. */
-int notable_overhead(uint64_t spent, uint64_t all);

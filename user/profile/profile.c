@@ -13,7 +13,8 @@ const struct reason_text reason_texts[REASONS] = {
 	[REASON_NO_ROOM] = { "no_room", "came when a map was full" },
 	[REASON_MISSED] = { "missed", "had a probe skipped, or interrupted funcstat" },
 	[REASON_IN_FLIGHT] = { "in_flight", "still running when measuring stopped" },
-	[REASON_CUT_OFF] = { "cut_off", "still running when its probes came off, to cost less" },
+	[REASON_CUT_OFF] = { "cut_off",
+			     "still running when its probes came off, so > marks lower bounds" },
 	[REASON_NO_END] = { "no_end", "its key began again before its end had come" },
 };
 
@@ -40,6 +41,7 @@ void row_merge(struct row *into, const struct row *from)
 	into->resumed += from->resumed;
 	into->started_late += from->started_late;
 	into->overhead += from->overhead;
+	into->subtracted += from->subtracted;
 	into->below_min += from->below_min;
 	branches_merge(&into->branches, &from->branches);
 	if (from->explanation) {
@@ -54,9 +56,13 @@ void row_merge(struct row *into, const struct row *from)
 
 double row_observed(const struct profile *profile, const struct row *row)
 {
-	if (profile->budget <= 0 || (row->seen.ns && row->seen.work == row->seen.all_work))
-		return 1;
-	return fmin((double)row->seen.ns / fmax((double)profile->duration_ns, 1), 1);
+	double duration = fmax((double)profile->duration_ns, 1),
+	       attached = fmax(1 - (double)profile->gap_ns / duration, 0);
+
+	if (profile->budget <= 0 ||
+	    (row->seen.ns && row->seen.work == row->seen.all_work && !profile->gap_ns))
+		return attached;
+	return fmin((double)row->seen.ns / duration, attached);
 }
 
 double row_estimate(const struct profile *profile, const struct row *row)
@@ -68,9 +74,11 @@ double row_estimate(const struct profile *profile, const struct row *row)
 	return share > 0 ? round((double)row_calls(row) / share) : NAN;
 }
 
-bool row_is_partial(const struct row *row)
+bool row_is_lower_bound(const struct row *row, size_t v, enum statistic statistic)
 {
-	return row->cut_short || row->started_late;
+	return row->cut_short || row->started_late ||
+	       histogram_could_rise(&row->values[v], statistic,
+				    MAX(row->unmeasured[REASON_CUT_OFF], 0));
 }
 
 double row_overhead(const struct row *row)
@@ -114,7 +122,8 @@ struct profile profile_like(const struct profile *profile)
 
 	copy.rows = (typeof(copy.rows)){};
 	copy.measures = (typeof(copy.measures)){};
-	copy.duration_ns = copy.unbegun = 0;
+	copy.duration_ns = copy.unbegun = copy.reattachments = copy.gap_ns = 0;
+	copy.workload = (struct workload){};
 	memset(copy.left_out, 0, sizeof(copy.left_out));
 	EACH (measure, profile->measures)
 		APPEND(copy.measures, *measure);
@@ -144,6 +153,9 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 
 	into->duration_ns += from->duration_ns;
 	into->unbegun += from->unbegun;
+	into->reattachments += from->reattachments;
+	into->gap_ns += from->gap_ns;
+	workload_merge(&into->workload, &from->workload);
 	for (int verdict = 0; verdict < LEFT_OUT; verdict++)
 		into->left_out[verdict] += from->left_out[verdict];
 	SORT(into->rows, compare_keys);

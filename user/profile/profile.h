@@ -8,6 +8,7 @@
 #include "profile/histogram.h"
 #include "profile/labels.h"
 #include "profile/observation.h"
+#include "profile/workload.h"
 
 enum {
 	SCHEMA = 1,	 /* of the JSON */
@@ -27,8 +28,9 @@ struct subject {
 	bool flat; /* its rows have no place in a tree */
 	struct strings aliases;
 	uint32_t order;
-	bool named;    /* and not matched by a glob */
-	bool optional; /* has no row unless it was called */
+	bool named;	      /* and not matched by a glob */
+	bool optional;	      /* has no row unless it was called */
+	bool may_be_unrolled; /* so its calls are a lower bound */
 	enum tail_calls tail_calls;
 };
 
@@ -52,8 +54,9 @@ struct row {
 	uint64_t cut_short, started_late;
 	uint64_t
 		resumed; /* for serve: by how much `unwound` has gone down, from scrape to scrape */
-	uint64_t below_min; /* calls that are in none of the other counts */
-	uint64_t overhead;  /* the ns that being measured added to them all, or 0 if not known */
+	uint64_t below_min;  /* calls that are in none of the other counts */
+	uint64_t overhead;   /* the ns that being measured added to them all, or 0 if not known */
+	uint64_t subtracted; /* from their time, as the cost of their own probes and nested ones */
 	struct histogram values[MAX_VALUES];
 	struct share shares[MAX_VALUES]; /* for --per */
 	branches_t branches;
@@ -85,7 +88,10 @@ struct profile {
 	const char *where, *per, *key; /* likewise */
 	uint64_t left_out[LEFT_OUT];   /* calls that are in no row, by the verdict of --where */
 	uint64_t unbegun;	       /* ends of spans that had no beginning */
-	unsigned interval;	       /* counted from 1; 0 for a whole run */
+	uint64_t reattachments;	       /* to files and cgroups that were replaced, */
+	uint64_t gap_ns;	       /* and the time for which their calls may have gone unseen */
+	struct workload workload;
+	unsigned interval; /* counted from 1; 0 for a whole run */
 	bool raw, tree;
 	bool explains;
 	const char *slow_from;	      /* the --min of explain, or NULL */
@@ -113,8 +119,8 @@ void row_merge(struct row *into, const struct row *from);
 double row_estimate(const struct profile *profile, const struct row *row);
 /* The share of the time for which they were on. */
 double row_observed(const struct profile *profile, const struct row *row);
-/* Whether its figures are only lower bounds. */
-bool row_is_partial(const struct row *row);
+/* Whether calls that lack a part, or were cut off, can have made the true figure higher. */
+bool row_is_lower_bound(const struct row *row, size_t v, enum statistic statistic);
 /* How much longer a call took for being measured, in ns, or NAN. */
 double row_overhead(const struct row *row);
 /* An event for each unit of --per, or NAN. */

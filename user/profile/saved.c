@@ -29,6 +29,11 @@ static const char *text_at(struct loader *loader, json_object *object, const cha
 	return field_text(&loader->reading, object, key);
 }
 
+static bool flag_at(struct loader *loader, json_object *object, const char *key)
+{
+	return json_object_get_boolean(field(&loader->reading, object, key, json_type_boolean));
+}
+
 static char *copy_at(struct loader *loader, json_object *object, const char *key)
 {
 	const char *text = text_at(loader, object, key);
@@ -96,8 +101,8 @@ static const struct subject *subject_of(struct loader *loader, json_object *targ
 				     keep(loader, text_at(loader, target, "probe") ?: "unknown"),
 				     .order = loader->saved->subjects.count,
 				     .tail_calls = tail_calls_of(loader, target) };
-	subject->named = json_object_get_boolean(
-		field(&loader->reading, target, "named", json_type_boolean));
+	subject->named = flag_at(loader, target, "named");
+	subject->may_be_unrolled = flag_at(loader, target, "calls_are_low");
 	subject->flat =
 		!strcmp(subject->probe, "libfuncstat") && !json_object_object_get(target, "path");
 	add_texts(loader, target, "aliases", &subject->aliases, false);
@@ -167,8 +172,7 @@ static void read_row(struct loader *loader, json_object *target, struct profile 
 		(uint64_t)fmin(fmax(observed, 0) * (double)run->duration_ns, 0x1p63),
 		(double)row_calls(row),
 		field_real(reading, target, "estimated_calls") ?: (double)row_calls(row),
-		json_object_get_boolean(
-			field(reading, target, "estimate_is_low", json_type_boolean))
+		flag_at(loader, target, "estimate_is_low")
 	};
 }
 
@@ -207,11 +211,12 @@ static struct profile read_run(struct loader *loader, json_object *document)
 {
 	struct reading *reading = &loader->reading;
 	json_object *tree = field(reading, document, "tree", json_type_array),
-		    *events = field(reading, document, "events", json_type_array);
+		    *events = field(reading, document, "events", json_type_array),
+		    *workload = field(reading, document, "workload", json_type_object);
 	json_object *rows = tree ?: field(reading, document, "targets", json_type_array);
 	const char *cpu = text_at(loader, document, "cpu") ?: "unknown CPU";
 	struct profile run = {
-		.raw = json_object_get_boolean(field(reading, document, "raw", json_type_boolean)),
+		.raw = flag_at(loader, document, "raw"),
 		.tree = tree,
 		.minimum = keep(loader, text_at(loader, document, "min")),
 		.slow_from = keep(loader, text_at(loader, document, "slow_from")),
@@ -221,6 +226,11 @@ static struct profile read_run(struct loader *loader, json_object *document)
 		.left_out = { field_count(reading, document, "filtered_out"),
 			      field_count(reading, document, "undecided") },
 		.unbegun = field_count(reading, document, "unbegun"),
+		.reattachments = field_count(reading, document, "reattachments"),
+		.gap_ns = field_count(reading, document, "gap_ns"),
+		.workload = { field_count(reading, workload, "ns"),
+			      field_count(reading, workload, "measuring_ns"),
+			      field_count(reading, workload, "cpu_wait_ns") },
 		.budget = field_real(reading, document, "max_overhead"),
 		.branches = keep(loader, text_at(loader, document, "branches_by")),
 	};

@@ -53,6 +53,7 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 			APPEND(target->sites, *site);
 	*approximate = placer.approximate;
 	target->tail_calls |= !problem && spans.tail_calls;
+	target->may_be_unrolled |= !problem && placer.may_be_unrolled;
 	target->starts_late |= !problem && spans.starts_late;
 	target_free(&spans);
 	return problem;

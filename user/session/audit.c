@@ -215,6 +215,12 @@ struct audit *audit_new(const struct targets *targets, const programs_t *program
 	return NULL;
 }
 
+void audit_expect_replacements(struct audit *audit)
+{
+	EACH (file, audit->files)
+		file->at_path &= !file->offsets.count;
+}
+
 void audit_poll(struct audit *audit)
 {
 	if (now_ns() < audit->due)

@@ -52,7 +52,11 @@ struct backend {
 	void (*collect)(void *self, struct profile *profile);
 	void (*status)(const void *self, struct session_status *status);
 	void (*close)(void *self);
-	const struct live_backend *live; /* or NULL */
+	/* Frees all but the subjects, after `stop`. NULL if it cannot be opened again in one run.
+	 */
+	void (*detach)(void *self);
+	int (*change_cgroup)(void *self); /* to the plan's; may be NULL */
+	const struct live_backend *live;  /* or NULL */
 };
 
 extern const struct backend probe_backend, hook_backend, arena_backend;

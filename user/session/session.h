@@ -15,6 +15,15 @@ uint64_t session_tend(struct session *session);
 void session_stop(struct session *session);
 void session_close(struct session *session);
 
+/*
+ * Takes the probes off, so that the plan's targets can change. Returns false, and is to be called
+ * again, if the stream's reader is held up. Rows keep their subjects, by name.
+ */
+bool session_suspend(struct session *session);
+int session_resume(struct session *session);
+/* After the plan has got a new descriptor. */
+int session_change_cgroup(struct session *session);
+
 /* Adds the calls that have ended since the last time and, once stopped, those that have not. */
 void session_collect(struct session *session, struct profile *profile);
 struct session_status session_status(const struct session *session);

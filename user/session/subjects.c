@@ -16,6 +16,7 @@ struct subject subject_of_target(const struct target *target, uint32_t order)
 		.order = order,
 		.named = target->exact,
 		.optional = target->optional,
+		.may_be_unrolled = target->may_be_unrolled,
 		.tail_calls = target->tail_calls ? TAIL_CALLS_INCLUDED : TAIL_CALLS_NONE,
 	};
 

@@ -14,7 +14,7 @@ struct probe_site {
 	struct object *object; /* if a tail call has led out of the target's own */
 	uint64_t to, slot;     /* where a jump goes, or the word that it jumps through; or 0 */
 	const char *arguments; /* of a marker */
-	uint64_t begins_at; /* the pass that a SITE_ON_EDGE leads to */
+	uint64_t begins_at;    /* the pass that a SITE_ON_EDGE leads to */
 	Dwarf_Die inlined;     /* the inlined call that begins here, if any */
 	bool may_compare;      /* an exit, at which a hook need not keep the flags */
 	bool comes_late;       /* an entry, after an instruction that may change the arguments */
@@ -47,9 +47,10 @@ struct target {
 	bool span;	/* not a whole function */
 	bool uretprobe; /* rather than probes on its exits */
 	bool ifunc;
-	bool callee;	  /* counts only inside another target */
-	bool tail_calls;  /* it has exits that are jumps */
-	bool starts_late; /* after a string instruction, which no probe can go on */
+	bool callee;	      /* counts only inside another target */
+	bool tail_calls;      /* it has exits that are jumps */
+	bool may_be_unrolled; /* inlined in a loop, so that one pass may be several calls */
+	bool starts_late;     /* after a string instruction, which no probe can go on */
 };
 
 struct targets {

@@ -111,7 +111,7 @@ static void print_threads(FILE *file, const struct top_table *table, size_t most
 
 		fputs("  ", file);
 		print_cell(file, row->labels.at[0].text, 28);
-		fprintf(file, " %12s", format_count(row_calls(row)).text);
+		fprintf(file, " %12s", format_calls(row).text);
 		if (values->count)
 			fprintf(file, " %8s %8s %8s",
 				format_value(histogram_mean(values), unit).text,
@@ -142,7 +142,7 @@ static void print_callees(FILE *file, const struct top_table *table, const struc
 			continue;
 		fputs("  ", file);
 		print_cell(file, title, 37);
-		fprintf(file, " %12s %8s %8s\n", format_count(row_calls(row)).text,
+		fprintf(file, " %12s %8s %8s\n", format_calls(row).text,
 			format_value(histogram_statistic(values, SUM), unit).text,
 			format_value(histogram_statistic(values, SELF), unit).text);
 	}
@@ -171,8 +171,8 @@ static void print_detail(FILE *file, const struct top_table *table, const struct
 	struct profile alone = table->spans[table->totals];
 
 	alone.rows = (typeof(alone.rows)){ (struct row *)row, 1, 1 };
-	fprintf(file, "%s call%s, by %s\n", format_count(row_calls(row)).text,
-		plural(row_calls(row)), row->subject->probe);
+	fprintf(file, "%s call%s, by %s\n", format_calls(row).text, plural(row_calls(row)),
+		row->subject->probe);
 	print_losses(file, &alone, style);
 	print_histogram(file, row, table->event, &alone.measures.at[table->event], style,
 			MAX(LINES - 9 - (int)threads - (callees ? callees + 2 : 0), FEWEST_BINS));

@@ -240,6 +240,14 @@ bool query_decides_late(const struct query *query)
 	return false;
 }
 
+void query_unbind(struct query *query)
+{
+	EACH (binding, query->bindings)
+		binding_free(binding);
+	query->bindings.count = 0;
+	types_free(&query->types);
+}
+
 void query_free(struct query *query)
 {
 	expression_free(&query->where);
@@ -250,10 +258,8 @@ void query_free(struct query *query)
 		expression_free(expression);
 	EACH (expression, query->show)
 		expression_free(expression);
-	EACH (binding, query->bindings)
-		binding_free(binding);
+	query_unbind(query);
 	free(query->by.at);
 	free(query->show.at);
 	free(query->bindings.at);
-	types_free(&query->types);
 }

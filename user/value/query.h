@@ -64,6 +64,8 @@ uint32_t query_bind(struct query *query, struct scope scope, struct flaw *flaw);
 bool query_is_late(const struct query *query);
 /* Whether a call's row, or whether it counts, can be known only at its end. */
 bool query_decides_late(const struct query *query);
+/* Forgets all that it has taken from objects. */
+void query_unbind(struct query *query);
 void query_free(struct query *query);
 
 /* reading.c: what a back end has found, as plain data. These believe nothing of the given. */

@@ -87,7 +87,7 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 	SCOPED char *title = profile->tree ? row_path(row) : row_title(profile, row, with_object);
 	ratios_t ratios = ratios_of(profile);
 
-	title = reconcat(title, title, ": ", format_count(row_calls(row)).text, " call",
+	title = reconcat(title, title, ": ", format_calls(row).text, " call",
 			 plural(row_calls(row)), NULL);
 	for (size_t v = 0; profile->per && v < profile->measures.count; v++)
 		if (is_event_worth_showing(profile, v))

@@ -170,9 +170,8 @@ void chart_curve(FILE *file, const char *title, const struct row *rows, size_t c
 			"<line x1=%.1f x2=%.1f y1=%.1f y2=%.1f /><circle cx=%.1f cy=%.1f "
 			"r=3><title>",
 			x, x, y, curve_height(row, v, P99, decades), x, y);
-		html_text(file, "%s: %s call%s, p50 %s, p99 %s", size.text,
-			  format_count(row_calls(row)).text, plural(row_calls(row)),
-			  format_statistic(row, v, P50, measure->unit).text,
+		html_text(file, "%s: %s call%s, p50 %s, p99 %s", size.text, format_calls(row).text,
+			  plural(row_calls(row)), format_statistic(row, v, P50, measure->unit).text,
 			  format_statistic(row, v, P99, measure->unit).text);
 		fputs("</title></circle>", file);
 		size.text[strcspn(size.text, " ")] = '\0';

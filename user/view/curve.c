@@ -47,7 +47,7 @@ static void print_point(FILE *file, const struct profile *profile, const struct 
 	const char *unit = profile->measures.at[v].unit;
 
 	fprintf(file, "  %13s %10s %7s %7s %7s", format_size(size).text,
-		row_calls(row) < 100000000 ? format_count(row_calls(row)).text
+		row_calls(row) < 100000000 ? format_calls(row).text
 					   : format_value((double)row_calls(row), "").text,
 		format_statistic(row, v, MEAN, unit).text, format_statistic(row, v, P99, unit).text,
 		format_statistic(row, v, P50, unit).text);

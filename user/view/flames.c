@@ -75,7 +75,7 @@ void flames_of_tree(FILE *file, const struct profile *tree, size_t v)
 			continue;
 		begin_frame(file, row->subject->name, left[depth + 1] / all, widths[i] / all, depth,
 			    WARM);
-		html_text(file, "%s call%s, total %s, self %s", format_count(row_calls(row)).text,
+		html_text(file, "%s call%s, total %s, self %s", format_calls(row).text,
 			  plural(row_calls(row)), format_statistic(row, v, SUM, unit).text,
 			  format_statistic(row, v, SELF, unit).text);
 		end_frame(file, row->subject->name);

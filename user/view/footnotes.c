@@ -134,14 +134,18 @@ static void print_mention(FILE *file, const struct style *style, struct mention 
 
 static void print_partial(FILE *file, const struct profile *profile, const struct style *style)
 {
-	struct mention cut = {}, late = {};
+	struct mention cut = {}, late = {}, unrolled = {};
 	bool hooks = false;
 
 	EACH (row, profile->rows) {
 		hooks |= !strcmp(row->subject->probe, "hook");
 		mention(&cut, row, (int64_t)row->cut_short);
 		mention(&late, row, (int64_t)row->started_late);
+		mention(&unrolled, row, row->subject->may_be_unrolled ? row_calls(row) : 0);
 	}
+	print_mention(file, style, &unrolled,
+		      "counted where it is inlined in a loop. If that was unrolled, one pass is "
+		      "several calls, so > marks the count as a lower bound");
 	print_mention(
 		file, style, &cut,
 		hooks ? "cut short at a tail call to a place with no hook (> marks lower bounds). "
@@ -216,8 +220,17 @@ void print_losses(FILE *file, const struct profile *profile, const struct style 
 
 void print_estimates(FILE *file, const struct profile *profile, const struct style *style)
 {
+	if (profile->gap_ns) {
+		fputs(paint(style, YELLOW), file);
+		print_wrapped(
+			file, style->width, 2,
+			"! Calls may have gone unseen for %s, as a file or cgroup was replaced.",
+			format_value((double)profile->gap_ns, "ns").text);
+		fputs(paint(style, PLAIN), file);
+	}
 	EACH (row, profile->rows) {
-		if (row_observed(profile, row) >= 1 || (row->labels.count && row_is_empty(row)))
+		if (profile->budget <= 0 || row_observed(profile, row) >= 1 ||
+		    (row->labels.count && row_is_empty(row)))
 			continue;
 		SCOPED char *title = row_title(profile, row, false);
 
@@ -341,6 +354,12 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 		print_below(file, profile, style);
 	print_expressions(file, profile, style);
 	print_noise(file, profile, style);
+	if (cpu_wait_is_notable(&profile->workload))
+		print_wrapped(
+			file, style->width, 2,
+			"The machine was busy: the target's threads waited %s for a CPU, which "
+			"is in the times.",
+			format_value((double)profile->workload.cpu_wait_ns, "ns").text);
 	if (hidden)
 		fprintf(file, "%s function%s not called.\n", format_count((int64_t)hidden).text,
 			hidden == 1 ? " was" : "s were");

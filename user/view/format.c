@@ -53,6 +53,16 @@ struct figure format_count(int64_t count)
 	return figure;
 }
 
+struct figure format_calls(const struct row *row)
+{
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%s%.30s",
+		 row->subject->may_be_unrolled && row_calls(row) ? ">" : "",
+		 format_count(row_calls(row)).text);
+	return figure;
+}
+
 struct figure format_value(double value, const char *unit)
 {
 	static const char *const times[] = { "ns", "us", "ms", "s", NULL };
@@ -80,7 +90,7 @@ static const char *mark_of(const struct row *row, size_t v, enum statistic stati
 		return "";
 	if (row->values[v].count < row->values[0].count)
 		return "?";
-	return row_is_partial(row)				 ? ">"
+	return row_is_lower_bound(row, v, statistic)		 ? ">"
 	       : histogram_is_unsure(&row->values[v], statistic) ? "~"
 								 : "";
 }

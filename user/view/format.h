@@ -52,3 +52,5 @@ __attribute__((format(printf, 4, 5))) void print_wrapped(FILE *file, int width, 
 
 /* The row's function, with its key. The caller frees it. */
 char *row_title(const struct profile *profile, const struct row *row, bool with_object);
+/* With a mark, if there can have been more. */
+struct figure format_calls(const struct row *row);

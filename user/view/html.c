@@ -91,12 +91,11 @@ static void print_heaviest(FILE *file, const struct profile *flat)
 		return;
 	}
 	SCOPED char *title = row_title(flat, heaviest, false);
-	SCOPED char *sentence =
-		formatted("%s%s: %s call%s, with a median of %s and a p99 of %s.", title,
-			  flat->rows.count > 1 ? " has the most time" : "",
-			  format_count(row_calls(heaviest)).text, plural(row_calls(heaviest)),
-			  format_statistic(heaviest, 0, P50, "ns").text,
-			  format_statistic(heaviest, 0, P99, "ns").text);
+	SCOPED char *sentence = formatted("%s%s: %s call%s, with a median of %s and a p99 of %s.",
+					  title, flat->rows.count > 1 ? " has the most time" : "",
+					  format_calls(heaviest).text, plural(row_calls(heaviest)),
+					  format_statistic(heaviest, 0, P50, "ns").text,
+					  format_statistic(heaviest, 0, P99, "ns").text);
 
 	print_element(file, "p class=finding", sentence);
 }

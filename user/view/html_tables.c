@@ -37,7 +37,7 @@ void table_of_rows(FILE *file, const struct profile *profile, size_t v)
 			continue;
 		fputs("<tr><td>", file);
 		html_text(file, "%s", title);
-		print_figure(file, (double)row_calls(row), "", format_count(row_calls(row)));
+		print_figure(file, (double)row_calls(row), "", format_calls(row));
 		for (int i = 0; i < STATISTICS; i++)
 			print_figure(file, histogram_statistic(&row->values[v], i), "",
 				     format_statistic(row, v, i, measure->unit));

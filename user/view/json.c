@@ -44,8 +44,22 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 	STATISTIC("max", uint64, histogram->max);
 	STATISTIC("noise_below", uint64, histogram->noise);
 	STATISTIC("noise", boolean, histogram_is_noise(histogram));
+	if (histogram->step > 1)
+		put_number(event, "step", histogram->step);
 	put(event, "buckets", buckets_of(histogram));
 	return event;
+}
+
+static void put_lower_bounds(json_object *event, const struct row *row, size_t v)
+{
+	json_object *names = NULL;
+
+	for (int statistic = 0; statistic < STATISTICS; statistic++) {
+		if (!row->values[v].count || !row_is_lower_bound(row, v, statistic))
+			continue;
+		names = names ?: put(event, "lower_bounds", json_object_new_array());
+		json_object_array_add(names, json_text(statistic_names[statistic]));
+	}
 }
 
 static void put_share(json_object *share, const struct row *row, size_t v)
@@ -139,7 +153,9 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	if (profile->splits.count)
 		put_labels(target, &profile->splits, &row->labels);
 	put(target, "calls", json_object_new_int64(row_calls(row)));
-	if (profile->budget > 0) {
+	if (subject->may_be_unrolled)
+		put(target, "calls_are_low", json_object_new_boolean(true));
+	if (profile->budget > 0 || profile->gap_ns) {
 		put(target, "observed", json_object_new_double(row_observed(profile, row)));
 		put_real(target, "estimated_calls", row_estimate(profile, row));
 		put(target, "estimate_is_low",
@@ -165,6 +181,7 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 
 		if (row->values[v].count < row->values[0].count)
 			put(event, "partial", json_object_new_boolean(true));
+		put_lower_bounds(event, row, v);
 		if (profile->per)
 			put_share(put(event, "per_unit", json_object_new_object()), row, v);
 	}
@@ -228,6 +245,27 @@ static void put_expressions(json_object *run, const struct profile *profile)
 		put_number(run, "undecided", profile->left_out[VERDICT_UNDECIDED]);
 	if (profile->unbegun || profile->key)
 		put_number(run, "unbegun", profile->unbegun);
+}
+
+static void put_disturbances(json_object *run, const struct profile *profile)
+{
+	const struct workload *workload = &profile->workload;
+	struct slowdown slowdown = slowdown_of(workload);
+
+	put_real(run, "slowdown", round(slowdown.factor * 100) / 100);
+	if (slowdown.low)
+		put(run, "slowdown_is_low", json_object_new_boolean(true));
+	if (workload->ns) {
+		json_object *object = put(run, "workload", json_object_new_object());
+
+		put_number(object, "ns", workload->ns);
+		put_number(object, "measuring_ns", workload->measuring_ns);
+		put_number(object, "cpu_wait_ns", workload->cpu_wait_ns);
+	}
+	if (profile->gap_ns || profile->reattachments) {
+		put_number(run, "reattachments", profile->reattachments);
+		put_number(run, "gap_ns", profile->gap_ns);
+	}
 }
 
 /*
@@ -298,6 +336,7 @@ void print_json(FILE *file, const struct profile *profile)
 	put_expressions(run, profile);
 	if (profile->budget > 0)
 		put(run, "max_overhead", json_object_new_double(profile->budget));
+	put_disturbances(run, profile);
 	put_text(run, "branches_by", profile->branches);
 	if (profile->tree) {
 		struct profile flat = flat_as_saved(profile);

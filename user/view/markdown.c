@@ -74,13 +74,13 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 					   : row_title(profile, row, has_several_objects(profile));
 	const char *unit = profile->measures.at[v].unit;
 
-	print_cells(file, (const char *[]){ title, profile->measures.at[v].name,
-					    format_count(row_calls(row)).text,
-					    format_statistic(row, v, SUM, unit).text,
-					    format_statistic(row, v, MEAN, unit).text,
-					    format_statistic(row, v, P50, unit).text,
-					    format_statistic(row, v, P99, unit).text,
-					    format_statistic(row, v, MAXIMUM, unit).text, NULL });
+	print_cells(file,
+		    (const char *[]){ title, profile->measures.at[v].name, format_calls(row).text,
+				      format_statistic(row, v, SUM, unit).text,
+				      format_statistic(row, v, MEAN, unit).text,
+				      format_statistic(row, v, P50, unit).text,
+				      format_statistic(row, v, P99, unit).text,
+				      format_statistic(row, v, MAXIMUM, unit).text, NULL });
 }
 
 void print_markdown(FILE *file, const struct profile *profile)

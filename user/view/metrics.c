@@ -54,9 +54,9 @@ static char *plain_name(const char *expression)
 /* One that would not do, or is taken, goes by its place: "key2". */
 static char *label_name(const struct splits *splits, size_t index)
 {
-	static const char *const taken[] = { "",      "[0-9]*",	  "function", "object",
-					     "event", "reason",	  "le",	      "quantile",
-					     "job",   "instance", "key[1-8]", NULL };
+	static const char *const taken[] = { "",	 "[0-9]*", "function", "object", "event",
+					     "reason",	 "le",	   "quantile", "job",	 "instance",
+					     "key[1-8]", "figure", NULL };
 	SCOPED char *name = plain_name(splits->names[index]);
 	bool fits = !is_listed(name, taken);
 
@@ -133,6 +133,22 @@ static void print_family(FILE *file, const struct profile *profile, const struct
 	}
 }
 
+static void print_lower_bounds(FILE *file, const struct profile *profile)
+{
+	static const enum statistic figures[] = { MEAN, P50, P90, P99 };
+
+	begin_family(
+		file, "funcstat_lower_bound", "gauge",
+		"1 if calls that were cut off or cut short can have made this figure too low.");
+	EACH (row, profile->rows) {
+		for (size_t i = 0; i < ARRAY_SIZE(figures) && row->values[0].count; i++) {
+			begin_sample(file, "funcstat_lower_bound", "", profile, row, NULL);
+			fprintf(file, ",figure=\"%s\"} %d\n", statistic_names[figures[i]],
+				row_is_lower_bound(row, 0, figures[i]));
+		}
+	}
+}
+
 void print_metrics(FILE *file, const struct profile *profile)
 {
 	begin_family(file, "funcstat_calls_total", "counter",
@@ -175,8 +191,14 @@ void print_metrics(FILE *file, const struct profile *profile)
 	EACH (row, profile->rows) {
 		begin_sample(file, "funcstat_observed_seconds_total", "", profile, row, NULL);
 		fprintf(file, "} %.9f\n",
-			(double)(profile->budget > 0 ? row->seen.ns : profile->duration_ns) / 1e9);
+			(double)(profile->budget > 0 ? row->seen.ns
+						     : profile->duration_ns - profile->gap_ns) /
+				1e9);
 	}
+	begin_family(file, "funcstat_reattachments_total", "counter",
+		     "Times that a measured file or cgroup was replaced, and was followed.");
+	fprintf(file, "funcstat_reattachments_total %" PRIu64 "\n", profile->reattachments);
+	print_lower_bounds(file, profile);
 	if (profile->where || profile->key) {
 		begin_family(file, "funcstat_undecided_calls_total", "counter",
 			     "Calls that are left out, as a value of --where or --key could not be "

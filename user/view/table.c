@@ -47,7 +47,7 @@ static void lay_out(struct table *table)
 		if (is_worth_showing(profile, row))
 			longest = MAX(longest, INDENT + text_width(title));
 		table->calls_width =
-			MAX(table->calls_width, 1 + text_width(format_count(row_calls(row)).text));
+			MAX(table->calls_width, 1 + text_width(format_calls(row).text));
 		nested |= histogram_self(&row->values[0]) != row->values[0].sum;
 	}
 	table->per_width = profile->per ? PER_CELL : 0;
@@ -103,7 +103,7 @@ static void print_event(const struct table *table, size_t v)
 	EACH (row, table->profile->rows) {
 		if (!start_line(table, row))
 			continue;
-		fprintf(file, "%*s", table->calls_width, format_count(row_calls(row)).text);
+		fprintf(file, "%*s", table->calls_width, format_calls(row).text);
 		for (int i = 0; i < STATISTICS; i++)
 			if (table->shown[i])
 				fprintf(file, " %*s", CELL - 1,
