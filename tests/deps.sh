@@ -35,9 +35,10 @@ if [[ $goals =~ \ (test|lint|bench|fuzz|soak|newest-clang)\  ]]; then
 	packages+=(jq libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
 		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev chromium curl zsh man-db
-		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata openssl gdb git)
+		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata openssl gdb git lld gfortran ocaml-nox
+		libjemalloc2)
 fi
-[[ $goals != *" soak "* ]] || packages+=(nodejs ruby php-cli ocaml-nox ffmpeg mariadb-server-core lua5.4 luajit
+[[ $goals != *" soak "* ]] || packages+=(nodejs ruby php-cli ffmpeg mariadb-server-core lua5.4 luajit
 	guile-3.0 tcl sbcl gawk zstd vim graphviz strace)
 [[ ! $goals =~ \ (java|test|lint|soak)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ ! $goals =~ \ (static|test|soak|bench|newest-clang)\  ]] || packages+=(zlib1g-dev liblzma-dev libbz2-dev debian-archive-keyring)

@@ -25,7 +25,7 @@ W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE -Iuser $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities \
-	family timed sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
+	family timed stalls regress sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
@@ -205,12 +205,13 @@ newest-clang: e2e-programs guest-files
 soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
 	PATH=$(abspath $(OUT)):$$PATH:/usr/sbin tests/survive.sh
-	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
+	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load|generated_signatures_*)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
 	$(MAKE) test ALL=1 PLACES=x86-7
 
 # Linters
 
-C_FILES := $(wildcard bpf/*.c bpf/lib/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES := $(wildcard bpf/*.c bpf/lib/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc \
+	tests/*/*/*.c tests/*/*/*.cc)
 TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(TIDIED): $(OUT)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $(OUT)/funcstat.skel.h

@@ -103,7 +103,9 @@ TEST(what_cannot_be_known_is_null_or_refused)
 	refuses(2, "pair cannot be read: the compiler has optimised it away",
 		"trace cloned --show 'pair->right' -- ./given-O2");
 	refuses(2, "only integers, pointers and text", "trace records --show before -- ./given-O2");
-	refuses(2, "inlined calls have no arguments", "stat only_inlined --by value -- ./given-O2");
+	if (!hooked)
+		assert_json(at(trace("-e time --args only_inlined -- ./given-O2"), "0/values"),
+			    "{'value': 1}");
 	json_object *run = measure("vanishes --where 'retval < 0' -- ./given-O2");
 
 	assert_calls(row(run, "vanishes"), 0, 0);

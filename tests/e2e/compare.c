@@ -35,7 +35,44 @@ ARM64_TEST(compare_gives_a_verdict_with_a_range)
 	assert_int_equal(number(change, "mean/new"), 45);
 	must("funcstat compare -r 2 --json " SOME("50", "50"));
 	assert_string_equal(string(change_of(out, "faults"), "finding"),
-			    "touch_some: the same within 2%, 50 to 50");
+			    "touch_some: the median is the same within 2%, 50 to 50");
+}
+
+#define WORK(old, new) "-r 3 -e faults work --old './regress " old "' --new './regress " new "'"
+
+TEST(the_gate_sees_more_calls_and_a_slower_tail)
+{
+	need_host();
+	assert_int_equal(sh("funcstat compare --json --fail-above 5%% " WORK("20 4 4", "60 4 4")),
+			 1);
+	assert_contains(err, "the total faults of work went from 80 to 240");
+	json_object *change = change_of(out, "faults");
+
+	assert_string_equal(string(change, "verdict"), "higher");
+	assert_string_equal(string(change, "p50/verdict"), "same");
+	assert_string_equal(string(change, "total/verdict"), "higher");
+	assert_contains(string(change, "finding"), "as its calls went from 20 to 60");
+	assert_int_equal(sh("funcstat compare --json --fail-above 5%% " WORK("20 4 4", "20 4 44")),
+			 1);
+	change = change_of(out, "faults");
+	assert_string_equal(string(change, "p50/verdict"), "same");
+	assert_string_equal(string(change, "mean/verdict"), "higher");
+	assert_float_equal(real(change, "mean/change"), 2, 1e-9);
+}
+
+TEST(the_gate_judges_the_figure_that_it_is_given)
+{
+	need_host();
+	measure("-r 2 -e faults work -- ./regress 20 4 4");
+	must("mv run.json old.json");
+	measure("-r 2 -e faults work -- ./regress 60 4 44");
+	const char *gate = "funcstat diff -e faults --fail-above %s old.json run.json";
+
+	assert_int_equal(sh(gate, "p50=5%"), 0);
+	assert_int_equal(sh(gate, "calls=150%"), 1);
+	assert_int_equal(sh(gate, "calls=250% --fail-above p99=1100%"), 0);
+	assert_int_equal(sh(gate, "calls=250% --fail-above p99=900%"), 1);
+	assert_int_equal(sh(gate, "median=5%"), 2);
 }
 
 TEST(compare_stops_by_itself_and_leads_with_a_sentence)
@@ -147,8 +184,8 @@ TEST(diff_gives_no_percentage_between_noise_and_says_so_at_its_gate)
 {
 	need_host();
 	measure("-e time leaf -- ./plain 1000");
-	must("jq -c '.targets[0].events.time.noise_below = 1e9' run.json >noisy.json && funcstat "
-	     "diff --fail-above 5 noisy.json noisy.json");
+	must("jq -c '.targets[0].events.time.noise_below = 1e9' run.json >noisy.json");
+	assert_int_equal(sh("funcstat diff --fail-above 5 noisy.json noisy.json"), 1);
 	assert_contains(out, "leaf: cannot tell, ~");
 	assert_contains(out, "change      0%        -        -        -        -        -\n");
 	assert_contains(out, "cannot show how the machine");

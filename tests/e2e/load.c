@@ -186,8 +186,53 @@ GUEST_TEST(a_budget_takes_kernel_probes_off_and_puts_them_back)
 TEST(probes_that_take_most_of_the_time_are_warned_of)
 {
 	need_host();
-	measure("-e time leaf -- ./plain 200000");
-	assert_contains(err, "% of the target's time");
+	json_object *run = measure("-e time leaf -- ./plain 200000");
+
+	assert_contains(err, " times as long");
+	assert_true(json_object_get_double(at(run, "slowdown")) > 2);
+}
+
+/* Stalls of 150 ms are far longer than a window, and nearly all of the time. */
+TEST(a_budget_follows_slow_calls_to_their_end)
+{
+	need_host();
+	pid_t target = start_waiting("./stalls 150000");
+	json_object *serve = row(
+		measure("-e time serve --max-overhead 1%% -d 4 --ready-file ready -p %d", target),
+		"serve");
+
+	assert_true(json_object_get_double(at(serve, "observed")) < 1);
+	assert_true(number(serve, "events/time/p99") > 140000000);
+	assert_null(json_object_object_get(at(serve, "unmeasured"), "cut_off"));
+	assert_null(json_object_object_get(at(serve, "events/time"), "lower_bounds"));
+}
+
+TEST(calls_that_are_cut_off_make_lower_bounds)
+{
+	need_host();
+	measure("-e faults touch_some -- ./faults ramp");
+	must("jq -c '.targets[0] |= (.unmeasured.cut_off = 3 | .calls += 3)' run.json >cut.json && "
+	     "funcstat report --json cut.json");
+	/* Of 1 to 200, three more at the top leave the median in its bucket or the next. */
+	assert_json(at(parse_report(out), "targets/0/events/faults/lower_bounds"),
+		    "['sum', 'self', 'mean', 'p99', 'max']");
+	must("funcstat report cut.json");
+	assert_contains(out, " >200\n");
+	assert_contains(out, "so > marks lower");
+}
+
+/* Each of three rivals takes as much of the CPU as the target gets. */
+TEST(waits_for_a_cpu_inside_hooks_are_within_the_noise)
+{
+	need_host();
+	for (int i = 0; i < 3; i++)
+		start("taskset -c 0 sh -c 'while :; do :; done'");
+	json_object *run = measure("--hook --tree work leaf -- taskset -c 0 ./plain 2000000");
+
+	assert_true(number(run, "workload/cpu_wait_ns") > number(run, "workload/ns") / 2);
+	assert_true(json_object_get_boolean(at(node(run, "work"), "events/time/noise")));
+	must("funcstat report run.json");
+	assert_contains(out, "The machine was busy: the target's threads waited ");
 }
 
 ARM64_TEST(slow_attaching_shows_progress_and_can_be_interrupted)

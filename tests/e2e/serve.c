@@ -163,3 +163,33 @@ TEST(no_counter_falls_when_a_fiber_returns)
 	assert_contains(read_file("page"), "{reason=\"unwound\"} 1\n");
 	assert_contains(read_file("page"), "funcstat_calls_total{} 2\n");
 }
+
+static void await_metric(long port, const char *name, int value)
+{
+	await("curl -sf --noproxy '*' http://127.0.0.1:%ld/metrics | tee page | grep '^%s.* %d$'",
+	      port, name, value);
+}
+
+/* In each step the command waits for the file "step", which is made once the probes are in. */
+TEST(a_deployment_is_followed_by_its_path)
+{
+	need_host();
+	must("mkdir 1 2; cp plain 1/app; ln -s 1 current; mkfifo step; gcc -w -O0 -D_GNU_SOURCE -o "
+	     "2/app $SOURCE/tests/workloads/plain.c");
+	long port = serve("s", "-e time current/app:leaf -- sh -c 'while read n <step; do "
+			       "current/app $n; done'");
+	const char *deployments[] = { "ln -sfn 2 current", "cp plain new && mv new 2/app",
+				      "cat 2/app >old && gcc -w -Os -D_GNU_SOURCE -o new "
+				      "$SOURCE/tests/workloads/plain.c && cat new >2/app" };
+
+	must("echo 1 >step");
+	await_metric(port, "funcstat_calls_total", 1);
+	for (int i = 0, calls = 1; i < 3; i++) {
+		must("%s", deployments[i]);
+		await_metric(port, "funcstat_reattachments_total", i + 1);
+		must("echo %d >step", 10 << i);
+		await_metric(port, "funcstat_calls_total", calls += 10 << i);
+	}
+	must("promtool check metrics <page && test $(grep -c ^funcstat_calls_total page) = 1");
+	assert_contains(read_file("page"), ",figure=\"p99\"} 0\n");
+}

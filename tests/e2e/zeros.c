@@ -68,11 +68,14 @@ TEST(a_file_that_is_not_the_one_that_runs_is_named)
 	assert_contains(err, "/plain, and not the plain that has the probes");
 	measure("-e time ./app:leaf -- ./plain");
 	assert_contains(err, "the command never loaded /");
-	assert_calls(
-		row(measure("-e time ./app:leaf -- sh -c './app 5; rm app; cp plain app; ./app'"),
-		    "leaf"),
-		5, 5);
+	assert_calls(row(measure("-e time -n 50 ./app:leaf -- sh -c './app 5; rm app; cp plain "
+				 "app; ./app'"),
+			 "leaf"),
+		     5, 5);
 	assert_contains(err, "app was replaced or removed during the run");
+	assert_true(number(measure("-e time ./app:leaf -- sh -c 'rm app; cp plain app'"),
+			   "gap_ns") > 0);
+	assert_contains(err, "./app was replaced");
 	measure("-e time leaf libc:getpid -- sh -c ./plain");
 	assert_lacks(err, "never loaded");
 	assert_lacks(err, "a process runs");

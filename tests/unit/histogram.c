@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "profile/histogram.h"
+#include "support/clock_step.h"
 
 enum {
 	ROUNDS = 200,
@@ -96,4 +97,39 @@ TEST(an_outlier_does_not_flatten_the_bins)
 	assert_int_equal(bins.at[10].count, 1);
 	free(bins.at);
 	histogram_free(&histogram);
+}
+
+TEST(no_bin_is_narrower_than_a_step_of_the_clock)
+{
+	for (uint64_t step = 4; step <= 50; step++) {
+		struct histogram histogram = { .step = step };
+
+		for (uint64_t i = 0; i < 1000; i++)
+			histogram_add(&histogram, step * (2 + i % 5));
+		histogram_add(&histogram, 100000);
+		bins_t bins = histogram_bins(&histogram, 18);
+
+		EACH (bin, bins) {
+			assert_true(bin->highest - bin->lowest + 1 >= step);
+			assert_true(bin->count || bin->lowest > 6 * step);
+		}
+		assert_int_equal(bins.at[bins.count - 1].count, 1);
+		free(bins.at);
+		histogram_free(&histogram);
+	}
+}
+
+TEST(the_step_of_a_clock_is_found_from_its_readings)
+{
+	static const double steps[] = { 10, 16, 41.67 };
+	unsigned seen[512];
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		memset(seen, 0, sizeof(seen));
+		for (int ticks = 1; ticks < 10; ticks++)
+			seen[(int)(ticks * steps[i])] = seen[(int)(ticks * steps[i] + 0.99)] = 5;
+		assert_in_range(clock_step_of(seen, ARRAY_SIZE(seen)), steps[i], steps[i] + 1.5);
+	}
+	memset(seen + 20, 1, 100 * sizeof(*seen));
+	assert_int_equal(clock_step_of(seen, ARRAY_SIZE(seen)), 1);
 }

@@ -124,6 +124,18 @@ uint64_t follower_tend(struct run *run)
 	return follower->due = now_ns() + PERIOD;
 }
 
+void follower_stop(struct run *run)
+{
+	struct follower *follower = run->follower;
+	const char *path;
+
+	if (!follower || replacements_look(&follower->files, &path) == FILES_SAME)
+		return;
+	follower->blind = true;
+	APPEND(run->resolver.notes,
+	       formatted("%s was replaced just before the run ended, too late for probes", path));
+}
+
 void follower_collect(struct run *run, struct profile *profile, uint64_t end)
 {
 	struct follower *follower = run->follower;

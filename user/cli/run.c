@@ -218,6 +218,7 @@ void run_stop(struct run *run)
 	if (!run->counting)
 		APPEND(run->resolver.notes,
 		       xstrdup("the run ended before the delay of -D had passed"));
+	follower_stop(run);
 	run_note_processes(run);
 	struct session_status status = session_status(run->session);
 

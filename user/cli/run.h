@@ -79,6 +79,7 @@ void disturbance_collect(struct run *run, struct profile *profile);
 /* follow.c, likewise. */
 void follower_start(struct run *run);
 uint64_t follower_tend(struct run *run);
+void follower_stop(struct run *run);
 void follower_collect(struct run *run, struct profile *profile, uint64_t end);
 void follower_free(struct follower *follower);
 

@@ -36,6 +36,7 @@ struct insn {
 		int reg; /* DWARF's number, or 0 */
 		int64_t offset;
 		unsigned size;
+		bool only_writes;
 	} stack; /* its access through the stack or frame pointer */
 	struct {
 		uint64_t addend;

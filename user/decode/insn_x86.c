@@ -129,6 +129,8 @@ static void read_operand(const ZydisDecodedOperand *operand, struct insn *insn)
 		insn->stack.reg = operand->mem.base == ZYDIS_REGISTER_RSP ? DWARF_SP : DWARF_FP;
 		insn->stack.offset = operand->mem.disp.value;
 		insn->stack.size = insn->loads ? operand->size / 8 : 1;
+		insn->stack.only_writes =
+			insn->loads && !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ);
 	}
 }
 

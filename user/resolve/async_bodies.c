@@ -1,5 +1,4 @@
-/* A call of Rust's `async fn` only makes a future. Its body is a closure, which runs when polled.
- */
+/* Rust's `async fn` only makes a future. Its body is a closure, which runs when that is polled. */
 #include "binary/cfi.h"
 #include "binary/dwarf_units.h"
 #include "binary/names.h"
@@ -26,6 +25,31 @@ static bool is_body(struct object *object, const struct symbol *closure, const s
 	return !makes_calls(object, outer);
 }
 
+static void note_body(struct resolver *resolver, const char *function, const char *body)
+{
+	strings_add_once(&resolver->notes,
+			 formatted("%s is async, so its calls only make a future. Its body is the "
+				   "row %s, which has a call for each poll",
+				   function, body));
+}
+
+static void add_inlined_bodies(struct resolver *resolver, struct found *found, const char *stem,
+			       const char *name)
+{
+	inlined_list_t closures = inlined_is_slow(found->object)
+					  ? (inlined_list_t){}
+					  : inlined_find(found->object, name);
+
+	EACH (closure, closures) {
+		if (!starts_with(dwarf_diename(closure->copies.at) ?: "", "{async_fn"))
+			continue;
+		note_body(resolver, stem, closure->name);
+		APPEND(found->inlined, *closure);
+		*closure = (struct inlined){};
+	}
+	inlined_free(&closures);
+}
+
 static void add_body(struct resolver *resolver, struct found *found, size_t index,
 		     const char *ending)
 {
@@ -37,15 +61,13 @@ static void add_body(struct resolver *resolver, struct found *found, size_t inde
 	EACH (closure, closures) {
 		if (!closures.exact || !is_body(found->object, closure->symbol, outer))
 			continue;
-		strings_add_once(
-			&resolver->notes,
-			formatted("%s is async, so its calls only make a future. Its body is the "
-				  "row %s, which has a call for each poll",
-				  stem, closure->name));
+		note_body(resolver, stem, closure->name);
 		APPEND(found->functions, *closure);
 		*closure = (struct function){};
 	}
 	functions_free(&closures);
+	if (!index)
+		add_inlined_bodies(resolver, found, stem, name);
 }
 
 void resolver_add_bodies(struct resolver *resolver, struct found *found)

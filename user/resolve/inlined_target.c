@@ -1,7 +1,9 @@
 /* Measures the inlined copies of a function, as spans that share its row. */
 #include <string.h>
 
+#include "binary/cfi.h"
 #include "binary/dwarf_units.h"
+#include "binary/names.h"
 #include "resolve/resolve.h"
 #include "sites/line_sites.h"
 #include "support/notes.h"
@@ -17,7 +19,22 @@ bool found_wants_inlined(const struct found *found)
 	return found->inlined.count && (found->functions.exact || !found->functions.count);
 }
 
-static const char *place_copies(struct span_placer *placer, const struct inlined *inlined)
+/* A thunk that holds a copy of the function is one of its entries, and counts as that. */
+static bool is_in_own_thunk(const struct target *target, Dwarf_Die *copy)
+{
+	Dwarf_Addr base, start = 0, end;
+
+	dwarf_ranges(copy, 0, &base, &start, &end);
+	const struct symbol *around = function_at(target->object, start);
+
+	EACH (entry, target->entries)
+		if (around && *entry == around->address && name_split(around->name).thunk)
+			return true;
+	return false;
+}
+
+static const char *place_copies(struct span_placer *placer, const struct inlined *inlined,
+				const struct target *function)
 {
 	const char *problem = NULL;
 
@@ -28,11 +45,15 @@ static const char *place_copies(struct span_placer *placer, const struct inlined
 	EACH (copy, inlined->copies) {
 		size_t first = placer->target->sites.count;
 
-		problem = problem ?: lines_place_inlined(placer, copy);
+		if (!problem && !is_in_own_thunk(function, copy))
+			problem = lines_place_inlined(placer, copy);
 		while (first < placer->target->sites.count)
 			placer->target->sites.at[first++].inlined = *copy;
 	}
-	return problem ?: placer->target->sites.count ? NULL : "the compiler left no code of it";
+	return problem
+		       ?: placer->target->sites.count || function->sites.count
+			  ? NULL
+			  : "the compiler left no code of it";
 }
 
 /* They are placed apart, as an instruction has a site for the function and one for its spans. */
@@ -47,7 +68,7 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 	EACH (site, target->sites)
 		if (site->site.flags & SITE_PART || strstr(target->symbol, ".part."))
 			problem = "only those that reach its .part clone are";
-	problem = problem ?: place_copies(&placer, inlined);
+	problem = problem ?: place_copies(&placer, inlined, target);
 	EACH (site, spans.sites)
 		if (!problem)
 			APPEND(target->sites, *site);

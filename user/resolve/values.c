@@ -51,9 +51,10 @@ static struct signature signature_at(struct query *query, const struct target *t
 					   symbols_at(kernel_symbols(), site->address)->name,
 					   target->module);
 	struct signature signature =
-		inlined.addr ? signature_of_inlined(&query->types, object, &inlined,
-						    site->begins_at ?: site->address)
-			     : signature_at_entry(query, target, site);
+		inlined.addr
+			? signature_of_inlined(&query->types, object, &inlined,
+					       site->begins_at ?: site->address, site->begins_at)
+			: signature_at_entry(query, target, site);
 
 	if (site->comes_late)
 		signature_lose_arguments(&signature, LATE);

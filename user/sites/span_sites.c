@@ -58,7 +58,7 @@ static void take_in_loops(struct cfg *cfg)
 {
 	EACH (latch, cfg->nodes) {
 		EACH (edge, latch->edges) {
-			bool own = false, foreign = false;
+			bool own = false, foreign = false, first = false;
 
 			if (!edge->back)
 				continue;
@@ -66,8 +66,10 @@ static void take_in_loops(struct cfg *cfg)
 			EACH (node, cfg->nodes) {
 				own |= node->seen && node->begins;
 				foreign |= node->seen && node->foreign;
+				first |= node->seen && node->restarts;
 			}
 			edge->kept = own && !foreign;
+			edge->to->restarts |= edge->kept && first;
 			EACH (node, cfg->nodes)
 				node->before = node->in_own_loop |= node->seen && edge->kept;
 		}
@@ -126,7 +128,7 @@ static void find_inside(struct cfg *cfg)
 
 		/* What is hoisted above a first statement belongs to the new pass too. */
 		if (!node->begins && node->edges.count == 1 && next_of(node)) {
-			node->restarts = next_of(node)->restarts;
+			node->restarts |= next_of(node)->restarts;
 			node->in_own_loop |= node->insn->padding && next_of(node)->in_own_loop;
 		}
 		EACH (edge, node->edges) {
@@ -160,6 +162,9 @@ static void keep_broken_loops(struct cfg *cfg)
 {
 	EACH (latch, cfg->nodes) {
 		EACH (edge, latch->edges) {
+			/* A probe on the way out of a loop would trap each round. */
+			edge->kept |= edge->back && latch->in_own_loop && !edge->to->inside &&
+				      edge->to->insn->probeable;
 			if (!edge->back || !latch->inside || !edge->to->inside)
 				continue;
 			EACH (node, cfg->nodes)

@@ -30,6 +30,14 @@ enum {
 	UNDECLARED = 16
 };
 
+bool register_carries_arguments(int reg)
+{
+	for (unsigned i = 0; i < argument_register_count; i++)
+		if (argument_registers[i] == reg)
+			return true;
+	return false;
+}
+
 /* What is left for the next value. */
 struct room {
 	const int *registers;

@@ -2,8 +2,10 @@
 
 #include <dwarf.h>
 
+#include "binary/cfi.h"
 #include "binary/dwarf_units.h"
 #include "binary/names.h"
+#include "decode/body.h"
 #include "support/text.h"
 
 #define GONE "the compiler has optimised it away, or does not say where it is"
@@ -34,7 +36,8 @@ static struct evidence gather(struct signature *signature, const struct code_poi
 	for (size_t i = 0; i < dies->count; i++) {
 		struct location *location = &evidence.locations[i];
 
-		*location = location_at(point, &dies->at[i], signature->parameters.at[i].type->size);
+		*location =
+			location_at(point, &dies->at[i], signature->parameters.at[i].type->size);
 		/* rustc does not mark its optimised functions. */
 		evidence.optimised |= evidence.language == DW_LANG_Rust && !location->has_home;
 	}
@@ -77,7 +80,8 @@ static bool contradicts(const struct location *location, const struct parameter 
 
 static bool is_in_doubt(const struct evidence *evidence, struct type *type)
 {
-	/* Rust's own convention and C's agree only on scalars, and DWARF does not say which it is. */
+	/* Rust's own convention and C's agree only on scalars, and DWARF does not say which it is.
+	 */
 	return type_open(type)->may_be_by_reference ||
 	       (evidence->language == DW_LANG_Rust &&
 		(type->kind == TYPE_RECORD || type->kind == TYPE_ARRAY || type->size > 8));
@@ -114,7 +118,8 @@ static const char *find_liberty(const struct evidence *evidence, Dwarf_Die *func
 	    (evidence->by_gcc && has_stray_parameter(evidence)))
 		return OWN_WAY;
 	if (doubt)
-		return "the debug information does not say how one of the function's types is passed";
+		return "the debug information does not say how one of the function's types is "
+		       "passed";
 	if (!evidence->by_gcc && evidence->optimised && !symbol->global)
 		return "clang may drop the result of a static function, and does not say so";
 	return NULL;
@@ -129,49 +134,73 @@ static bool is_claimed_twice(const struct evidence *evidence, const struct part 
 	return false;
 }
 
-static bool carries_arguments(int reg)
+/* Whether the code may read that part of the caller's stack. */
+static bool reads_stack(const struct code_point *entry, const struct part *part)
 {
-	for (unsigned i = 0; i < argument_register_count; i++)
-		if (argument_registers[i] == reg)
-			return true;
-	return false;
+	struct body body;
+	bool reads = false;
+
+	body_read(&body, entry->object, function_range(entry->object, entry->address));
+	EACH (insn, body.insns) {
+		struct frame_base base;
+
+		if (!insn->stack.reg || insn->stack.only_writes ||
+		    !cfi_base_at(entry->object, insn->address, &base) ||
+		    base.reg != insn->stack.reg)
+			continue;
+		int64_t at = insn->stack.offset - base.offset + CALL_PUSHES - part->number;
+
+		reads |= at > -(int64_t)insn->stack.size && at < (int64_t)part->size;
+	}
+	body_free(&body);
+	return reads;
 }
 
-/* After `a = 0` or `a = b` as the first statement, LLVM gives only the new value's place. */
-static void take_only_dwarf(const struct evidence *evidence, size_t index)
+static bool is_believed(const struct evidence *evidence, const struct code_point *entry,
+			const struct part *part, bool may_be_constant)
 {
-	struct parameter *parameter = &evidence->signature->parameters.at[index];
-
-	EACH (part, evidence->locations[index].parts)
-		if (part->in_memory ||
-		    (part->base == NO_BASE
-			     ? evidence->by_gcc
-			     : carries_arguments(part->base) &&
-				       (evidence->by_gcc || !is_claimed_twice(evidence, part))))
-			APPEND(parameter->parts, *part);
+	/* A caller need not fill in a copy that the function never reads. */
+	if (part->in_memory)
+		return part->base == DWARF_SP && reads_stack(entry, part);
+	/* After `a = 0` or `a = b` as the first statement, LLVM gives only the new value's place.
+	 */
+	if (part->base == NO_BASE)
+		return may_be_constant;
+	return register_carries_arguments(part->base) &&
+	       (evidence->by_gcc || !is_claimed_twice(evidence, part));
 }
 
-/* LLVM lets callers pass anything for a piece that is not used, and that has no location. */
-static void keep_what_is_used(const struct location *location, struct parameter *parameter)
+static bool is_used(const struct code_point *entry, const struct location *location,
+		    const struct parameter *parameter, const struct part *part)
 {
-	parts_t used = {};
-
-	if (location->has_home && (parameter->indirect || is_on_stack(parameter)))
-		return;
-	EACH (part, location->parts)
-		if (agrees(parameter, part))
-			APPEND(used, *part);
-	if (parameter->parts.count)
-		parameter_lose(parameter, GONE);
-	free(parameter->parts.at);
-	parameter->parts = used;
+	if (!part->in_memory)
+		return location->has_home ? parameter->indirect
+					  : location->registers >> part->base & 1;
+	return (location->has_home || location->parts.count ||
+		location->registers >> DWARF_SP & 1) &&
+	       !contradicts(location, parameter) && reads_stack(entry, part);
 }
 
-static void place_c(const struct evidence *evidence, Dwarf_Die *function,
+/* LLVM lets callers pass anything for a piece that is not used. */
+static void keep_what_is_used(const struct code_point *entry, const struct location *location,
+			      struct parameter *parameter)
+{
+	size_t kept = 0;
+
+	EACH (part, parameter->parts)
+		if (is_used(entry, location, parameter, part))
+			parameter->parts.at[kept++] = *part;
+	if (kept < parameter->parts.count)
+		parameter->problem = GONE;
+	parameter->parts.count = kept;
+	parameter->indirect &= kept > 0;
+}
+
+static void place_c(const struct evidence *evidence, const struct code_point *entry,
 		    const struct symbol *symbol)
 {
 	struct signature *signature = evidence->signature;
-	const char *liberty = find_liberty(evidence, function, symbol);
+	const char *liberty = find_liberty(evidence, entry->function, symbol);
 
 	if (liberty) {
 		signature_lose_arguments(signature, GONE);
@@ -180,15 +209,20 @@ static void place_c(const struct evidence *evidence, Dwarf_Die *function,
 	for (size_t i = 0; i < signature->declared; i++) {
 		struct parameter *parameter = &signature->parameters.at[i];
 		const struct location *location = &evidence->locations[i];
+		bool may_be_constant = evidence->by_gcc && name_split(symbol->name).clone &&
+				       parameter->type->kind != TYPE_RECORD;
 
-		if (liberty || (parameter->is_unplaced && evidence->optimised))
-			take_only_dwarf(evidence, i);
-		else if (!evidence->by_gcc && evidence->optimised)
-			keep_what_is_used(location, parameter);
-		/* ms_abi passes a large struct by its address, and gcc then copies it. */
-		else if (evidence->by_gcc && location->has_home && !location->home.size &&
-			 is_on_stack(parameter) && parameter->type->size > 2 * sizeof(uint64_t))
+		if (liberty || (parameter->is_unplaced && evidence->optimised)) {
+			EACH (part, location->parts)
+				if (is_believed(evidence, entry, part, may_be_constant))
+					APPEND(parameter->parts, *part);
+		} else if (!evidence->by_gcc && evidence->optimised) {
+			keep_what_is_used(entry, location, parameter);
+		} else if (evidence->by_gcc && location->has_home && !location->home.size &&
+			   is_on_stack(parameter) && parameter->type->size > 2 * sizeof(uint64_t)) {
+			/* ms_abi passes a large struct by its address, and gcc then copies it. */
 			parameter_lose(parameter, GONE);
+		}
 	}
 }
 
@@ -227,7 +261,7 @@ void place_at_entry(struct signature *signature, const struct code_point *entry,
 	if (go)
 		place_go(&evidence);
 	else
-		place_c(&evidence, entry->function, symbol);
+		place_c(&evidence, entry, symbol);
 	evidence_free(&evidence);
 }
 

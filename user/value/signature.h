@@ -23,8 +23,8 @@ typedef ARRAY(struct part) parts_t;
 struct parameter {
 	const char *name; /* or NULL */
 	struct type *type;
-	parts_t parts; /* with the stack pointer as it is at the function's entry */
-	bool indirect; /* they make up its address, which for a result is known at the entry */
+	parts_t parts;	  /* with the stack pointer as it is at the function's entry */
+	bool indirect;	  /* they make up its address, which for a result is known at the entry */
 	bool is_unplaced; /* its type, or an earlier one, tells the convention too little */
 	bool follows_gap; /* after one that DWARF leaves out, so that it is no known argN */
 	const char *problem; /* why some of it cannot be read */
@@ -48,7 +48,7 @@ struct signature {
 struct signature signature_of_user(struct types *pool, struct object *object, uint64_t address);
 /* Of a call that begins at this address. */
 struct signature signature_of_inlined(struct types *pool, struct object *object, Dwarf_Die *call,
-				      uint64_t address);
+				      uint64_t address, bool is_loop_head);
 struct signature signature_of_kernel(struct types *pool, const char *symbol, const char *module);
 /* From the text of its note, such as "8@%rdi -4@-20(%rbp)". */
 struct signature signature_of_marker(struct types *pool, struct object *object, uint64_t address,
@@ -60,6 +60,7 @@ void signature_place(struct signature *signature, enum convention convention);
 /* DWARF's numbers for the registers of C's integer arguments, in order. */
 extern const int argument_registers[];
 extern const unsigned argument_register_count;
+bool register_carries_arguments(int reg);
 
 /* These take the places away, and say why. */
 void parameter_lose(struct parameter *parameter, const char *problem);

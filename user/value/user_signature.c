@@ -138,7 +138,7 @@ struct signature signature_of_user(struct types *pool, struct object *object, ui
 }
 
 struct signature signature_of_inlined(struct types *pool, struct object *object, Dwarf_Die *call,
-				      uint64_t address)
+				      uint64_t address, bool is_loop_head)
 {
 	Dwarf_Die unit, caller;
 	dies_t dies = {};
@@ -146,7 +146,8 @@ struct signature signature_of_inlined(struct types *pool, struct object *object,
 
 	dwarf_function_at(object, address, "", &unit, &caller);
 	place_in_inlined_call(&signature,
-			      &(struct code_point){ object, caller.addr ? &caller : NULL, address },
+			      &(struct code_point){ object, caller.addr ? &caller : NULL, address,
+						    .call = call, is_loop_head },
 			      &dies);
 	free(dies.at);
 	return signature;
