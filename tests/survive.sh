@@ -35,7 +35,7 @@ ocaml|$(command -v ocamlrun)|ocaml deep.ml
 ocamlopt|libc|sh -c 'ocamlopt -o deep deep.ml && ./deep'
 ffmpeg||ffmpeg -v error -f lavfi -i testsrc=d=1:s=160x120 -c:v libx264 -threads 2 -f framemd5 -
 mariadbd||sh -c 'rm -rf db; mkdir db; echo "create database d; use d; create table t(a int primary key, b text); insert into t select seq, md5(seq) from seq_1_to_3000; select count(*), max(b) from t into outfile \"$PWD/db/out\";" | tr ";" "\n" | sed "s/.$/&;/" | mariadbd --no-defaults --bootstrap --user=$(id -un) --datadir=$PWD/db --lc-messages-dir=/usr/share/mysql 2>/dev/null; cat db/out'
-python3||python3 -c 'import asyncio, ctypes, multiprocessing as m; print(sum(m.Pool(2).map(abs, range(9999))), asyncio.run(asyncio.sleep(0, 1)), ctypes.CDLL(None).abs(-2))'
+python3|/usr/bin/python3|/usr/bin/python3 -c 'import asyncio, ctypes, multiprocessing as m; print(sum(m.Pool(2).map(abs, range(9999))), asyncio.run(asyncio.sleep(0, 1)), ctypes.CDLL(None).abs(-2))'
 lua5.4||lua5.4 -e 'local c = coroutine.wrap(function() for i = 1, 3 do coroutine.yield(i) end end) print(c(), c(), pcall(error, "x"), #string.rep("ab", 9999):gsub("a", "cc"))'
 luajit||luajit -e 'local s = 0 for i = 1, 3e6 do s = s + i % 7 end print(s, pcall(error, "x"))'
 guile||guile -c '(display (call/cc (lambda (k) (let loop ((i 0) (l (list))) (if (> i 300000) (k (length l)) (loop (+ i 1) (cons i l)))))))'

@@ -52,6 +52,17 @@ trials() {
 	done
 }
 
+# Prints in how many of 20 comparisons with these arguments the gate fails.
+failures() {
+	local trial failed=0
+
+	for ((trial = 0; trial < 20; trial++)); do
+		funcstat compare mix --fail-above 5% --old "$build/workloads/timed 8000 500" \
+			--new "$build/workloads/timed $*" &>/dev/null || failed=$((failed + 1))
+	done
+	echo $failed
+}
+
 part_compare() {
 	local size
 
@@ -64,4 +75,6 @@ part_compare() {
 			"$(awk '$2 <= -0.1 && $3 >= -0.1' apart | wc -l)" "$(cut -d' ' -f5 apart | summary %d)"
 		printf '            the same: lower or higher in %d, same in %d\n' "$(grep -cE '^(lower|higher)' alike)" "$(grep -c ^same alike)"
 	done
+	echo "  a gate of 5% fails: with 20% more calls in $(failures 9600 500), with 1 call in 20" \
+		"five times as slow in $(failures 8000 500 2500), and with no change in $(failures 8000 500)"
 }

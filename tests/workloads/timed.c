@@ -1,4 +1,7 @@
-/* timed CALLS [ROUNDS]: prints the median nanoseconds of a call of mix(), by its own clock. */
+/*
+ * timed CALLS [ROUNDS [RARE]]: prints the median nanoseconds of a call of mix(), by its own clock.
+ * One call in 20 makes RARE rounds.
+ */
 #include <signal.h>
 #include <time.h>
 
@@ -33,7 +36,7 @@ static int compare(const void *a, const void *b)
 int main(int argc, char **argv)
 {
 	long batches = number(argc, argv, 1, BATCH) / BATCH, rounds = number(argc, argv, 2, 1000);
-	long *lengths = calloc(batches, sizeof(long));
+	long rare = number(argc, argv, 3, rounds), *lengths = calloc(batches, sizeof(long));
 	unsigned long x = 1;
 
 	/* As in most real programs, this rules a uretprobe out. */
@@ -42,7 +45,7 @@ int main(int argc, char **argv)
 	for (long i = 0; i < batches; i++) {
 		lengths[i] = -now();
 		for (int call = 0; call < BATCH; call++)
-			x = mix(x, rounds);
+			x = mix(x, call ? rounds : rare);
 		lengths[i] += now();
 	}
 	qsort(lengths, batches, sizeof(long), compare);
