@@ -229,7 +229,7 @@ TEST(files_that_cannot_be_measured_get_a_clear_error)
 	refuses(1, "No such file", "list ./absent:leaf");
 	refuses(1, "no library is named 'libabsent'", "list libabsent:leaf");
 	refuses(1, "a_variable is data", "stat a_variable -- ./names");
-	refuses(1, "has no size", "stat sizeless -- ./names");
+	refuses(1, "has no size", "stat endless -- ./names");
 	refuses(1, "Did you mean real_name", "stat ./names:reel_name -- ./names");
 }
 

@@ -13,4 +13,5 @@ void call_other_helper(void)
 	helper();
 }
 
-__asm__(".text\n.globl sizeless\n.type sizeless, %function\nsizeless: ret");
+/* It has no size, and runs into bytes that are no instructions. */
+__asm__(".text\n.globl endless\n.type endless, %function\nendless: nop; .long -1, -1");

@@ -170,7 +170,7 @@ static void put_run(FILE *file)
 		arena->progress.nameless);
 	for (uint32_t v = 0; v < given_plan->values; v++)
 		put_text(file, v ? "," : ",\"events\":[", own_run.names[v]);
-	fputs("],\"raw\":false,\"targets\":[", file);
+	fputs("],\"raw\":false,\"slowdown\":null,\"targets\":[", file);
 	for (size_t row = 0; row < rows; row++) {
 		size_t first = 0;
 
