@@ -47,7 +47,7 @@ static const char *blame(const struct run *run, int signal)
 	if (run->plan.patcher)
 		return "The hooks run inside it, so they can be the cause. Try it without funcstat";
 	if (has_breakpoints(run))
-		return "The probes are breakpoints, which can rarely cause that. Try it without them";
+		return "The probes can be the cause, if rarely. Try it without funcstat";
 	if (run->options->regions.count)
 		return "Its regions count inside it, so they can be the cause. Try it without "
 		       "funcstat";
