@@ -30,7 +30,9 @@ SMALL_LIBS := -lpfm -ljson-c -lncursesw -ltinfo -liberty
 WRAPS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 LIBS := -Wl,-Bstatic $(SMALL_LIBS) -Wl,-Bdynamic -lbpf -ldw -lelf -lm -pthread $(if $(filter x86,$(ARCH)),-lZydis) $(WRAPS)
 
-SOURCES := $(filter-out user/runtime/% user/package/% $(if $(filter arm64,$(ARCH)),%_x86.c,user/patch/%_arm64.c user/attach/%_arm64.c),$(wildcard user/*/*.[cS] user/probe/*/*.[cS]))
+OTHER_ARCH := $(if $(filter arm64,$(ARCH)),%_x86.c,user/backend/%_arm64.c)
+SOURCES := $(wildcard user/runtime/*.c) \
+	$(filter-out user/runtime/% user/package/% $(OTHER_ARCH),$(wildcard user/*/*.[cS] user/*/*/*.[cS] user/*/*/*/*.[cS]))
 OBJECTS := $(SOURCES:%=$(OUT)/%.o)
 
 .PHONY: all deps demo clean
@@ -52,10 +54,10 @@ $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 	$(call SAY,CC)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(OUT)/user/view/page.S.o: user/view/page.html
-$(OUT)/user/hook/image.S.o: $(OUT)/funcstat-hooks.so $(OUT)/funcstat-injected.so
+$(OUT)/user/view/html/page.S.o: user/view/html/page.html
+$(OUT)/user/backend/hooks/image.S.o: $(OUT)/funcstat-hooks.so $(OUT)/funcstat-injected.so
 $(OUT)/user/cli/known_work.S.o: $(OUT)/known-work
-$(OUT)/user/hook/image.S.o $(OUT)/user/cli/known_work.S.o: private USER_FLAGS += -Wa,-I$(OUT)
+$(OUT)/user/backend/hooks/image.S.o $(OUT)/user/cli/known_work.S.o: private USER_FLAGS += -Wa,-I$(OUT)
 
 # One unit, as the programs share their maps and handlers.
 $(OUT)/funcstat.bpf.o: $(wildcard bpf/*.c bpf/lib/* include/*.h vmlinux/*.h) | $(filter deps,$(MAKECMDGOALS))

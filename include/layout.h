@@ -24,6 +24,7 @@ enum {
 enum split {
 	SPLIT_THREAD,
 	SPLIT_PROCESS,
+	SPLIT_COMM,
 	SPLIT_CPU,
 	SPLIT_CGROUP,
 	SPLIT_CALLER,
@@ -119,7 +120,7 @@ struct row_key {
 	__u32 target;
 	__u32 parent; /* in a tree, the row of the call around it, or NO_ROW */
 	__u32 pid, tid, cpu;
-	__u32 labelled;
+	__u32 labelled; /* by comm, a hash of that */
 };
 
 struct row_label {

@@ -140,7 +140,8 @@ $(W)/goroutines-stripped: $(W)/goroutines
 # Test programs
 
 E2E_OBJECTS := $(patsubst %,$(OUT)/%.o,tests/harness.c $(wildcard tests/e2e/*.c))
-UNIT_SOURCES := $(filter-out user/probe/% user/arena/% user/hook/% user/session/% user/cli/% %/screen.c,$(SOURCES)) user/cli/values.c
+UNIT_SOURCES := $(filter-out user/backend/% user/run/% user/cli/% user/top/%,$(SOURCES)) \
+	$(filter user/backend/hooks/codegen/% user/backend/hooks/ptrace/% user/top/table.c user/top/columns.c,$(SOURCES))
 UNIT_OBJECTS := $(patsubst %,$(OUT)/sanitized/%.o,tests/harness.c $(wildcard tests/unit/*.c) $(UNIT_SOURCES))
 
 $(E2E_OBJECTS): $(OUT)/%.o: % | $(AFTER_DEPS)
@@ -210,7 +211,7 @@ soak: e2e-programs stage guest-files
 
 # Linters
 
-C_FILES := $(wildcard bpf/*.c bpf/lib/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc \
+C_FILES := $(wildcard bpf/*.c bpf/lib/* include/* vmlinux/* user/*/*.[ch] user/*/*/*.[ch] user/*/*/*/*.[ch] tests/*.[ch] tests/*/*.[ch] tests/*/*.cc \
 	tests/*/*/*.c tests/*/*/*.cc)
 TIDIED := $(patsubst %,$(OUT)/tidied/%,$(filter %.c %.cc,$(C_FILES)))
 
@@ -225,6 +226,7 @@ $(OUT)/tidied/tests/unit/%: private TEST_FLAGS += -DMACHINE_MODEL
 
 lint: $(TIDIED)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(JAVA)/*.java $(FROM)/*.java)
+	tests/layers.sh
 	shellcheck .ci/run tests/*.sh tests/*/*.sh $(PACKAGE)/*.bash $(PACKAGE)/*.sh
 	test -z "$$(gofmt -l $(FROM))"
 

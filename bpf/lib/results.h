@@ -9,9 +9,17 @@ static __always_inline __u32 plain_row(__u32 target)
 	return target * settings.shards + (bpf_get_smp_processor_id() & (settings.shards - 1));
 }
 
+static __always_inline __u32 hash_of_comm(void)
+{
+	__u64 words[COMM_SIZE / sizeof(__u64)] = {};
+
+	bpf_get_current_comm(words, sizeof(words));
+	return scramble(scramble(words[0]) ^ words[1]);
+}
+
 static __always_inline void add_labels(const struct thread *thread, struct row_key *key)
 {
-	key->labelled = true;
+	key->labelled = SPLITS_BY(COMM) ? hash_of_comm() | 1 : 1;
 	if (SPLITS_BY(THREAD) || SPLITS_BY(PROCESS) ||
 	    (SPLITS_BY(CALLER) && thread->hit.level < LEVEL_KERNEL))
 		key->pid = thread->pid;
@@ -117,7 +125,7 @@ GLOBAL int judge_end(struct thread *thread, struct frame *frame)
 	change_entered(frame->row, -1);
 	frame->row = row_of(thread, &key);
 	/* Its end may be in another thread. */
-	if (SPLITS_BY(THREAD) && (moved = label_of(frame->row)))
+	if ((SPLITS_BY(THREAD) || SPLITS_BY(COMM)) && (moved = label_of(frame->row)))
 		__builtin_memcpy(moved->thread, label->thread, sizeof(moved->thread));
 	count_entry(frame->row);
 	return true;

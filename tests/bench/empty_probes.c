@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "probe/links.h"
+#include "backend/bpf/links.h"
 
 int main(int argc, char **argv)
 {

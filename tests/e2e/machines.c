@@ -134,7 +134,7 @@ TEST(vendor_names_keep_their_user_and_kernel_bits)
 TEST(each_arm64_register_has_a_landing_pad)
 {
 	need_host();
-	must("echo '#include \"counter/machine.h\"\nlong get(int n) { return read_cpu_register(n); "
+	must("echo '#include \"runtime/machine.h\"\nlong get(int n) { return read_cpu_register(n); "
 	     "}' | "
 	     "aarch64-linux-gnu-gcc -O2 -I$SOURCE/user -x c -c - -o get.o && "
 	     "aarch64-linux-gnu-objdump -d get.o | grep -B1 mrs | grep -c 'bti.j'");

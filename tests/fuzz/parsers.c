@@ -4,21 +4,24 @@
 #include <unistd.h>
 
 #include "binary/names.h"
-#include "cli/values.h"
 #include "counter/event.h"
 #include "counter/pmu.h"
 #include "decode/body.h"
-#include "resolve/resolve.h"
+#include "placer.h"
 #include "resolve/spec.h"
+#include "support/numbers.h"
 #include "support/system.h"
-#include "view/html.h"
-#include "view/report.h"
+#include "view/data/data.h"
+#include "view/html/html.h"
+#include "view/text/text.h"
 
 static void fuzz_object(const uint8_t *data, size_t size)
 {
 	int fd = memfd_create("fuzzed", 0);
 	SCOPED char *text = formatted("/proc/self/fd/%d:*", fd);
-	struct resolver resolver = {};
+	struct resolver resolver = {
+		plain_placer,
+	};
 	struct targets targets = {};
 
 	if (write(fd, data, size) == (ssize_t)size)

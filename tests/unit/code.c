@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "decode/body.h"
-#include "resolve/resolve.h"
+#include "placer.h"
 #include "support/diag.h"
 
 static struct insn arm64(uint32_t word)
@@ -127,7 +127,9 @@ TEST(a_damaged_program_gives_targets_or_a_message)
 	for (uint64_t seed = 4, round = 0; round < 400; round++) {
 		int fd = memfd_create("damaged", 0);
 		SCOPED char *text = formatted("/proc/self/fd/%d:*", fd);
-		struct resolver resolver = {};
+		struct resolver resolver = {
+			plain_placer,
+		};
 		struct targets targets = {};
 
 		memcpy(damaged, bytes, size);

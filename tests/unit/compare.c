@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "profile/compare.h"
-#include "profile/estimate.h"
+#include "profile/compare/compare.h"
+#include "profile/compare/estimate.h"
 
 static const struct subject parse = { "parse", "/bin/app" };
 

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "counter/machine.h"
 #include "counter/pmu.h"
+#include "runtime/machine.h"
 
 enum {
 	FIRST_FD = 100000,

@@ -1,4 +1,4 @@
-/* Models of real machines, behind counter/machine.h. They keep the kernel's rules for events. */
+/* Models of real machines, behind runtime/machine.h. They keep the kernel's rules for events. */
 #pragma once
 
 #include <stdbool.h>

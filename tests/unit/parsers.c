@@ -1,10 +1,10 @@
 /* Targets, events and the values of options. */
 #include "harness.h"
 
-#include "cli/values.h"
 #include "counter/event.h"
 #include "counter/pmu.h"
 #include "resolve/spec.h"
+#include "support/numbers.h"
 #include "support/system.h"
 
 #define PICK(seed, choices) (choices)[next_random(seed) % ARRAY_SIZE(choices)]

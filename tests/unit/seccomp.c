@@ -3,7 +3,7 @@
 
 #include <linux/seccomp.h>
 
-#include "attach/seccomp.h"
+#include "backend/hooks/ptrace/seccomp.h"
 
 #define LOAD_FIELD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define IF(test, value, then, otherwise) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, then, otherwise)

@@ -3,8 +3,9 @@
 #include "profile/drain.h"
 #include "profile/tree.h"
 #include "top/table.h"
-#include "view/report.h"
+#include "view/data/data.h"
 #include "view/short_names.h"
+#include "view/text/text.h"
 
 static const struct subject parse = { "parse", "/bin/app", .probe = "uprobe+sites", .order = 0 };
 static const struct subject idle = { "idle", "/bin/app", .probe = "uprobe+sites", .order = 1 };

@@ -153,7 +153,7 @@ static FILE *open_traceable(void)
 }
 
 /* Without the list, attaching tells. */
-static bool is_traceable(const char *name)
+bool kernel_is_traceable(const char *name)
 {
 	if (!kernel.has_traceable) {
 		SCOPED_FILE *file = open_traceable();
@@ -191,30 +191,4 @@ const char *kernel_refusal(const struct symbol *symbol)
 bool kernel_is_unique(const char *name)
 {
 	return !htab_find(kernel.duplicates, name);
-}
-
-const char *kernel_place(struct target *target, const struct function *function)
-{
-	const char *problem = kernel_refusal(function->symbol);
-
-	target->module = function->symbol->file;
-	if (problem)
-		return problem;
-	EACH (piece, function->pieces) {
-		const struct symbol *symbol = *piece;
-		struct name_parts parts = name_split(symbol->name);
-		bool unique = kernel_is_unique(symbol->name);
-		struct probe_site site = { symbol->address, unique ? symbol->name : NULL, {} };
-
-		if (parts.cold || (!target->named && !is_traceable(symbol->name)))
-			continue;
-		if (!unique && kernel.hidden)
-			return "it shares its name, and kernel.kptr_restrict hides its address";
-		site.site.flags =
-			SITE_KERNEL | SITE_HIJACKED | SITE_ENTER | (parts.part ? SITE_PART : 0);
-		APPEND(target->sites, site);
-		site.site.flags = SITE_KERNEL | SITE_LEAVE;
-		APPEND(target->sites, site);
-	}
-	return target->sites.count ? NULL : "the kernel was built not to trace it";
 }

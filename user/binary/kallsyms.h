@@ -1,15 +1,13 @@
 /* The functions of the running kernel and its modules. */
 #pragma once
 
-#include "resolve/functions.h"
-#include "sites/target.h"
+#include "binary/symbols.h"
 
 /* Read once. Where the kernel hides addresses, they are only in order. */
 const struct symbols *kernel_symbols(void);
 bool kernel_hides_addresses(void);
 
-/* Fills in the target's sites. Returns NULL, or why the function cannot be probed. */
-const char *kernel_place(struct target *target, const struct function *function);
+bool kernel_is_traceable(const char *name);
 /* Why there must be no probe anywhere in the function, or NULL. */
 const char *kernel_refusal(const struct symbol *symbol);
 /* Whether no other function has that name. */

@@ -1,5 +1,7 @@
 #include "binary/symbols.h"
 
+#include "binary/names.h"
+
 #include <string.h>
 
 /* Of the names of one address, the best is the one that its callers use. */
@@ -54,4 +56,13 @@ const struct symbol *symbols_named(const struct symbols *symbols, const char *na
 		if (!strcmp(symbol->name, name))
 			return symbol;
 	return NULL;
+}
+
+char *function_name(const struct symbols *symbols, const struct symbol *symbol)
+{
+	SCOPED char *base = xstrndup(symbol->name,
+				     symbols->literal ? SIZE_MAX : name_split(symbol->name).length);
+	char *name = name_with_parameters(base);
+
+	return symbol->version ? reconcat(name, name, "@", symbol->version, NULL) : name;
 }

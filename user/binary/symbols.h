@@ -24,6 +24,8 @@ struct symbol {
 	bool exported; /* the dynamic loader can find it */
 };
 
+typedef ARRAY(const struct symbol *) symbol_list_t;
+
 struct symbols {
 	ARRAY(struct symbol) all; /* by address, the best name of each first */
 	bool literal;		  /* a dot in a name does not start a compiler's suffix */
@@ -34,3 +36,6 @@ void symbols_sort(struct symbols *symbols);
 /* The function that holds an address, or NULL. */
 const struct symbol *symbols_at(const struct symbols *symbols, uint64_t address);
 const struct symbol *symbols_named(const struct symbols *symbols, const char *name);
+
+/* The name to show for code in this symbol. The caller frees it. */
+char *function_name(const struct symbols *symbols, const struct symbol *symbol);

@@ -2,17 +2,18 @@
 
 #include <math.h>
 
-#include "cli/output.h"
-#include "profile/namesakes.h"
+#include "profile/compare/namesakes.h"
 #include "support/diag.h"
-#include "view/diff.h"
-#include "view/html.h"
+#include "support/output.h"
+#include "view/data/data.h"
+#include "view/html/html.h"
+#include "view/text/diff.h"
 
 struct strings events_asked_for(const struct options *options)
 {
 	struct strings events = {};
 
-	EACH (list, options->event_lists) {
+	EACH (list, options->request.event_lists) {
 		SCOPED char *copy = xstrdup(*list);
 
 		for (char *rest = copy, *name; (name = strsep(&rest, ","));)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "profile/compare.h"
-#include "profile/saved.h"
+#include "profile/compare/compare.h"
+#include "profile/saved/saved.h"
 
 struct pair {
 	struct saved runs[SIDES];

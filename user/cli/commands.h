@@ -1,16 +1,15 @@
-/* Each gives the exit status. */
+/* The commands. Each gives the exit status. */
 #pragma once
 
 #include "cli/options.h"
 
-int run_report(struct options *options); /* stat and hist */
-int run_stream(struct options *options); /* trace and events */
-int run_explain(struct options *options);
-int run_branches(struct options *options);
-int run_serve(struct options *options);
-int run_saved(struct options *options); /* report */
-int run_diff(struct options *options);
-int run_compare(struct options *options);
-int run_top(struct options *options);
-int run_list(struct options *options);
-int run_doctor(struct options *options);
+int command_stat(const struct options *options);  /* also hist and explain */
+int command_trace(const struct options *options); /* also events */
+int command_branches(const struct options *options);
+int command_top(const struct options *options);
+int command_serve(const struct options *options);
+int command_report(const struct options *options);
+int command_diff(const struct options *options);
+int command_compare(const struct options *options);
+int command_list(const struct options *options);
+int command_doctor(const struct options *options);

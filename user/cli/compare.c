@@ -7,13 +7,13 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/gate.h"
-#include "cli/hook_choice.h"
-#include "cli/output.h"
-#include "cli/repeats.h"
-#include "profile/estimate.h"
+#include "profile/compare/estimate.h"
+#include "run/repeats.h"
 #include "support/notes.h"
+#include "support/output.h"
 #include "support/progress.h"
 #include "support/system.h"
+#include "view/data/data.h"
 
 #define PATIENCE (10 * SECOND)
 /* A gate that cannot judge fails, so it is worth more waiting. */
@@ -66,9 +66,10 @@ static enum ending warm_up(struct contest *contest)
 		enum ending ending = repeats_run(&contest->sides[side], &contest->status);
 
 		repeats_clear(&contest->sides[side]);
-		if (ending == RUN_REFUSED && contest->sides[side].options.hook &&
-		    !contest->options->hook) {
-			contest->sides[OLD].options.hook = contest->sides[NEW].options.hook = false;
+		if (ending == RUN_REFUSED && contest->sides[side].request.prefers_hooks &&
+		    planner_choose(&contest->sides[side].request, NULL) == &hook_backend) {
+			contest->sides[OLD].request.prefers_hooks = false;
+			contest->sides[NEW].request.prefers_hooks = false;
 			side = -1;
 		} else if (ending != RUN_DONE) {
 			return explain_ending(contest, side, ending);
@@ -149,19 +150,17 @@ static int run_rounds(struct contest *contest)
 
 static int prepare(struct contest *contest, const struct options *options)
 {
-	static const struct command stat = { "stat", .id = STAT };
-
+	repeats_catch_signals();
 	for (int side = 0; side < SIDES; side++) {
-		struct options own = *options;
+		struct request request = options->request;
 
 		contest->words[side] = split_command(side == OLD ? options->old : options->new);
-		own.command = &stat;
-		own.argv = contest->words[side].at;
-		own.hook |= !hooks_obstacle(&own) && cpu_clock_is_steady();
-		contest->sides[side] = repeats_open(&own, true);
+		request.argv = contest->words[side].at;
+		request.prefers_hooks = !request.hook;
+		contest->sides[side] = repeats_open(&request, print_json, true);
 	}
-	return options_check(&contest->sides[OLD].options)
-		       ?: options_check(&contest->sides[NEW].options);
+	return request_check(&contest->sides[OLD].request)
+		       ?: request_check(&contest->sides[NEW].request);
 }
 
 static void show_notes(const struct pair *pair)
@@ -175,7 +174,7 @@ static void show_notes(const struct pair *pair)
 		note_show(*text);
 }
 
-int run_compare(struct options *options)
+int command_compare(const struct options *options)
 {
 	struct contest contest = { options };
 	int status = prepare(&contest, options)	     ? EXIT_USAGE

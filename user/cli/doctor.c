@@ -1,10 +1,10 @@
 /* doctor. */
 #include <sys/utsname.h>
 
+#include "backend/bpf/features.h"
 #include "cli/commands.h"
 #include "cli/verify.h"
 #include "counter/counter.h"
-#include "probe/features.h"
 #include "view/format.h"
 
 enum {
@@ -39,7 +39,7 @@ static void check_pmu(bool allowed)
 		    "hardware counters, such as cycles", allowed && !works ? remedy : NULL);
 }
 
-int run_doctor(struct options *options)
+int command_doctor(const struct options *options)
 {
 	if (options->verify)
 		return verify_machine(options);

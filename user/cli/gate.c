@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "support/diag.h"
-#include "view/diff.h"
+#include "view/text/diff.h"
 
 enum {
 	MOST_NAMED = 3

@@ -6,9 +6,9 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "cli/values.h"
 #include "support/diag.h"
 #include "support/memory.h"
+#include "support/numbers.h"
 #include "support/system.h"
 
 enum {

@@ -8,14 +8,13 @@
 #include "binary/kernel_code.h"
 #include "binary/source.h"
 #include "binary/usdt.h"
-#include "cli/choices.h"
 #include "cli/commands.h"
-#include "cli/hook_choice.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
 #include "counter/vendor.h"
 #include "process/loader.h"
 #include "process/wrappers.h"
+#include "run/scope.h"
 #include "sites/line_sites.h"
 #include "support/system.h"
 
@@ -28,10 +27,10 @@ static void print_safely(const char *text)
 
 static bool is_wanted(const struct options *options, const char *name)
 {
-	EACH (pattern, options->targets)
+	EACH (pattern, options->request.targets)
 		if (!fnmatch(*pattern, name, FNM_CASEFOLD) || strcasestr(name, *pattern))
 			return true;
-	return !options->targets.count;
+	return !options->request.targets.count;
 }
 
 static int list_events(const struct options *options)
@@ -88,7 +87,7 @@ static void list_function(struct resolver *resolver, const struct found *found,
 	if (*aliases)
 		line = reconcat(line, line, "  also ", aliases, NULL);
 	if (problem)
-		line = reconcat(line, line, "  cannot be ", resolver_verb(resolver, true), ": ",
+		line = reconcat(line, line, "  cannot be ", resolver->placer.participle, ": ",
 				problem, NULL);
 	print_safely(line);
 	if (diag_verbose)
@@ -215,22 +214,26 @@ static int list_target(struct resolver *resolver, const char *text, const struct
 	return error;
 }
 
-int run_list(struct options *options)
+int command_list(const struct options *options)
 {
+	const struct request *request = &options->request;
 	struct resolver resolver = {};
+	struct planner planner = { request,
+				   { &resolver.programs, request_names_processes(request) },
+				   .chosen = request->hook ? &hook_backend : &probe_backend };
 	pids_t processes = {};
 
 	if (options->list_events)
 		return list_events(options);
-	if (options->hook)
-		resolver.patcher = hooks_new_patcher(options);
-	SCOPED char *command = options->argv ? loader_find_command(options->argv[0]) : NULL;
-	int error = choose_processes(options, &resolver, &processes);
+	SCOPED char *command = request->argv ? loader_find_command(request->argv[0]) : NULL;
+	int error = scope_add_processes(request, &resolver, &processes);
 
 	if (command)
-		programs_of_command(&resolver.programs, &resolver.catalog, command, options->argv);
-	EACH (text, options->targets)
+		programs_of_command(&resolver.programs, &resolver.catalog, command, request->argv);
+	planner_start(&planner, &resolver);
+	EACH (text, options->request.targets)
 		error = error ?: list_target(&resolver, *text, options);
+	session_free(planner.session);
 	resolver_free(&resolver);
 	free(processes.at);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

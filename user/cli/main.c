@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "support/diag.h"
+#include "support/output.h"
 
 #define MEASURED_ARGUMENTS "TARGET... [OPTIONS] [-- COMMAND ARGS]"
 
@@ -11,14 +11,14 @@ static const struct command commands[] = {
 	{ "stat", MEASURED_ARGUMENTS, "a table of calls, and of each event per call",
 	  "Prints calls, and the total, mean and percentiles of each event per call.\n"
 	  "The default events are cycles and instructions; time is always measured.",
-	  STAT, run_report },
+	  STAT, command_stat },
 	{ "hist", MEASURED_ARGUMENTS, "histograms of each event per call",
-	  "Prints a histogram of each event per call, cycles first.", HIST, run_report },
+	  "Prints a histogram of each event per call, cycles first.", HIST, command_stat },
 	{ "top", "[TARGET...] [OPTIONS] [-- COMMAND ARGS]",
 	  "a live display, which can find the hot functions",
 	  "Shows the targets live. With none, it samples to find the hot functions, and\n"
 	  "the key p puts exact probes on the selected one. Press ? for keys and columns.",
-	  TOP, run_top },
+	  TOP, command_top, PRODUCT_LIVE },
 	{ "trace", MEASURED_ARGUMENTS, "a row for each call",
 	  "Prints a row as each call ends. Its columns:\n"
 	  "  seconds   when the call began, from the start of the run\n"
@@ -27,12 +27,12 @@ static const struct command commands[] = {
 	  "  cpu       where it ended\n"
 	  "  time...   each event, or - if it could not be read\n"
 	  "  name      the function, and the reason if the call was not measured",
-	  TRACE, run_stream },
+	  TRACE, command_trace, PRODUCT_CALLS },
 	{ "explain", MEASURED_ARGUMENTS, "why the slow calls are slow",
 	  "Sets the slow calls beside the typical ones: where they ran, where they blocked,\n"
 	  "and how long they waited for a CPU. Slow calls are those that reach --min, or\n"
 	  "else the slowest 1%.",
-	  EXPLAIN, run_explain },
+	  EXPLAIN, command_stat, PRODUCT_EXPLANATION },
 	{ "events", "-e EVENT [TARGET...] [OPTIONS] [-- COMMAND ARGS]",
 	  "a row for each occurrence of an event",
 	  "Prints a row for each occurrence; with targets, for those inside them. Columns:\n"
@@ -47,36 +47,36 @@ static const struct command commands[] = {
 	  "  object    the file that the function is in\n"
 	  "  address   the memory that a page fault was for\n"
 	  "  inside    the innermost target that the thread was in",
-	  EVENTS, run_stream },
+	  EVENTS, command_trace, PRODUCT_OCCURRENCES },
 	{ "branches", MEASURED_ARGUMENTS, "how each branch went, or the path of each call",
 	  "Prints each conditional branch with its source line, how often it was taken and\n"
 	  "not, and how often a thread changed direction at it; and where indirect jumps\n"
 	  "and calls went. Each branch is a probe, so it costs microseconds.",
-	  BRANCHES, run_branches },
+	  BRANCHES, command_branches, PRODUCT_BRANCHES },
 	{ "list", "[--lines] TARGET... [-p PID] | --events",
 	  "the functions or events that can be measured",
 	  "Prints the functions that match, and what stands in the way of probing any.\n"
 	  "With -v, each has its signature, whose names expressions can use.",
-	  LIST, run_list },
+	  LIST, command_list },
 	{ "report", "FILE... [OPTIONS]", "show saved runs, and merge them",
 	  "Shows what --json -o has saved, without root. Several files become one run.", REPORT,
-	  run_saved },
+	  command_report },
 	{ "diff", "OLD NEW [OPTIONS]", "compare two saved runs",
 	  "Prints the change in calls and in percentiles of each function and event, and\n"
 	  "marks those that are beyond noise. With -e, only those events are compared.",
-	  DIFF, run_diff },
+	  DIFF, command_diff },
 	{ "compare", "TARGET... --old COMMAND --new COMMAND [OPTIONS]",
 	  "whether a change has made a function faster",
 	  "Runs the two commands in turns, until it can tell or about ten seconds have\n"
-	  "passed, and says how the median has changed. It takes hooks where it can, and\n"
+	  "passed, and says what has changed. It takes hooks where it can, and\n"
 	  "then needs no root.",
-	  COMPARING, run_compare },
+	  COMPARING, command_compare },
 	{ "serve", MEASURED_ARGUMENTS, "a Prometheus endpoint",
 	  "Measures until it is stopped, and answers GET /metrics with the totals so far.", SERVE,
-	  run_serve },
+	  command_serve },
 	{ "doctor", "[--verify]", "what this machine allows, and how to get the rest",
 	  "Tries each thing that funcstat uses, and says what to do about those missing.", DOCTOR,
-	  run_doctor },
+	  command_doctor },
 };
 
 static void print_usage(FILE *file)
@@ -119,10 +119,13 @@ static int run(const struct command *command, int count, char **words)
 	return status;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each "help"
 static int dispatch(int argc, char **argv)
 {
 	struct suggestions suggestions = { .word = argv[1] };
 
+	if (argc > 2 && !strcmp(argv[1], "help") && *argv[2] != '-')
+		return dispatch(3, (char *[]){ argv[0], argv[2], "--help", NULL });
 	if (argc < 2 || is_listed(argv[1], (const char *[]){ "-h", "--help", "help", NULL })) {
 		print_usage(argc < 2 ? stderr : stdout);
 		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "cli/flags.h"
+#include "cli/option_parsers.h"
 #include "support/system.h"
+#include "support/text.h"
 
 #define REGION "region:"
 
@@ -29,6 +31,22 @@ static const struct flag *flag_of(int key)
 	return NULL;
 }
 
+static int refuse_unknown(const struct command *command, const char *word)
+{
+	SCOPED char *name = xstrndup(word, strcspn(word, "="));
+	struct suggestions suggestions = { .word = name };
+	SCOPED_STRINGS spellings = {};
+
+	for (const struct flag *flag = flags; flag < flags + flag_count; flag++)
+		if (flag->commands & command->id)
+			suggestions_offer(&suggestions,
+					  *APPEND(spellings, concat("--", flag->name, NULL)));
+	SCOPED char *near = suggestions_finish(&suggestions);
+
+	return fail("%s has no option %s.%s See funcstat %s --help", command->name, name, near,
+		    command->name);
+}
+
 static int take(struct options *options, int key, const char *word)
 {
 	const struct flag *flag = flag_of(key == ':' ? optopt : key);
@@ -36,15 +54,17 @@ static int take(struct options *options, int key, const char *word)
 
 	if (key == 1 && starts_with(optarg, REGION) &&
 	    options->command->id & (MEASURING | COMPARING))
-		return APPEND(options->regions, xstrdup(optarg + strlen(REGION))) ? 0 : -1;
+		return APPEND(options->request.regions, xstrdup(optarg + strlen(REGION))) ? 0 : -1;
 	if (key == 1)
-		return APPEND(options->targets, xstrdup(optarg)) ? 0 : -1;
+		return APPEND(options->request.targets, xstrdup(optarg)) ? 0 : -1;
 	if (!flag && optopt && optopt <= CHAR_MAX && !starts_with(word, "--"))
 		return fail("%s has no option -%c. Put -- before a command to run", command,
 			    optopt);
-	if (!flag || !(flag->commands & options->command->id))
-		return fail("%s has no option %s%s. See funcstat %s --help", command,
-			    flag ? "--" : "", flag ? flag->name : word, command);
+	if (!flag)
+		return refuse_unknown(options->command, word);
+	if (!(flag->commands & options->command->id))
+		return fail("%s has no option --%s. See funcstat %s --help", command, flag->name,
+			    command);
 	if (key == ':')
 		return fail("%s needs a value: %s", word, flag->value);
 	if (flag->take((char *)options + flag->field, flag->value ? optarg : flag->name))
@@ -57,12 +77,40 @@ static int take(struct options *options, int key, const char *word)
 	return fail("bad value '%s' for %s %s (%s)", optarg, spelling, flag->value, flag->help);
 }
 
+static char *quoted(const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+				    "_-+=.,:/@%";
+	char *text = xcalloc(4 * strlen(word) + 3, 1), *end = text;
+
+	if (*word && !word[strspn(word, plain)]) {
+		stpcpy(text, word);
+		return text;
+	}
+	*end++ = '\'';
+	for (; *word; word++)
+		end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
+	*end = '\'';
+	return text;
+}
+
+/* No target is a bare number, so one belongs to the option before it: `-p $(pidof nginx)`. */
+static int key_of_word(int key, int before, const char *word)
+{
+	const struct flag *flag = flag_of(before);
+
+	return key == 1 && flag && *word && !word[strspn(word, "0123456789")] &&
+			       (flag->take == take_ids || flag->take == take_depth)
+		       ? before
+		       : key;
+}
+
 int options_parse(struct options *options, const struct command *command, int count, char **words)
 {
 	SCOPED struct option *longs = xcalloc(flag_count + 1, sizeof(*longs));
 	SCOPED char *shorts = xstrdup("-:");
 
-	*options = (struct options){ .command = command };
+	*options = (struct options){ command, .request.product = command->product };
 	for (size_t i = 0; i < flag_count; i++) {
 		const struct flag *flag = &flags[i];
 
@@ -75,30 +123,31 @@ int options_parse(struct options *options, const struct command *command, int co
 			shorts = reconcat(shorts, shorts, (char[]){ flag->letter, 0 },
 					  flag->value ? ":" : "", NULL);
 	}
+	APPEND(options->request.same_by_hooks, concat("funcstat ", command->name, " --hook", NULL));
 	for (int i = 1; i < count; i++)
-		APPEND(options->words, xstrdup(words[i]));
+		APPEND(options->request.same_by_hooks, quoted(words[i]));
 	optind = 0;
-	for (int key; (key = getopt_long(count, words, shorts, longs, NULL)) != -1;)
-		if (take(options, key, words[optind - 1]))
+	for (int key = 0, next; (next = getopt_long(count, words, shorts, longs, NULL)) != -1;)
+		if (take(options, key = key_of_word(next, key, optarg), words[optind - 1]))
 			return -1;
 	if (!strcmp(words[optind - 1], "--"))
-		options->argv = words + optind;
-	options->tree |=
-		(options->format == FORMAT_FOLDED && command->id == STAT) || options->callees;
+		options->request.argv = words + optind;
+	options->request.tree |= (options->format == FORMAT_FOLDED && command->id == STAT) ||
+				 options->request.callees;
 	return options_check(options);
 }
 
 void options_free(struct options *options)
 {
-	strings_free(&options->words);
-	strings_free(&options->targets);
-	strings_free(&options->regions);
-	strings_free(&options->event_lists);
-	strings_free(&options->minimums);
-	strings_free(&options->query.conditions);
-	strings_free(&options->query.shown);
-	free(options->pids.at);
-	free(options->tids.at);
+	strings_free(&options->request.same_by_hooks);
+	strings_free(&options->request.targets);
+	strings_free(&options->request.regions);
+	strings_free(&options->request.event_lists);
+	strings_free(&options->request.minimums);
+	strings_free(&options->request.query.conditions);
+	strings_free(&options->request.query.shown);
+	free(options->request.pids.at);
+	free(options->request.tids.at);
 }
 
 void options_print_help(const struct command *command)

@@ -1,15 +1,9 @@
 /* The command line. */
 #pragma once
 
-#include <sched.h>
-
-#include "profile/compare.h"
-#include "session/session.h"
-#include "view/rows.h"
-
-enum {
-	EXIT_USAGE = 2
-};
+#include "profile/compare/compare.h"
+#include "run/run.h"
+#include "view/data/rows.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9469"
 
@@ -34,7 +28,8 @@ struct options;
 struct command {
 	const char *name, *arguments, *summary, *details;
 	enum command_id id;
-	int (*run)(struct options *options); /* gives the exit status */
+	int (*run)(const struct options *options); /* gives the exit status */
+	enum product product;
 };
 
 /* The shares by which --fail-above lets figures rise, or NAN. */
@@ -45,28 +40,17 @@ struct gate {
 
 struct options {
 	const struct command *command;
-	struct strings targets, regions, event_lists, minimums;
-	pids_t pids, tids;
-	cpu_set_t cpus;
-	struct strings words; /* all, as they were given */
-	char **argv;	      /* after "--" */
-	const char *cgroup, *output, *ready_file, *user, *listen, *base;
-	const char *old, *new;		    /* commands */
-	uint64_t duration, delay, interval; /* in ns */
-	uint64_t limit, skip, period, callees, repeats;
-	double budget;
+	struct request request; /* of report and diff, the targets are files */
+	const char *output, *listen, *base;
+	const char *old, *new; /* commands */
+	uint64_t repeats;
 	struct gate gate;
-	enum hardware hardware;
-	struct splits splits;
-	struct query_words query;
-	enum return_mode returns;
 	enum format format;
-	bool verify, tree, paths, histograms, each_interval, list_names;
-	bool hook, raw, off_cpu, inherit, no_inherit, stacks, batch, list_events, list_lines, help;
+	struct arrangement arrangement;
+	bool verify, histograms, each_interval, batch, list_names, list_events, list_lines, help;
 };
 
 /* The first word is the command's name. */
 int options_parse(struct options *options, const struct command *command, int count, char **words);
 void options_free(struct options *options);
 void options_print_help(const struct command *command);
-extern const char *const hardware_names[];

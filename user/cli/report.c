@@ -1,129 +1,66 @@
-/* stat and hist. */
-#include "cli/report.h"
-
+/* report and diff. */
+#include "cli/changes.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/repeats.h"
-#include "cli/run.h"
-#include "support/system.h"
-#include "view/explain.h"
-#include "view/html.h"
-#include "view/report.h"
+#include "cli/gate.h"
+#include "cli/print.h"
+#include "profile/compare/estimate.h"
+#include "support/notes.h"
+#include "support/output.h"
+#include "view/html/html.h"
 
-#include <inttypes.h>
-
-void report_print(FILE *file, const struct options *options, struct profile *profile)
+static int finish(struct pair *pair, int error)
 {
-	struct style style = style_of(file);
-	bool in_series = options->interval || options->command->id == TOP;
-	bool histograms = options->command->id == HIST || options->histograms;
-
-	profile_tidy(profile);
-	if (options->format == FORMAT_JSON)
-		print_json(file, profile);
-	else if (options->format == FORMAT_MARKDOWN)
-		print_markdown(file, profile);
-	else if (options->format == FORMAT_HTML)
-		print_html(file, &(struct saved){ *profile, .runs = 1 }, NULL);
-	else if (options->format == FORMAT_FOLDED)
-		(profile->explains ? print_explanations_folded : print_folded)(file, profile);
-	else if (profile->explains && !options->format && !histograms)
-		print_explanations(file, profile, &style);
-	else if (profile->branches && options->format == FORMAT_CSV)
-		print_branches_csv(file, profile);
-	else if (profile->branches && !histograms)
-		print_branches(file, profile, &style);
-	else if (options->format == FORMAT_CSV)
-		print_csv(file, profile, profile->interval == in_series, histograms);
-	else
-		(histograms ? print_histograms : print_table)(file, profile, &style);
-}
-
-/* Opens the output, unless it is open. */
-static int write_to(struct output *output, const struct options *options, struct profile *profile)
-{
-	int error = output->file ? 0 : output_open(output, options->output, false);
-
-	if (!error) {
-		report_print(output->file, options, profile);
-		error = output_close(output);
-	}
-	/* A run cannot be made again. */
-	if (error && output->name)
-		report_print(stdout, options, profile);
-	return error;
-}
-
-int report_write(const struct options *options, struct profile *profile)
-{
-	return write_to(&(struct output){}, options, profile);
-}
-
-/* Even without -I, callers are named every second, while their processes can still be read. */
-static void measure(struct run *run, FILE *intervals, struct profile *total)
-{
-	uint64_t period = run->options->interval ?: SECOND;
-
-	for (unsigned count = 1; !run->stopped; count++) {
-		uint64_t until = run->plan.intervals ? run->start_at + count * period : UINT64_MAX;
-
-		if (run_wait(run, until, -1) == WAKE_END || (intervals && ferror(intervals)))
-			run_stop(run);
-		struct profile interval = run_collect(run);
-
-		profile_merge(total, &interval, KEEP_ALL);
-		interval.interval = count;
-		if (intervals) {
-			report_print(intervals, run->options, &interval);
-			fflush(intervals);
-		}
-		profile_free(&interval);
-	}
-	if (run->plan.hardware && session_status(run->session).lost)
-		note("lost %" PRIu64 " batches of the CPU's records, each of up to %s branches",
-		     session_status(run->session).lost,
-		     run->plan.hardware == HARDWARE_BTS ? "2,560" : "32");
-	total->distorted = run->distorted;
-	total->started = run->blank.started;
-	total->started_ns = run->blank.started_ns;
-}
-
-static int measure_and_print(struct run *run, FILE *file)
-{
-	const struct options *options = run->options;
-	struct output output = { file };
-
-	if ((options->interval && output_open(&output, options->output, true)) || run_start(run))
-		return EXIT_FAILURE;
-	struct profile total = profile_like(&run->blank);
-
-	measure(run, options->interval ? output.file : NULL, &total);
-	/* A large report takes a while. One of several runs gets a Ctrl-C twice. */
-	if (!file)
-		run_allow_interrupt();
-	int error = write_to(&output, options, &total);
-
-	profile_free(&total);
+	pair_free(pair);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int report_run(const struct options *options, FILE *file)
+static int read_one(struct saved *saved, const char *path)
 {
-	struct run run;
-	int status = run_prepare(&run, options);
-
-	run.plan.intervals = options->interval || splits_have(&options->splits, SPLIT_CALLER) ||
-			     options->command->id == BRANCHES;
-	status = status ?: run_attach(&run) ?: measure_and_print(&run, file);
-	return run_finish(&run, status);
+	return saved_read(saved, &(struct strings){ (char **)&path, 1, 1 });
 }
 
-int run_report(struct options *options)
+static int print_saved(struct pair *pair, const struct options *options)
 {
-	return options->repeats > 1 ? run_repeated(options) : report_run(options, NULL);
+	struct saved *run = &pair->runs[1];
+	struct output output;
+
+	if ((options->request.tree || (options->format == FORMAT_FOLDED && !run->total.explains)) &&
+	    !run->total.tree)
+		return fail("the run has no tree. Measure with --tree or --callees");
+	if (options->each_interval && (!run->intervals.count || run->runs > 1))
+		return fail("--intervals takes one run that was made with -I");
+	if (output_open(&output, options->output, false))
+		return -1;
+	for (size_t i = 0; !options->format && i < run->notes.count; i++)
+		note_show(run->notes.at[i]);
+	for (size_t i = 0;
+	     options->each_interval && options->format != FORMAT_HTML && i < run->intervals.count;
+	     i++)
+		print_profile(output.file, options, &run->intervals.at[i], true);
+	if (options->format == FORMAT_HTML)
+		print_html(output.file, run, options->base ? &pair->changes : NULL);
+	else
+		print_profile(output.file, options, &run->total, options->each_interval);
+	return output_close(&output);
 }
 
-int run_branches(struct options *options)
+int command_report(const struct options *options)
 {
-	return (options->paths ? run_stream : run_report)(options);
+	struct pair pair = {};
+
+	return finish(&pair,
+		      saved_read(&pair.runs[1], &options->request.targets) ||
+			      (options->base && (read_one(&pair.runs[0], options->base) ||
+						 pair_compare(&pair, options, ALPHA, false))) ||
+			      print_saved(&pair, options));
+}
+
+int command_diff(const struct options *options)
+{
+	struct pair pair = {};
+
+	return finish(&pair, read_one(&pair.runs[0], options->request.targets.at[0]) ||
+				     read_one(&pair.runs[1], options->request.targets.at[1]) ||
+				     pair_compare(&pair, options, ALPHA, false) ||
+				     pair_print(&pair, options) || gate_check(&pair, options));
 }

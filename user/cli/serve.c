@@ -1,9 +1,10 @@
 /* serve. */
 #include "cli/commands.h"
 #include "cli/http.h"
-#include "cli/run.h"
+#include "run/run.h"
 #include "support/system.h"
-#include "view/report.h"
+#include "view/data/data.h"
+#include "view/text/text.h"
 
 struct server {
 	struct run run;
@@ -43,16 +44,17 @@ static int serve(struct server *server, struct http *http)
 	return EXIT_SUCCESS;
 }
 
-int run_serve(struct options *options)
+int command_serve(const struct options *options)
 {
 	struct server server = {};
-	int status = run_prepare(&server.run, options);
-	struct http *http =
-		status ? NULL : http_open(options->listen ?: DEFAULT_ADDRESS, print_page, &server);
+	struct request request = options->request;
+	struct http *http = http_open(options->listen ?: DEFAULT_ADDRESS, print_page, &server);
 
-	server.run.plan.intervals = true;
-	status = status ?: !http ? EXIT_FAILURE : run_attach(&server.run) ?: serve(&server, http);
-	if (http)
-		http_close(http);
+	if (!http)
+		return EXIT_FAILURE;
+	request.collects_often = true;
+	int status = run_attach(&server.run, &request) ?: serve(&server, http);
+
+	http_close(http);
 	return run_finish(&server.run, status);
 }

@@ -4,14 +4,15 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
-#include "cli/repeats.h"
+#include "backend/bpf/features.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
-#include "probe/features.h"
+#include "run/repeats.h"
 #include "runtime/known/work.h"
 #include "support/carried.h"
 #include "support/system.h"
-#include "view/checks.h"
+#include "view/data/checks.h"
+#include "view/data/data.h"
 
 extern const unsigned char known_work[], known_work_end[];
 
@@ -45,13 +46,15 @@ struct verifier {
 static char *measure(const struct verifier *verifier, enum command_id id, const char *arguments,
 		     struct saved *saved)
 {
-	const struct command command = { "stat", .id = id };
+	const struct command command = { "stat", .id = id,
+					 .product = id == BRANCHES ? PRODUCT_BRANCHES
+								   : PRODUCT_PROFILE };
 	SCOPED char *line =
 		concat("stat --no-inherit ", arguments, " -- ", verifier->program, NULL);
 	char **words = buildargv(line);
 	struct options options;
 	int status = options_parse(&options, &command, countargv(words), words);
-	struct repeats repeats = repeats_open(&options, true);
+	struct repeats repeats = repeats_open(&options.request, print_json, true);
 	char *problem = NULL;
 
 	*saved = (struct saved){};
@@ -242,6 +245,7 @@ int verify_machine(const struct options *options)
 	bool failed = !program;
 
 	uname(&machine);
+	repeats_catch_signals();
 	if (program)
 		check_each_kind(&verifier);
 	if (options->format) {

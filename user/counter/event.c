@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "counter/generic.h"
 #include "counter/pmu.h"
 #include "counter/tracepoint.h"
 #include "counter/vendor.h"
 #include "layout.h"
+#include "runtime/generic_events.h"
 #include "support/diag.h"
 
 struct strings event_generic_names(void)

@@ -5,7 +5,7 @@
 #include <glob.h>
 #include <string.h>
 
-#include "counter/machine.h"
+#include "runtime/machine.h"
 #include "support/system.h"
 #include "support/text.h"
 

@@ -1,7 +1,7 @@
 #include "decode/cfg.h"
 
 #include "binary/cfi.h"
-#include "binary/plt.h"
+#include "decode/plt.h"
 #include "support/text.h"
 
 static int compare_nodes(const void *left, const void *right)

@@ -14,6 +14,7 @@ struct function_code {
 	ARRAY(struct piece) pieces;
 	bool decoded;	    /* all of it */
 	bool jumps_wanted;  /* so the CPU has to take them, and not the kernel in its place */
+	bool exits_wanted;  /* so that each trap has a known cost, which a uretprobe's has not */
 	bool values_wanted; /* so its entry is to be seen before they change */
 };
 
@@ -26,3 +27,6 @@ void code_free(struct function_code *code);
 const struct piece *code_piece_at(const struct function_code *code, uint64_t address);
 /* Why it is not decoded. */
 const char *code_problem(const struct function_code *code);
+
+/* kernel_insn.c: corrects what was decoded as if it were user code. */
+void kernel_reread(struct object *kernel, struct insn *insn);

@@ -12,13 +12,17 @@ static void add_split(struct splits *splits, enum split kind, const char *name)
 
 bool splits_parse(struct splits *splits, const char *text)
 {
-	static const char *const names[] = { "thread", "process", "cpu", "cgroup", "caller" };
+	static const char *const names[] = {
+		"thread", "process", "comm", "cpu", "cgroup", "caller"
+	};
 	SCOPED_STRINGS words = text_split_list(text);
 	SCOPED_STRINGS distinct = {};
 
 	*splits = (struct splits){};
 	EACH (word, words)
-		strings_add_once(&distinct, xstrdup(*word));
+		strings_add_once(&distinct, xstrdup(!strcmp(*word, "tid")   ? "thread"
+						    : !strcmp(*word, "pid") ? "process"
+									    : *word));
 	EACH (word, distinct) {
 		enum split kind = 0;
 
@@ -54,6 +58,11 @@ bool splits_have(const struct splits *splits, enum split kind)
 	return splits_mask(splits) >> kind & 1;
 }
 
+bool splits_need_threads(const struct splits *splits)
+{
+	return splits_have(splits, SPLIT_THREAD) || splits_have(splits, SPLIT_COMM);
+}
+
 struct splits splits_of_values(const struct splits *splits)
 {
 	struct splits values = {};
@@ -81,6 +90,8 @@ struct label label_of_task(enum split kind, const char *comm, uint32_t pid, uint
 {
 	uint32_t id = kind == SPLIT_THREAD ? tid : pid;
 
+	if (kind == SPLIT_COMM)
+		return (struct label){ kind, xstrndup(comm, COMM_SIZE) };
 	return (struct label){ kind, formatted("%.*s %u", COMM_SIZE, comm, id), id, pid };
 }
 

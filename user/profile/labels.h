@@ -24,6 +24,7 @@ bool splits_parse(struct splits *splits, const char *text);
 char *splits_spell(const struct splits *splits);
 unsigned splits_mask(const struct splits *splits);
 bool splits_have(const struct splits *splits, enum split kind);
+bool splits_need_threads(const struct splits *splits);
 
 /* Those that are expressions, and so mean the same in every run. */
 struct splits splits_of_values(const struct splits *splits);

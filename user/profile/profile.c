@@ -198,6 +198,8 @@ int row_compare_weights(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
+	if (a->rank != b->rank)
+		return COMPARE(b->rank, a->rank);
 	return COMPARE(b->values[0].sum, a->values[0].sum) ?:
 	       COMPARE(row_calls(b), row_calls(a))	   ?:
 							      compare_keys(a, b);
@@ -231,7 +233,7 @@ static void order_flat(struct profile *profile)
 		profile->rows.at[kept++] = *row;
 	}
 	profile->rows.count = kept;
-	if (!splits_end_in_sizes(&profile->splits))
+	if (profile->arrangement.column || !splits_end_in_sizes(&profile->splits))
 		SORT(profile->rows, row_compare_weights);
 }
 
@@ -265,8 +267,33 @@ static void find_rivals(struct profile *profile)
 	free(rows.at);
 }
 
+static int compare_titles(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return strcmp(a->subject->name, b->subject->name) ?: labels_compare(&a->labels, &b->labels);
+}
+
+static void rank_rows(struct profile *profile)
+{
+	enum sort_column column = profile->arrangement.column;
+	size_t v = leading_event(profile);
+
+	if (column == SORT_BY_NAME)
+		SORT(profile->rows, compare_titles);
+	EACH (row, profile->rows)
+		row->rank = column == SORT_BY_NAME ? -(double)(row - profile->rows.at)
+			    : column == SORT_BY_CALLS
+				    ? (double)row_calls(row)
+				    : fmax(histogram_statistic(&row->values[v],
+							       column - SORT_BY_STATISTIC),
+					   -1);
+}
+
 void profile_tidy(struct profile *profile)
 {
+	if (profile->arrangement.column)
+		rank_rows(profile);
 	(profile->tree ? tree_order : order_flat)(profile);
 	find_rivals(profile);
 }

@@ -62,7 +62,22 @@ struct row {
 	branches_t branches;
 	struct observation seen;
 	struct explanation *explanation; /* or NULL */
+	double rank;	   /* once tidied: rows with more of it come first, if the arrangement has a
+			      column */
 	const char *rival; /* once tidied: the other name that begins most like its own, or NULL */
+};
+
+enum sort_column {
+	SORT_BY_TIME,
+	SORT_BY_NAME,
+	SORT_BY_CALLS,
+	SORT_BY_STATISTIC, /* plus one of those, of the event that a report leads with */
+};
+
+/* How a report is to show its rows. */
+struct arrangement {
+	enum sort_column column;
+	double min_share; /* of its root, below which a node of a tree is folded */
 };
 
 struct measure {
@@ -99,6 +114,7 @@ struct profile {
 	const char *branches;	      /* where they come from: "probes", "lbr" or "bts"; or NULL */
 	const struct strings *advice; /* the words of the command that would take hooks, or NULL */
 	bool distorted;		      /* by the probes' cost */
+	struct arrangement arrangement;
 	struct provenance origin;
 	/* If it is the sum of several: each of them, with no tree and only the labels of values. */
 	struct {
@@ -148,3 +164,12 @@ const char *profiles_differ(const struct profile *a, const struct profile *b);
 /* The index of an event, or -1. */
 int profile_find(const struct profile *profile, const char *name);
 void subject_free(struct subject *subject);
+
+/* event_order.c: a stand-in for cycles is shown only where it tells that calls were off the CPU. */
+bool is_event_worth_showing(const struct profile *profile, size_t v);
+
+/* The events in order: cycles first and time last. */
+size_t shown_event(const struct profile *profile, size_t position);
+/* The same in a table, where a tree leads with time. */
+size_t listed_event(const struct profile *profile, size_t position);
+size_t leading_event(const struct profile *profile);

@@ -58,7 +58,7 @@ int resolver_add_between(struct resolver *resolver, const struct spec *spec,
 	struct target first = {}, last = {};
 
 	spec_free(&last_spec);
-	resolver->returns = resolver->returns ?: RETURN_SITES;
+	resolver->has_spans = true;
 	error = error ?: place_function(resolver, first_text, &first) ?: place_function(resolver, last_text, &last);
 	if (!error && !first.object != !last.object)
 		error = fail("the ends of %s must both be in the kernel, or both outside it",

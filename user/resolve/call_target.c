@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "binary/cfi.h"
-#include "binary/plt.h"
+#include "decode/plt.h"
 #include "process/loader.h"
 
 static bool find_export(struct object *object, struct call_target *found)

@@ -103,7 +103,7 @@ static void add_notes(struct search *search)
 				      "%zu callee%s cannot be %s, and count%s in the caller's "
 				      "self. -v says why",
 				      refused, plural((int64_t)refused),
-				      resolver_verb(search->resolver, true),
+				      search->resolver->placer.participle,
 				      refused == 1 ? "s" : ""));
 	strings_free(&search->indirect);
 	strings_free(&search->refused);

@@ -10,7 +10,7 @@
 #include "decode/ifunc.h"
 #include "sites/branch_sites.h"
 #include "sites/function_sites.h"
-#include "sites/safety.h"
+#include "sites/kernel_sites.h"
 #include "support/diag.h"
 
 /* In instructions, of thunks. */
@@ -18,14 +18,6 @@ enum {
 	SHORTEST_COPY = 4,
 	LONGEST_FORWARDER = 48
 };
-
-static bool uretprobe_is_safe(const struct resolver *resolver, const struct function_code *code)
-{
-	EACH (program, resolver->programs)
-		if (!program_has(program, code->object))
-			return false;
-	return resolver->plain && function_is_closed(code);
-}
 
 /* GLIBC_TUNABLES can hide features of the CPU from resolvers. */
 static bool resolvers_choose_as_here(const struct resolver *resolver)
@@ -36,7 +28,7 @@ static bool resolvers_choose_as_here(const struct resolver *resolver)
 		if (strcmp(tunables ?: "", getenv("GLIBC_TUNABLES") ?: "") != 0)
 			return false;
 	}
-	return resolver->confined || resolver->patcher;
+	return resolver->only_programs;
 }
 
 /* Most thunks only adjust `this` and go on to the function, where the call then counts. */
@@ -116,9 +108,9 @@ static const char *look_inside(const struct resolver *resolver, const struct fun
 static const char *place_kernel(const struct resolver *resolver, const struct function *function,
 				struct target *target)
 {
-	const char *problem = resolver->patcher ? "it is in the kernel, which only probes reach. "
-						  "Run funcstat with sudo, and no --hook"
-						: kernel_place(target, function);
+	const char *problem =
+		kernel_place(target, function->symbol, &function->pieces)
+			?: resolver->placer.place(resolver->placer.context, target, NULL);
 	struct function_code code = { .object = kernel_object() };
 
 	if (problem || (!resolver->branches && !resolver->callees))
@@ -135,18 +127,14 @@ static const char *place_user(const struct resolver *resolver, const struct func
 {
 	struct function_code code = { .object = target->object,
 				      .jumps_wanted = resolver->counts_jumps,
+				      .exits_wanted = resolver->has_spans || resolver->callees,
 				      .values_wanted = resolver->query };
 	const char *problem = resolver_decode(resolver, function, &code);
-	bool uretprobe = resolver->returns == RETURN_URETPROBE;
 
-	if (!problem && uretprobe && target->object->go)
-		problem = "a uretprobe would crash a Go program. Leave --return out";
 	if (!problem) {
-		uretprobe |= resolver->returns == RETURN_AUTO && uretprobe_is_safe(resolver, &code);
 		target->address = code.pieces.at[0].body.range.start;
-		problem = resolver->patcher ? patcher_place(resolver->patcher, target, &code)
-					    : sites_place(target, &code, uretprobe);
-		problem = problem ?: look_inside(resolver, &code, target);
+		problem = resolver->placer.place(resolver->placer.context, target, &code)
+				  ?: look_inside(resolver, &code, target);
 	}
 	code_free(&code);
 	return problem;

@@ -18,14 +18,6 @@ static struct name_parts parts_of(const struct symbols *symbols, const char *nam
 	return symbols->literal ? (struct name_parts){ .length = strlen(name) } : name_split(name);
 }
 
-char *function_name(const struct symbols *symbols, const struct symbol *symbol)
-{
-	SCOPED char *base = xstrndup(symbol->name, parts_of(symbols, symbol->name).length);
-	char *name = name_with_parameters(base);
-
-	return symbol->version ? reconcat(name, name, "@", symbol->version, NULL) : name;
-}
-
 static struct candidate judge(const struct symbols *symbols, const struct symbol *symbol,
 			      const struct pattern *pattern)
 {

@@ -7,7 +7,7 @@
 struct function {
 	char *name;
 	const struct symbol *symbol;
-	ARRAY(const struct symbol *) pieces; /* itself, its clones, and their cold parts */
+	symbol_list_t pieces; /* itself, its clones, and their cold parts */
 	struct strings aliases;
 };
 
@@ -21,6 +21,3 @@ struct functions {
 struct functions functions_find(const struct symbols *symbols, const char *pattern);
 void functions_free(struct functions *functions);
 void functions_suggest(const struct symbols *symbols, struct suggestions *suggestions);
-
-/* The name to show for code in this symbol. The caller frees it. */
-char *function_name(const struct symbols *symbols, const struct symbol *symbol);

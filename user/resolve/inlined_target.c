@@ -96,9 +96,8 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 	for (size_t i = first; i < targets->count; i++)
 		if (!strcmp(targets->at[i].name, inlined->name))
 			target = &targets->at[i];
-	SCOPED char *unfit = formatted("%s takes whole functions", resolver->whole_only ?: "");
 	const char *problem =
-		resolver->whole_only ? unfit : add_copies(target, inlined, &approximate);
+		resolver->placer.no_spans ?: add_copies(target, inlined, &approximate);
 
 	if (target == &alone && !problem)
 		APPEND(*targets, alone);
@@ -107,7 +106,7 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 	if (problem && !found->functions.count && targets->count == first &&
 	    inlined == &found->inlined.at[found->inlined.count - 1])
 		return fail("%s is inlined wherever it is called, in %s, and cannot be %s: %s",
-			    inlined->name, places, resolver_verb(resolver, true), problem);
+			    inlined->name, places, resolver->placer.participle, problem);
 	APPEND(resolver->notes,
 	       note_with_list(&inlined->places, "%s is inlined in %s. Those calls %s%s", name,
 			      places,

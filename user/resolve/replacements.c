@@ -182,7 +182,6 @@ int replacements_resolve(struct replacements *files, struct resolver *resolver,
 	targets_free(targets);
 	*targets = (struct targets){};
 	tails_free(&resolver->tails);
-	resolver->tails = (struct tails){};
 	EACH (wish, files->fixed)
 		APPEND(wishes, *wish);
 	EACH (watched, files->paths) {

@@ -1,8 +1,8 @@
 #include "resolve/resolve.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
-#include "binary/cfi.h"
 #include "sites/function_sites.h"
 #include "sites/safety.h"
 #include "support/notes.h"
@@ -63,12 +63,12 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 	if (error || !left_out.count)
 		return error;
 	if (targets->count == before)
-		return fail("cannot %s %s", resolver_verb(resolver, false), left_out.at[0]);
+		return fail("cannot %s %s", resolver->placer.verb, left_out.at[0]);
 	APPEND(resolver->notes,
 	       note_with_list(&left_out,
 			      "left out %zu of %zu matches of '%s' that cannot be %s. -v says why",
 			      left_out.count, left_out.count + targets->count - before, text,
-			      resolver_verb(resolver, true)));
+			      resolver->placer.participle));
 	return 0;
 }
 
@@ -84,9 +84,8 @@ static int add_spans(struct resolver *resolver, const wishes_t *wishes, struct t
 		resolver->within = wish->within;
 		if (!error && spec.kind == SPEC_FUNCTIONS)
 			APPEND(*functions, *wish);
-		else if (!error && resolver->whole_only)
-			error = fail("%s takes whole functions, and %s is none",
-				     resolver->whole_only, wish->text);
+		else if (!error && resolver->placer.no_spans)
+			error = fail("%s, and %s is none", resolver->placer.no_spans, wish->text);
 		else if (!error && spec.kind == SPEC_BETWEEN)
 			error = resolver_add_between(resolver, &spec, targets);
 		else if (!error)
@@ -109,12 +108,9 @@ static int add_functions(struct resolver *resolver, const wishes_t *wishes, stru
 		resolver->within = wishes->at[i].within;
 		error = resolver_look_up(resolver, wishes->at[i].text, &lists[i]);
 		EACH (found, lists[i])
-			spans |= !resolver->whole_only && found_wants_inlined(found);
+			spans |= !resolver->placer.no_spans && found_wants_inlined(found);
 	}
-	/* Spans and idle callees take out the cost of single traps, and a uretprobe's is not known.
-	 */
-	if ((spans || resolver->callees) && resolver->returns == RETURN_AUTO)
-		resolver->returns = RETURN_SITES;
+	resolver->has_spans |= spans;
 	for (size_t i = 0; i < wishes->count; i++) {
 		error = error ?: add_text(resolver, wishes->at[i].text, &lists[i], targets);
 		found_free(&lists[i]);
@@ -177,20 +173,26 @@ int resolver_add_wishes(struct resolver *resolver, const wishes_t *wishes, struc
 	return 0;
 }
 
+void resolver_add_descendant(struct resolver *resolver, pid_t pid)
+{
+	SCOPED char *link = formatted("/proc/%d/exe", pid);
+	struct stat file;
+
+	if (stat(link, &file))
+		return;
+	EACH (known, resolver->programs)
+		if (known->objects.count && known->objects.at[0]->inode == file.st_ino &&
+		    known->objects.at[0]->device == file.st_dev)
+			return;
+	program_of_process(APPEND(resolver->programs, {}), &resolver->catalog, pid);
+}
+
 void resolver_judge_programs(struct resolver *resolver, bool confined)
 {
 	bool shadow_stack = !confined && anyone_has_shadow_stack();
 
-	resolver->confined = confined;
-	/* On arm64 the kernel emulates a return, so a probe on it costs no more than a uretprobe.
-	 */
-	resolver->plain = confined && CALL_PUSHES > 0;
-	EACH (program, resolver->programs) {
-		/* A uretprobe would hide a call's callers in the core dump. */
-		resolver->plain = resolver->plain && !program_may_dump_core(program) &&
-				  program_is_plain(program);
+	EACH (program, resolver->programs)
 		shadow_stack |= program_has_shadow_stack(program);
-	}
 	resolver->catalog.shadow_stack = shadow_stack;
 	EACH (object, resolver->catalog.objects)
 		(*object)->shadow_stack = shadow_stack;
@@ -210,7 +212,6 @@ const struct program *resolver_program_of(const struct resolver *resolver,
 void resolver_free(struct resolver *resolver)
 {
 	tails_free(&resolver->tails);
-	patcher_free(resolver->patcher);
 	EACH (program, resolver->programs)
 		program_free(program);
 	free(resolver->programs.at);

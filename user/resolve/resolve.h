@@ -7,7 +7,6 @@
 
 #include "binary/inlined.h"
 #include "decode/code.h"
-#include "patch/patcher.h"
 #include "process/program.h"
 #include "resolve/functions.h"
 #include "resolve/spec.h"
@@ -20,15 +19,27 @@ struct tails {
 	ARRAY(struct tail_function *) functions;
 };
 
+/* Whatever gives functions their sites. Its functions return NULL, or why they cannot. */
+struct placer {
+	/* The code is NULL in the kernel, whose functions have their sites already. */
+	const char *(*place)(void *context, struct target *target,
+			     const struct function_code *code);
+	/* For a function that only tail calls lead to. */
+	const char *(*place_exits)(void *context, struct target *target,
+				   const struct function_code *code);
+	void *context;
+	const char *verb, *participle; /* for messages */
+	const char *no_spans;	       /* why it takes only whole functions, or NULL */
+};
+
 struct resolver {
+	struct placer placer;
 	struct catalog catalog;
-	programs_t programs;	 /* of -p, -t or the command */
-	struct patcher *patcher; /* if hooks are to be placed, and not probes */
-	struct query *query;	 /* or NULL if the run has no expression */
+	programs_t programs;   /* of -p, -t or the command */
+	struct query *query;   /* or NULL if the run has no expression */
 	struct object *within; /* where the text at hand is looked up, whatever it says; or NULL */
-	enum return_mode returns;
-	bool confined;	   /* probes will go into those programs only */
-	bool plain;	   /* and none of them rules a uretprobe out */
+	bool only_programs;    /* no other process will be measured */
+	bool has_spans;
 	bool apart;	   /* each target's probes come off by themselves, so they share no sites */
 	bool counters;	   /* more than time is measured */
 	bool counts_jumps; /* the CPU counts or records branches */
@@ -37,16 +48,10 @@ struct resolver {
 		BRANCHES_PROBED,
 		BRANCHES_BY_HARDWARE
 	} branches;
-	const char *whole_only; /* what is asked for that takes no spans, or NULL */
-	unsigned callees;	/* how many levels of them to add */
-	struct strings notes;	/* what a reader of the results should know */
+	unsigned callees;     /* how many levels of them to add */
+	struct strings notes; /* what a reader of the results should know */
 	struct tails tails;
 };
-
-static inline const char *resolver_verb(const struct resolver *resolver, bool past)
-{
-	return resolver->patcher ? past ? "hooked" : "hook" : past ? "probed" : "probe";
-}
 
 /* What a target matches in one object, or in the kernel. */
 struct found {
@@ -68,7 +73,9 @@ objects_t resolver_objects_for(struct resolver *resolver, const struct spec *spe
 int resolver_look_up(struct resolver *resolver, const char *text, found_list_t *found);
 void found_free(found_list_t *found);
 
-/* To be called once the programs are known, and whether the probes go only into those. */
+/* Adds the program of a running process, unless one has the same executable. */
+void resolver_add_descendant(struct resolver *resolver, pid_t pid);
+/* To be called once the programs are known, and whether sites go only into those. */
 void resolver_judge_programs(struct resolver *resolver, bool confined);
 
 /* The program that has loaded the object, else the first, else one with no objects. */

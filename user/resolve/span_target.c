@@ -10,6 +10,7 @@
 #include "binary/kernel_code.h"
 #include "binary/usdt.h"
 #include "process/loader.h"
+#include "sites/kernel_sites.h"
 #include "sites/line_sites.h"
 #include "support/diag.h"
 

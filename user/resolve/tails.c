@@ -46,8 +46,7 @@ static const char *place_exits(struct resolver *resolver, struct target *exits,
 		return code_problem(code);
 	if (is_retpoline(code->object, code->pieces.at[0].body.insns.at))
 		return "it is a retpoline, which jumps through a register";
-	return resolver->patcher ? patcher_place_exits(resolver->patcher, exits, code)
-				 : sites_place_exits(exits, code);
+	return resolver->placer.place_exits(resolver->placer.context, exits, code);
 }
 
 static struct tail_function *read_function(struct resolver *resolver, struct call_target found)
@@ -187,4 +186,5 @@ void tails_free(struct tails *tails)
 	free(tails->functions.at);
 	splay_tree_delete(tails->by_entry);
 	splay_tree_delete(tails->by_jump);
+	*tails = (struct tails){};
 }

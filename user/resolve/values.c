@@ -67,7 +67,7 @@ static struct flaw refusal(const char *message)
 }
 
 static void bind_site(struct query *query, const struct target *target, struct probe_site *site,
-		      struct scope scope, struct outcome *outcome)
+		      struct name_scope scope, struct outcome *outcome)
 {
 	struct signature signature = signature_at(query, target, site);
 	struct flaw flaw = {};
@@ -101,7 +101,8 @@ static void bind_site(struct query *query, const struct target *target, struct p
 }
 
 static struct outcome bind_side(struct query *query, struct target *target,
-				bool (*is_on_side)(const struct probe_site *), struct scope scope)
+				bool (*is_on_side)(const struct probe_site *),
+				struct name_scope scope)
 {
 	struct outcome outcome = {};
 
@@ -127,12 +128,12 @@ static struct flaw bind_span(struct query *query, struct target *target,
 {
 	struct signature last = signature_at(query, target, end);
 	bool keyed = query->keys[0].root;
-	struct scope begins = { .result = &last.result,
-				.key = keyed ? &query->keys[0] : NULL,
-				.key_is_late = true };
-	struct scope ends = { .key = keyed ? &query->keys[1] : NULL,
-			      .only_key = true,
-			      .ends_span = true };
+	struct name_scope begins = { .result = &last.result,
+				     .key = keyed ? &query->keys[0] : NULL,
+				     .key_is_late = true };
+	struct name_scope ends = { .key = keyed ? &query->keys[1] : NULL,
+				   .only_key = true,
+				   .ends_span = true };
 	struct flaw first = bind_side(query, target, is_beginning, begins).flaw, second = {};
 
 	if (first.fatal && first.in != &query->keys[0]) {
@@ -169,7 +170,7 @@ static struct flaw bind_target(struct query *query, struct target *target)
 	if (target->span && !(target->sites.count && target->sites.at->inlined.addr))
 		return refusal("lines and offsets have no arguments and no result. Measure a "
 			       "function");
-	return bind_side(query, target, is_beginning, (struct scope){}).flaw;
+	return bind_side(query, target, is_beginning, (struct name_scope){}).flaw;
 }
 
 static int report(struct query *query, struct flaw *flaw, const char *name)
@@ -183,7 +184,7 @@ static int report(struct query *query, struct flaw *flaw, const char *name)
 		return fail("%s: %s", name, message);
 	flaw->mistake.message = concat(
 		message,
-		may_be_key ? ". --by also takes thread, process, cpu, cgroup and caller" : "",
+		may_be_key ? ". --by also takes thread, process, comm, cpu, cgroup and caller" : "",
 		NULL);
 	return mistake_report(&flaw->mistake, flaw->in, name);
 }

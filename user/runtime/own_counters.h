@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 
 #include "arena.h"
-#include "counter/machine.h"
+#include "runtime/machine.h"
 
 enum {
 	ONE_PAGE = 1,	    /* the kernel rounds it up */

@@ -1,6 +1,6 @@
 # libfuncstat, its Java binding, and the hook runtime.
 
-LIBRARY_SOURCES := $(wildcard user/runtime/*.c) user/counter/generic.c user/support/utf8.c
+LIBRARY_SOURCES := $(wildcard user/runtime/*.c user/runtime/libfuncstat/*.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(OUT)/library/%.o)
 LIBRARIES := $(addprefix $(OUT)/libfuncstat,.a .so.1 .so)
 # A thread's end runs its code, so it is never unloaded.
@@ -36,9 +36,9 @@ $(OUT)/libfuncstat.so: $(OUT)/libfuncstat.so.1
 HOOK_FLAGS := -O2 -fPIC -fvisibility=hidden -ffreestanding -mgeneral-regs-only -fno-stack-protector \
 	-ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE $(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
 
-HOOK_SOURCES := $(wildcard user/runtime/hooks/* user/runtime/*.h user/counter/machine.h include/*.h)
+HOOK_SOURCES := $(wildcard user/runtime/hooks/*.[chS] user/runtime/*.h include/*.h)
 
-$(OUT)/funcstat-hooks.so: $(HOOK_SOURCES) $(wildcard user/runtime/preloaded/*) | $(filter deps,$(MAKECMDGOALS))
+$(OUT)/funcstat-hooks.so: $(HOOK_SOURCES) $(wildcard user/runtime/hooks/preloaded/*) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(call SAY,BUILD)
 	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) $(SHARED) -nostdlib -Wl,-z,initfirst,--eh-frame-hdr,-S \
@@ -46,7 +46,7 @@ $(OUT)/funcstat-hooks.so: $(HOOK_SOURCES) $(wildcard user/runtime/preloaded/*) |
 	$(OBJCOPY) --globalize-symbol=__jit_debug_descriptor --globalize-symbol=__jit_debug_register_code $@
 
 # For a running process. funcstat copies it there as it is, so it must have no relocation.
-$(OUT)/funcstat-injected.so: $(HOOK_SOURCES) $(wildcard user/runtime/injected/*) | $(filter deps,$(MAKECMDGOALS))
+$(OUT)/funcstat-injected.so: $(HOOK_SOURCES) $(wildcard user/runtime/hooks/injected/*) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(call SAY,BUILD)
 	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) -DINJECTED $(SHARED) -nostdlib -Wl,-e,run_errand,-z,noseparate-code,--eh-frame-hdr,-S \

@@ -6,6 +6,7 @@
 #include "binary/kallsyms.h"
 #include "binary/kernel_code.h"
 #include "sites/entry.h"
+#include "sites/kernel_sites.h"
 #include "support/diag.h"
 
 #ifdef __x86_64__
@@ -55,11 +56,12 @@ int kernel_stub_target(enum trap trap, struct target *target)
 {
 	const char *name = stubs[trap].name;
 	const struct symbol *symbol = symbols_named(kernel_symbols(), name);
-	struct function function = { (char *)name, symbol, { &symbol, 1, 1 }, {} };
 
 	*target = (struct target){ .name = xstrdup(name), .symbol = name, .named = true };
-	if (!symbol || (trap == TRAP_KERNEL_SITE ? !place_inside(target, symbol)
-						 : !!kernel_place(target, &function)))
+	if (!symbol ||
+	    (trap == TRAP_KERNEL_SITE
+		     ? !place_inside(target, symbol)
+		     : !!kernel_place(target, symbol, &(symbol_list_t){ &symbol, 1, 1 })))
 		return fail("cannot calibrate: the kernel has no %s to probe", name);
 	return 0;
 }

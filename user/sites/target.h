@@ -33,8 +33,9 @@ struct target {
 	char *name;
 	const char *symbol, *file;
 	struct strings aliases;
-	struct object *object; /* NULL in the kernel */
-	const char *module;    /* NULL in the kernel proper */
+	struct object *object;	       /* NULL in the kernel */
+	const struct backend *backend; /* that has taken it, or NULL for probes */
+	const char *module;	       /* NULL in the kernel proper */
 	uint64_t address;
 	ARRAY(uint64_t) entries; /* of the function and its clones */
 	ARRAY(struct probe_site) sites;

@@ -5,8 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/utf8.h"
 #include "support/array.h"
-#include "support/utf8.h"
 
 /* Writes control characters and invalid UTF-8 as \xNN. */
 char *text_for_terminal(const char *text);

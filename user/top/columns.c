@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "support/text.h"
-#include "view/report.h"
 #include "view/short_names.h"
+#include "view/text/text.h"
 
 enum {
 	OBJECT_WIDTH = 18,
@@ -162,10 +162,16 @@ static char *cell_of(const struct top_table *table, const struct column *column,
 		      format_value(value, "").text, NULL);
 }
 
-static void print_name(FILE *file, const struct top_table *table, const char *name, int width)
+static void print_name(FILE *file, const struct top_table *table, const char *name, int width,
+		       bool whole)
 {
+	SCOPED char *safe = text_for_terminal(name);
 	const char *rival = NULL;
 
+	if (whole && text_width(safe) > width) {
+		fprintf(file, "%s\n%*s", safe, 1 + width, "");
+		return;
+	}
 	if (text_width(name) > width)
 		EACH (line, table->lines)
 			rival = name_rival(name, rival, (*line)->name);
@@ -204,7 +210,8 @@ char *top_table_format(const struct top_table *table, const struct line *line,
 		} else if (column->shows != SHOWS_NAME) {
 			fprintf(file, "%*s", width_of(column, style), cell);
 		} else {
-			print_name(file, table, cell, MAX(name_width, NARROWEST_NAME));
+			print_name(file, table, cell, MAX(name_width, NARROWEST_NAME),
+				   style->whole_names);
 			if (style->width < WIDE)
 				continue;
 			fputc(' ', file);

@@ -8,7 +8,7 @@
 
 #include "profile/tree.h"
 #include "support/text.h"
-#include "view/report.h"
+#include "view/text/text.h"
 
 enum {
 	HEADER_LINES = 2,

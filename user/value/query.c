@@ -67,7 +67,7 @@ bool query_is_empty(const struct query *query)
 	return !decides(query) && !query->keys[0].root;
 }
 
-static size_t count_texts(const struct query *query, const struct scope *scope)
+static size_t count_texts(const struct query *query, const struct name_scope *scope)
 {
 	size_t texts = expression_count(&query->where, TERM_STR) +
 		       expression_count(&query->per, TERM_STR) +
@@ -179,7 +179,7 @@ static enum shortcut shortcut_of(const struct formula *formula)
 		       : SHORTCUT_VALUE;
 }
 
-uint32_t query_bind(struct query *query, struct scope scope, struct flaw *flaw)
+uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *flaw)
 {
 	const struct signature *signature = scope.signature;
 	const struct parameter *result = scope.result ?: &signature->result;

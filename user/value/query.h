@@ -37,7 +37,7 @@ struct query {
 };
 
 /* Where names are looked up. */
-struct scope {
+struct name_scope {
 	const struct signature *signature;
 	const struct parameter *result; /* what `retval` is, if not the signature's own */
 	unsigned pushed;
@@ -60,7 +60,7 @@ int query_parse(struct query *query, const struct query_words *words, const stru
 bool query_is_empty(const struct query *query);
 bool query_shows(const struct query *query);
 /* Gives the formula's number, or 0 if the flaw is fatal. */
-uint32_t query_bind(struct query *query, struct scope scope, struct flaw *flaw);
+uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *flaw);
 bool query_is_late(const struct query *query);
 /* Whether a call's row, or whether it counts, can be known only at its end. */
 bool query_decides_late(const struct query *query);

@@ -38,21 +38,6 @@ const char *paint(const struct style *style, const char *sequence)
 	return style->colour ? sequence : "";
 }
 
-struct figure format_count(int64_t count)
-{
-	char digits[24];
-	int length = snprintf(digits, sizeof(digits), "%" PRId64, count);
-	struct figure figure = {};
-	char *end = figure.text;
-
-	for (int i = 0; i < length; i++) {
-		if (i > (count < 0) && (length - i) % 3 == 0)
-			*end++ = ',';
-		*end++ = digits[i];
-	}
-	return figure;
-}
-
 struct figure format_calls(const struct row *row)
 {
 	struct figure figure;
@@ -216,4 +201,17 @@ char *row_title(const struct profile *profile, const struct row *row, bool with_
 	if (!depth && !row->labels.count && unplaced && row_calls(row))
 		return reconcat(title, title, " / others", NULL);
 	return title;
+}
+
+char *row_stack(const struct row *row)
+{
+	SCOPED char *labels = labels_join(&row->labels);
+	SCOPED char *root = *labels ? tree_path("", labels) : xstrdup(""),
+		    *above = concat(root, row->parent ?: "", NULL);
+	char *stack = tree_path(above, row->subject->name);
+
+	stack[strlen(stack) - 1] = '\0';
+	for (char *c = stack; *c; c++)
+		*c = *c == ';' ? ':' : *c == *PATH_MARK ? ';' : *c;
+	return stack;
 }

@@ -4,15 +4,12 @@
 #include <stdio.h>
 
 #include "profile/profile.h"
+#include "support/numbers.h"
 
 struct style {
 	int width;
 	bool colour, unicode;
-};
-
-/* Returned by value, so that several can be arguments of one call. */
-struct figure {
-	char text[32];
+	bool whole_names; /* one that is too long gets a line of its own */
 };
 
 struct style style_of(FILE *file);
@@ -25,9 +22,6 @@ const char *paint(const struct style *style, const char *sequence);
 #define YELLOW "\033[33m"
 #define CYAN "\033[36m"
 #define PLAIN "\033[0m"
-
-/* "1,234,567" */
-struct figure format_count(int64_t count);
 
 /* At most 7 columns: "4.82us", "40,003", "1.20M". NAN is "-". */
 struct figure format_value(double value, const char *unit);
@@ -54,3 +48,5 @@ __attribute__((format(printf, 4, 5))) void print_wrapped(FILE *file, int width, 
 char *row_title(const struct profile *profile, const struct row *row, bool with_object);
 /* With a mark, if there can have been more. */
 struct figure format_calls(const struct row *row);
+/* "caller;callee", with any labels as a first frame. The caller frees it. */
+char *row_stack(const struct row *row);

@@ -8,7 +8,7 @@
 #include <linux/filter.h>
 #include <stdint.h>
 
-#include "room.h"
+#include "injection.h"
 #include "runtime/hooks/gate.h"
 #include "runtime/own_counters.h"
 

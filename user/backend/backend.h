@@ -1,0 +1,100 @@
+/* A way of measuring: probes, hooks or a program's own marks. */
+#pragma once
+
+#include "backend/plan.h"
+#include "decode/code.h"
+#include "process/pauses.h"
+
+/* What a run can ask for that not every back end does. */
+enum need {
+	NEED_ALL_PROCESSES,
+	NEED_KERNEL_EVENTS, /* samples, branches or switches */
+	NEED_CPU_OR_CGROUP,
+	NEED_CALLERS,
+	NEED_OFF_CPU,
+	NEED_STACKS,
+	NEED_BUDGET,
+	NEED_RETURN_MODE,
+	NEED_VALUES,
+	NEED_SPANS,
+	NEEDS
+};
+
+/* What is known before the targets are. */
+struct scope {
+	const programs_t *programs;
+	bool running;  /* they are, and none is a command that funcstat is about to start */
+	bool confined; /* no other process is to get probes */
+	enum return_mode returns;
+	struct strings *environment; /* takes "NAME=VALUE" for that command, or is NULL */
+};
+
+struct stream_reader {
+	void (*call)(void *context, const struct traced_call *call);
+	void (*occurrence)(void *context, const struct occurrence *occurrence);
+	void *context;
+	/* A block comes twice: with its stack when it begins, and with its length once it is over.
+	 */
+	void (*stint)(void *context, const struct stint *stint);
+	uint64_t shows_from; /* the least time of a call whose values are wanted */
+};
+
+/* How a run is going. Each back end adds its part. */
+struct session_status {
+	bool reached_limit;
+	bool hit;		  /* once it has stopped: any call began */
+	uint64_t lost, throttled; /* rows of the stream */
+	uint64_t lost_places;	  /* samples and switches of explain */
+	uint64_t overhead;	  /* ns that the calls collected so far have cost, */
+	uint64_t tail_overhead;	  /* and how much of that was for following tail calls */
+	uint64_t slowed;	  /* ns for which measuring has taken most of a CPU or a thread */
+	uint64_t exec_gap;   /* ns from an exec by a second thread until its probes were back */
+	uint64_t unfollowed; /* child processes */
+	uint64_t exited, trapped; /* measured processes; the second died of SIGTRAP */
+	uint64_t leaderless;	  /* those that went on without their first thread */
+	uint64_t calls_elsewhere; /* outside -C or -G */
+	struct pauses pauses;
+};
+
+/* What only probes do, while the run goes on. */
+struct live_backend {
+	const struct subject *(*add)(void *self, const struct target *target);
+	void (*remove)(void *self, const struct subject *subject);
+	/* Splits one subject by thread, or with NULL none. */
+	void (*split)(void *self, const struct subject *subject);
+	/* Samples go to the callers of that chain of functions, innermost first, if it has any. */
+	void (*focus)(void *self, const struct strings *callees);
+	/* The samples that the last `collect` brought. */
+	const hot_spots_t *(*hot_spots)(const void *self);
+	int (*change_cgroup)(void *self); /* once the plan's descriptor is of another */
+};
+
+/* In the order of a run. Those that fail report why. */
+struct backend {
+	const char *verb, *participle;
+	const char *cannot[NEEDS]; /* why not, as a sentence; or NULL if it can */
+
+	void *(*open)(const struct scope *scope);
+	/* These fill in a function's sites, and return NULL or why it cannot take that function. */
+	const char *(*place)(void *self, struct target *target, const struct function_code *code);
+	const char *(*place_exits)(void *self, struct target *target,
+				   const struct function_code *code);
+	/* The plan outlives it. Nothing counts before `start`. */
+	int (*attach)(void *self, const struct plan *plan);
+	void (*start)(void *self);
+	uint64_t (*tend)(void *self); /* gives the time at which to call it again; may be NULL */
+	int (*stream)(void *self, const struct stream_reader *reader); /* gives the rows read */
+	void (*stop)(void *self);
+	/* Adds the calls that have ended since the last time and, once stopped, the others. */
+	void (*collect)(void *self, struct profile *profile);
+	void (*status)(const void *self, struct session_status *status);
+	void (*close)(void *self);
+	const struct live_backend *live; /* or NULL */
+};
+
+extern const struct backend probe_backend, hook_backend, region_backend;
+
+/* Whether hooks are likely to take a function that has been placed for probes. */
+bool hooks_would_take(const struct target *target, bool running);
+/* Whether funcstat has put hooks into a running process, and not yet taken all of them out. */
+bool process_has_hooks(pid_t pid);

@@ -1,0 +1,311 @@
+/*
+ * A jump takes five bytes. A window is whole instructions that are entered only at the first, with
+ * any dead padding after them.
+ */
+#include <sys/param.h>
+
+#include "backend/hooks/codegen/jump_targets.h"
+#include "binary/cfi.h"
+
+enum {
+	SHORT_JUMP = 2,
+	LONG_JUMP = 5,
+	MOST_PADDING = 64,
+	LONGEST_LOOP = 256,
+	MOST_REROUTES = 3 /* of jumps to jumps that are rerouted */
+};
+
+/* What a window has to hold. */
+struct need {
+	const struct insn *wanted;
+	unsigned size;
+	bool call; /* may end it, although that spoils the prediction of its return */
+};
+
+static const struct body *body_of(const struct windows *windows, const struct insn *insn)
+{
+	return &code_piece_at(windows->code, insn->address)->body;
+}
+
+static bool is_call(const struct insn *insn)
+{
+	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
+}
+
+/* A signal handler may look at where a system call or a trap is. */
+static bool can_move(const struct insn *insn)
+{
+	return !insn->system_call && !insn->landing && insn->flow != FLOW_STOP &&
+	       (insn->flow != FLOW_BRANCH || insn->guard.kind) &&
+	       (insn->flow != FLOW_INDIRECT_CALL ||
+		(insn->stack.reg != DWARF_SP && insn->probeable));
+}
+
+static bool is_free(const struct windows *windows, uint64_t start, uint64_t end)
+{
+	for (uint64_t at = start; at < end; at++)
+		if (*use_at(windows->patched, at))
+			return false;
+	return true;
+}
+
+/* In a running process a patch has to go in by one write, which a kill can end between pages. */
+static bool is_on_one_page(uint64_t start, unsigned size)
+{
+	return start % SMALLEST_PAGE + size <= SMALLEST_PAGE;
+}
+
+/* The end of the instruction, or of the padding after it if it never goes on into that. */
+static uint64_t end_with_padding(struct object *object, const struct body *body,
+				 const struct insn *insn)
+{
+	uint64_t end = insn_end(insn);
+	struct insn next;
+
+	if (insn_falls_through(insn) || insn->flow == FLOW_STOP)
+		return end;
+	while (end - insn_end(insn) < MOST_PADDING && body_peek(object, end, &next) &&
+	       next.padding &&
+	       (range_holds(body->range, end) ? body_at(body, end) != NULL
+					      : !function_range(object, end).end))
+		end = insn_end(&next);
+	return end;
+}
+
+/* Unwinders land after padding, and nothing shows that. */
+static bool runs_into_next(const struct windows *windows, const struct insn *insn)
+{
+	const struct body *body = body_of(windows, insn);
+
+	return insn_falls_through(insn) && !is_call(insn) && !windows->computes_labels &&
+	       insn + 1 < body->insns.at + body->insns.count && insn[1].address == insn_end(insn) &&
+	       (!insn->padding || insn[1].padding);
+}
+
+/* The last instruction of a window that begins with `first`, or NULL. */
+static const struct insn *grow(const struct windows *windows, const struct insn *first,
+			       struct need need)
+{
+	uint64_t end = first->address + need.size;
+
+	for (const struct insn *insn = first;; insn++) {
+		if (!can_move(insn) || (is_call(insn) && !need.call) ||
+		    !is_free(windows, insn->address, insn_end(insn)))
+			return NULL;
+		if (insn >= need.wanted &&
+		    end_with_padding(windows->code->object, body_of(windows, insn), insn) >= end) {
+			struct range inside = { first->address + 1, MAX(end, insn_end(insn)) };
+
+			return is_on_one_page(first->address, need.size) &&
+					       is_free(windows, first->address, end) &&
+					       !ways_in_any(windows, inside)
+				       ? insn
+				       : NULL;
+		}
+		if (!runs_into_next(windows, insn))
+			return NULL;
+	}
+}
+
+/* Moves the smallest window around the instruction, and gives its start, or 0. */
+static uint64_t take_window(struct windows *windows, struct need need)
+{
+	const struct body *body = body_of(windows, need.wanted);
+
+	for (const struct insn *first = need.wanted;; first--) {
+		const struct insn *last = grow(windows, first, need);
+
+		for (const struct insn *insn = first; last && insn <= last; insn++)
+			windows_add_moved(windows, insn);
+		if (last)
+			return first->address;
+		if (first == body->insns.at || need.wanted->address - first->address >= need.size)
+			return 0;
+	}
+}
+
+static bool move_by_jump(struct windows *windows, const struct insn *insn, bool call)
+{
+	uint64_t at = take_window(windows, (struct need){ insn, LONG_JUMP, call });
+
+	if (at)
+		windows_add_patch(windows, (struct patch){ at, at });
+	return at;
+}
+
+/* From its far end, as the instruction before it may need the rest. */
+static uint64_t find_in_padding(struct windows *windows, struct range reach)
+{
+	const struct body *body = &windows->code->pieces.at->body;
+	EACH (insn, body->insns) {
+		if (insn_end(insn) >= reach.end || insn_end(insn) + MOST_PADDING < reach.start)
+			continue;
+		uint64_t end = end_with_padding(windows->code->object, body, insn);
+
+		for (uint64_t at = end - LONG_JUMP; at >= insn_end(insn) && at < end; at--)
+			if (range_holds(reach, at) && is_on_one_page(at, LONG_JUMP) &&
+			    is_free(windows, at, at + LONG_JUMP) &&
+			    !ways_in_any(windows, (struct range){ insn_end(insn), at + LONG_JUMP }))
+				return at;
+	}
+	return 0;
+}
+
+/* Moves other instructions, of any function, only for their room. */
+static uint64_t find_in_window(struct windows *windows, struct range reach)
+{
+	EACH (first, windows->code->pieces.at->body.insns) {
+		const struct insn *last =
+			range_holds(reach, first->address + LONG_JUMP) && !first->padding
+				? grow(windows, first, (struct need){ first, 2 * LONG_JUMP })
+				: NULL;
+
+		if (!last)
+			continue;
+		for (const struct insn *insn = first; insn <= last; insn++)
+			windows_add_moved(windows, insn);
+		windows_add_patch(windows, (struct patch){ first->address, first->address });
+		return first->address + LONG_JUMP;
+	}
+	return 0;
+}
+
+typedef uint64_t room_finder(struct windows *neighbour, struct range reach);
+
+/* Room for a long jump, in any function within reach of a short one. */
+static uint64_t find_relay(struct patched_object *patched, struct range reach, room_finder *find)
+{
+	uint64_t relay = 0;
+
+	for (uint64_t at = reach.start; !relay && at < reach.end; at++) {
+		const struct symbol *symbol = function_at(patched->object, at);
+		struct function_code code = { .object = patched->object };
+		struct windows neighbour = { patched, &code };
+
+		if (!symbol)
+			continue;
+		code_add(&code, function_range(code.object, at), true, false);
+		code_complete(&code);
+		if (code.decoded && !windows_open(&neighbour))
+			relay = find(&neighbour, reach);
+		at = MAX(at, symbol->address + symbol->size - 1);
+		free(neighbour.jumps.at);
+		code_free(&code);
+	}
+	return relay;
+}
+
+static bool move_by_relay(struct windows *windows, const struct insn *insn, room_finder *find)
+{
+	struct windows_mark before = windows_mark(windows);
+	uint64_t at = take_window(windows, (struct need){ insn, SHORT_JUMP }),
+		 end = at + SHORT_JUMP;
+
+	if (!at)
+		return false;
+	size_t index = windows->patched->patches.count;
+
+	windows_add_patch(windows, (struct patch){ at, .relay = at });
+	uint64_t relay =
+		find_relay(windows->patched,
+			   (struct range){ end - MIN(end, -INT8_MIN), end + INT8_MAX + 1 }, find);
+
+	if (!relay) {
+		windows_undo(windows, before);
+		return false;
+	}
+	windows->patched->patches.at[index].relay = relay;
+	windows_add_patch(windows, (struct patch){ relay, at });
+	return true;
+}
+
+/* The instruction that can run into this one, or NULL. */
+static const struct insn *predecessor(const struct windows *windows, const struct insn *insn)
+{
+	const struct insn *first = body_of(windows, insn)->insns.at, *real = insn - 1;
+
+	while (real > first && real->padding && !real->jumped_to &&
+	       !windows_has_hidden_way(windows, real->address))
+		real--;
+	return insn_falls_through(real) && insn_falls_through(insn - 1) ? insn - 1 : NULL;
+}
+
+static bool move(struct windows *windows, const struct insn *insn, int reroutes);
+
+/* Leaves the instruction's own bytes alone, and moves all that lead to it. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_REROUTES
+static bool reroute(struct windows *windows, const struct insn *insn, int reroutes)
+{
+	struct windows_mark before = windows_mark(windows);
+
+	if (insn == body_of(windows, insn)->insns.at || !can_move(insn) || is_call(insn) ||
+	    windows->computes_labels || !is_free(windows, insn->address, insn_end(insn)) ||
+	    windows_has_hidden_way(windows, insn->address) ||
+	    ways_in_any(windows, (struct range){ insn->address + 1, insn_end(insn) }))
+		return false;
+	const struct insn *previous = predecessor(windows, insn);
+	size_t i = ways_in_first_jump(windows, insn->address), first = i;
+
+	windows_add_moved(windows, insn);
+	bool done = !previous || (!is_call(previous) && move(windows, previous, reroutes - 1));
+
+	for (; done && i < windows->jumps.count && windows->jumps.at[i]->to == insn->address; i++)
+		done = move(windows, windows->jumps.at[i], reroutes - 1);
+	/* If no way to it is known, there is one that is not. */
+	if (done && (previous || i > first))
+		return true;
+	windows_undo(windows, before);
+	return false;
+}
+
+/* The cheapest way comes first. With no reroutes left, nothing new is moved. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_REROUTES
+static bool move(struct windows *windows, const struct insn *insn, int reroutes)
+{
+	if (*use_at(windows->patched, insn->address) == USE_MOVED)
+		return true;
+	return reroutes >= 0 &&
+	       (reroute(windows, insn, 0) || move_by_jump(windows, insn, false) ||
+		move_by_relay(windows, insn, find_in_padding) ||
+		(reroutes && reroute(windows, insn, reroutes)) ||
+		move_by_relay(windows, insn, find_in_window) || move_by_jump(windows, insn, true));
+}
+
+bool windows_move(struct windows *windows, const struct insn *insn)
+{
+	return move(windows, insn, MOST_REROUTES);
+}
+
+/* The originals stay as they are, for whatever else may lead to them. */
+static void copy_loop(struct windows *windows, struct insn branch)
+{
+	struct windows_mark before = windows_mark(windows);
+	struct insn insn = {};
+	uint64_t at = branch.to;
+
+	for (; at < branch.address && body_peek(windows->patched->object, at, &insn);
+	     at = insn_end(&insn)) {
+		if (*use_at(windows->patched, at) == USE_MOVED ||
+		    (insn.padding && !is_free(windows, at, insn_end(&insn))))
+			continue;
+		if (!can_move(&insn) || is_call(&insn) || !is_free(windows, at, insn_end(&insn)))
+			break;
+		windows_add_moved(windows, &insn);
+	}
+	if (at != branch.address)
+		windows_undo(windows, before);
+}
+
+/* Or each round would jump to the trampoline and back, and be slower than it is. */
+void windows_copy_loops(struct patched_object *patched)
+{
+	struct windows windows = { patched };
+
+	for (size_t i = 0, count = patched->moved.count; i < count; i++) {
+		struct insn insn = patched->moved.at[i];
+
+		if (insn_jumps(&insn) && insn.address - insn.to < LONGEST_LOOP &&
+		    range_holds(function_range(patched->object, insn.address), insn.to))
+			copy_loop(&windows, insn);
+	}
+}

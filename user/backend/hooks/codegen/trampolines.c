@@ -1,0 +1,368 @@
+#include "backend/hooks/codegen/trampolines.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "backend/hooks/codegen/patch_ranges.h"
+#include "backend/hooks/codegen/unwind_table.h"
+#include "binary/cfi.h"
+
+/* When an instruction's hook runs. */
+enum moment {
+	ON_ENTRY,
+	BEFORE,
+	IF_TAKEN,
+	UNLESS_TAKEN,
+};
+
+/* Where an instruction's copy is. */
+struct copy {
+	size_t start, past_entry;
+};
+
+struct link {
+	size_t jump;
+	uint64_t to;
+	bool past_entry;
+};
+
+struct writer {
+	struct emitter *emitter;
+	hook_sites_t *table;
+	bool counted;
+	const struct placed_site *first, *end; /* of the instruction at hand */
+	ARRAY(struct link) links;
+	/* The trampoline's own instructions since the last hook, and that hook's index or 0. */
+	unsigned extra;
+	size_t last_hook;
+};
+
+/* A window can hold several instructions only where they can be shorter than a jump. */
+static const bool copies_join = CALL_PUSHES > 0;
+
+static enum moment moment_of(const struct placed_site *placed, const struct insn *insn)
+{
+	const struct site *site = &placed->site->site;
+
+	if (site->flags & SITE_ENTER)
+		return ON_ENTRY;
+	if (insn->flow != FLOW_BRANCH || !site->guard.kind)
+		return BEFORE;
+	return site->guard.kind == insn->guard.kind && site->guard.mask == insn->guard.mask
+		       ? IF_TAKEN
+		       : UNLESS_TAKEN;
+}
+
+/* A loop to the entry needs no hook, as it can go past the one that is there. */
+static bool is_bypass(const struct placed_site *placed)
+{
+	return placed->site->site.flags & SITE_AGAIN && placed->site->to;
+}
+
+static enum hook_gate gate_of(const struct hook_site *site)
+{
+	if (site->service)
+		return site->flags & SITE_SERVICE ? GATE_SERVICE : GATE_PLAIN;
+	return site->flags & SITE_ENTER	  ? GATE_ENTRY
+	       : site->flags & SITE_LEAVE ? GATE_EXIT
+					  : GATE_PLAIN;
+}
+
+static void add_hook(struct writer *writer, struct hook_site site, const struct insn *insn)
+{
+	site.lead = writer->extra;
+	writer->extra = 0;
+	writer->last_hook = writer->table->count;
+	size_t at = emit_hook(writer->emitter, gate_of(&site), writer->last_hook,
+			      site.indirect ? insn : NULL);
+
+	site.past_lowest = site.goes_to ? at - lowest_word(site.goes_to) * sizeof(uint64_t) : 0;
+	APPEND(*writer->table, site);
+}
+
+static struct hook_site describe(const struct writer *writer, const struct placed_site *placed,
+				 const struct insn *insn)
+{
+	const struct site *site = &placed->site->site;
+	struct hook_site described = {
+		site->flags | placed->flags | (site->formula ? SITE_VALUES : 0),
+		placed->target,
+		site->function,
+		site->goes_to,
+		.formula = site->formula,
+		.service = placed->service,
+		.indirect = insn->flow == FLOW_INDIRECT_JUMP && site->flags & SITE_CUT,
+		.passed = site->passed
+	};
+
+	for (int i = 0; described.indirect && i < GUARD_RANGES; i++) {
+		described.inside[i].start = insn->address + site->guard.inside[i].start -
+					    writer->emitter->patched->range.start;
+		described.inside[i].size = site->guard.inside[i].size;
+	}
+	return described;
+}
+
+static void add_jump(struct writer *writer, uint64_t to, bool past_entry)
+{
+	APPEND(writer->links, { emit_jump(writer->emitter), to, past_entry });
+}
+
+static void add_plain_exit(struct writer *writer, const struct insn *insn)
+{
+	if (insn->flow == FLOW_RETURN)
+		emit_copy(writer->emitter, insn);
+	else
+		add_jump(writer, insn->to, false);
+}
+
+/* Other calls than the measured ones pass it. They get their own copy of a plain exit. */
+static void add_hook_after_jump(struct writer *writer, struct hook_site site,
+				const struct insn *insn)
+{
+	struct emitter *emitter = writer->emitter;
+	bool plain = writer->end == writer->first + 1 &&
+		     (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP);
+
+	if (plain && writer->first->compares) {
+		size_t comparison = emit_compare(emitter, site.function);
+
+		add_plain_exit(writer, insn);
+		emit_compare_failed(emitter, comparison);
+	}
+	size_t test = emit_unless_jumped(emitter), past = 0;
+
+	if (plain)
+		add_plain_exit(writer, insn);
+	else
+		past = emit_jump(emitter);
+	emit_if_jumped(emitter, test);
+	add_hook(writer, site, insn);
+	if (past)
+		aim_at_copy(emitter, past, emitter->code.count);
+}
+
+/* Gives whether there was any. */
+static bool add_hooks(struct writer *writer, const struct insn *insn, enum moment moment)
+{
+	size_t before = writer->table->count;
+
+	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
+		if (moment_of(placed, insn) != moment || is_bypass(placed))
+			continue;
+		/* A pass can be taken out of the counters only if it is heard. */
+		if (placed->flags & SITE_AFTER_JUMP && !writer->counted)
+			add_hook_after_jump(writer, describe(writer, placed, insn), insn);
+		else
+			add_hook(writer, describe(writer, placed, insn), insn);
+	}
+	return writer->table->count > before;
+}
+
+static void end_path(struct writer *writer)
+{
+	if (writer->last_hook)
+		writer->table->at[writer->last_hook].trail += writer->extra;
+	writer->last_hook = writer->extra = 0;
+}
+
+static void add_taken_jump(struct writer *writer, const struct insn *insn, bool has_hook)
+{
+	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
+		if (!is_bypass(placed))
+			continue;
+		if (writer->counted && !has_hook)
+			add_hook(writer, (struct hook_site){}, insn);
+		/* The entry's copy has a jump of its own, unless it is this very instruction. */
+		writer->extra += placed->site->to != insn->address;
+		add_jump(writer, placed->site->to, true);
+		return;
+	}
+	add_jump(writer, insn->to, false);
+}
+
+static void add_branch(struct writer *writer, const struct insn *insn)
+{
+	size_t skip = emit_skip(writer->emitter, insn), last_hook = writer->last_hook,
+	       hooks = writer->table->count;
+	unsigned extra = writer->extra++;
+
+	writer->last_hook = 0;
+	add_taken_jump(writer, insn, add_hooks(writer, insn, IF_TAKEN));
+	end_path(writer);
+	emit_land(writer->emitter, skip);
+	writer->extra = extra;
+	writer->last_hook = last_hook;
+	if (!add_hooks(writer, insn, UNLESS_TAKEN) && writer->counted &&
+	    writer->table->count > hooks)
+		add_hook(writer, (struct hook_site){}, insn);
+}
+
+static struct copy add_instruction(struct writer *writer, const struct insn *insn, bool joins)
+{
+	struct copy copy = { writer->emitter->code.count };
+
+	unwind_origin(writer->emitter, insn->address);
+	add_hooks(writer, insn, ON_ENTRY);
+	copy.past_entry = writer->emitter->code.count;
+	add_hooks(writer, insn, BEFORE);
+	if (insn->flow == FLOW_BRANCH)
+		add_branch(writer, insn);
+	else if (insn->flow == FLOW_JUMP)
+		add_taken_jump(writer, insn, false);
+	else
+		writer->extra += emit_copy(writer->emitter, insn);
+	bool goes_on = insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH;
+
+	if (goes_on && joins)
+		return copy;
+	if (goes_on) {
+		unwind_origin(writer->emitter, insn_end(insn));
+		add_jump(writer, insn_end(insn), false);
+		writer->extra++;
+	}
+	end_path(writer);
+	writer->extra = 1; /* the patch that leads to the next */
+	return copy;
+}
+
+static int compare_insns(const void *left, const void *right)
+{
+	return COMPARE(((const struct insn *)left)->address, ((const struct insn *)right)->address);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct placed_site *a = left, *b = right;
+
+	return COMPARE(a->site->address, b->site->address) ?: COMPARE(a->target, b->target);
+}
+
+int compare_patches(const void *left, const void *right)
+{
+	return COMPARE(((const struct hook_patch *)left)->at,
+		       ((const struct hook_patch *)right)->at);
+}
+
+static const struct copy *copy_of(const struct patched_object *patched, const struct copy *copies,
+				  uint64_t address)
+{
+	const struct insn *moved =
+		SEARCH(patched->moved, &(struct insn){ .address = address }, compare_insns);
+
+	return moved ? &copies[moved - patched->moved.at] : NULL;
+}
+
+static void aim_links(struct writer *writer, const struct copy *copies)
+{
+	EACH (link, writer->links) {
+		const struct copy *copy = copy_of(writer->emitter->patched, copies, link->to);
+
+		if (copy && (copies_join || link->past_entry))
+			aim_at_copy(writer->emitter, link->jump,
+				    link->past_entry ? copy->past_entry : copy->start);
+		else
+			aim_at_original(writer->emitter, link->jump, link->to);
+	}
+	free(writer->links.at);
+}
+
+int compare_moves(const void *left, const void *right)
+{
+	return COMPARE(((const struct move *)left)->from, ((const struct move *)right)->from);
+}
+
+/* One at the start of a window stays, as the kernel may yet take it back to a system call. */
+static void add_moves(struct trampolines *made, const struct copy *copies,
+		      const struct hook_patch *patch)
+{
+	const struct patched_object *patched = made->emitter.patched;
+
+	for (uint32_t at = patch->at + (patch->origin == patch->at); at < patch->at + patch->length;
+	     at++) {
+		const struct copy *copy = copy_of(patched, copies, patched->range.start + at);
+
+		if (copy)
+			APPEND(made->moves, { at, copy->start });
+	}
+}
+
+static void encode_patches(struct trampolines *made, const struct copy *copies)
+{
+	const struct patched_object *patched = made->emitter.patched;
+
+	EACH (patch, patched->patches) {
+		const struct copy *copy = copy_of(patched, copies, patch->copy_of);
+		struct hook_patch encoded = {
+			patch->at - patched->range.start, copy ? copy->start : 0,
+			(copy ? patch->copy_of : patch->at) - patched->range.start,
+			object_offset(patched->object, patch->at), patch_length(patch)
+		};
+
+		memcpy(encoded.before,
+		       object_code(patched->object,
+				   (struct range){ patch->at, patch->at + encoded.length }),
+		       encoded.length);
+		encode_patch(patch, &encoded);
+		APPEND(made->patches, encoded);
+		add_moves(made, copies, &encoded);
+	}
+	SORT(made->patches, compare_patches);
+	SORT(made->moves, compare_moves);
+}
+
+static void pad_to(bytes_t *code, size_t size)
+{
+	while (code->count < size)
+		ADD_BYTES(code, 0);
+}
+
+/* The runtime fills in the gates. */
+static void add_first_page(bytes_t *code)
+{
+	pad_to(code, FIRST_LOWEST * sizeof(int64_t));
+	for (int i = 0; i < LOWEST_WORDS; i++)
+		bytes_add(code, &(int64_t){ INT64_MAX }, sizeof(int64_t));
+	pad_to(code, getpagesize());
+}
+
+struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
+				    hook_sites_t *table, bool counted)
+{
+	struct trampolines made = { .emitter.patched = patched };
+	struct writer writer = { &made.emitter, table, counted, .end = sites->at, .extra = 1 };
+	bool joins = false;
+
+	windows_copy_loops(patched);
+	SCOPED struct copy *copies = xcalloc(patched->moved.count, sizeof(*copies));
+
+	SORT(patched->moved, compare_insns);
+	SORT(*sites, compare_sites);
+	add_first_page(&made.emitter.code);
+	for (size_t i = 0; i < patched->moved.count; i++) {
+		const struct insn *insn = &patched->moved.at[i];
+
+		for (writer.first = writer.end; writer.end < sites->at + sites->count &&
+						writer.end->site->address == insn->address;)
+			writer.end++;
+		/* Passing is a quarter cheaper within one line. Other hooks do better packed. */
+		if (!joins && writer.first < sites->at + sites->count &&
+		    writer.first->flags & SITE_AFTER_JUMP)
+			pad_to(&made.emitter.code, roundup(made.emitter.code.count, CACHE_LINE));
+		joins = copies_join && i + 1 < patched->moved.count &&
+			insn[1].address == insn_end(insn);
+		copies[i] = add_instruction(&writer, insn, joins);
+	}
+	aim_links(&writer, copies);
+	encode_patches(&made, copies);
+	made.unwind_at = unwind_finish(&made.emitter);
+	return made;
+}
+
+void trampolines_free(struct trampolines *trampolines)
+{
+	free(trampolines->emitter.code.at);
+	free(trampolines->emitter.fixups.at);
+	free(trampolines->patches.at);
+	free(trampolines->moves.at);
+}

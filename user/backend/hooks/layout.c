@@ -1,0 +1,204 @@
+/* Writes what the runtime needs to hook each object. */
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "backend/hooks/internal.h"
+#include "binary/cfi.h"
+#include "counter/counter.h"
+#include "resolve/resolve.h"
+
+struct layout {
+	struct hooked *hooked;
+	served_t served;
+	hook_sites_t table;
+	bool counted;
+};
+
+/* Their hooks come after those of a target at the same place, as an exec does not return. */
+static void gather_services(const struct layout *layout, const struct object *object,
+			    placed_sites_t *sites)
+{
+	EACH (served, layout->served) {
+		EACH (site, served->target.sites) {
+			enum hook_service service =
+				site->site.flags & SITE_ENTER ? served->at_entry : served->at_exits;
+
+			if (served->target.object == object && service)
+				APPEND(*sites, { site, UINT32_MAX,
+						 service < SERVICE_REGION_BEGIN ? SITE_SERVICE : 0,
+						 service });
+		}
+	}
+}
+
+static splay_tree entered_functions(const struct targets *targets)
+{
+	splay_tree functions = splay_tree_new(splay_tree_compare_ints, NULL, NULL);
+
+	EACH (target, *targets)
+		EACH (site, target->sites)
+			if (site->site.flags & SITE_ENTER)
+				splay_tree_insert(functions, site->site.function, 0);
+	return functions;
+}
+
+/* A jump tells only the trampolines of its own object how deep it was. */
+static splay_tree jumped_to_from_outside(const struct targets *targets, const struct object *object)
+{
+	splay_tree functions = splay_tree_new(splay_tree_compare_ints, NULL, NULL);
+
+	EACH (target, *targets)
+		EACH (site, target->sites)
+			if (site->site.goes_to && site_object(target, site) != object)
+				splay_tree_insert(functions, site->site.goes_to, 0);
+	return functions;
+}
+
+static placed_sites_t gather_sites(const struct layout *layout, const struct object *object)
+{
+	const struct targets *targets = layout->hooked->plan->targets;
+	splay_tree entered = entered_functions(targets),
+		   foreign = jumped_to_from_outside(targets, object);
+	placed_sites_t sites = {};
+
+	EACH (target, *targets)
+		EACH (site, target->sites) {
+			uint32_t flags = target->callee ? SITE_CALLEE : 0;
+
+			if (!splay_tree_lookup(entered, site->site.function))
+				flags |= SITE_AFTER_JUMP;
+			if (site_object(target, site) == object)
+				APPEND(sites,
+				       { site, target - targets->at, flags,
+					 .compares = site->may_compare &&
+						     !splay_tree_lookup(foreign,
+									site->site.function) });
+		}
+	splay_tree_delete(entered);
+	splay_tree_delete(foreign);
+	gather_services(layout, object, &sites);
+	return sites;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	return COMPARE(((const struct hook_function *)left)->at,
+		       ((const struct hook_function *)right)->at);
+}
+
+/* An indirect tail call is followed if it turns out to lead to one of these. */
+static void share_functions(struct layout *layout, const struct patched_object *patched,
+			    struct hook_object *shared)
+{
+	ARRAY(struct hook_function) functions = {};
+
+	EACH (target, *layout->hooked->plan->targets)
+		EACH (entry, target->entries)
+			if (target->object == patched->object)
+				APPEND(functions, { *entry - patched->range.start,
+						    target->sites.at[0].site.function });
+	SORT(functions, compare_functions);
+	shared->functions = DRAFT_ADD(layout->hooked, functions);
+	shared->function_count = functions.count;
+	free(functions.at);
+}
+
+/* Past the end of the file, a page has zeros. */
+void layout_page(const struct hooked_object *object, uint32_t at, void *page)
+{
+	const struct object *file = object->object;
+	uint64_t size = getpagesize(), address = object->shared.low + at;
+
+	memset(page, 0, size);
+	EACH (code, file->code) {
+		uint64_t offset = code->p_offset + (address - code->p_vaddr);
+
+		if (address + size > code->p_vaddr && address < code->p_vaddr + code->p_filesz &&
+		    offset < file->size)
+			memcpy(page, file->bytes + offset, MIN(size, file->size - offset));
+	}
+}
+
+static void share_pages(struct hooked *hooked, const struct trampolines *made,
+			struct hooked_object *own)
+{
+	size_t size = getpagesize();
+
+	EACH (patch, made->patches) {
+		uint32_t page = patch->at - (own->shared.low + patch->at) % size;
+
+		if (!own->pages.count || own->pages.at[own->pages.count - 1] != page)
+			APPEND(own->pages, page);
+	}
+	SCOPED char *bytes = xmalloc(own->pages.count * size);
+
+	for (size_t i = 0; i < own->pages.count; i++)
+		layout_page(own, own->pages.at[i], bytes + i * size);
+	own->shared.pages = DRAFT_ADD(hooked, own->pages);
+	own->shared.page_count = own->pages.count;
+	own->shared.page_bytes = draft_add(hooked, bytes, own->pages.count * size);
+}
+
+static void share_object(struct layout *layout, struct patched_object *patched)
+{
+	struct hooked *hooked = layout->hooked;
+	placed_sites_t sites = gather_sites(layout, patched->object);
+	size_t index = hooked->objects.count, first_site = layout->table.count;
+
+	if (!sites.count)
+		return;
+	struct trampolines made =
+		trampolines_make(patched, &sites, &layout->table, layout->counted);
+	struct hooked_object *own =
+		APPEND(hooked->objects, { patched->object, .moves = made.moves });
+
+	own->shared = (struct hook_object){
+		.device = patched->object->device,
+		.inode = patched->object->inode,
+		.dynamic = patched->dynamic,
+		.low = patched->range.start,
+		.high = patched->range.end,
+		.code = DRAFT_ADD(hooked, made.emitter.code),
+		.fixups = DRAFT_ADD(hooked, made.emitter.fixups),
+		.patches = DRAFT_ADD(hooked, made.patches),
+		.code_size = made.emitter.code.count,
+		.fixup_count = made.emitter.fixups.count,
+		.patch_count = made.patches.count,
+		.unwind_at = made.unwind_at,
+	};
+	share_functions(layout, patched, &own->shared);
+	for (size_t i = first_site; i < layout->table.count; i++) {
+		layout->table.at[i].object = index;
+		layout->table.at[i].parent_mask = hooked->plan->tree ? UINT32_MAX : 0;
+	}
+	made.moves = (moves_t){};
+	if (hooked_attaches(hooked))
+		share_pages(hooked, &made, own);
+	trampolines_free(&made);
+	free(sites.at);
+}
+
+int layout_write(struct hooked *hooked)
+{
+	const struct plan *plan = hooked->plan;
+	struct layout layout = { hooked, .counted = counters_see_each_step(plan->events) };
+	uint32_t own = hooked->settings.targets;
+	int error = services_place(hooked, &layout.served);
+
+	APPEND(layout.table, { SITE_ENTER | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });
+	APPEND(layout.table, { SITE_LEAVE | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });
+	APPEND(layout.table,
+	       { SITE_TAIL | SITE_CALIBRATION, own, FUNCTION_OF_TARGET, FUNCTION_OF_TARGET });
+	EACH (patched, hooked->patcher->objects)
+		if (!error)
+			share_object(&layout, *patched);
+	hooked->settings.objects = hooked->objects.count;
+	hooked->settings.site_count = layout.table.count;
+	hooked->settings.sites = DRAFT_ADD(hooked, layout.table);
+	EACH (served, layout.served)
+		target_free(&served->target);
+	free(layout.served.at);
+	free(layout.table.at);
+	return hooked->objects.count > HOOK_OBJECTS ? fail("there are too many files to hook")
+						    : error;
+}

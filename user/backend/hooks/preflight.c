@@ -1,0 +1,195 @@
+/* What is asked of a running process before hooks go into it. */
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backend/hooks/ptrace/seccomp.h"
+#include "backend/hooks/running.h"
+#include "runtime/seccomp_filter.h"
+#include "support/system.h"
+
+#define CALL(name)                                                                                 \
+	{                                                                                          \
+		SYS_##name, #name                                                                  \
+	}
+
+/* Those of the stub and the errands come first. */
+static const struct named_call always[] = {
+	CALL(clone), CALL(exit),  CALL(rt_sigreturn), CALL(socketpair), CALL(recvmsg),
+	CALL(dup),   CALL(fstat), CALL(madvise),      CALL(close),	CALLS_OF_HOOKS(CALL),
+};
+static const struct named_call for_children[] = { CALLS_OF_CHILDREN(CALL) },
+			       for_counters[] = { CALLS_OF_COUNTERS(CALL) };
+
+int vet_filters(const struct hooked *hooked, struct tracee *tracee)
+{
+	named_calls_t calls = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+		APPEND(calls, always[i]);
+	for (size_t i = 0; hooked->plan->inherit && i < ARRAY_SIZE(for_children); i++)
+		APPEND(calls, for_children[i]);
+	if (hooked->settings.may_read_memory)
+		APPEND(calls, CALL(process_vm_readv));
+	for (size_t i = 0; hooked->settings.values > 1 && i < ARRAY_SIZE(for_counters); i++)
+		APPEND(calls, for_counters[i]);
+	SCOPED char *danger = seccomp_danger(tracee, &calls);
+
+	free(calls.at);
+	if (!danger)
+		return 0;
+	return fail("cannot hook process %d: its seccomp filter %s. %s", tracee->pid, danger,
+		    strstr(danger, for_counters->name) ? "With -e time, hooks do without that"
+						       : WAY_TO_PROBES);
+}
+
+static pid_t tracer_of(pid_t pid)
+{
+	pids_t tids = process_threads(pid);
+	pid_t tracer = 0;
+
+	EACH (tid, tids) {
+		SCOPED char *id = read_field("TracerPid", "/proc/%d/status", *tid);
+
+		tracer = tracer ?: (pid_t)strtol(id ?: "0", NULL, 10);
+	}
+	free(tids.at);
+	return tracer;
+}
+
+static bool is_hooked_by_another(const struct hooked *hooked, const struct tracee *tracee)
+{
+	mappings_t mappings = {};
+	struct stat own = {};
+	bool held = flock(tracee->memory, LOCK_EX | LOCK_NB);
+
+	fstat(hooked->fds[MEMORY_PLAN], &own);
+	mappings_read_named(&mappings, tracee->pid);
+	EACH (mapping, mappings) {
+		struct hooks_head head;
+
+		held |= !strcmp(mapping->path, "/memfd:" HOOKS_FILE) &&
+			mapping->inode != own.st_ino &&
+			tracee_read(tracee, mapping->range.start, &head, sizeof(head)) &&
+			head.holder & FUTEX_TID_MASK;
+	}
+	mappings_free(&mappings);
+	return held;
+}
+
+static bool runs_go(pid_t pid)
+{
+	struct catalog catalog = {};
+	struct program program;
+	bool go = false;
+
+	program_of_process(&program, &catalog, pid);
+	EACH (object, program.objects)
+		go |= (*object)->go;
+	program_free(&program);
+	catalog_free(&catalog);
+	return go;
+}
+
+int vet_process(const struct hooked *hooked, struct tracee *tracee)
+{
+	pid_t pid = tracee->pid, tracer = tracer_of(pid);
+
+	if (is_hooked_by_another(hooked, tracee))
+		return fail(
+			"cannot hook process %d: another funcstat is hooking it. End that one, or "
+			"leave --hook out, and probes measure the code that it has not hooked",
+			pid);
+	if (tracer)
+		return fail("cannot hook process %d: process %d is tracing it, as a debugger "
+			    "does. " WAY_TO_PROBES,
+			    pid, tracer);
+	if (!thread_is_running(pid))
+		return fail("cannot hook process %d: its first thread has ended. " WAY_TO_PROBES,
+			    pid);
+	if (runs_go(pid))
+		return fail("cannot hook process %d: it has Go code, whose stacks are small and "
+			    "move. " WAY_TO_PROBES,
+			    pid);
+	return vet_filters(hooked, tracee);
+}
+
+/* How far from where it was linked the object is. */
+static uint64_t bias_of(const struct object *object, const struct mapping *mapping)
+{
+	EACH (code, object->code)
+		if (mapping->offset < code->p_offset + code->p_filesz)
+			return mapping->range.start -
+			       (code->p_vaddr - code->p_offset + mapping->offset);
+	return 0;
+}
+
+static bool is_mapped_from(const mappings_t *mappings, const struct mapping *first,
+			   uint64_t address)
+{
+	EACH (mapping, *mappings)
+		if (range_holds(mapping->range, address))
+			return mapping->inode == first->inode && !strcmp(mapping->mode, "r-xp");
+	return false;
+}
+
+static int vet_pages(const struct tracee *tracee, const struct hooked_object *object, uint64_t base,
+		     const mappings_t *mappings, const struct mapping *first)
+{
+	size_t size = getpagesize();
+	SCOPED char *file = xmalloc(size), *memory = xmalloc(size);
+
+	EACH (page, object->pages) {
+		layout_page(object, *page, file);
+		if (!is_mapped_from(mappings, first, base + *page) ||
+		    !tracee_read(tracee, base + *page, memory, size) ||
+		    memcmp(file, memory, size) != 0)
+			return fail("cannot hook process %d: its code is not that of %s. Probes, a "
+				    "debugger "
+				    "or another patcher may have changed it. " WAY_TO_PROBES,
+				    tracee->pid, object->object->path);
+	}
+	return 0;
+}
+
+static void list_file(struct hooked *hooked, struct room *room, const struct object *object,
+		      uint64_t bias)
+{
+	struct hook_loaded *loaded = room->files;
+
+	while (loaded->file && loaded < &room->files[HOOK_FILES - 2])
+		loaded++;
+	APPEND(hooked->files, concat(object->root, object->path, NULL));
+	*loaded = (struct hook_loaded){ bias, hooked->files.count };
+}
+
+int vet_code(struct hooked *hooked, const struct tracee *tracee, struct room *room)
+{
+	struct catalog catalog = {};
+	mappings_t mappings = {};
+	int error = 0;
+
+	mappings_read(&mappings, tracee->pid);
+	EACH (mapping, mappings) {
+		size_t known = catalog.objects.count;
+		const struct object *found = mapping_open(&catalog, tracee->pid, mapping);
+
+		if (catalog.objects.count == known)
+			continue;
+		if (hooked->settings.by_caller)
+			list_file(hooked, room, found, bias_of(found, mapping));
+		EACH (own, hooked->objects) {
+			__u64 *base = &room->objects[own - hooked->objects.at].base;
+
+			if (own->object->device != found->device ||
+			    own->object->inode != found->inode)
+				continue;
+			*base = bias_of(found, mapping) + own->shared.low;
+			error = error ?: vet_pages(tracee, own, *base, &mappings, mapping);
+		}
+	}
+	mappings_free(&mappings);
+	catalog_free(&catalog);
+	return error;
+}

@@ -1,0 +1,235 @@
+#include "backend/hooks/ptrace/borrowed_thread.h"
+
+#include <errno.h>
+#include <linux/rseq.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+
+#include "process/program.h"
+#include "support/system.h"
+
+enum {
+	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+	CLONE_STOP = PTRACE_EVENT_CLONE << 8 | SIGTRAP,
+	RESTART_ALWAYS = 513,
+	STUB_ROOM = 64,
+	AS_A_THREAD =
+		CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM
+};
+
+/* With all signals blocked, any but SIGSTOP is a fault of the thread's own. */
+static bool is_fault(int status)
+{
+	return signal_of(status) && status != SIGSTOP;
+}
+
+static int step(pid_t tid, enum __ptrace_request how, int status)
+{
+	ptrace(how, tid, 0, (long)signal_of(status));
+	return thread_await(tid);
+}
+
+/* Runs to the end of the next system call, and gives its result. */
+static long finish_call(pid_t tid, unsigned long *born)
+{
+	for (int status = 0;
+	     (status = step(tid, PTRACE_SYSCALL, status)) >= 0 && !is_fault(status);) {
+		struct __ptrace_syscall_info call = {};
+
+		if (status == CLONE_STOP)
+			ptrace(PTRACE_GETEVENTMSG, tid, 0, born);
+		if (status == SYSTEM_CALL_STOP)
+			ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+		if (call.op == PTRACE_SYSCALL_INFO_EXIT && call.exit.rval != -RESTART_ALWAYS)
+			return call.exit.rval;
+	}
+	return -ESRCH;
+}
+
+/* Brings a thread to where no signal and no system call is under way. */
+static bool settle(struct traced_thread *thread)
+{
+	while (thread->status >= 0 && thread->status >> 8 != PTRACE_EVENT_STOP) {
+		ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+		thread->status = step(thread->tid, PTRACE_CONT, thread->status);
+	}
+	return thread->status >= 0 && registers_get(thread->tid, &thread->registers);
+}
+
+/* The kernel would abort a restartable sequence, but by then the thread is outside it. */
+static void abort_sequence(const struct tracee *tracee, pid_t tid, uint64_t *pc)
+{
+	struct __ptrace_rseq_configuration own = {};
+	struct rseq_cs sequence;
+	uint64_t current;
+
+	ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof(own), &own);
+	if (own.rseq_abi_pointer &&
+	    tracee_read(tracee, own.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
+			sizeof(current)) &&
+	    current && tracee_read(tracee, current, &sequence, sizeof(sequence)) &&
+	    *pc - sequence.start_ip < sequence.post_commit_offset)
+		*pc = sequence.abort_ip;
+}
+
+static bool take_state(const struct tracee *tracee, struct traced_thread *thread,
+		       struct interrupted *state)
+{
+	uint32_t instruction = 0;
+
+	if (!settle(thread))
+		return false;
+	tracee_read(tracee, thread->registers.at[this_cpu.pc], &instruction, sizeof(instruction));
+	uint64_t number = cpu_pending_call(&thread->registers, instruction),
+		 pc = thread->registers.at[this_cpu.pc];
+
+	if (number) {
+		thread->status = step(thread->tid, PTRACE_SYSCALL, 0);
+		if (!settle(thread))
+			return false;
+	}
+	state->registers = thread->registers;
+	state->number = thread->registers.at[this_cpu.pc] == pc ? number : 0;
+	abort_sequence(tracee, thread->tid, &state->registers.at[this_cpu.pc]);
+	return !ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
+}
+
+/* In this order the thread finds its own way back, at whichever step funcstat may die. */
+static long clone_in(struct helper *helper, struct traced_thread *thread, struct interrupted *state)
+{
+	words_t way_back = cpu_way_back(thread->tid, state);
+	struct registers lent = state->registers;
+	size_t size = way_back.count * sizeof(*way_back.at);
+	unsigned long born = 0;
+
+	lent.at[this_cpu.sp] -= this_cpu.red_zone + size;
+	cpu_aim(&lent, helper->stub, SYS_clone, (const uint64_t[]){ AS_A_THREAD, 0 }, 2);
+	bool ready = tracee_write(helper->tracee, lent.at[this_cpu.sp], way_back.at, size) &&
+		     tracee_write(helper->tracee, helper->stub, this_cpu.stub, this_cpu.stub_size);
+
+	free(way_back.at);
+	if (!ready)
+		return -EFAULT;
+	ptrace(PTRACE_SETOPTIONS, thread->tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
+	/* Ends the passing mask of a call like sigsuspend, whose signal has to find it waiting. */
+	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
+	registers_set(thread->tid, &lent);
+	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), &(uint64_t){ UINT64_MAX });
+	long result = finish_call(thread->tid, &born);
+
+	thread->status = SYSTEM_CALL_STOP;
+	settle(thread);
+	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
+	cpu_restore_vectors(thread->tid, state);
+	registers_set(thread->tid, &state->registers);
+	return born ? (long)born : result;
+}
+
+static void take_stub_away(struct helper *helper)
+{
+	if (helper->stub)
+		tracee_write(helper->tracee, helper->stub, helper->replaced, this_cpu.stub_size);
+	helper->stub = 0;
+}
+
+/* The vDSO ends with its section headers or with padding, and is the same as funcstat's own. */
+static int find_place_for_stub(struct helper *helper)
+{
+	mappings_t mappings = {};
+
+	mappings_read(&mappings, helper->tracee->pid);
+	EACH (mapping, mappings) {
+		if (strcmp(mapping->path, "[vdso]") != 0)
+			continue;
+		helper->stub = mapping->range.end - STUB_ROOM;
+		helper->replaced = (const char *)getauxval(AT_SYSINFO_EHDR) +
+				   (helper->stub - mapping->range.start);
+	}
+	mappings_free(&mappings);
+	return helper->stub ? 0 : fail("process %d has ended, or has no vDSO", helper->tracee->pid);
+}
+
+/* Threads of a stopped process can still be in the stub of a funcstat that was killed. */
+static void keep_stub_in_use(struct helper *helper, const struct traced_thread *thread)
+{
+	uint8_t there[STUB_ROOM] = {};
+
+	tracee_read(helper->tracee, helper->stub, there, sizeof(there));
+	if ((thread->status & 0xff) != SIGTRAP && !memcmp(there, this_cpu.stub, this_cpu.stub_size))
+		helper->replaced = this_cpu.stub;
+}
+
+int helper_start(struct helper *helper, struct tracee *tracee)
+{
+	struct interrupted state = {};
+	long tid = -ESRCH;
+	sigset_t child;
+
+	*helper = (struct helper){ tracee };
+	if (find_place_for_stub(helper) || tracee_stop(tracee, tracee->pid))
+		return -1;
+	if (take_state(tracee, tracee->threads.at, &state)) {
+		keep_stub_in_use(helper, tracee->threads.at);
+		tid = clone_in(helper, tracee->threads.at, &state);
+	}
+	tracee_resume(tracee);
+	free(state.vectors.at);
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child, &helper->own_mask);
+	if (tid > 0 && thread_await(helper->tid = (pid_t)tid) >= 0 &&
+	    registers_get(helper->tid, &helper->registers)) {
+		tracee_write_through(tracee, helper->tid);
+		return 0;
+	}
+	helper_end(helper, NULL);
+	if (tid > 0 || tid == -ESRCH)
+		tracee_await_end(tracee);
+	return fail("cannot start a thread in process %d: %s", tracee->pid,
+		    strerror(tid > 0 ? ESRCH : (int)-tid));
+}
+
+long helper_call(struct helper *helper, long number, const uint64_t arguments[6])
+{
+	struct registers registers = helper->registers;
+	unsigned long born;
+
+	cpu_aim(&registers, helper->stub + this_cpu.helper_at, number, arguments, 6);
+	return registers_set(helper->tid, &registers) ? finish_call(helper->tid, &born) : -ESRCH;
+}
+
+static void aim_at_function(const struct helper *helper, const struct last_call *call,
+			    uint64_t task)
+{
+	struct registers registers = helper->registers;
+
+	registers.at[this_cpu.sp] = call->stack;
+	cpu_aim(&registers, call->entry, -1, (const uint64_t[]){ call->subject, task }, 2);
+	registers_set(helper->tid, &registers);
+}
+
+bool helper_end(struct helper *helper, const struct last_call *call)
+{
+	unsigned long born;
+	bool whole = true;
+
+	if (call) {
+		aim_at_function(helper, call, call->task);
+		take_stub_away(helper);
+	}
+	if (call && call->meanwhile && !finish_call(helper->tid, &born))
+		call->meanwhile(call->context);
+	/* A fault would kill the whole process, so the helper gives up instead. */
+	for (int status = 0;
+	     helper->tid && (status = step(helper->tid, PTRACE_CONT, status)) >= 0;) {
+		if (!is_fault(status) || !call)
+			continue;
+		aim_at_function(helper, call, 0);
+		whole = false;
+		status = 0;
+	}
+	tracee_write_through(helper->tracee, 0);
+	take_stub_away(helper);
+	sigprocmask(SIG_SETMASK, &helper->own_mask, NULL);
+	return whole;
+}

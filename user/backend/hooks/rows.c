@@ -1,0 +1,157 @@
+/* Reads what is new in the counts of a process's rows. */
+#include "backend/hooks/results.h"
+#include "profile/drain.h"
+#include "support/system.h"
+
+/* One reading of a process's rows. */
+struct reading {
+	const struct hooked *hooked;
+	struct results *results;
+	int64_t chunks_left; /* no two rows share one, unless the process has overwritten them */
+};
+
+#define GROWTH(shared, seen, field) growth(&(shared)->field, &(seen)->field)
+
+uint64_t ticks_in_ns(const struct hooked *hooked, uint64_t ticks)
+{
+	return (int64_t)ticks < 0 ? 0 : ticks_to_ns(ticks, hooked->settings.tick);
+}
+
+static uint64_t in_units(const struct hooked *hooked, uint32_t v, uint64_t count)
+{
+	return v ? count : ticks_in_ns(hooked, count);
+}
+
+static bool take_chunk(struct reading *reading, hook_ref ref, struct chunk *news)
+{
+	const struct chunk *chunk = results_at(reading->results, ref, sizeof(*chunk));
+	bool any = false;
+
+	if (!chunk || reading->chunks_left-- < 0)
+		return false;
+	struct chunk *seen = results_mirror(reading->results, chunk);
+
+	for (uint32_t i = 0; i < OCTAVE_BUCKETS; i++)
+		any |= (news->counts[i] = GROWTH(chunk, seen, counts[i])) != 0;
+	return any;
+}
+
+/* Gives what nested hooks have cost. */
+static uint64_t take_histogram(struct reading *reading, const struct totals *totals, uint32_t v,
+			       struct histogram *into)
+{
+	struct totals *seen = results_mirror(reading->results, totals), news = {};
+	struct chunk chunks[OCTAVES + 1];
+	uint32_t count = 0;
+
+	for (uint32_t octave = 0; octave < OCTAVES; octave++)
+		if (take_chunk(reading, LOAD(totals->chunks[octave]), &chunks[count + 1]))
+			news.chunks[octave] = ++count;
+	if (!count)
+		return 0;
+	news.sum = GROWTH(totals, seen, sum);
+	news.nested = (int64_t)GROWTH(totals, seen, nested);
+	news.floor = (int64_t)in_units(reading->hooked, v, GROWTH(totals, seen, floor));
+	news.probes = (int64_t)in_units(reading->hooked, v, GROWTH(totals, seen, probes));
+	news.max = LOAD(totals->max);
+	news.inverted_min = LOAD(totals->inverted_min);
+	return histogram_drain(into, &news, chunks, OCTAVES + 1);
+}
+
+static uint64_t cost_of(const struct hooked *hooked, const struct hook_owner *owner)
+{
+	return BOUNDED(ticks_in_ns(hooked, LOAD(owner->cost)));
+}
+
+static void take_values(struct reading *reading, const struct known_row *known, struct row *row)
+{
+	const struct hooked *hooked = reading->hooked;
+	uint64_t cost = cost_of(hooked, known->owner);
+	const struct share *shares = results_at(reading->results, LOAD(known->row->shares),
+						hooked->settings.values * sizeof(*shares));
+	struct share *seen = shares ? results_mirror(reading->results, shares) : NULL;
+
+	for (uint32_t v = 0; v < hooked->settings.values; v++) {
+		struct histogram *values = &row->values[v];
+		uint64_t nested = take_histogram(reading, &known->row->totals[v], v, values),
+			 error = BOUNDED(in_units(hooked, v, LOAD(known->owner->error[v])));
+
+		if (!values->count)
+			continue;
+		if (shares)
+			row->shares[v] = (struct share){ GROWTH(shares + v, seen + v, sum),
+							 GROWTH(shares + v, seen + v, units),
+							 GROWTH(shares + v, seen + v, calls) };
+		/* With time alone, what nested hooks cost is an estimate. */
+		values->noise =
+			noise_bound(error ? error + floor_error(nested / values->count, 0) : 0);
+		if (v)
+			continue;
+		row->overhead = nested + cost * values->count;
+		row->subtracted = nested + BOUNDED((uint64_t)values->floor);
+	}
+	hooked->reader->overhead += cost * (row->values[0].count + row->below_min);
+}
+
+/* The ids of a container mean nothing here. */
+static bool may_be_alive(const struct results *results, const struct hook_owner *owner)
+{
+	return !results->gone && (LOAD(owner->pid) != (uint32_t)results->pid ||
+				  thread_is_running((pid_t)LOAD(owner->tid)));
+}
+
+static void take_row(struct reading *reading, struct known_row *known, struct profile *profile)
+{
+	const struct hooked *hooked = reading->hooked;
+	const struct hook_row *shared = known->row;
+	struct hook_row *seen = results_mirror(reading->results, shared);
+	struct row row = { known->subject, .below_min = BOUNDED(GROWTH(shared, seen, below)),
+			   .cut_short = BOUNDED(GROWTH(shared, seen, cut_short)) };
+
+	take_values(reading, known, &row);
+	for (int reason = 0; reason < ARENA_LOSSES; reason++)
+		row.unmeasured[reason] = BOUNDED_CHANGE(GROWTH(shared, seen, unmeasured[reason]));
+	known->ended += row_calls(&row) + row.below_min;
+	uint64_t entered = BOUNDED(LOAD(shared->entered));
+
+	if ((hooked->stopped || reading->results->gone) && !hooked_reached_limit(hooked) &&
+	    entered > known->ended)
+		row.unmeasured[may_be_alive(reading->results, known->owner) ? REASON_IN_FLIGHT
+									    : REASON_UNWOUND] +=
+			(int64_t)(entered - known->ended);
+	/* In a tree, a caller that has not ended yet holds its callees. */
+	if (row_is_empty(&row) && !hooked->plan->tree)
+		return;
+	row.parent = known->parent ? xstrdup(known->parent) : NULL;
+	row.labels = labels_copy(&known->labels);
+	APPEND(profile->rows, row);
+}
+
+static void take_left_out(const struct reading *reading, const struct hook_owner *owner,
+			  struct profile *profile)
+{
+	struct hook_owner *seen = results_mirror(reading->results, owner);
+
+	for (int verdict = 0; verdict < LEFT_OUT; verdict++) {
+		uint64_t calls = BOUNDED(GROWTH(owner, seen, left_out[verdict]));
+
+		profile->left_out[verdict] += calls;
+		reading->hooked->reader->overhead += calls * cost_of(reading->hooked, owner);
+	}
+}
+
+void rows_take(const struct hooked *hooked, struct results *results, struct profile *profile)
+{
+	struct reading reading = { hooked, results, (int64_t)results->units };
+
+	if (!results_are_whole(results))
+		return;
+	meet_new_rows(hooked, results);
+	/* Each thread has a row at least: that of its calibration. */
+	EACH (known, results->rows) {
+		if (known->subject)
+			take_row(&reading, known, profile);
+		if (known->owner)
+			take_left_out(&reading, known->owner, profile);
+	}
+}

@@ -1,0 +1,69 @@
+/* What one back end is to measure. It does not change once that has attached. */
+#pragma once
+
+#include <sched.h>
+
+#include "counter/event.h"
+#include "process/family.h"
+#include "process/symbolizer.h"
+#include "profile/occurrence.h"
+#include "sites/target.h"
+#include "value/query.h"
+
+enum stream {
+	STREAM_NONE,
+	STREAM_CALLS,
+	STREAM_OCCURRENCES,
+	STREAM_SAMPLES,
+};
+
+enum hardware {
+	HARDWARE_NONE,
+	HARDWARE_LBR,
+	HARDWARE_BTS
+};
+
+static const char *const hardware_names[] = { "probes", "lbr", "bts" };
+
+struct plan {
+	const struct events *events; /* time first */
+	const struct targets *targets;
+	const struct strings *regions; /* globs of the names of those that it is to measure */
+	uint32_t first_order;	       /* of its subjects, unless those are the probes' */
+	bool replaceable;	       /* another plan may follow it during the run */
+
+	/* Whose calls count. */
+	const programs_t *programs;
+	pids_t pids, tids;
+	const char *command_path;
+	pid_t command;		   /* waiting to exec */
+	bool inherit, no_children; /* the second because the user said so */
+	const cpu_set_t *cpus;
+	int cgroup; /* a descriptor, or -1 */
+
+	pids_t confined_to; /* the only processes that get breakpoints, if any */
+	uint64_t skip, limit;
+	uint64_t minimum[MAX_VALUES];
+	const struct query *query;
+	struct splits splits;
+	bool split_on_demand; /* only the subject that is given to `split` */
+	double budget;	      /* the share of the time that probes may take, or 0 for any */
+	bool raw;
+	bool resumes;	/* the run has begun, with probes that have come off since */
+	bool intervals; /* results are collected while it runs */
+
+	enum hardware hardware; /* that records branches */
+	enum stream stream;
+	const struct event *sampled; /* for occurrences and samples */
+	uint64_t period;
+	bool stacks, tree, paths;
+	bool explains; /* the stream of calls also has what they did */
+
+	struct symbolizer *symbolizer; /* for callers and streams */
+	struct strings *notes;
+};
+
+static inline bool plan_shows_values(const struct plan *plan)
+{
+	return plan->stream == STREAM_CALLS && (query_shows(plan->query) || plan->query->by.count);
+}

@@ -1,0 +1,146 @@
+/* trace and events. */
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "support/output.h"
+#include "support/system.h"
+#include "support/text.h"
+#include "view/format.h"
+
+enum {
+	IDLE_MS = 10,
+	FEW_ROWS = 1000
+};
+
+/* Rows are written by a thread of their own, so a reader that stalls holds up nothing else. */
+struct pump {
+	struct session *session;
+	struct row_printer printer;
+	uint64_t limit;
+	int ended; /* an eventfd */
+	int error;
+	atomic_bool stopping;
+};
+
+static bool is_full(const struct pump *pump)
+{
+	return pump->limit && pump->printer.rows >= pump->limit;
+}
+
+static void take_call(void *context, const struct traced_call *call)
+{
+	rows_print_call(&((struct pump *)context)->printer, call);
+}
+
+static void take_occurrence(void *context, const struct occurrence *occurrence)
+{
+	struct pump *pump = context;
+
+	if (!is_full(pump))
+		rows_print_occurrence(&pump->printer, occurrence);
+}
+
+static void *pump_rows(void *context)
+{
+	struct pump *pump = context;
+	struct stream_reader reader = { take_call, take_occurrence, pump };
+	struct pollfd reader_gone = { .fd = fileno(pump->printer.file) };
+
+	rows_begin(&pump->printer);
+	for (bool last = false; !last && !pump->error && !is_full(pump);) {
+		bool stopping = pump->stopping;
+		int rows = session_read_stream(pump->session, &reader);
+
+		last = stopping && !rows;
+		if (fflush(pump->printer.file) || ferror(pump->printer.file))
+			pump->error = errno;
+		else if (!stopping && rows < FEW_ROWS && poll(&reader_gone, 1, IDLE_MS) > 0)
+			pump->error = EPIPE;
+	}
+	eventfd_write(pump->ended, 1);
+	return NULL;
+}
+
+static void report_gaps(struct run *run, uint64_t lost, uint64_t throttled)
+{
+	struct profile profile = run_collect(run);
+	int64_t in_flight = 0;
+
+	EACH (row, profile.rows)
+		in_flight += row->unmeasured[REASON_IN_FLIGHT];
+	if (profile.left_out[VERDICT_UNDECIDED])
+		note("no row for %" PRIu64
+		     " call%s, as a value of --where or --key could not be read",
+		     profile.left_out[VERDICT_UNDECIDED],
+		     plural((int64_t)profile.left_out[VERDICT_UNDECIDED]));
+	profile_free(&profile);
+	if (in_flight && run->plan.stream == STREAM_CALLS)
+		note("no row for %" PRId64 " call%s still running at the end", in_flight,
+		     plural(in_flight));
+	if (lost)
+		note("lost %" PRIu64
+		     " rows, which came faster than they were read. Write to a file, "
+		     "or ask for fewer with %s",
+		     lost, run->plan.stream == STREAM_CALLS ? "--min" : "-c");
+	if (throttled)
+		note("the kernel throttled the event %" PRIu64
+		     " times, so occurrences are missing. "
+		     "Raise -c, or sysctl kernel.perf_event_max_sample_rate",
+		     throttled);
+}
+
+static int stream(struct run *run, const struct options *options)
+{
+	bool calls = run->plan.stream == STREAM_CALLS;
+	struct output output;
+	pthread_t thread;
+
+	if (output_open(&output, options->output, true) || run_start(run))
+		return EXIT_FAILURE;
+	SCOPED_STRINGS columns = {};
+
+	EACH (expression, run->query.by)
+		APPEND(columns, xstrdup(expression->text));
+	EACH (expression, run->query.show)
+		APPEND(columns, xstrdup(expression->text));
+	struct pump pump = { run->session,
+			     { output.file, options->format, &run->blank, calls,
+			       options->request.stacks, options->request.query.arguments, columns },
+			     .limit = calls ? 0 : options->request.limit,
+			     .ended = eventfd(0, EFD_CLOEXEC) };
+
+	/* Rows count their seconds from the end of -D. */
+	bool over = run_wait(run, 0, -1) == WAKE_END;
+
+	pthread_create(&thread, NULL, pump_rows, &pump);
+	if (!over)
+		run_wait(run, UINT64_MAX, pump.ended);
+	run_stop(run);
+	run_allow_interrupt();
+	pump.stopping = true;
+	pthread_join(thread, NULL);
+	if (!pump.error) {
+		uint64_t lost = session_status(run->session).lost,
+			 throttled = session_status(run->session).throttled;
+
+		rows_end(&pump.printer, lost, throttled);
+		fflush(output.file);
+		report_gaps(run, lost, throttled);
+	}
+	errno = pump.error ?: errno;
+	return output_close(&output) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int command_trace(const struct options *options)
+{
+	struct run run;
+
+	if (output_check(options->output))
+		return EXIT_FAILURE;
+	return run_finish(&run, run_attach(&run, &options->request) ?: stream(&run, options));
+}

@@ -1,8 +1,0 @@
-/* Configures the BPF object, sizes its maps and loads it. */
-#pragma once
-
-#include "probe/internal.h"
-
-int programs_open(struct probes *probes);
-int programs_load(struct probes *probes);
-void programs_close(struct probes *probes);

@@ -1,9 +1,0 @@
-/* Tells the BPF programs whose calls count, and has them follow those processes. */
-#pragma once
-
-#include "probe/internal.h"
-
-int members_attach(struct probes *probes);
-/* Counts the processes whose exit the kernel has not told the BPF programs. */
-int members_set_cgroup(const struct probes *probes);
-void members_stop(struct probes *probes);

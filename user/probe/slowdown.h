@@ -1,7 +1,0 @@
-/* Watches for how long the probes take more than half of some CPU. */
-#pragma once
-
-#include "probe/internal.h"
-
-/* Gives when it is next due. */
-uint64_t slowdown_tend(struct probes *probes);

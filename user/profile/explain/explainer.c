@@ -1,0 +1,384 @@
+/*
+ * Which calls are the slowest 1% is known only once the run is over. So what they did is added up
+ * for each bucket of their time, and the buckets are parted at the end.
+ */
+#include "profile/explain/explainer.h"
+
+#include <libiberty/hashtab.h>
+#include <libiberty/splay-tree.h>
+#include <sys/param.h>
+
+enum {
+	MOST_OF_THREAD = 1 << 12, /* stints of open calls */
+	MOST_OPEN = 1 << 18,
+	MOST_AMOUNTS = 1 << 18,
+	ONE_IN = 100,
+	BELOW_MINIMUM = 0, /* the only buckets, where there is one */
+	AT_MINIMUM = 1,
+};
+
+struct function {
+	const struct subject *subject;
+	struct explanation explanation;
+	struct group_sums *sums[BUCKETS];
+	uint64_t calls;
+	uint32_t folded; /* the buckets below it have become one, to save room */
+};
+
+/* The time, or the samples, of one stack in the calls of one bucket. */
+struct amount {
+	const struct function *function;
+	uint32_t bucket;
+	struct stint what;
+};
+
+typedef ARRAY(struct stint) stints_t;
+
+struct explainer {
+	__u64 minimums[MAX_VALUES];
+	size_t values, open;
+	bool has_minimum;
+	splay_tree threads; /* of stints_t */
+	splay_tree by_subject;
+	ARRAY(struct function *) functions;
+	htab_t amounts;
+	uint64_t dropped;
+};
+
+static int compare_kinds(const void *left, const void *right)
+{
+	const struct stint *a = left, *b = right;
+
+	return COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->other.tid, b->other.tid);
+}
+
+static hashval_t hash_amount(const void *pointer)
+{
+	const struct amount *amount = pointer;
+
+	return scramble(scramble((uintptr_t)amount->function + amount->bucket) ^
+			(uintptr_t)amount->what.stack ^ (uint64_t)amount->what.other.tid << 32 ^
+			amount->what.state);
+}
+
+static int same_amount(const void *left, const void *right)
+{
+	const struct amount *a = left, *b = right;
+
+	return a->function == b->function && a->bucket == b->bucket &&
+	       !compare_kinds(&a->what, &b->what);
+}
+
+static void free_stints(splay_tree_value value)
+{
+	free(((stints_t *)value)->at);
+	free((void *)value);
+}
+
+struct explainer *explainer_new(const uint64_t *minimums, size_t values)
+{
+	struct explainer *explainer = xcalloc(1, sizeof(*explainer));
+
+	for (size_t v = 0; v < values; v++)
+		explainer->has_minimum |= (explainer->minimums[v] = minimums[v]) > 0;
+	explainer->values = values;
+	explainer->threads = splay_tree_new(splay_tree_compare_ints, NULL, free_stints);
+	explainer->by_subject = splay_tree_new(splay_tree_compare_pointers, NULL, NULL);
+	explainer->amounts = htab_create(1024, hash_amount, same_amount, free);
+	return explainer;
+}
+
+void explainer_free(struct explainer *explainer)
+{
+	EACH (function, explainer->functions) {
+		for (int bucket = 0; bucket < BUCKETS; bucket++)
+			free((*function)->sums[bucket]);
+		explanation_free(&(*function)->explanation);
+		free(*function);
+	}
+	free(explainer->functions.at);
+	splay_tree_delete(explainer->threads);
+	splay_tree_delete(explainer->by_subject);
+	htab_delete(explainer->amounts);
+	free(explainer);
+}
+
+static int compare_for_joining(const void *left, const void *right)
+{
+	return compare_kinds(left, right)
+		       ?: COMPARE(((const struct stint *)left)->start,
+				  ((const struct stint *)right)->start);
+}
+
+/* A long call does the same few things again and again. */
+static void join_stints(struct explainer *explainer, stints_t *open)
+{
+	size_t kept = 0;
+
+	SORT(*open, compare_for_joining);
+	EACH (stint, *open) {
+		if (kept && !compare_kinds(&open->at[kept - 1], stint))
+			open->at[kept - 1].ns += stint->ns;
+		else if (kept < MOST_OF_THREAD * 3 / 4)
+			open->at[kept++] = *stint;
+		else
+			explainer->dropped++;
+	}
+	explainer->open -= open->count - kept;
+	open->count = kept;
+}
+
+void explainer_take_stint(void *context, const struct stint *stint)
+{
+	struct explainer *explainer = context;
+	splay_tree_node node = splay_tree_lookup(explainer->threads, stint->tid);
+
+	if (explainer->open >= MOST_OPEN) {
+		explainer->dropped++;
+		return;
+	}
+	node = node
+		       ?: splay_tree_insert(explainer->threads, stint->tid,
+					    (splay_tree_value)xcalloc(1, sizeof(stints_t)));
+	stints_t *open = (stints_t *)node->value;
+	struct stint *last = open->count ? &open->at[open->count - 1] : NULL;
+
+	if (last && stint->state == BLOCKED && last->state == BLOCKED &&
+	    last->start == stint->start) {
+		last->ns = stint->ns;
+		last->other = stint->other;
+		return;
+	}
+	if (last && open->count == MOST_OF_THREAD)
+		join_stints(explainer, open);
+	explainer->dropped += !stint->stack && stint->state != WAITING;
+	explainer->open++;
+	/* Samples are counted, and get their share of the time at the end. */
+	APPEND(*open, *stint)->ns += stint->state == RUNNING;
+}
+
+static struct function *function_of(struct explainer *explainer, const struct subject *subject)
+{
+	splay_tree_node known = splay_tree_lookup(explainer->by_subject, (splay_tree_key)subject);
+
+	if (known)
+		return (struct function *)known->value;
+	struct function *function = *APPEND(explainer->functions, xcalloc(1, sizeof(*function)));
+
+	function->subject = subject;
+	splay_tree_insert(explainer->by_subject, (splay_tree_key)subject,
+			  (splay_tree_value)function);
+	return function;
+}
+
+/* The lowest bucket from which on there are at most that many calls, and at least one. */
+static uint32_t first_of_slowest(const struct function *function, uint64_t most)
+{
+	uint32_t first = BUCKETS;
+	uint64_t calls = 0;
+
+	for (uint32_t bucket = BUCKETS; bucket-- > function->folded;) {
+		if (!function->sums[bucket])
+			continue;
+		if (calls && calls + function->sums[bucket]->calls > most)
+			break;
+		calls += function->sums[bucket]->calls;
+		first = bucket;
+	}
+	return first;
+}
+
+/* A thread can be renamed, and its last name is the one that the user knows. */
+static void join_stint(struct stint *sum, const struct stint *more)
+{
+	uint64_t ns = sum->ns + more->ns;
+
+	*sum = more->start > sum->start ? *more : *sum;
+	sum->ns = ns;
+}
+
+static void add_amount(struct explainer *explainer, const struct function *function,
+		       uint32_t bucket, const struct stint *stint)
+{
+	struct amount key = { function, bucket < function->folded ? 0 : bucket, *stint };
+	void **slot = htab_find_slot(explainer->amounts, &key,
+				     htab_elements(explainer->amounts) < MOST_AMOUNTS ? INSERT
+										      : NO_INSERT);
+
+	if (!slot)
+		explainer->dropped++;
+	else if (*slot)
+		join_stint(&((struct amount *)*slot)->what, stint);
+	else
+		*slot = xmemdup(&key, sizeof(key), sizeof(key));
+}
+
+static void take_stints(struct explainer *explainer, const struct function *function,
+			uint32_t bucket, const struct traced_call *call)
+{
+	splay_tree_node node = splay_tree_lookup(explainer->threads, call->record->tid);
+	const stints_t *open = node ? (stints_t *)node->value : NULL;
+
+	if (!open)
+		return;
+	EACH (stint, *open)
+		if (function && stint->ns && stint->start >= call->record->start &&
+		    stint->start <= call->record->end)
+			add_amount(explainer, function, bucket, stint);
+	if (!call->outermost)
+		return;
+	explainer->open -= open->count;
+	splay_tree_remove(explainer->threads, call->record->tid);
+}
+
+void explainer_take_call(void *context, const struct traced_call *call)
+{
+	struct explainer *explainer = context;
+	const struct call_record *record = call->record;
+	struct slow_call own = { *record, .shown = call->shown };
+	uint64_t time = record->values[0];
+
+	if (record->reason != MEASURED) {
+		take_stints(explainer, NULL, 0, call);
+		return;
+	}
+	struct function *function = function_of(explainer, call->subject);
+	uint32_t bucket = !explainer->has_minimum ? bucket_of(time)
+			  : record_reaches(record, explainer->minimums, explainer->values)
+				  ? AT_MINIMUM
+				  : BELOW_MINIMUM;
+	struct group_sums *sums = function->sums[bucket] =
+		function->sums[bucket] ?: xcalloc(1, sizeof(*sums));
+
+	own.ns[BLOCKED] = MIN(call->delays.blocked, time);
+	own.ns[WAITING] = MIN(call->delays.waiting, time - own.ns[BLOCKED]);
+	own.ns[RUNNING] = time - own.ns[BLOCKED] - own.ns[WAITING];
+	sums->calls++;
+	for (int state = 0; state < STATES; state++)
+		sums->ns[state] += own.ns[state];
+	for (size_t v = 0; v < explainer->values; v++) {
+		sums->events[v] += record->valid >> v & 1 ? record->values[v] : 0;
+		sums->counts[v] += record->valid >> v & 1;
+	}
+	/* Once room is short, calls below the slowest tenth so far are typical for good. */
+	if (++function->calls % 1024 == 0 && !explainer->has_minimum &&
+	    htab_elements(explainer->amounts) > MOST_AMOUNTS / 4)
+		function->folded = first_of_slowest(function, function->calls / 10);
+	explanation_offer(&function->explanation, &own);
+	take_stints(explainer, function, bucket, call);
+}
+
+uint64_t explainer_bar(const struct explainer *explainer, size_t functions)
+{
+	uint64_t bar = explainer->functions.count < functions ? 0 : UINT64_MAX;
+
+	EACH (function, explainer->functions) {
+		const struct explanation *explanation = &(*function)->explanation;
+
+		bar = MIN(bar, explanation->slowest.count < SLOWEST
+				       ? 0
+				       : explanation->slowest.at[SLOWEST - 1].record.values[0]);
+	}
+	return bar;
+}
+
+/* The amounts of one group of one function, to be added up over their buckets. */
+struct gathering {
+	const struct function *function;
+	uint32_t first_slow;
+	stints_t of[GROUPS];
+};
+
+static int gather(void **slot, void *context)
+{
+	struct gathering *gathering = context;
+	const struct amount *amount = *slot;
+
+	if (amount->function == gathering->function)
+		APPEND(gathering->of[amount->bucket >= gathering->first_slow ? SLOW : TYPICAL],
+		       amount->what);
+	return true;
+}
+
+static void add_stack(struct group *group, const struct stint *stint, uint64_t ns, char *name)
+{
+	const struct task_name *other = &stint->other;
+	SCOPED char *text = !other->tid	 ? NULL
+			    : other->pid ? formatted("%.*s %u", COMM_SIZE, other->comm, other->tid)
+					 : xstrndup(other->comm, COMM_SIZE);
+	struct named_stack alone = { { &name, 1 } };
+
+	if (ns)
+		group_add_stack(group, &(struct stack_time){ stint->state,
+							     stint->stack ? *stint->stack : alone,
+							     ns, text, other->pid,
+							     other->pid ? other->tid : 0, ns });
+}
+
+/* The stacks of a state add up to its time. What has no stack goes to the function itself. */
+static void fill_group(struct group *group, stints_t *amounts, char *name)
+{
+	uint64_t found[STATES] = {}, given[STATES] = {};
+
+	SORT(*amounts, compare_kinds);
+	EACH (amount, *amounts)
+		found[amount->state] += amount->ns;
+	for (size_t i = 0, next; i < amounts->count; i = next) {
+		struct stint sum = amounts->at[i];
+		enum state state = sum.state;
+		uint64_t all =
+			state == RUNNING ? found[state] : MAX(found[state], group->sums.ns[state]);
+
+		for (next = i + 1;
+		     next < amounts->count && !compare_kinds(&sum, &amounts->at[next]); next++)
+			join_stint(&sum, &amounts->at[next]);
+		uint64_t ns = (unsigned __int128)sum.ns * group->sums.ns[state] / (all ?: 1);
+
+		given[state] += ns;
+		add_stack(group, &sum, ns, name);
+	}
+	for (int state = 0; state < STATES; state++)
+		if (group->sums.ns[state] - given[state] > amounts->count)
+			add_stack(group, &(struct stint){ state },
+				  group->sums.ns[state] - given[state], name);
+	group_tidy(group);
+	free(amounts->at);
+}
+
+static void explain(struct explainer *explainer, struct function *function, struct row *row)
+{
+	struct explanation *explanation = row->explanation = xcalloc(1, sizeof(*explanation));
+	struct gathering gathering = {
+		function, explainer->has_minimum
+				  ? AT_MINIMUM
+				  : first_of_slowest(function, howmany(function->calls, ONE_IN))
+	};
+
+	explanation_merge(explanation, &function->explanation);
+	explanation->threshold = explainer->has_minimum ? explainer->minimums[0]
+				 : function->calls	? bucket_lowest(gathering.first_slow)
+							: 0;
+	explanation->dropped_calls =
+		row->values[0].count - MIN(function->calls, row->values[0].count);
+	for (uint32_t bucket = 0; bucket < BUCKETS; bucket++)
+		if (function->sums[bucket])
+			group_sums_add(
+				&explanation
+					 ->groups[bucket >= gathering.first_slow ? SLOW : TYPICAL]
+					 .sums,
+				function->sums[bucket]);
+	htab_traverse_noresize(explainer->amounts, gather, &gathering);
+	for (int kind = 0; kind < GROUPS; kind++)
+		fill_group(&explanation->groups[kind], &gathering.of[kind], row->subject->name);
+}
+
+void explainer_finish(struct explainer *explainer, struct profile *profile)
+{
+	EACH (row, profile->rows)
+		explain(explainer, function_of(explainer, row->subject), row);
+}
+
+uint64_t explainer_dropped(const struct explainer *explainer)
+{
+	return explainer->dropped;
+}

@@ -1,0 +1,69 @@
+/* What a run is asked to do. The engine only reads it. */
+#pragma once
+
+#include <sched.h>
+
+#include "backend/backend.h"
+
+enum product {
+	PRODUCT_PROFILE,
+	PRODUCT_LIVE,	     /* a profile that a screen follows; with no target, of samples */
+	PRODUCT_CALLS,	     /* a row for each */
+	PRODUCT_OCCURRENCES, /* of an event */
+	PRODUCT_EXPLANATION,
+	PRODUCT_BRANCHES,
+};
+
+struct request {
+	enum product product;
+
+	/* What is measured. */
+	struct strings targets, regions, event_lists, minimums;
+	struct query_words query;
+	struct splits splits;
+	uint64_t callees, period;
+	enum hardware hardware;
+	bool tree, paths, stacks, off_cpu, raw;
+
+	/* Whose calls count. */
+	pids_t pids, tids;
+	cpu_set_t cpus;
+	const char *cgroup, *user;
+	char **argv; /* of a command, or NULL */
+	bool inherit, no_inherit;
+
+	/* When. Times are in ns. */
+	uint64_t duration, delay, interval, limit, skip;
+	const char *ready_file;
+
+	/* How. */
+	bool hook;	    /* or else fail */
+	bool prefers_hooks; /* where they can do all that is asked */
+	double budget;
+	enum return_mode returns;
+	bool collects_often;	      /* and not only at the end or at each interval */
+	bool keeps_terminal;	      /* so the command gets no input */
+	struct strings same_by_hooks; /* the words of that command line, to advise it */
+};
+
+/* Reports what does not go together. */
+int request_check(const struct request *request);
+
+static inline bool request_names_processes(const struct request *request)
+{
+	return request->pids.count || request->tids.count;
+}
+
+static inline bool request_samples(const struct request *request)
+{
+	return request->product == PRODUCT_LIVE && !request->targets.count &&
+	       !request->regions.count;
+}
+
+static inline bool request_has_values(const struct request *request)
+{
+	const struct query_words *query = &request->query;
+
+	return query->conditions.count || query->shown.count || query->arguments || query->per ||
+	       query->key || splits_have(&request->splits, SPLIT_VALUE);
+}

@@ -1,0 +1,204 @@
+/* Writes to the arena's rows, histograms and stream. Threads share them, with no lock. */
+#include <fnmatch.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "runtime/libfuncstat/internal.h"
+
+static bool is_asked_for(const char *name)
+{
+	for (const char *glob = given_plan->patterns; *glob; glob += strlen(glob) + 1)
+		if (!strcmp(glob, name) || !fnmatch(glob, name, 0))
+			return true;
+	return false;
+}
+
+/* Threads get rows apart while that is cheap, so that they do not share cache lines. */
+static struct arena_row label_for(const struct thread *thread, const char *name, uint32_t parent)
+{
+	struct arena_row label = { .key = thread->tid % ARENA_SHARDS, .parent = parent };
+
+	snprintf(label.name, sizeof(label.name), "%.*s", ARENA_NAME - 1, name);
+	if (given_plan->split && LOAD(arena->progress.rows) < ARENA_ROWS * 3 / 4) {
+		label.pid = thread->pid;
+		label.tid = label.key =
+			given_plan->split == ARENA_BY_THREAD ? thread->tid : thread->pid;
+		memcpy(label.comm, thread->comm, sizeof(label.comm));
+	}
+	return label;
+}
+
+/* Two threads may each make a row for one key: readers merge them. */
+static uint32_t find_row(const struct thread *thread, const char *name, uint32_t parent)
+{
+	struct arena_row label = label_for(thread, name, parent);
+	uint64_t count = MIN(LOAD(arena->progress.rows), ARENA_ROWS);
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct arena_row *row = &arena->rows[i];
+
+		if (LOAD(row->ready) && row->pid == label.pid && row->parent == parent &&
+		    !strcmp(row->name, label.name) &&
+		    (row->key == label.key || (!label.pid && count > ARENA_ROWS / 4)))
+			return i + 1;
+	}
+	count = FETCH_ADD(arena->progress.rows, 1);
+	if (count >= ARENA_ROWS)
+		return ROW_NONE;
+	arena->rows[count] = label;
+	STORE(arena->rows[count].ready, true);
+	return count + 1;
+}
+
+uint32_t row_for(struct thread *thread, struct funcstat_region *region)
+{
+	static uint64_t last_id;
+	uint32_t row = ROW_UNWANTED;
+
+	if (is_asked_for(region->name))
+		row = find_row(thread, region->name, 0);
+	if (!LOAD(region->id)) {
+		uint64_t id = FETCH_ADD(last_id, 1) + 1;
+
+		/* Beyond that a region is looked up each time. */
+		if (id >= REGION_IDS - 1)
+			return row;
+		SWAP_IF(region->id, 0, id);
+	}
+	return thread->rows[LOAD(region->id) % REGION_IDS] = row;
+}
+
+uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root)
+{
+	if (parent > ARENA_ROWS || root > ARENA_ROWS)
+		return root;
+	struct nested_row *known = &thread->nested_rows[(parent * 31 + root) % NESTED_ROWS];
+
+	if (known->parent != parent || known->root != root) {
+		uint32_t row = find_row(thread, arena->rows[root - 1].name, parent);
+
+		*known = (struct nested_row){ parent, root, row == ROW_NONE ? root : row };
+	}
+	return known->row;
+}
+
+bool count_entry(uint32_t row)
+{
+	if (row == ROW_CALIBRATION ||
+	    (given_plan->skip && FETCH_ADD(arena->progress.begun, 1) < given_plan->skip))
+		return false;
+	ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered), 1);
+	return row != ROW_NONE;
+}
+
+/* Gives a bank that funcstat will not read before it is closed, or -1 if the run takes no more. */
+static int open_bank(const struct thread *thread, __u64 **writers, bool counts)
+{
+	for (;;) {
+		uint32_t bank = LOAD(arena->bank) & 1;
+
+		*writers = &arena->progress.shards[thread->tid % ARENA_SHARDS].writers[bank];
+		if (__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) != thread->generation)
+			return -1;
+		FETCH_ADD(**writers, 1);
+		bool same_run =
+			__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation;
+
+		if (same_run && bank == (__atomic_load_n(&arena->bank, __ATOMIC_SEQ_CST) & 1)) {
+			if (!given_plan->limit ||
+			    FETCH_ADD(arena->progress.ended, counts) < given_plan->limit)
+				return (int)bank;
+			same_run = false;
+		}
+		FETCH_ADD(**writers, -1);
+		if (!same_run)
+			return -1;
+	}
+}
+
+static bool add_value(struct totals *totals, uint64_t value, int64_t nested, int64_t floor)
+{
+	uint32_t bucket = bucket_of(value);
+	__u32 *chunk = &totals->chunks[bucket / OCTAVE_BUCKETS];
+
+	if (!LOAD(*chunk)) {
+		uint64_t fresh = FETCH_ADD(arena->progress.chunks, 1) + 1;
+
+		if (fresh >= ARENA_CHUNKS)
+			return false;
+		SWAP_IF(*chunk, 0, fresh);
+	}
+	totals_add(totals, &arena->chunks[LOAD(*chunk) % ARENA_CHUNKS], bucket,
+		   (struct sample){ value, nested, floor }, raise_word);
+	return true;
+}
+
+static void send(const struct thread *thread, uint32_t row, const struct call_record *pass,
+		 uint32_t loss)
+{
+	uint64_t turn;
+
+	if (!record_reaches(pass, given_plan->minimum, thread->values))
+		return;
+	do {
+		uint64_t tail = LOAD(arena->progress.tail);
+
+		turn = LOAD(arena->progress.head);
+		if (turn - tail >= ARENA_RECORDS) {
+			ADD(arena->progress.lost, 1);
+			return;
+		}
+	} while (!SWAP_IF(arena->progress.head, turn, turn + 1));
+	struct call_record *record = &arena->records[turn % ARENA_RECORDS];
+
+	*record = *pass;
+	record->row = row - 1;
+	record->pid = thread->pid;
+	record->tid = thread->tid;
+	record->cpu = sched_getcpu();
+	record->reason = loss;
+	memcpy(record->comm, thread->comm, sizeof(record->comm));
+	STORE(record->turn, turn + 1);
+}
+
+bool count_pass(const struct thread *thread, const struct open_region *open)
+{
+	const struct call_record *pass = &thread->last;
+	__u64 *writers;
+	bool below = arena->extension.filters &&
+		     !record_reaches(pass, given_plan->minimum, thread->values);
+	int bank = open_bank(thread, &writers, !below);
+
+	if (bank < 0)
+		return true;
+	if (below)
+		ADD(arena->rows[open->row - 1].below[bank], 1);
+	for (uint32_t v = 0; !below && v < thread->values; v++) {
+		if (pass->valid >> v & 1 &&
+		    !add_value(&arena->totals[v][open->row - 1][bank], pass->values[v],
+			       open->nested[v], thread->subtract ? thread->floor[v] : 0) &&
+		    !v) {
+			ADD(arena->rows[open->row - 1].losses[bank][REASON_NO_ROOM], 1);
+			break;
+		}
+	}
+	if (given_plan->trace)
+		send(thread, open->row, pass, ARENA_LOSSES);
+	FETCH_ADD(*writers, -1);
+	return !below;
+}
+
+void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum reason loss)
+{
+	__u64 *writers;
+	int bank = open_bank(thread, &writers, true);
+
+	if (bank < 0)
+		return;
+	ADD(arena->rows[row - 1].losses[bank][loss], 1);
+	if (given_plan->trace)
+		send(thread, row, &(struct call_record){ .start = start, .end = start }, loss);
+	FETCH_ADD(*writers, -1);
+}

@@ -1,0 +1,29 @@
+/* A saved run as one page that needs nothing else. */
+#pragma once
+
+#include "profile/compare/compare.h"
+#include "profile/saved/saved.h"
+#include "view/format.h"
+
+/* `changes` may be NULL. */
+void print_html(FILE *file, const struct saved *run, const comparisons_t *changes);
+
+/* Formats, and then escapes. */
+__attribute__((format(printf, 2, 3))) void html_text(FILE *file, const char *format, ...);
+
+/* html_tables.c */
+void table_of_rows(FILE *file, const struct profile *profile, size_t v);
+void table_of_changes(FILE *file, const comparisons_t *changes, const char *event);
+
+/* charts.c */
+void chart_histogram(FILE *file, const char *title, const struct histogram *histogram,
+		     const struct measure *measure);
+void chart_comparison(FILE *file, const struct comparison *comparison);
+void chart_heat_map(FILE *file, const char *title, const struct saved *run, const struct row *total,
+		    size_t v);
+void chart_curve(FILE *file, const char *title, const struct row *rows, size_t count, size_t v,
+		 const struct measure *measure);
+
+/* flames.c */
+void flames_of_tree(FILE *file, const struct profile *tree, size_t v);
+void flames_of_group(FILE *file, const struct group *group, const char *name);
