@@ -47,12 +47,12 @@ all: $(OUT)/funcstat library
 
 $(OUT)/funcstat: $(OBJECTS)
 	$(call SAY,LINK)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(PROGRAM_FLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(OBJECTS): $(OUT)/%.o: % | $(OUT)/funcstat.skel.h
 	@mkdir -p $(@D)
 	$(call SAY,CC)
-	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PROGRAM_FLAGS) -MD -MP -c -o $@ $<
 
 $(OUT)/user/view/html/page.S.o: user/view/html/page.html
 $(OUT)/user/backend/hooks/image.S.o: $(OUT)/funcstat-hooks.so $(OUT)/funcstat-injected.so

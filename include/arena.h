@@ -1,7 +1,4 @@
-/*
- * The memory that libfuncstat shares with funcstat. Programs keep the library that they were
- * linked with, so no field ever moves, and new ones go only where there was padding.
- */
+/* The memory that libfuncstat shares with funcstat. A new layout takes a new magic and variable. */
 #pragma once
 
 #include <linux/futex.h>
@@ -9,12 +6,12 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-#include "call_record.h"
+#include "accounting.h"
 
-#define ARENA_MAGIC 0x31746174736e7566ULL
+#define ARENA_MAGIC 0x32746174736e7566ULL
 #define NAMELESS_NOTE "calls of regions have no row: too many names, or a signal came in mid-mark"
 /* "PID:FD:FD" of an arena that funcstat made for its command, and of its struct arena_orders. */
-#define ARENA_VARIABLE "FUNCSTAT_ARENA"
+#define ARENA_VARIABLE "FUNCSTAT_REGIONS"
 
 enum {
 	ARENA_LOSSES = REASON_NO_ROOM + 1, /* and in a record, in place of MEASURED */
@@ -61,7 +58,8 @@ struct arena_plan {
 	__u64 skip, limit, minimum[MAX_VALUES];
 	__u32 values, split;
 	__u32 only_pid, only_tids[ARENA_THREADS];
-	bool raw, trace;
+	bool raw, trace, tree;
+	struct core_kinds kinds;
 	char patterns[ARENA_PATTERNS]; /* globs, each ended by a 0, and then another */
 };
 
@@ -75,8 +73,8 @@ struct arena_row {
 } __attribute__((aligned(64)));
 
 struct arena_progress {
-	__u64 users;		/* processes that took a command's arena */
-	__u64 begun, ended;	/* counted only for --skip and -n */
+	__u64 users; /* processes that took a command's arena */
+	struct call_counts calls;
 	__u64 rows, chunks;	/* handed out */
 	__u64 head, tail, lost; /* records */
 	__u64 nameless;		/* calls that have no row */
@@ -85,15 +83,6 @@ struct arena_progress {
 	struct {
 		__u64 writers[2]; /* at work in each bank */
 	} __attribute__((aligned(64))) shards[ARENA_SHARDS];
-};
-
-/* It lies where the first release has padding, so a library of that release leaves it at 0. */
-struct arena_extension {
-	__u32 understood; /* by the library that made the arena */
-	__u32 users;	  /* those of a command's that do */
-	bool tree;
-	bool filters; /* the minimum holds for the histograms too */
-	struct core_kinds kinds;
 };
 
 #define ORDERS_MAGIC 0x73726564726f6e66ULL
@@ -105,7 +94,6 @@ struct arena_extension {
 struct arena_orders {
 	__u64 magic;
 	struct arena_plan plan;
-	struct core_kinds kinds;
 };
 
 struct arena {
@@ -115,15 +103,12 @@ struct arena {
 	__u32 bank;	  /* the one that threads write to */
 	struct arena_plan plan;
 	struct arena_progress progress;
-	struct arena_extension extension;
 	/* From here on pages are given back between runs. 64 KiB is the largest size of one. */
 	struct arena_row rows[ARENA_ROWS] __attribute__((aligned(1 << 16)));
 	struct totals totals[MAX_VALUES][ARENA_ROWS][2];
 	struct chunk chunks[ARENA_CHUNKS];
 	struct call_record records[ARENA_RECORDS];
 };
-
-_Static_assert(sizeof(struct arena) == 49348608, "the layout has changed");
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
@@ -154,7 +139,6 @@ static inline void arena_clear(struct arena *arena)
 {
 	arena_switch(arena, false);
 	arena->progress = (struct arena_progress){};
-	arena->extension = (struct arena_extension){ arena->extension.understood };
 	arena->bank = 0;
 	madvise(arena->rows, sizeof(*arena) - offsetof(struct arena, rows), MADV_REMOVE);
 }

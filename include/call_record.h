@@ -16,7 +16,6 @@ enum reason {
 	MEASURED = REASONS, /* in place of a reason */
 };
 
-/* It is part of the arena, so its layout never changes. */
 struct call_record {
 	union {
 		__u64 type; /* in the BPF programs' ring */
@@ -29,7 +28,6 @@ struct call_record {
 	__u32 valid; /* a bit for each value */
 	__u16 reason;
 	bool cut_short;
-	__u8 unused;
 	char comm[COMM_SIZE];
 };
 

@@ -96,10 +96,10 @@ struct hook_exec {
 
 struct hook_tally {
 	__u64 magic;
-	__u64 begun, ended; /* counted only for --skip and -n */
-	__u64 lost;	    /* records */
-	__u64 slowed;	    /* ticks of which hooks have taken more than half */
-	__u64 nameless;	    /* passes of regions */
+	struct call_counts calls;
+	__u64 lost;	/* records */
+	__u64 slowed;	/* ticks of which hooks have taken more than half */
+	__u64 nameless; /* passes of regions */
 	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
 	__u32 homeless,
 		homeless_error;	  /* children with no results, and an errno or 0 for seccomp */

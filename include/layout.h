@@ -3,13 +3,13 @@
 
 #include <stdbool.h>
 
+#include "accounting.h"
 #include "call_record.h"
 #include "formula.h"
 #include "site.h"
 
 enum {
 	MAX_DEPTH = 4096,
-	MAX_CHAIN = 64, /* measured calls that one return ends */
 	FENTRY_SLOTS = 32,
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
@@ -89,17 +89,18 @@ struct control {
 
 /* Written by the programs. */
 struct status {
-	__u64 begun, ended, occurrences; /* counted only for --skip, -n and -c */
-	__u64 rows, chunks;		 /* handed out */
-	__u64 lost;			 /* records and samples */
-	__u64 lost_places;		 /* of explain, or their stacks */
-	__u64 lost_ways;		 /* destinations of branches, and their changes */
-	__u64 unfollowed;		 /* child processes */
-	__u64 exited, trapped;		 /* members, and those of them that died of SIGTRAP */
-	__u64 leaderless;		 /* members that went on without their first thread */
-	__u64 reborn, reborn_at;	 /* those of them in which another called exec; and when */
-	__u64 elsewhere;		 /* their calls that -C or -G left out */
-	__u64 calibration[MAX_VALUES];	 /* the last calibration call, uncorrected */
+	struct call_counts calls;
+	__u64 occurrences;	       /* counted only for -c */
+	__u64 rows, chunks;	       /* handed out */
+	__u64 lost;		       /* records and samples */
+	__u64 lost_places;	       /* of explain, or their stacks */
+	__u64 lost_ways;	       /* destinations of branches, and their changes */
+	__u64 unfollowed;	       /* child processes */
+	__u64 exited, trapped;	       /* members, and those of them that died of SIGTRAP */
+	__u64 leaderless;	       /* members that went on without their first thread */
+	__u64 reborn, reborn_at;       /* those of them in which another called exec; and when */
+	__u64 elsewhere;	       /* their calls that -C or -G left out */
+	__u64 calibration[MAX_VALUES]; /* the last calibration call, uncorrected */
 	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
 	__u64 calibration_valid, calibration_shift;
 };
@@ -172,7 +173,7 @@ struct frame {
 	__u32 sleeps; /* the thread's voluntary switches before it */
 	__u32 flags;  /* of its entry site */
 	__u8 level, trap, passed;
-	__u8 links; /* how many calls under it have led to it by tail calls, and end with it */
+	__u16 links; /* how many calls under it have led to it by tail calls, and end with it */
 	bool counted, again;
 	bool pending; /* --where has yet to decide */
 	__u8 cold;    /* the steps for which its thread had hit no probe */

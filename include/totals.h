@@ -11,7 +11,6 @@ enum {
 	CACHE_LINE = 64,
 };
 
-/* This and the next are part of the arena, so their layout never changes. */
 struct totals {
 	__u64 sum;
 	__s64 nested, floor; /* the second was subtracted */
@@ -32,25 +31,38 @@ struct sample {
 
 #define ADD(place, amount) ((void)__atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED))
 
-/* `chunk` is that of the bucket's octave. `raise` lifts a word to a value, atomically. */
+#define ADD_TO_TOTAL(place, amount)                                                                \
+	(raise ? (amount) ? ADD(place, amount) : (void)0 : (void)((place) += (amount)))
+#define RAISE_TOTAL(place, value)                                                                  \
+	(__builtin_expect((value) <= (place), 1) ? (void)0                                         \
+	 : raise				 ? (void)raise(&(place), value)                    \
+						 : (void)((place) = (value)))
+
+/*
+ * `chunk` is that of the bucket's octave. Where threads share the totals, `raise` lifts a word to a
+ * value atomically. With NULL they are one thread's own, and no instruction is atomic.
+ */
 static inline __attribute__((always_inline)) void totals_add(struct totals *totals,
 							     struct chunk *chunk, __u32 bucket,
 							     struct sample sample,
 							     int (*raise)(__u64 *, __u64))
 {
-	ADD(chunk->counts[bucket % OCTAVE_BUCKETS], 1);
-	if (sample.value)
-		ADD(totals->sum, sample.value);
-	if (sample.nested)
-		ADD(totals->nested, sample.nested);
-	if (sample.floor)
-		ADD(totals->floor, sample.floor);
-	if (sample.probes)
-		ADD(totals->probes, sample.probes);
-	if (sample.value > totals->max)
-		raise(&totals->max, sample.value);
-	if (~sample.value > totals->inverted_min)
-		raise(&totals->inverted_min, ~sample.value);
+	ADD_TO_TOTAL(totals->sum, sample.value);
+	ADD_TO_TOTAL(totals->floor, sample.floor);
+	if (sample.nested | sample.probes) {
+		ADD_TO_TOTAL(totals->nested, sample.nested);
+		ADD_TO_TOTAL(totals->probes, sample.probes);
+	}
+	RAISE_TOTAL(totals->max, sample.value);
+	RAISE_TOTAL(totals->inverted_min, ~sample.value);
+	/* Last, so that a reader sees no call without its sum. */
+	__u64 *count = &chunk->counts[bucket % OCTAVE_BUCKETS];
+
+#ifndef __bpf__
+	if (!raise)
+		return __atomic_store_n(count, *count + 1, __ATOMIC_RELEASE);
+#endif
+	ADD(*count, 1);
 }
 
 /* How far a floor can be off, if it moves by `spread`. A target is not an empty function in a loop.

@@ -2,12 +2,20 @@
 
 #include <fnmatch.h>
 
-static struct CMUnitTest tests[512];
-static const char *places[512];
+enum {
+	MOST_TESTS = 1024
+};
+
+static struct CMUnitTest tests[MOST_TESTS];
+static const char *places[MOST_TESTS];
 static size_t count;
 
 void harness_add(const char *name, CMUnitTestFunction test, const char *place)
 {
+	if (count == MOST_TESTS) {
+		fputs("there are more tests than MOST_TESTS in tests/harness.c\n", stderr);
+		exit(EXIT_FAILURE);
+	}
 	places[count] = place;
 	tests[count++] = (struct CMUnitTest){ name, test, before_each, after_each, NULL };
 }

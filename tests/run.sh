@@ -17,9 +17,10 @@ run_in() {
 	[[ -z $needs || $1 != arm64-* ]] || needs+=,arm64
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;
-	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=$build:$cache/prometheus/usr/bin:$PATH:/usr/sbin" \
+	host) "${sudo[@]}" env -u DEBUGINFOD_URLS "PATH=${FIRST_PATH:-$build}:$build:$cache/prometheus/usr/bin:$PATH:/usr/sbin" \
 		"WORKLOADS=$build/workloads" "SOURCE=$here/.." "STAGE=$build/stage" \
 		"SERVERS=$cache/servers" ${ALL:+"ALL=$ALL"} ${SOAK:+"SOAK=$SOAK"} \
+		${FIRST_PATH:+"ASAN_OPTIONS=$ASAN_OPTIONS" "UBSAN_OPTIONS=$UBSAN_OPTIONS"} \
 		"$build/e2e" "$only" ;;
 	*) "$here/vm/boot.sh" "$build" "$cache" "$1" "e2e '$only' $needs" ;;
 	esac

@@ -6,6 +6,7 @@
 # make soak     100 million calls, for an exact count and flat memory; Debian's programs with
 #               all their functions hooked; hooks that go into busy processes and come out again
 #               1,000 times; and all tests on the newest kernel
+# make sanitized  the host's tests under ASan and UBSan, which soak runs too
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
@@ -17,7 +18,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_FLAGS := $(USER_FLAGS) -Itests
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-.PHONY: newest-clang soak stage test lint bench fuzz e2e-programs arm64-programs guest-files
+.PHONY: sanitized newest-clang soak stage test lint bench fuzz e2e-programs arm64-programs guest-files
 
 # Workloads
 
@@ -32,7 +33,7 @@ BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
 	names-linked tails planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
-	generated-1 generated-2 intrudes regions scribbles libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
+	generated-1 generated-2 intrudes regions scribbles cases libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
 $(W): | $(AFTER_DEPS)
@@ -98,7 +99,7 @@ $(W)/lines.counts: $(FROM)/lines.c
 	gcc -D_GNU_SOURCE --coverage -o $(OUT)/covered $(FROM)/lines.c && $(OUT)/covered >/dev/null
 	gcov --stdout $(OUT)/covered-lines.gcda | grep -F '/* count */' >$@
 
-$(W)/regions $(W)/scribbles: $(W)/%: $(FROM)/%.c $(OUT)/libfuncstat.a
+$(W)/regions $(W)/scribbles $(W)/cases: $(W)/%: $(FROM)/%.c $(OUT)/libfuncstat.a
 	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $< $(OUT)/libfuncstat.a
 
@@ -203,7 +204,19 @@ newest-clang: e2e-programs guest-files
 	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes|each_option_loads*)' \
 		tests/run.sh $(OUT)/newest $(CACHE) $(firstword $(GUESTS))
 
+UNSANITIZED := none
+
+# The host's tests of a funcstat that is built with ASan and UBSan. Any report of theirs fails it.
+sanitized: e2e-programs stage guest-files
+	$(MAKE) $(OUT)/asan/funcstat OUT=$(OUT)/asan PROGRAM_FLAGS='$(SANITIZE)'
+	rm -f $(OUT)/asan/report.*
+	@ASAN_OPTIONS=detect_leaks=0:log_path=$(abspath $(OUT))/asan/report \
+		UBSAN_OPTIONS=log_path=$(abspath $(OUT))/asan/report FIRST_PATH=$(abspath $(OUT))/asan \
+		ONLY='$(or $(ONLY),!($(UNSANITIZED)))' tests/run.sh $(OUT) $(CACHE) host
+	! cat $(OUT)/asan/report.* 2>/dev/null
+
 soak: e2e-programs stage guest-files
+	$(MAKE) sanitized
 	$(SUDO) tests/soak.sh $(OUT)
 	PATH=$(abspath $(OUT)):$$PATH:/usr/sbin tests/survive.sh
 	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load|generated_signatures_*)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host

@@ -7,14 +7,13 @@
 /* Whether the run takes one more finished call. Only inside a bank. */
 static __always_inline bool run_takes_call(void)
 {
-	return ONCE(control.counting) &&
-	       (!settings.limit || fetch_add(&status.ended, 1) < settings.limit);
+	return ONCE(control.counting) && takes_from_limit(&status.calls, settings.limit, fetch_add);
 }
 
 /* For what is counted beside the calls that -n asks for. */
 static __always_inline bool run_goes_on(void)
 {
-	return ONCE(control.counting) && (!settings.limit || ONCE(status.ended) < settings.limit);
+	return ONCE(control.counting) && is_within_limit(&status.calls, settings.limit);
 }
 
 /* Tells a call's path from the others of its process. */
@@ -106,10 +105,8 @@ GLOBAL int excuse_visit(struct thread *thread, const struct frame *frame)
 	    control.visit.cpu != bpf_get_smp_processor_id())
 		return 0;
 	EACH_VALUE (v) {
-		__s64 rest = thread->ended.values[v] - length;
-
 		if (!v || v == settings.off_cpu)
-			thread->ended.values[v] = rest & ~(rest >> 63);
+			thread->ended.values[v] = net_value(thread->ended.values[v], 0, length);
 	}
 	if (settings.explains && thread->schedule.of_ended.waiting)
 		thread->schedule.of_ended.waiting -= length < thread->schedule.of_ended.waiting
@@ -131,13 +128,16 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	EACH_VALUE (v) {
 		__s64 value = thread->values[v].now - frame->values[v].start;
 		__s64 per_instruction = settings.instructions >> v & 1;
+		__s64 passed = per_instruction * frame->passed +
+			       (settings.branches >> v & frame->flags / SITE_ON_JUMP & 1);
 
-		if (settings.subtract && !thread->own)
-			value = trap == TRAPS ? per_instruction
-					      : value - costs[v].floor - frame->values[v].probes;
-		value += per_instruction * frame->passed +
-			 (settings.branches >> v & frame->flags / SITE_ON_JUMP & 1);
-		thread->ended.values[v] = value & ~(value >> 63);
+		if (!settings.subtract || thread->own)
+			thread->ended.values[v] = net_value(value + passed, 0, 0);
+		else if (trap == TRAPS)
+			thread->ended.values[v] = per_instruction + passed;
+		else
+			thread->ended.values[v] =
+				net_value(value + passed, costs[v].floor, frame->values[v].probes);
 		/* broken_at < tick, without a branch for each event. */
 		valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63) << v;
 	}
@@ -202,13 +202,11 @@ static __always_inline int add_values(const struct thread *thread, const struct 
 	return 0;
 }
 
-/* It stays in its caller's self, as if it were not measured. */
-static __always_inline void count_below(struct thread *thread, __u32 slot)
+static __always_inline void count_below(__u32 slot)
 {
 	struct tally *tally = element(&tallies, slot);
 
-	thread->ended.valid = 0;
-	if (!tally || !run_goes_on())
+	if (!tally)
 		return;
 	ADD(tally->below, 1);
 	tally->dirty = true;
@@ -232,6 +230,8 @@ GLOBAL int nest_span(const struct thread *thread, const struct frame *frame, __u
 /* Counts thread->ended. Returns what trace_call() does. */
 GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u32 trap)
 {
+	struct ended_call call;
+	enum call_fate fate;
 	__u32 bank, slot;
 	int wants_stack = false;
 
@@ -239,13 +239,16 @@ GLOBAL int count_measured(struct thread *thread, const struct frame *frame, __u3
 		return false;
 	bank = open_bank();
 	slot = slot_of(frame->row, bank);
-	if (!settings.trace && !thread->own && !frame->revived &&
-	    !reaches_minimum(&thread->ended)) {
-		count_below(thread, slot);
-	} else if (thread->own ||
-		   (frame->revived				  ? ONCE(control.counting)
-		    : settings.tree && frame->flags & SITE_CALLEE ? run_goes_on()
-								  : run_takes_call())) {
+	call = (struct ended_call){ !settings.trace && !reaches_minimum(&thread->ended),
+				    settings.tree && frame->flags & SITE_CALLEE, frame->revived };
+	fate = thread->own		? CALL_MEASURED
+	       : ONCE(control.counting) ? fate_of(call, &status.calls, settings.limit, fetch_add)
+					: CALL_IGNORED;
+	if (fate == CALL_BELOW_MIN) {
+		/* It stays in its caller's self, as if it were not measured. */
+		thread->ended.valid = 0;
+		count_below(slot);
+	} else if (fate == CALL_MEASURED) {
 		if (frame->revived)
 			add_reason(slot, REASON_UNWOUND, -1);
 		add_values(thread, frame, slot, trap);

@@ -51,8 +51,7 @@ static __always_inline bool is_under_root(const struct thread *thread, const str
 static __always_inline bool takes_new_call(const struct thread *thread)
 {
 	if (counts_here())
-		return is_admitted(thread) &&
-		       (!settings.skip || fetch_add(&status.begun, 1) >= settings.skip);
+		return is_admitted(thread) && is_past_skip(&status.calls, settings.skip, fetch_add);
 	if (settings.members_only && (settings.some_cpus || settings.one_cgroup) &&
 	    ONCE(control.counting))
 		ADD(status.elsewhere, 1);
@@ -102,7 +101,7 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 		count_entry(row);
 	}
 	links = links_here(thread, stack);
-	too_deep = is_too_deep(stack, site) || links >= MAX_CHAIN;
+	too_deep = is_too_deep(stack, site);
 	if (links && !too_deep)
 		stack->top.function = FUNCTION_IN_CHAIN | (links - 1);
 	if (too_deep || !push(stack)) {
@@ -259,6 +258,15 @@ GLOBAL int end_tail_caller(struct thread *thread, struct stack *stack, __u32 exi
 	return thread && stack ? end_call(thread, stack, exit, false) : 0;
 }
 
+GLOBAL int end_tail_callers(struct thread *thread, struct stack *stack, __u32 exit)
+{
+	int result = CHAIN_GOES_ON;
+
+	for (int i = 0; i < DROP_BATCH && result == CHAIN_GOES_ON; i++)
+		result = end_tail_caller(thread, stack, exit);
+	return result;
+}
+
 /* Ends a call, and those that tail-called it. Returns true if a record waits for its stack. */
 GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *site, int at_entry)
 {
@@ -276,8 +284,9 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 	thread->hit.found = true;
 	thread->ended.cut_short = site->flags & SITE_CUT;
 	result = end_call(thread, stack, site->trap, at_entry);
-	for (int i = 1; settings.tails && i < MAX_CHAIN && result == CHAIN_GOES_ON; i++)
-		result = end_tail_caller(thread, stack, site->trap);
+	for (int i = 0; settings.tails && i < MAX_DEPTH / DROP_BATCH && result == CHAIN_GOES_ON;
+	     i++)
+		result = end_tail_callers(thread, stack, site->trap);
 	return result == WANTS_STACK;
 }
 

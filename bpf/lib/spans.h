@@ -158,7 +158,7 @@ GLOBAL int span_jumps(struct thread *thread, const struct site *site, __u64 posi
 		stack->top.values[v].nested -= frame->values[v].nested;
 		stack->top.values[v].probes -= frame->values[v].probes;
 	}
-	if (frame->links < MAX_CHAIN && push(stack))
+	if (push(stack))
 		bpf_probe_read_kernel(&stack->top, FRAME_SIZE(settings.values), frame);
 	else if (frame->counted)
 		count_unmeasured(NULL, frame->row, REASON_NO_ROOM);

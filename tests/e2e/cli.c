@@ -128,3 +128,72 @@ TEST(a_link_that_was_planted_is_not_followed)
 	must("ls private");
 	assert_string_equal(out, "");
 }
+
+TEST(the_command_line_takes_what_people_type)
+{
+	pid_t first = start_waiting("./plain 3"), second = start_waiting("./plain 50");
+
+	refuses(2, "stat has no option --duraton. Did you mean --duration",
+		"stat leaf --duraton=1");
+	refuses(2, "bad value '' for -p", "stat leaf -p \"$(pidof absent)\"");
+	must("funcstat help stat");
+	assert_contains(out, "Usage: funcstat stat ");
+	must("funcstat list -p %d %d leaf", first, second);
+	json_object *run =
+		measure("-e time leaf --by pid --ready-file ready -p '%d %d'", first, second);
+
+	assert_int_equal(row_count(run), 2);
+	assert_calls(row_with(run, "process", text("plain %d", second)), 50, 50);
+	assert_int_equal(row_count(measure("-e time leaf --by tid -- ./plain 5 3")), 3);
+	must("cp plain other");
+	run = measure("-e time libc:exit --by comm -- sh -c './plain; ./plain; ./other; true'");
+	assert_calls(row_with(run, "comm", "plain"), 2, 2);
+	assert_calls(row_with(run, "comm", "other"), 1, 1);
+	must("funcstat report --json run.json | cmp - run.json");
+	assert_calls(node(measure("-e time work --callees 2 -- ./plain 4"), "work;from_left;leaf"),
+		     1, 1);
+	must("funcstat stat --html leaf -- ./plain && funcstat hist --html leaf -- ./plain");
+	assert_contains(out, "<svg");
+}
+
+TEST(rows_are_sorted_by_any_column)
+{
+	const char *names =
+		"funcstat stat -e faults --sort %s step inner descend -- ./cases | awk "
+		"'/^faults/ { getline a; getline b; getline c; print a, b, c }' | tr -dc "
+		"'a-z ' | xargs";
+
+	must(names, "calls");
+	assert_string_equal(out, "descend inner step\n");
+	must(names, "max");
+	assert_contains(out, "step ");
+	assert_int_equal(*out, 's');
+	must("funcstat stat -e time --json --sort name step risky guard -- ./cases");
+	assert_string_equal(string(parse_report(out), "targets/0/name"), "guard");
+	refuses(2, "bad value 'size' for --sort", "stat --sort size step");
+}
+
+TEST(a_tree_leads_with_time_and_folds_what_is_small)
+{
+	measure("--tree -e faults step inner -- ./cases");
+	must("sed 's/\"sum\":[0-9]*,\"self\":[0-9]*,\"floor\"/\"sum\":800,\"self\":0,\"floor\"/g' "
+	     "run.json | sed 's/\\(\"step\",\"inner\"\\][^[]*\"sum\":\\)800/\\1200/' >known.json");
+	must("funcstat report known.json");
+	assert_true(strstr(out, "\ntime ") < strstr(out, "\nfaults "));
+	assert_contains(out, "calls  share   total");
+	assert_contains(out, " 20  25.0%");
+	must("funcstat report --min-share 30%% known.json");
+	assert_lacks(out, "inner");
+	assert_contains(out, "(1 node folded, each under 30% of its root's time)");
+}
+
+TEST(top_gives_whole_names_in_a_batch)
+{
+	need_host();
+	const char *name =
+		"a_function_whose_name_is_far_too_long_for_any_column_of_the_table_of_top";
+
+	must("objcopy --redefine-sym leaf=%s plain wordy && funcstat top --batch 'a_f*' -- ./wordy",
+	     name);
+	assert_contains(out, name);
+}

@@ -35,7 +35,7 @@ ARM64_TEST(compare_gives_a_verdict_with_a_range)
 	assert_int_equal(number(change, "mean/new"), 45);
 	must("funcstat compare -r 2 --json " SOME("50", "50"));
 	assert_string_equal(string(change_of(out, "faults"), "finding"),
-			    "touch_some: the median is the same within 2%, 50 to 50");
+			    "touch_some: the same within 2%, 50 to 50");
 }
 
 #define WORK(old, new) "-r 3 -e faults work --old './regress " old "' --new './regress " new "'"

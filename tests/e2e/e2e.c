@@ -68,8 +68,10 @@ static pid_t spawn(const char *command)
 	if (!pid) {
 		setpgid(0, 0);
 		signal(SIGINT, SIG_DFL);
+		/* dash has no pipefail. The guests' shell does. */
 		if (freopen("/dev/null", "r", stdin))
-			execl("/bin/sh", "sh", "-c", command, NULL);
+			execl(getenv("FUNCSTAT_GUEST") ? "/bin/sh" : "/bin/bash", "sh", "-o",
+			      "pipefail", "-c", command, NULL);
 		_exit(1);
 	}
 	setpgid(pid, pid);

@@ -195,7 +195,7 @@ TEST(an_explanation_is_saved_shown_again_and_merged)
 	assert_contains(out, "pthread_mutex_lock < take_turn < handle");
 	assert_contains(out, "  request=200\n");
 	must("funcstat report --folded run.json | grep '^slow;handle;take_turn;.*;\\[blocked\\] ' "
-	     "| head -1 | cut -d' ' -f2");
+	     "| sed -n 1p | cut -d' ' -f2");
 	assert_int_equal(strtol(out, NULL, 10), number(target, "slow/stacks/0/ns"));
 	must("funcstat report --json run.json run.json");
 	assert_int_equal(number(parse_report(out), "targets/0/slow/stacks/0/ns"),

@@ -70,7 +70,7 @@ TEST(regions_that_do_not_end_are_counted)
 TEST(regions_are_switched_on_and_go_dormant_again)
 {
 	pid_t target = start("./regions forever");
-	char *counters = text("ls -l /proc/%d/fd | grep -q perf_event", target);
+	char *counters = text("ls -l /proc/%d/fd | grep perf_event", target);
 
 	await("grep -q /dev/zero /proc/%d/maps", target);
 	for (int run = 0; run < 2; run++) {
@@ -166,22 +166,13 @@ TEST(switching_regions_under_threads_and_signals_does_no_harm)
 	assert_int_equal(sh("./regions churn"), 0);
 }
 
-/* That archive is the released one, and never changes. */
-TEST(regions_of_the_first_release_are_still_measured)
+/* Every older library has the name of the variable that it reads. */
+TEST(a_program_with_an_older_library_is_told_to_link_again)
 {
-	need_host();
-	must("cc -O2 -D_GNU_SOURCE -pthread -Wl,-z,now -I$SOURCE/include -o released "
-	     "$SOURCE/tests/workloads/regions.c $SOURCE/tests/e2e/libfuncstat-0.1.0.a");
-	check_nest(measure("-e faults 'region:*' -- ./released threads"), 240);
-	check_nest(measure("-e faults 'region:*' -p %d --ready-file ready",
-			   start_waiting("./released")),
-		   20);
-	assert_int_equal(
-		row_count(measure("-e time --by thread region:outer -- ./released threads")), 12);
-	must("funcstat trace --json -e faults --min faults=4 'region:*' -- ./released");
-	assert_int_equal(number(parse_lines(out), "19/events/faults"), 11);
-	check_nest(measure("--tree -e faults 'region:*' -- ./released"), 20);
-	assert_contains(err, "released has an older libfuncstat");
+	must("cp plain older && printf 'FUNCSTAT_ARENA\\0' >>older");
+	refuses(1, "older has the libfuncstat of an older release. Link it again",
+		"stat 'region:*' -- ./older");
+	refuses(1, "Link it again", text("stat 'region:*' -p %d", start_waiting("./older")));
 }
 
 TEST(regions_alone_need_no_root_and_load_no_bpf)

@@ -198,7 +198,7 @@ TEST(endless_input_and_no_memory_are_errors)
 	need_host();
 	refuses(1, "past the limit of 1 GiB", "report /dev/zero");
 	save("run.json", "-e faults touch_some -- ./faults ramp");
-	must("yes \"$(cat run.json)\" | head -4000 >many.json");
+	must("awk '{ for (i = 0; i < 4000; i++) print }' run.json >many.json");
 	for (int kib = 40000; kib < 200000; kib *= 2) {
 		assert_int_equal(sh("ulimit -v %d; funcstat report many.json", kib), 1);
 		assert_string_equal(err, "funcstat: out of memory\n");

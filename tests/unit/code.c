@@ -70,7 +70,7 @@ TEST(x86_instructions_and_the_flags)
 	assert_int_equal(x86(BYTES("\xe8\0\0\0\0")).flags_use, FLAGS_IGNORED);	/* call */
 	assert_int_equal(x86(BYTES("\x85\xc0")).flags_use, FLAGS_REPLACED);	/* test */
 	assert_int_equal(x86(BYTES("\x48\x01\xc4")).flags_use, FLAGS_REPLACED); /* add %rax, %rsp */
-	assert_int_equal(x86(BYTES("\x48\x83\xc4\x08")).flags_use, FLAGS_OF_STACK);
+	assert_int_equal(x86(BYTES("\x48\x83\xc4\x08")).flags_use, FLAGS_REPLACED);
 	assert_int_equal(x86(BYTES("\x9c")).flags_use, FLAGS_NEEDED);		      /* pushf */
 	assert_int_equal(x86(BYTES("\x9f")).flags_use, FLAGS_NEEDED);		      /* lahf */
 	assert_int_equal(x86(BYTES("\x0f\x05")).flags_use, FLAGS_NEEDED);	      /* syscall */

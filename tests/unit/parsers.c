@@ -1,9 +1,12 @@
 /* Targets, events and the values of options. */
 #include "harness.h"
 
+#include <fnmatch.h>
+
 #include "counter/event.h"
 #include "counter/pmu.h"
 #include "resolve/spec.h"
+#include "runtime/glob.h"
 #include "support/numbers.h"
 #include "support/system.h"
 
@@ -225,4 +228,35 @@ TEST(durations_numbers_and_cpu_lists)
 	assert_int_equal(CPU_COUNT(&cpus), 4);
 	assert_false(CPU_ISSET(1, &cpus));
 	assert_false(parse_cpus("4-2", &cpus));
+}
+
+TEST(the_globs_of_regions_match_as_fnmatch_does)
+{
+	static const char *const items[] = { "a",
+					     "b",
+					     "1",
+					     "-",
+					     "*",
+					     "?",
+					     "[ab]",
+					     "[!a]",
+					     "[a-c]",
+					     "[]]",
+					     "\\*",
+					     "[[:digit:]]",
+					     "[[:punct:]a]",
+					     "[a-]",
+					     "]" };
+	uint64_t seed = 7;
+
+	for (int round = 0; round < 20000; round++) {
+		char pattern[64] = "", name[5] = "", *end = pattern;
+
+		for (uint64_t count = next_random(&seed) % 5; count--;)
+			end = stpcpy(end, items[next_random(&seed) % ARRAY_SIZE(items)]);
+		for (uint64_t i = next_random(&seed) % 5; i--;)
+			name[i] = "ab1-*]c"[next_random(&seed) % 7];
+		assert_int_equal(glob_matches(pattern, name),
+				 !fnmatch(pattern, name, 0) || !strcmp(pattern, name));
+	}
 }

@@ -3,6 +3,7 @@
  * several depths of the stack. Prints what they have said.
  */
 #include <stdio.h>
+#include <ucontext.h>
 
 #define FUNCTION(name, code)                                                                       \
 	".p2align 5; .type " name ", @function;" name ":" code ";.size " name ", . - " name ";"
@@ -29,16 +30,19 @@ __asm__(".data; .p2align 3; ways: .text;"
 	WAY("hands_on_maybe", "stc; jmp may_replace")
 	WAY("hands_on_none", "stc; jmp replaces")
 	".data; .quad 0; .text;"
-	/* Gives %al, and above it overflow, sign, zero and carry. */
+	/* Gives %al, and above it all six status flags. */
 	FUNCTION("call_at", "push %rbp; mov %rsp, %rbp; sub %rsi, %rsp; xor %eax, %eax; xor %ecx, %ecx;"
-			    "call *%rdi; pushf; pop %rcx; and $0x8c1, %ecx; shl $8, %ecx; or %ecx, %eax;"
+			    "call *%rdi; pushf; pop %rcx; and $0x8d5, %ecx; shl $8, %ecx; or %ecx, %eax;"
 			    "leave; ret"));
 /* clang-format on */
 
 extern void (*const ways[])(void);
 int call_at(void (*function)(void), long depth);
 
-int main(void)
+/* Parity and half carry can follow the address of the stack, so it has the same one in each run. */
+static char stack[1 << 16] __attribute__((aligned(4096)));
+
+static void call_all(void)
 {
 	static const long depths[] = { 256, 128, 512, 256, 1024, 0 };
 
@@ -49,4 +53,15 @@ int main(void)
 			printf("%x\n", call_at(ways[way + 1], depths[jump]));
 		}
 	}
+}
+
+int main(void)
+{
+	ucontext_t own, other;
+
+	getcontext(&other);
+	other.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	other.uc_link = &own;
+	makecontext(&other, call_all, 0);
+	return swapcontext(&own, &other);
 }

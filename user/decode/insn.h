@@ -23,8 +23,6 @@ enum flags_use {
 	FLAGS_NEEDED, /* it may read some, or keep some and change others */
 	FLAGS_IGNORED,
 	FLAGS_REPLACED,
-	/* It frees stack. That clears all but parity and half carry, which follow the address. */
-	FLAGS_OF_STACK,
 };
 
 struct insn {

@@ -208,16 +208,10 @@ static bool never_faults(const ZydisDecodedInstruction *decoded)
 	}
 }
 
-static enum flags_use flags_use_of(const ZydisDecodedInstruction *decoded,
-				   const ZydisDecodedOperand *operands)
+static enum flags_use flags_use_of(const ZydisDecodedInstruction *decoded)
 {
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_ADD:
-		return operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-				       operands[0].reg.value == ZYDIS_REGISTER_RSP &&
-				       decoded->raw.imm[0].value.s > 0
-			       ? FLAGS_OF_STACK
-			       : FLAGS_REPLACED;
 	case ZYDIS_MNEMONIC_SUB:
 	case ZYDIS_MNEMONIC_CMP:
 	case ZYDIS_MNEMONIC_TEST:
@@ -243,7 +237,7 @@ bool insn_decode_x86(const uint8_t *code, size_t size, uint64_t address, struct 
 	*insn = (struct insn){
 		.address = address,
 		.length = decoded.length,
-		.flags_use = flags_use_of(&decoded, operands),
+		.flags_use = flags_use_of(&decoded),
 		.probeable = is_probeable(&decoded),
 		.pushes = decoded.mnemonic == ZYDIS_MNEMONIC_PUSHFQ  ? CALL_PUSHES
 			  : decoded.mnemonic == ZYDIS_MNEMONIC_POPFQ ? -CALL_PUSHES

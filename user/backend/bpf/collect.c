@@ -67,7 +67,7 @@ void collector_free(struct probes *probes)
 
 static bool reached_limit(const struct probes *probes)
 {
-	return probes->settings->limit && probes->status->ended >= probes->settings->limit;
+	return probes->settings->limit && probes->status->calls.ended >= probes->settings->limit;
 }
 
 static void await_writers(const struct probes *probes, uint32_t bank)

@@ -107,7 +107,7 @@ static inline const struct hook_tally *hooked_tally(const struct hooked *hooked)
 static inline bool hooked_reached_limit(const struct hooked *hooked)
 {
 	return hooked->started && hooked->plan->limit &&
-	       LOAD(hooked->tally->ended) >= hooked->plan->limit;
+	       LOAD(hooked->tally->calls.ended) >= hooked->plan->limit;
 }
 
 static inline bool hooked_attaches(const struct hooked *hooked)

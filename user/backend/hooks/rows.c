@@ -53,8 +53,9 @@ static uint64_t take_histogram(struct reading *reading, const struct totals *tot
 	news.nested = (int64_t)GROWTH(totals, seen, nested);
 	news.floor = (int64_t)in_units(reading->hooked, v, GROWTH(totals, seen, floor));
 	news.probes = (int64_t)in_units(reading->hooked, v, GROWTH(totals, seen, probes));
-	news.max = LOAD(totals->max);
-	news.inverted_min = LOAD(totals->inverted_min);
+	/* Each interval has its own extremes. The process only ever raises these. */
+	news.max = TAKE(((struct totals *)totals)->max);
+	news.inverted_min = TAKE(((struct totals *)totals)->inverted_min);
 	return histogram_drain(into, &news, chunks, OCTAVES + 1);
 }
 

@@ -100,7 +100,7 @@ void regions_collect(void *self, struct profile *profile)
 				APPEND(profile->rows, take_row(regions, claim, id, bank));
 	}
 	EACH (subject, regions->subjects)
-		if (!!regions->plan->regions->count)
+		if (regions->plan->regions->count)
 			APPEND(profile->rows, { *subject });
 }
 

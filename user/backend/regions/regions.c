@@ -50,15 +50,6 @@ static void plan_events(const struct claim *claim, const struct plan *options,
 				 claim->pid));
 }
 
-static bool is_filtered(const struct plan *plan)
-{
-	bool any = false;
-
-	for (int v = 0; v < MAX_VALUES; v++)
-		any |= plan->minimum[v] > 0;
-	return any && plan->stream != STREAM_CALLS;
-}
-
 static void start_claim(const struct regions *regions, const struct claim *claim)
 {
 	const struct plan *options = regions->plan;
@@ -72,6 +63,8 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 		.only_pid = options->no_children ? options->command : 0,
 		.raw = options->raw,
 		.trace = options->stream == STREAM_CALLS,
+		.tree = options->tree,
+		.kinds = counter_kinds(options->events),
 	};
 	char *end = plan.patterns;
 	size_t tids = 0;
@@ -86,12 +79,8 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 			plan.only_tids[tids++] = own_id(*tid);
 	plan_events(claim, options, &plan);
 	claim->arena->plan = plan;
-	claim->arena->extension.tree = options->tree;
-	claim->arena->extension.kinds = counter_kinds(options->events);
-	claim->arena->extension.filters = is_filtered(options);
 	if (!claim->pid)
-		*regions->orders =
-			(struct arena_orders){ ORDERS_MAGIC, plan, counter_kinds(options->events) };
+		regions->orders->plan = plan;
 	arena_switch(claim->arena, true);
 }
 
@@ -110,18 +99,12 @@ static void start_regions(void *self)
 static void note_gaps(const struct claim *claim, const struct plan *options)
 {
 	const struct arena_progress *progress = &claim->arena->progress;
-	const struct arena_extension *extension = &claim->arena->extension;
 	uint64_t nameless = LOAD(progress->nameless);
 
 	if (!claim->pid && !LOAD(progress->users))
 		APPEND(*options->notes,
 		       formatted("no regions were measured: %s did not load libfuncstat",
 				 claim->object));
-	if ((options->tree || is_filtered(options)) &&
-	    (claim->pid ? !extension->understood : LOAD(extension->users) < LOAD(progress->users)))
-		APPEND(*options->notes, formatted("%s has an older libfuncstat, whose regions "
-						  "ignore --tree and --min. Link it again",
-						  lbasename(claim->object)));
 	if (nameless)
 		APPEND(*options->notes, formatted("%" PRIu64 " " NAMELESS_NOTE, nameless));
 	if (LOAD(progress->errors[0]))
@@ -155,7 +138,7 @@ static void stop_regions(void *self)
 bool regions_reached_limit(const struct regions *regions)
 {
 	return regions->started && regions->plan->limit &&
-	       LOAD(regions->claims.at[0]->arena->progress.ended) >= regions->plan->limit;
+	       LOAD(regions->claims.at[0]->arena->progress.calls.ended) >= regions->plan->limit;
 }
 
 static void close_regions(void *self)
@@ -178,10 +161,25 @@ static void close_regions(void *self)
 	free(regions);
 }
 
+/* Such a library looks for its arena under another name, and would stay silent. */
+static int refuse_old_library(const programs_t *programs)
+{
+	static const char variable[] = "FUNCSTAT_ARENA";
+
+	EACH (program, *programs)
+		EACH (object, program->objects)
+			if (memmem((*object)->bytes, (*object)->size, variable, sizeof(variable)))
+				return fail(
+					"%s has the libfuncstat of an older release. Link it again "
+					"with this one",
+					(*object)->path);
+	return 0;
+}
+
 static void *open_regions(const struct scope *scope)
 {
 	struct regions *regions = xcalloc(1, sizeof(*regions));
-	int error = 0;
+	int error = refuse_old_library(scope->programs);
 
 	EACH (program, *scope->programs)
 		if (program->pid && !error)

@@ -11,7 +11,7 @@ enum {
 
 INLINE bool takes_new_call(void)
 {
-	return !process.plan.skip || FETCH_ADD(process.tally->begun, 1) >= process.plan.skip;
+	return is_past_skip(&process.tally->calls, process.plan.skip, atomic_fetch_and_add);
 }
 
 /* Whether --where lets the call count, as far as is known. */

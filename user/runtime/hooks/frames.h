@@ -86,20 +86,11 @@ INLINE bool is_own(struct place place)
 	return place.site->flags & SITE_CALIBRATION;
 }
 
-INLINE bool run_goes_on(void)
-{
-	return !process.plan.limit || LOAD(process.tally->ended) < process.plan.limit;
-}
-
-INLINE bool run_takes_call(void)
-{
-	return !process.plan.limit || FETCH_ADD(process.tally->ended, 1) < process.plan.limit;
-}
-
 INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, uint64_t start,
 			     enum reason reason, const struct given *given)
 {
-	if (row->target == process.plan.targets || !run_takes_call())
+	if (row->target == process.plan.targets ||
+	    !takes_from_limit(&process.tally->calls, process.plan.limit, atomic_fetch_and_add))
 		return;
 	row->unmeasured[reason]++;
 	if (process.plan.records)
@@ -240,20 +231,7 @@ INLINE bool add_value(struct thread *thread, struct totals *totals, struct sampl
 
 	if (RARELY(!*chunk) && (!thread || !(*chunk = chunk_new(thread))))
 		return false;
-	totals->sum += sample.value;
-	totals->floor += sample.floor;
-	if (sample.probes | sample.nested) {
-		totals->nested += sample.nested;
-		totals->probes += sample.probes;
-	}
-	if (RARELY(sample.value > totals->max))
-		totals->max = sample.value;
-	if (RARELY(~sample.value > totals->inverted_min))
-		totals->inverted_min = ~sample.value;
-	/* Last, so that funcstat sees no call without its sum. */
-	__u64 *count = &((struct chunk *)shared(*chunk))->counts[bucket % OCTAVE_BUCKETS];
-
-	__atomic_store_n(count, *count + 1, __ATOMIC_RELEASE);
+	totals_add(totals, shared(*chunk), bucket, sample, NULL);
 	return true;
 }
 
@@ -276,12 +254,11 @@ INLINE struct sample sample_of(const struct thread *thread, const struct frame *
 	struct sample sample = { .nested = open->nested,
 				 .floor = process.plan.raw ? 0 : thread->floor[v],
 				 .probes = thread->spent[v] - open->spent };
-	int64_t value = (int64_t)(thread->now[v] - open->start) - sample.floor -
-			(process.plan.raw ? 0 : sample.probes);
+	int64_t reading = (int64_t)(thread->now[v] - open->start) +
+			  (v && process.plan.instructions >> v & 1 ? last : 0);
+	uint64_t value = net_value(reading, sample.floor, process.plan.raw ? 0 : sample.probes);
 
-	if (v && process.plan.instructions >> v & 1)
-		value += last;
-	sample.value = value < 0 ? 0 : v ? (uint64_t)value : ticks_to_ns(value, process.plan.tick);
+	sample.value = v ? value : ticks_to_ns(value, process.plan.tick);
 	return sample;
 }
 
@@ -302,16 +279,15 @@ static __attribute__((noinline)) bool is_chosen(struct thread *thread, const str
 	for (uint32_t v = 0; v < process.plan.values; v++)
 		record.values[v] = sample_of(thread, frame, v, !frame->region).value;
 	bool reaches = record_reaches(&record, process.plan.minimum, process.plan.values);
+	enum call_fate fate =
+		fate_of((struct ended_call){ !reaches && !process.plan.records, frame->callee,
+					     frame->revived },
+			&process.tally->calls, process.plan.limit, atomic_fetch_and_add);
 
-	if (!reaches && !frame->revived) {
-		frame->row->below += run_goes_on();
-		return false;
-	}
-	if (!frame->revived && !(frame->callee ? run_goes_on() : run_takes_call()))
-		return false;
-	if (process.plan.records && reaches)
+	frame->row->below += fate == CALL_BELOW_MIN;
+	if (fate == CALL_MEASURED && process.plan.records && reaches)
 		send_record(thread, &record, given_of(frame));
-	return true;
+	return fate == CALL_MEASURED;
 }
 
 INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth, bool cut_short)

@@ -135,9 +135,10 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)
 	struct sample sample = { .nested = frame->values[0].nested,
 				 .floor = thread->floor[0],
 				 .probes = thread->spent[0] - frame->values[0].spent };
-	int64_t length = (int64_t)(ticks - frame->values[0].start) - sample.floor - sample.probes;
+	int64_t reading = (int64_t)(ticks - frame->values[0].start);
 
-	sample.value = ticks_to_ns(length & ~(length >> 63), process.plan.tick);
+	sample.value =
+		ticks_to_ns(net_value(reading, sample.floor, sample.probes), process.plan.tick);
 	if (RARELY(!add_value(NULL, frame->row->totals, sample)))
 		return leave_timed(hit, ticks);
 	((struct frame *)((char *)frame - QUICK_FRAME))->values[0].nested += (int64_t)sample.value;

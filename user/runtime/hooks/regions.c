@@ -1,5 +1,6 @@
 /* Makes targets of libfuncstat's regions, so that they nest with hooked functions. */
 #include "funcstat.h"
+#include "runtime/glob.h"
 #include "runtime/hooks/internal.h"
 
 enum {
@@ -7,48 +8,6 @@ enum {
 };
 
 _Static_assert(1 << NAME_BITS == HOOK_REGIONS, "each place has a hash");
-
-/* Gives the rest of the pattern if its first item takes the character, or else NULL. */
-static const char *match_one(const char *pattern, char c)
-{
-	if (*pattern != '[')
-		return *pattern == '?' || *pattern == c ? pattern + 1 : NULL;
-	bool negated = pattern[1] == '!' || pattern[1] == '^', found = false;
-	const char *item = pattern + 1 + negated;
-
-	do {
-		bool range = *item && item[1] == '-' && item[2] && item[2] != ']';
-
-		if (!*item)
-			return c == '[' ? pattern + 1 : NULL;
-		found |= c >= *item && c <= item[range ? 2 : 0];
-		item += range ? 3 : 1;
-	} while (*item != ']');
-	return found != negated ? item + 1 : NULL;
-}
-
-static bool matches(const char *pattern, const char *name)
-{
-	const char *after_star = NULL, *resume = NULL;
-
-	while (*name || *pattern == '*') {
-		const char *next = *pattern == '*' ? NULL : match_one(pattern, *name);
-
-		if (*pattern == '*') {
-			after_star = ++pattern;
-			resume = name;
-		} else if (next) {
-			pattern = next;
-			name++;
-		} else if (after_star) {
-			pattern = after_star;
-			name = ++resume;
-		} else {
-			return false;
-		}
-	}
-	return !*pattern;
-}
 
 static bool is_wanted(const char *name)
 {
@@ -58,7 +17,7 @@ static bool is_wanted(const char *name)
 	for (const char *pattern = patterns; *pattern; pattern++) {
 		bool *matched = &process.tally->matched[pattern - patterns];
 
-		if ((!wanted || !*matched) && matches(pattern, name)) {
+		if ((!wanted || !*matched) && glob_matches(pattern, name)) {
 			wanted = true;
 			if (!*matched)
 				*matched = true;

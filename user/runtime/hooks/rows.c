@@ -110,7 +110,8 @@ void refuse_call(uint32_t target, enum reason reason)
 {
 	if (target > process.plan.targets)
 		FETCH_ADD(process.tally->nameless, 1);
-	else if (!process.plan.limit || FETCH_ADD(process.tally->ended, 1) < process.plan.limit)
+	else if (!process.plan.limit ||
+		 FETCH_ADD(process.tally->calls.ended, 1) < process.plan.limit)
 		FETCH_ADD(process.tally->refused[target].calls[reason], 1);
 	if (process.plan.records)
 		FETCH_ADD(process.tally->lost, 1);

@@ -67,7 +67,6 @@ void thread_calibrate(struct thread *thread);
 extern struct arena *arena;
 /* The arena's own, unless other processes can write to that. */
 extern const struct arena_plan *given_plan;
-extern const struct core_kinds *given_kinds;
 /* For a program that measures itself. */
 void plan_take(const struct arena_plan *own);
 

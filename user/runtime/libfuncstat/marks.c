@@ -53,7 +53,7 @@ static inline void open_region(struct thread *thread, const struct funcstat_regi
 
 	if (thread->depth++) {
 		open->before = *before;
-		row = arena->extension.tree ? row_under(thread, open[-1].row, row) : row;
+		row = given_plan->tree ? row_under(thread, open[-1].row, row) : row;
 	}
 	open->region = region;
 	open->row = row;
@@ -115,8 +115,9 @@ static inline void settle(struct thread *thread, const struct open_region *open,
 	for (uint32_t v = 0; v < thread->values; v++) {
 		int64_t value = (int64_t)(now->values[v] - open->start.values[v]);
 
-		value -= thread->subtract ? thread->floor[v] + open->overhead[v] : 0;
-		pass->values[v] = value > 0 ? value : 0;
+		pass->values[v] = thread->subtract
+					  ? net_value(value, thread->floor[v], open->overhead[v])
+					  : net_value(value, 0, 0);
 	}
 }
 

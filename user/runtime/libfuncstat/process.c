@@ -14,26 +14,21 @@ static const uint32_t nobody[4] __attribute__((aligned(1 << 6)));
 struct arena *arena = (struct arena *)nobody;
 const volatile uint32_t *funcstat_switch = nobody;
 const struct arena_plan *given_plan;
-const struct core_kinds *given_kinds;
 static bool inherited;
 
 static void use(struct arena *chosen)
 {
 	arena = chosen;
 	given_plan = &chosen->plan;
-	given_kinds = &chosen->extension.kinds;
 	funcstat_switch = &chosen->owner;
 }
 
 void plan_take(const struct arena_plan *own)
 {
-	static struct arena_orders orders;
+	static struct arena_plan plan;
 
-	arena->plan = orders.plan = *own;
-	if (inherited) {
-		given_plan = &orders.plan;
-		given_kinds = &orders.kinds;
-	}
+	arena->plan = plan = *own;
+	given_plan = inherited ? &plan : given_plan;
 }
 
 static void *map(int fd, size_t size, int protection)
@@ -92,20 +87,14 @@ static bool inherit(void)
 	long pid = strtol(variable, &rest, 10);
 	struct arena *found = map_next(
 		pid, &rest, (struct wanted){ sizeof(*found), ARENA_MAGIC, PROT_READ | PROT_WRITE });
-
-	if (!found)
-		return false;
 	const struct arena_orders *orders =
 		map_next(pid, &rest, (struct wanted){ sizeof(*orders), ORDERS_MAGIC, PROT_READ });
 
-	FETCH_ADD(found->extension.users, 1);
+	if (!found || !orders)
+		return false;
 	FETCH_ADD(found->progress.users, 1);
 	use(found);
-	/* The first release of funcstat has none. */
-	if (orders) {
-		given_plan = &orders->plan;
-		given_kinds = &orders->kinds;
-	}
+	given_plan = &orders->plan;
 	return true;
 }
 
@@ -113,10 +102,8 @@ static void make_own(void)
 {
 	struct arena *fresh = map(-1, sizeof(*fresh), PROT_READ | PROT_WRITE);
 
-	if (fresh) {
-		fresh->extension.understood = true;
+	if (fresh)
 		fresh->magic = ARENA_MAGIC;
-	}
 	use(fresh ?: (struct arena *)nobody);
 }
 

@@ -1,16 +1,16 @@
 /* Writes to the arena's rows, histograms and stream. Threads share them, with no lock. */
-#include <fnmatch.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "runtime/glob.h"
 #include "runtime/libfuncstat/internal.h"
 
 static bool is_asked_for(const char *name)
 {
 	for (const char *glob = given_plan->patterns; *glob; glob += strlen(glob) + 1)
-		if (!strcmp(glob, name) || !fnmatch(glob, name, 0))
+		if (glob_matches(glob, name))
 			return true;
 	return false;
 }
@@ -87,35 +87,26 @@ uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root)
 bool count_entry(uint32_t row)
 {
 	if (row == ROW_CALIBRATION ||
-	    (given_plan->skip && FETCH_ADD(arena->progress.begun, 1) < given_plan->skip))
+	    !is_past_skip(&arena->progress.calls, given_plan->skip, atomic_fetch_and_add))
 		return false;
 	ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered), 1);
 	return row != ROW_NONE;
 }
 
-/* Gives a bank that funcstat will not read before it is closed, or -1 if the run takes no more. */
-static int open_bank(const struct thread *thread, __u64 **writers, bool counts)
+/* Gives a bank that funcstat will not read before it is closed, or -1 if the run is over. */
+static int open_bank(const struct thread *thread, __u64 **writers)
 {
-	for (;;) {
+	while (__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation) {
 		uint32_t bank = LOAD(arena->bank) & 1;
 
 		*writers = &arena->progress.shards[thread->tid % ARENA_SHARDS].writers[bank];
-		if (__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) != thread->generation)
-			return -1;
 		FETCH_ADD(**writers, 1);
-		bool same_run =
-			__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation;
-
-		if (same_run && bank == (__atomic_load_n(&arena->bank, __ATOMIC_SEQ_CST) & 1)) {
-			if (!given_plan->limit ||
-			    FETCH_ADD(arena->progress.ended, counts) < given_plan->limit)
-				return (int)bank;
-			same_run = false;
-		}
+		if (__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation &&
+		    bank == (__atomic_load_n(&arena->bank, __ATOMIC_SEQ_CST) & 1))
+			return (int)bank;
 		FETCH_ADD(**writers, -1);
-		if (!same_run)
-			return -1;
 	}
+	return -1;
 }
 
 static bool add_value(struct totals *totals, uint64_t value, int64_t nested, int64_t floor)
@@ -167,15 +158,18 @@ bool count_pass(const struct thread *thread, const struct open_region *open)
 {
 	const struct call_record *pass = &thread->last;
 	__u64 *writers;
-	bool below = arena->extension.filters &&
-		     !record_reaches(pass, given_plan->minimum, thread->values);
-	int bank = open_bank(thread, &writers, !below);
+	int bank = open_bank(thread, &writers);
 
 	if (bank < 0)
 		return true;
-	if (below)
+	bool below =
+		!given_plan->trace && !record_reaches(pass, given_plan->minimum, thread->values);
+	enum call_fate fate = fate_of((struct ended_call){ below }, &arena->progress.calls,
+				      given_plan->limit, atomic_fetch_and_add);
+
+	if (fate == CALL_BELOW_MIN)
 		ADD(arena->rows[open->row - 1].below[bank], 1);
-	for (uint32_t v = 0; !below && v < thread->values; v++) {
+	for (uint32_t v = 0; fate == CALL_MEASURED && v < thread->values; v++) {
 		if (pass->valid >> v & 1 &&
 		    !add_value(&arena->totals[v][open->row - 1][bank], pass->values[v],
 			       open->nested[v], thread->subtract ? thread->floor[v] : 0) &&
@@ -184,7 +178,7 @@ bool count_pass(const struct thread *thread, const struct open_region *open)
 			break;
 		}
 	}
-	if (given_plan->trace)
+	if (fate == CALL_MEASURED && given_plan->trace)
 		send(thread, open->row, pass, ARENA_LOSSES);
 	FETCH_ADD(*writers, -1);
 	return !below;
@@ -193,12 +187,15 @@ bool count_pass(const struct thread *thread, const struct open_region *open)
 void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum reason loss)
 {
 	__u64 *writers;
-	int bank = open_bank(thread, &writers, true);
+	int bank = open_bank(thread, &writers);
 
 	if (bank < 0)
 		return;
-	ADD(arena->rows[row - 1].losses[bank][loss], 1);
-	if (given_plan->trace)
-		send(thread, row, &(struct call_record){ .start = start, .end = start }, loss);
+	if (takes_from_limit(&arena->progress.calls, given_plan->limit, atomic_fetch_and_add)) {
+		ADD(arena->rows[row - 1].losses[bank][loss], 1);
+		if (given_plan->trace)
+			send(thread, row, &(struct call_record){ .start = start, .end = start },
+			     loss);
+	}
 	FETCH_ADD(*writers, -1);
 }

@@ -137,7 +137,7 @@ static struct thread *start_thread(uint32_t generation)
 		return thread;
 	prctl(PR_GET_NAME, thread->comm);
 	thread->counters.held = &descriptors;
-	counters_open(&thread->counters, given_plan->events, thread->values, given_kinds,
+	counters_open(&thread->counters, given_plan->events, thread->values, &given_plan->kinds,
 		      arena->progress.errors);
 	thread_calibrate(thread);
 	return thread;
