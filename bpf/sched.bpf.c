@@ -32,7 +32,7 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
-/* It runs as the waker. */
+/* This tracepoint runs in the waker's context. */
 SEC("raw_tp/sched_waking")
 int on_waking(struct bpf_raw_tracepoint_args *ctx)
 {
@@ -108,7 +108,7 @@ int on_exec(struct bpf_raw_tracepoint_args *ctx)
 
 	if (state)
 		*state = MEMBER_COUNTED;
-	/* The second argument is the id that the thread had. */
+	/* The tracepoint's second argument is the thread's id before the exec. */
 	if (state && (__u32)ctx->args[1] != (__u32)bpf_get_current_pid_tgid()) {
 		status.reborn_at = bpf_ktime_get_ns();
 		ADD(status.reborn, 1);
@@ -133,7 +133,7 @@ int on_exit(void)
 		end_calls(thread, true);
 	if (!settings.members_only)
 		return 0;
-	/* Ids are used again. */
+	/* The kernel reuses ids, so forget this one. */
 	key = visible_id((__u64)task) | MEMBER_THREAD;
 	bpf_map_delete_elem(&members, &key);
 	key = visible_pid(task);

@@ -25,7 +25,7 @@ enum operation_code {
 	OP_UNKNOWN,
 	OP_REGISTER, /* `at` is DWARF's number for it, until a back end puts its own there */
 	OP_LOAD,     /* `size` bytes at b */
-	OP_TEXT,     /* copies that at a, of at most b bytes, to `at` in the pool. Gives its hash */
+	OP_TEXT, /* copies that at a, of at most b bytes, to `at` in the pool. Returns its hash */
 	OP_ADD,
 	OP_SUBTRACT,
 	OP_AND,

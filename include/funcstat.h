@@ -31,12 +31,12 @@ struct funcstat_region {
 FUNCSTAT_API void funcstat_begin(struct funcstat_region *region);
 FUNCSTAT_API void funcstat_end(struct funcstat_region *region);
 
-/* One call the fewer while dormant. The call stays in line, so no jump back is in the region. */
+/* Saves a call while dormant. The call stays in line, so no jump back is in the region. */
 FUNCSTAT_API extern const volatile uint32_t *funcstat_switch;
 #define funcstat_begin(region)                                                                     \
 	(__builtin_expect(!!(*funcstat_switch & 0x3fffffff), 1) ? funcstat_begin(region) : (void)0)
 
-/* These give 0, or -1 with funcstat_error() saying why. */
+/* These return 0, or -1 with funcstat_error() saying why. */
 
 /* Measures every region from now on, afresh. `events` is a list such as "cycles,page-faults". */
 FUNCSTAT_API int funcstat_start(const char *events);

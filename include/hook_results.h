@@ -1,6 +1,6 @@
 /*
  * What the hook runtime gives funcstat. Each process has results of its own, which no other maps.
- * All of them share a tally, where nothing is an address or a bound.
+ * All of them share the run's counters, in which nothing is an address or a bound.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #define RESULTS_MAGIC 0x73746c7365726e66ULL
 #define RESULTS_FILE "funcstat-results"
-#define TALLY_MAGIC 0x796c6c61746e7566ULL
+#define RUN_COUNTERS_MAGIC 0x796c6c61746e7566ULL
 
 enum {
 	HOOK_RECORDS = 1 << 17,
@@ -17,7 +17,7 @@ enum {
 	HOOK_EXECS = 256,
 	HOOK_REGIONS = 1024,
 	HOOK_PATH = 2 * HOOK_UNIT,
-	RESULTS_SIZE = 1 << 30, /* of the file, where only the used pages take room */
+	RESULTS_SIZE = 1 << 30, /* of the file, which is sparse */
 };
 
 /*
@@ -94,15 +94,15 @@ struct hook_exec {
 	char path[120];
 };
 
-struct hook_tally {
+struct run_counters {
 	__u64 magic;
 	struct call_counts calls;
 	__u64 lost;	/* records */
 	__u64 slowed;	/* ticks of which hooks have taken more than half */
 	__u64 nameless; /* passes of regions */
 	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
-	__u32 homeless,
-		homeless_error;	  /* children with no results, and an errno or 0 for seccomp */
+	__u32 unattached,
+		unattached_error; /* children with no results, and an errno or 0 for seccomp */
 	__u32 errors[MAX_VALUES]; /* from opening each event */
 	struct {
 		__u32 installs, failure;
@@ -114,12 +114,12 @@ struct hook_tally {
 	} refused[]; /* for each target, the calls that have no row */
 };
 
-static inline size_t tally_size(const struct hook_plan *plan)
+static inline size_t run_counters_size(const struct hook_plan *plan)
 {
-	return sizeof(struct hook_tally) + (plan->targets + 1) * sizeof(struct hook_refusals);
+	return sizeof(struct run_counters) + (plan->targets + 1) * sizeof(struct hook_refusals);
 }
 
-/* The door is a socket of funcstat's. These are the messages to it. */
+/* The messages to funcstat's control socket. */
 enum knock_kind {
 	KNOCK_JOIN,    /* of a new program. The answer has the descriptors of enum hook_memory */
 	KNOCK_FAILED,  /* after that, with an errno */
@@ -133,7 +133,7 @@ struct hook_knock {
 
 enum hook_memory {
 	MEMORY_PLAN,
-	MEMORY_TALLY,
+	MEMORY_RUN_COUNTERS,
 	MEMORY_RESULTS,
 	HOOK_MEMORIES
 };

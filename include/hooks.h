@@ -1,7 +1,7 @@
 /*
  * What funcstat gives the hook runtime: the plan, the trampolines and the patches. That memory is
  * sealed against writing, as the processes of a run can belong to different users. funcstat carries
- * the runtime inside itself, so the layout can change with any release, except as room.h says.
+ * the runtime inside itself, so the layout can change with any release, except as injection.h says.
  */
 #pragma once
 
@@ -12,7 +12,8 @@
 
 #define HOOKS_MAGIC 0x736b6f6f686e7566ULL
 #define HOOKS_FILE "funcstat-hooks" /* the name of that memory */
-/* "FILTERS:TOKEN:PATH": the seccomp filters that the command starts with, and funcstat's door. */
+/* "FILTERS:TOKEN:PATH": the seccomp filters that the command starts with, and funcstat's control
+ * socket. */
 #define HOOKS_VARIABLE "FUNCSTAT_HOOKS"
 
 /* A place in the plan or in a process's results, counted in units from the start. 0 is none. */
@@ -30,7 +31,7 @@ enum {
 	HOOK_SYMBOL_FILE = 512, /* bytes before an unwind table, that describe it to a debugger */
 };
 
-/* What the runtime hooks for its own ends. */
+/* The functions that the runtime hooks for its own use. */
 enum hook_service {
 	SERVICE_NONE,
 	SERVICE_LOADER, /* the list of libraries has changed */
@@ -138,7 +139,7 @@ struct hook_object {
 enum hook_setting {
 	SETTING_PRELOAD,
 	SETTING_SANITIZER,
-	SETTING_DOOR,
+	SETTING_SOCKET,
 	HOOK_SETTINGS
 };
 
@@ -153,10 +154,10 @@ struct hook_plan {
 	__u32 only_pid; /* in running processes 1, for each to put in its own */
 	__u32 page;
 	__u32 record_count, given_size; /* the second is 0 unless frames keep their values */
-	__u32 label_room;		/* the units of results from which on rows get no labels */
+	__u32 label_limit;		/* the units of results from which on rows get no labels */
 	hook_ref sites, patterns, formulas;
-	hook_ref settings[HOOK_SETTINGS]; /* "NAME=VALUE", where VALUE goes before any other */
-	hook_ref door_path, door_name;	  /* the second is an abstract address */
+	hook_ref settings[HOOK_SETTINGS];    /* "NAME=VALUE", where VALUE goes before any other */
+	hook_ref control_path, control_name; /* the second is an abstract address */
 	char token[HOOK_TOKEN];
 	bool records, record_givens;
 	bool raw, by_thread, by_process, by_caller, by_value, per;

@@ -77,8 +77,8 @@ struct control {
 	struct {
 		__u64 start, length;
 		__u32 cpu;
-	} visit;	  /* the last time that funcstat took a target's CPU, to calibrate there */
-	__u32 outermost;  /* calibration calls are, and not nested */
+	} preemption;	  /* the last time that funcstat took a target's CPU, to calibrate there */
+	__u32 outermost;  /* nonzero: calibrate as an outermost call */
 	__u64 shows_from; /* the least time of a call whose values are sent */
 	__u32 sends_samples;
 	__u32 counting;
@@ -110,8 +110,8 @@ struct cpu_state {
 	__u64 selected;	  /* by -C */
 	__u64 ended;	  /* about how many calls, which tells where the targets run */
 	__u64 left_out[LEFT_OUT];
-	__u64 traps[TRAP_SLOTS];   /* of the targets' own uprobes, by their kind */
-	__u64 detours[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
+	__u64 traps[TRAP_SLOTS];       /* of the targets' own uprobes, by their kind */
+	__u64 tail_probes[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* The labels that the run is not split by are 0, and so are all of them below a tree's root. */
@@ -130,7 +130,7 @@ struct row_label {
 };
 
 /* One for each row and bank. */
-struct tally {
+struct row_counts {
 	__u64 entered,
 		unbegun; /* in bank 0 only, and never cleared. The second is of spans' ends */
 	__u64 dirty, cut_short, cold;

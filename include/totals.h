@@ -65,7 +65,8 @@ static inline __attribute__((always_inline)) void totals_add(struct totals *tota
 	ADD(*count, 1);
 }
 
-/* How far a floor can be off, if it moves by `spread`. A target is not an empty function in a loop.
+/*
+ * How far a floor can be off, if it moves by `spread`. A target is not an empty function in a loop.
  */
 static inline __u64 floor_error(__u64 floor, __u64 spread)
 {

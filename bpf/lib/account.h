@@ -39,12 +39,12 @@ static __always_inline __u32 slot_of(__u32 row, __u32 bank)
 
 GLOBAL int add_reason(__u32 slot, __u64 reason, __s64 calls)
 {
-	struct tally *tally = element(&tallies, slot);
+	struct row_counts *row_counts = element(&counts_by_row, slot);
 
-	if (!tally || reason >= REASONS)
+	if (!row_counts || reason >= REASONS)
 		return 0;
-	ADD(tally->unmeasured[reason], calls);
-	tally->dirty = true;
+	ADD(row_counts->unmeasured[reason], calls);
+	row_counts->dirty = true;
 	return 0;
 }
 
@@ -95,14 +95,16 @@ static __always_inline const volatile struct cost *costs_of(__u64 entry, __u64 e
 	return control.costs[entry % TRAP_SLOTS][exit % TRAP_SLOTS];
 }
 
-/* A call that never slept, and ends on the CPU of the visit, has waited for all of that. */
-GLOBAL int excuse_visit(struct thread *thread, const struct frame *frame)
+/*
+ * A call that never slept, and ends on the CPU that calibration took, was preempted for all of it.
+ */
+GLOBAL int excuse_check_in(struct thread *thread, const struct frame *frame)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 length = ONCE(control.visit.length);
+	__u64 length = ONCE(control.preemption.length);
 
 	if (!thread || !frame || thread->own || frame->sleeps != (__u32)task->nvcsw ||
-	    control.visit.cpu != bpf_get_smp_processor_id())
+	    control.preemption.cpu != bpf_get_smp_processor_id())
 		return 0;
 	EACH_VALUE (v) {
 		if (!v || v == settings.off_cpu)
@@ -145,8 +147,8 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 		thread->schedule.of_ended =
 			(struct delays){ thread->schedule.so_far.waiting - frame->waiting,
 					 thread->schedule.so_far.blocked - frame->blocked };
-	if (settings.subtract && frame->values[0].start < ONCE(control.visit.start))
-		excuse_visit(thread, frame);
+	if (settings.subtract && frame->values[0].start < ONCE(control.preemption.start))
+		excuse_check_in(thread, frame);
 	thread->ended.valid = valid;
 	thread->ended.reason = MEASURED;
 	thread->ended.end = thread->values[0].now;
@@ -176,18 +178,18 @@ GLOBAL int add_share(__u32 index, __u64 value, __u64 units)
 static __always_inline int add_values(const struct thread *thread, const struct frame *frame,
 				      __u32 slot, __u32 trap)
 {
-	struct tally *tally = element(&tallies, slot);
+	struct row_counts *row_counts = element(&counts_by_row, slot);
 	const volatile struct cost *costs;
 	__s64 subtracted = settings.subtract && trap != TRAPS;
 
-	if (!tally)
+	if (!row_counts)
 		return 0;
 	costs = costs_of(frame->trap, trap);
-	tally->dirty = true;
+	row_counts->dirty = true;
 	if (thread->ended.cut_short)
-		ADD(tally->cut_short, 1);
+		ADD(row_counts->cut_short, 1);
 	if (frame->cold)
-		ADD(tally->cold, frame->cold);
+		ADD(row_counts->cold, frame->cold);
 	EACH_VALUE (v) {
 		__u64 value = thread->ended.values[v];
 
@@ -204,12 +206,12 @@ static __always_inline int add_values(const struct thread *thread, const struct 
 
 static __always_inline void count_below(__u32 slot)
 {
-	struct tally *tally = element(&tallies, slot);
+	struct row_counts *row_counts = element(&counts_by_row, slot);
 
-	if (!tally)
+	if (!row_counts)
 		return;
-	ADD(tally->below, 1);
-	tally->dirty = true;
+	ADD(row_counts->below, 1);
+	row_counts->dirty = true;
 }
 
 /* A span is not on the stack of calls, so the row around it has to be told of its self. */

@@ -277,7 +277,7 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 	take_reading(thread, false);
 	if (!find_call(thread, stack, site)) {
 		if (settings.tails)
-			count_detour(thread, site->trap);
+			count_tail_probe(thread, site->trap);
 		return false;
 	}
 	stack->unpaid = 0;
@@ -295,7 +295,7 @@ GLOBAL int jump(struct thread *thread, struct stack *stack, const struct site *s
 {
 	if (!thread || !stack || !site)
 		return 0;
-	count_detour(thread, site->trap);
+	count_tail_probe(thread, site->trap);
 	if (!find_call(thread, stack, site))
 		return 0;
 	thread->hit.found = true;

@@ -89,10 +89,10 @@ static __always_inline __u32 row_for(const struct thread *thread, __u32 target, 
 
 static __always_inline void change_entered(__u32 row, __s64 change)
 {
-	struct tally *tally = element(&tallies, row * settings.banks);
+	struct row_counts *row_counts = element(&counts_by_row, row * settings.banks);
 
-	if (tally)
-		ADD(tally->entered, change);
+	if (row_counts)
+		ADD(row_counts->entered, change);
 }
 
 static __always_inline void count_entry(__u32 row)
@@ -162,7 +162,7 @@ GLOBAL int open_bank(void)
 	add_in_order(&cpu->writers[bank], 1);
 	if (bank == ONCE(control.bank))
 		return bank;
-	/* Holding the old bank keeps the loader from turning again while this moves over. */
+	/* Holding the old bank keeps the loader from swapping banks again during the move. */
 	add_in_order(&cpu->writers[bank ^ 1], 1);
 	add_in_order(&cpu->writers[bank], -1);
 	return bank ^ 1;
@@ -181,7 +181,7 @@ GLOBAL int new_chunk(__u32 *place)
 	return found ? found : fresh;
 }
 
-/* Returns false if there is no room for the value's bucket. */
+/* Returns false if the value's bucket cannot be allocated. */
 GLOBAL int add_value(__u32 index, __u64 value, __s64 nested, __s64 floor, __s64 probes)
 {
 	struct totals *sums = element(&totals, index);

@@ -170,11 +170,11 @@ GLOBAL int span_jumps(struct thread *thread, const struct site *site, __u64 posi
 
 static __always_inline int count_unbegun(const struct site *site)
 {
-	struct tally *tally;
+	struct row_counts *row_counts;
 
 	if (site->flags & (SITE_PAIRED | SITE_ENDS) && counts_here() &&
-	    (tally = element(&tallies, site->target * settings.shards * settings.banks)))
-		ADD(tally->unbegun, 1);
+	    (row_counts = element(&counts_by_row, site->target * settings.shards * settings.banks)))
+		ADD(row_counts->unbegun, 1);
 	return false;
 }
 

@@ -28,7 +28,7 @@ static __always_inline bool store(void *map, struct owner key, const struct fram
 	return place && !bpf_probe_read_kernel(place, FRAME_SIZE(settings.values), frame);
 }
 
-/* Makes room for a new top. */
+/* Pushes the innermost frame into `frames`, so that a new call can take its place. */
 static __always_inline bool push(struct stack *stack)
 {
 	if (depth_of(stack) && !store(&frames, stack->owner, &stack->top))

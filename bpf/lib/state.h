@@ -137,7 +137,7 @@ struct status status __attribute__((aligned(CACHE_LINE))) = {};
 SHARED_ARRAY(sites, struct site);
 SHARED_ARRAY(cpus, struct cpu_state);
 SHARED_ARRAY(labels, struct row_label);
-SHARED_ARRAY(tallies, struct tally);
+SHARED_ARRAY(counts_by_row, struct row_counts);
 SHARED_ARRAY(totals, struct totals);
 SHARED_ARRAY(chunks, struct chunk);
 SHARED_ARRAY(branch_sites, struct branch_site);

@@ -3,7 +3,8 @@
 
 #include "state.h"
 
-/* funcstat itself, as the kernel sees it. Were it static, clang would split it and spoil its BTF.
+/*
+ * funcstat itself, as the kernel sees it. Were it static, clang would split it and spoil its BTF.
  */
 struct {
 	__u64 task, namespace;

@@ -3,7 +3,7 @@
 
 #include "stack.h"
 
-/* A trap that is no half of a pair costs half of a pair of its own kind. */
+/* A trap that is neither an entry nor an exit costs half of a pair of its own kind. */
 static __always_inline __s64 trap_cost(__u32 trap, __u32 v)
 {
 	return costs_of(trap, trap)[v].whole >> 1;
@@ -32,7 +32,8 @@ GLOBAL int pay_for_trap(struct stack *stack)
 	return 0;
 }
 
-/* A trap is charged at the next one, as only then is it known that no site began or ended a call.
+/*
+ * A trap is charged at the next one, as only then is it known that no site began or ended a call.
  */
 static __always_inline void begin_trap(const struct thread *thread, struct stack *stack, __u32 trap)
 {
@@ -44,12 +45,12 @@ static __always_inline void begin_trap(const struct thread *thread, struct stack
 }
 
 /* A tail call, or the exit of a function that is probed only because others jump to it. */
-static __always_inline void count_detour(const struct thread *thread, __u32 trap)
+static __always_inline void count_tail_probe(const struct thread *thread, __u32 trap)
 {
 	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
 
 	if (cpu && !thread->hit.shared)
-		ADD(cpu->detours[trap % TRAP_SLOTS], 1);
+		ADD(cpu->tail_probes[trap % TRAP_SLOTS], 1);
 }
 
 /* So that the loader can weigh the traps where tail calls lead against the targets' own. */

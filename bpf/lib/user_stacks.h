@@ -15,8 +15,10 @@ enum {
 	C_STACK_BITS = 28
 };
 
-/* A goroutine's stack moves as it grows, so positions on it count from its end. They leave room for
- * C's. */
+/*
+ * A goroutine's stack moves as it grows, so positions on it count from its end. Lower positions are
+ * kept for cgo's calls.
+ */
 static __always_inline bool on_goroutine(__u64 g, __u64 *position)
 {
 	struct go_stack bounds;

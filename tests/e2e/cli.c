@@ -145,8 +145,8 @@ TEST(the_command_line_takes_what_people_type)
 	assert_int_equal(row_count(run), 2);
 	assert_calls(row_with(run, "process", text("plain %d", second)), 50, 50);
 	assert_int_equal(row_count(measure("-e time leaf --by tid -- ./plain 5 3")), 3);
-	must("cp plain other");
-	run = measure("-e time libc:exit --by comm -- sh -c './plain; ./plain; ./other; true'");
+	must("ln plain other || ln -s plain other");
+	run = measure("-e time main --by comm -- sh -c './plain; ./plain; ./other; true'");
 	assert_calls(row_with(run, "comm", "plain"), 2, 2);
 	assert_calls(row_with(run, "comm", "other"), 1, 1);
 	must("funcstat report --json run.json | cmp - run.json");

@@ -98,13 +98,16 @@ TEST(explain_sees_through_a_function_pointer_and_stripped_code)
 TEST(explain_finds_page_faults)
 {
 	need_host();
-	json_object *target = explain("handle -- " FIRST "./planted faults");
+	json_object *target = explain("handle --min page-faults=2000 -- ./planted faults");
 
-	check_cause(target, "running", "\"touch_pages\",\"handle\"]",
-		    "in touch_pages, called from handle, mostly in the kernel for page faults");
-	assert_in_range(number(target, "events/page-faults/sum"), 40000, 40100);
-	assert_true(number(target, "slow/events/page-faults/sum") >
-		    number(target, "slow/calls") * 2000);
+	assert_int_equal(number(target, "slow/calls"), 10);
+	assert_in_range(number(target, "slow/events/page-faults/sum"), 40000, 40100);
+	check_sums(at(target, "slow"));
+	/* How long the calls waited for a CPU depends on the machine, so that is taken out. */
+	must("jq '.targets[0].slow |= (.waiting_ns = 0 | del(.stacks[] | select(.state == "
+	     "\"waiting\")))' run.json | funcstat report --json -");
+	assert_contains(string(parse_report(out), "targets/0/finding"),
+			"in touch_pages, called from handle, mostly in the kernel for page faults");
 }
 
 TEST(explain_finds_a_competitor)

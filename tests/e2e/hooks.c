@@ -142,7 +142,6 @@ TEST(hooks_refuse_with_the_reason)
 {
 	refuses(1, "Leave --hook out, and probes", "stat --hook main.grow -- ./goroutines");
 	refuses(1, "is linked statically", "stat --hook main -- ./names-static");
-	refuses(1, "only probes reach", "stat --hook k:vfs_read -- ./plain");
 	refuses(1, "--hook takes whole functions", "stat --hook lines.c:20 -- ./lines-O0");
 	refuses(2, "Give -p, -t or a command", "stat --hook leaf");
 	refuses(2, "no off-cpu", "stat --hook --off-cpu leaf -- ./plain");
@@ -175,6 +174,9 @@ TEST(without_privileges_hooks_are_taken)
 	must("own/with_capabilities 0 own/funcstat stat --json leaf -- own/plain");
 	assert_calls(row(parse_report(out), "leaf"), 100, 100);
 	assert_contains(err, "BPF is not permitted here, so hooks");
+	assert_int_equal(
+		sh("own/with_capabilities 0 own/funcstat stat --hook k:vfs_read -- own/plain"), 1);
+	assert_contains(err, "sudo");
 }
 
 TEST(the_advice_on_noise_is_the_same_command_with_hooks)

@@ -177,6 +177,9 @@ TEST(the_html_page_opens_on_a_finding_and_a_picture_of_one_event)
 {
 	need_host();
 	save("run.json", "-e faults store --by 'log2(size)' -- ./given-O2 store");
+	must("jq -r '.targets | max_by(.events.time.sum).labels[]' run.json");
+	char *heaviest = strtok(out, "\n");
+
 	must("funcstat report --html -o page.html run.json");
 	in_browser(
 		"all('.finding')[0].textContent.split(':')[0], "
@@ -184,7 +187,8 @@ TEST(the_html_page_opens_on_a_finding_and_a_picture_of_one_event)
 		"shown('figure')[0].className, shown('.notes p, .notes pre').length, "
 		"shown('th')[0].textContent, "
 		"(all('nav input')[0].click(), shown('th')[0].textContent), shown('table').length");
-	assert_string_equal(out, "store / 4096 has the most time|true|curve|0|faults|time|1\n");
+	assert_string_equal(
+		out, text("store / %s has the most time|true|curve|0|faults|time|1\n", heaviest));
 	save("run.json", "-e faults store -- ./given-O2 store");
 	must("funcstat report --html -o page.html run.json");
 	in_browser("shown('figcaption')[0].textContent, shown('rect')[0].textContent, "

@@ -70,7 +70,7 @@ static double run_on(struct machine *machine, double truth)
 }
 
 /* As compare does it: in turns, in a shuffled order, until a look decides. */
-static struct estimate contest(uint64_t seed, double scale, size_t most)
+static struct estimate experiment(uint64_t seed, double scale, size_t most)
 {
 	struct machine machine = { seed * 0x9e3779b97f4a7c15 };
 	double values[SIDES][MOST_ROUNDS];
@@ -97,7 +97,8 @@ TEST(runs_in_turns_keep_the_error_rate_on_a_machine_that_drifts)
 	int false_alarms = 0, found = 0, opposite = 0, held = 0;
 
 	for (uint64_t seed = 1; seed <= 400; seed++) {
-		struct estimate same = contest(seed, 1, 100), faster = contest(seed, 0.9, 100);
+		struct estimate same = experiment(seed, 1, 100),
+				faster = experiment(seed, 0.9, 100);
 
 		false_alarms += same.least > 0 || same.most < 0;
 		found += faster.most < 0;

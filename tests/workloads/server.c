@@ -204,7 +204,7 @@ static void *call_when_asked(void *unused)
 }
 
 /* Forks while there is a third thread, which is funcstat's, from the file "now" to "enough". */
-static void *fork_during_errands(void *unused)
+static void *fork_during_remote_calls(void *unused)
 {
 	struct stat tasks;
 
@@ -221,7 +221,7 @@ static void *fork_during_errands(void *unused)
 }
 
 /* A child that ends some time after funcstat's thread has appeared in it. */
-static void leave_during_errand(int delay_us)
+static void leave_during_remote_call(int delay_us)
 {
 	struct stat tasks;
 
@@ -275,10 +275,10 @@ static void prepare(const char *mode)
 	if (!strcmp(mode, "paired"))
 		start_thread(call_when_asked, 0);
 	if (!strcmp(mode, "forking"))
-		start_thread(fork_during_errands, 0);
+		start_thread(fork_during_remote_calls, 0);
 	for (int i = 0; !strcmp(mode, "leaving") && i < MOST_CHILDREN / 2; i++)
 		if (!fork())
-			leave_during_errand(i * 40);
+			leave_during_remote_call(i * 40);
 	if (!strcmp(mode, "deadly"))
 		forbid(SYS_mremap, SECCOMP_RET_KILL_PROCESS);
 	if (!strcmp(mode, "refusing"))

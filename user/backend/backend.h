@@ -35,7 +35,7 @@ struct stream_reader {
 	void *context;
 	/* A block comes twice: with its stack when it begins, and with its length once it is over.
 	 */
-	void (*stint)(void *context, const struct stint *stint);
+	void (*slice)(void *context, const struct slice *slice);
 	uint64_t shows_from; /* the least time of a call whose values are wanted */
 };
 
@@ -82,8 +82,8 @@ struct backend {
 	/* The plan outlives it. Nothing counts before `start`. */
 	int (*attach)(void *self, const struct plan *plan);
 	void (*start)(void *self);
-	uint64_t (*tend)(void *self); /* gives the time at which to call it again; may be NULL */
-	int (*stream)(void *self, const struct stream_reader *reader); /* gives the rows read */
+	uint64_t (*tend)(void *self); /* returns the time at which to call it again; may be NULL */
+	int (*stream)(void *self, const struct stream_reader *reader); /* returns the rows read */
 	void (*stop)(void *self);
 	/* Adds the calls that have ended since the last time and, once stopped, the others. */
 	void (*collect)(void *self, struct profile *profile);

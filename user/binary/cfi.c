@@ -1,3 +1,4 @@
+/* Reads .eh_frame and .debug_frame, through libdw. */
 #include "binary/cfi.h"
 
 #include <dwarf.h>

@@ -63,7 +63,7 @@ static bool define(struct type *type)
 	return true;
 }
 
-/* A virtual base is at: dup, deref, a constant, minus, deref, plus. Gives the constant, or 0. */
+/* A virtual base is at: dup, deref, a constant, minus, deref, plus. Returns the constant, or 0. */
 static uint64_t vtable_slot_of(const Dwarf_Op *steps, size_t count)
 {
 	if (count != 6 || steps[1].atom != DW_OP_deref || steps[3].atom != DW_OP_minus)

@@ -1,3 +1,4 @@
+/* Walks compilation units, split ones too, and reads DIEs' attributes. */
 #include "binary/dwarf_units.h"
 
 #include <dwarf.h>

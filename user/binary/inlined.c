@@ -1,3 +1,4 @@
+/* Indexes the inlined calls of an object's DWARF. */
 #include "binary/inlined.h"
 
 #include <dwarf.h>

@@ -1,3 +1,4 @@
+/* Reads /proc/kallsyms, and the kernel's list of functions that must not be probed. */
 #include "binary/kallsyms.h"
 
 #include <fcntl.h>

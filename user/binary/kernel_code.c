@@ -1,3 +1,4 @@
+/* Reads the kernel's code from /proc/kcore, and finds its vmlinux. */
 #include "binary/kernel_code.h"
 
 #include <elfutils/libdwelf.h>

@@ -1,3 +1,4 @@
+/* Takes symbol names apart, demangles them and matches them. */
 #include "binary/names.h"
 
 #include <ctype.h>
@@ -30,7 +31,9 @@ static bool is_for_some_cpus(const char *dot)
 	return is_listed(kind, kinds);
 }
 
-/* "_ZThn16_N4Both3runEv" adjusts `this` for "_ZN4Both3runEv". Gives where the rest begins, or 0. */
+/*
+ * "_ZThn16_N4Both3runEv" adjusts `this` for "_ZN4Both3runEv". Returns where the rest begins, or 0.
+ */
 static size_t past_thunk(const char *symbol)
 {
 	const char *rest = symbol + strlen("_ZT");

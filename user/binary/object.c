@@ -1,3 +1,4 @@
+/* Opens an ELF file, and reads its headers. */
 #include "binary/object.h"
 
 #include <elfutils/libdwelf.h>

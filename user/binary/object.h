@@ -69,7 +69,7 @@ bool object_imports(const struct object *object, const char *const globs[]);
 Elf *object_symbol_file(struct object *object);
 Dwarf *object_dwarf(struct object *object);
 
-/* These give NULL or 0 outside the executable segments. */
+/* These return NULL or 0 outside the executable segments. */
 const uint8_t *object_code(const struct object *object, struct range range);
 uint64_t object_offset(const struct object *object, uint64_t address);
 uint64_t object_address(const struct object *object, uint64_t offset);

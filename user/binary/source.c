@@ -1,3 +1,4 @@
+/* Finds and reads source files. */
 #include "binary/source.h"
 
 #include <string.h>

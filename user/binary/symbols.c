@@ -1,3 +1,4 @@
+/* Sorts and searches a table of symbols. */
 #include "binary/symbols.h"
 
 #include "binary/names.h"

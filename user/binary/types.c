@@ -1,3 +1,4 @@
+/* Makes types, and looks up their members. */
 #include "binary/types.h"
 
 #include <inttypes.h>

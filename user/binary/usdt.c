@@ -1,3 +1,4 @@
+/* Parses the notes that describe USDT markers. */
 #include "binary/usdt.h"
 
 #include <string.h>

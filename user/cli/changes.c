@@ -1,3 +1,4 @@
+/* Builds and prints the comparison of two runs. */
 #include "cli/changes.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* The commands. Each gives the exit status. */
+/* The commands. Each returns the exit status. */
 #pragma once
 
 #include "cli/options.h"

@@ -1,4 +1,4 @@
-/* compare. */
+/* The compare command: runs two commands in turns until there is a verdict. */
 #include <math.h>
 #include <unistd.h>
 #include <wordexp.h>
@@ -19,7 +19,7 @@
 /* A gate that cannot judge fails, so it is worth more waiting. */
 #define GATES_PATIENCE (60 * SECOND)
 
-struct contest {
+struct experiment {
 	const struct options *options;
 	struct strings words[SIDES];
 	struct repeats sides[SIDES];
@@ -48,77 +48,80 @@ static struct strings split_command(const char *command)
 	return words;
 }
 
-static enum ending explain_ending(const struct contest *contest, enum side side, enum ending ending)
+static enum ending explain_ending(const struct experiment *experiment, enum side side,
+				  enum ending ending)
 {
 	if (ending == RUN_DONE || ending == RUN_INTERRUPTED)
 		return ending;
-	repeats_show_errors(&contest->sides[side]);
+	repeats_show_errors(&experiment->sides[side]);
 	if (ending == RUN_FAILED)
 		note("the %s command failed with status %d: %s", side == OLD ? "old" : "new",
-		     contest->status, side == OLD ? contest->options->old : contest->options->new);
+		     experiment->status,
+		     side == OLD ? experiment->options->old : experiment->options->new);
 	return ending;
 }
 
 /* Both get probes if either cannot have hooks, as the two do not read alike. */
-static enum ending warm_up(struct contest *contest)
+static enum ending warm_up(struct experiment *experiment)
 {
 	for (int side = 0; side < SIDES; side++) {
-		enum ending ending = repeats_run(&contest->sides[side], &contest->status);
+		enum ending ending = repeats_run(&experiment->sides[side], &experiment->status);
 
-		repeats_clear(&contest->sides[side]);
-		if (ending == RUN_REFUSED && contest->sides[side].request.prefers_hooks &&
-		    planner_choose(&contest->sides[side].request, NULL) == &hook_backend) {
-			contest->sides[OLD].request.prefers_hooks = false;
-			contest->sides[NEW].request.prefers_hooks = false;
+		repeats_clear(&experiment->sides[side]);
+		if (ending == RUN_REFUSED && experiment->sides[side].request.prefers_hooks &&
+		    planner_choose(&experiment->sides[side].request, NULL) == &hook_backend) {
+			experiment->sides[OLD].request.prefers_hooks = false;
+			experiment->sides[NEW].request.prefers_hooks = false;
 			side = -1;
 		} else if (ending != RUN_DONE) {
-			return explain_ending(contest, side, ending);
+			return explain_ending(experiment, side, ending);
 		}
 	}
 	return RUN_DONE;
 }
 
-static enum ending run_round(struct contest *contest)
+static enum ending run_round(struct experiment *experiment)
 {
 	uint8_t coin = 0;
 	enum side first = getentropy(&coin, 1) ? OLD : coin % SIDES;
-	enum ending ending = explain_ending(contest, first,
-					    repeats_run(&contest->sides[first], &contest->status));
+	enum ending ending = explain_ending(
+		experiment, first, repeats_run(&experiment->sides[first], &experiment->status));
 
 	return ending
-		       ?: explain_ending(contest, !first,
-					 repeats_run(&contest->sides[!first], &contest->status));
+		       ?: explain_ending(
+				  experiment, !first,
+				  repeats_run(&experiment->sides[!first], &experiment->status));
 }
 
-static int look(struct contest *contest, double alpha)
+static int look(struct experiment *experiment, double alpha)
 {
-	pair_free(&contest->pair);
-	return repeats_read(&contest->sides[OLD], &contest->pair.runs[OLD]) ?: repeats_read(&contest->sides[NEW], &contest->pair.runs[NEW]) ?: pair_compare(&contest->pair, contest->options, alpha, true);
+	pair_free(&experiment->pair);
+	return repeats_read(&experiment->sides[OLD], &experiment->pair.runs[OLD]) ?: repeats_read(&experiment->sides[NEW], &experiment->pair.runs[NEW]) ?: pair_compare(&experiment->pair, experiment->options, alpha, true);
 }
 
 /* A change is also to be known to within about half of itself. */
-static bool is_decided(const struct contest *contest)
+static bool is_decided(const struct experiment *experiment)
 {
-	EACH (one, contest->pair.changes) {
+	EACH (one, experiment->pair.changes) {
 		const struct change *lead = &one->at[one->lead];
 
-		if (one->runs[OLD] && one->measure == contest->pair.changes.at->measure &&
+		if (one->runs[OLD] && one->measure == experiment->pair.changes.at->measure &&
 		    (one->verdict == UNSURE ||
 		     (one->verdict != SAME && lead->high - lead->low > fabs(change_share(lead)))))
 			return false;
 	}
-	return gate_is_decided(&contest->pair, contest->options);
+	return gate_is_decided(&experiment->pair, experiment->options);
 }
 
 /* Leaves the result in the pair. */
-static int run_rounds(struct contest *contest)
+static int run_rounds(struct experiment *experiment)
 {
-	uint64_t start = now_ns(), wanted = contest->options->repeats, patience = PATIENCE;
+	uint64_t start = now_ns(), wanted = experiment->options->repeats, patience = PATIENCE;
 	struct progress progress = {};
 	int error = 0;
 
 	for (size_t rounds = 1;; rounds++) {
-		enum ending ending = run_round(contest);
+		enum ending ending = run_round(experiment);
 		double done = wanted ? (double)rounds / (double)wanted
 				     : fmin(fmax((double)(now_ns() - start) / (double)patience,
 						 (double)rounds / MOST_ROUNDS),
@@ -132,35 +135,36 @@ static int run_rounds(struct contest *contest)
 		}
 		progress_bar(&progress, done, rounds, "runs of each");
 		if (done >= 1 || ending) {
-			error = look(contest, wanted ? ALPHA : alpha_of_look(rounds, true));
+			error = look(experiment, wanted ? ALPHA : alpha_of_look(rounds, true));
 			if (error || ending || wanted || rounds >= MOST_ROUNDS ||
 			    patience == GATES_PATIENCE ||
-			    gate_is_decided(&contest->pair, contest->options))
+			    gate_is_decided(&experiment->pair, experiment->options))
 				break;
 			patience = GATES_PATIENCE;
 			continue;
 		}
 		if (!wanted && is_time_to_look(rounds) &&
-		    ((error = look(contest, alpha_of_look(rounds, false))) || is_decided(contest)))
+		    ((error = look(experiment, alpha_of_look(rounds, false))) ||
+		     is_decided(experiment)))
 			break;
 	}
 	progress_end(&progress);
 	return error;
 }
 
-static int prepare(struct contest *contest, const struct options *options)
+static int prepare(struct experiment *experiment, const struct options *options)
 {
 	repeats_catch_signals();
 	for (int side = 0; side < SIDES; side++) {
 		struct request request = options->request;
 
-		contest->words[side] = split_command(side == OLD ? options->old : options->new);
-		request.argv = contest->words[side].at;
+		experiment->words[side] = split_command(side == OLD ? options->old : options->new);
+		request.argv = experiment->words[side].at;
 		request.prefers_hooks = !request.hook;
-		contest->sides[side] = repeats_open(&request, print_json, true);
+		experiment->sides[side] = repeats_open(&request, print_json, true);
 	}
-	return request_check(&contest->sides[OLD].request)
-		       ?: request_check(&contest->sides[NEW].request);
+	return request_check(&experiment->sides[OLD].request)
+		       ?: request_check(&experiment->sides[NEW].request);
 }
 
 static void show_notes(const struct pair *pair)
@@ -176,20 +180,21 @@ static void show_notes(const struct pair *pair)
 
 int command_compare(const struct options *options)
 {
-	struct contest contest = { options };
-	int status = prepare(&contest, options)	     ? EXIT_USAGE
+	struct experiment experiment = { options };
+	int status = prepare(&experiment, options)   ? EXIT_USAGE
 		     : output_check(options->output) ? EXIT_FAILURE
 						     : EXIT_SUCCESS;
 
-	if (!status && (warm_up(&contest) || run_rounds(&contest)))
-		status = contest.status ?: EXIT_FAILURE;
-	show_notes(&contest.pair);
-	if (!status && (pair_print(&contest.pair, options) || gate_check(&contest.pair, options)))
+	if (!status && (warm_up(&experiment) || run_rounds(&experiment)))
+		status = experiment.status ?: EXIT_FAILURE;
+	show_notes(&experiment.pair);
+	if (!status &&
+	    (pair_print(&experiment.pair, options) || gate_check(&experiment.pair, options)))
 		status = EXIT_FAILURE;
 	for (int side = 0; side < SIDES; side++) {
-		repeats_close(&contest.sides[side]);
-		strings_free(&contest.words[side]);
+		repeats_close(&experiment.sides[side]);
+		strings_free(&experiment.words[side]);
 	}
-	pair_free(&contest.pair);
+	pair_free(&experiment.pair);
 	return status;
 }

@@ -1,4 +1,4 @@
-/* doctor. */
+/* The doctor command: says what this machine can measure, and how to get the rest. */
 #include <sys/utsname.h>
 
 #include "backend/bpf/features.h"

@@ -1,3 +1,4 @@
+/* Every option: its name, its parser, its commands and its help. */
 #include "cli/flags.h"
 
 #include "cli/option_parsers.h"

@@ -1,3 +1,4 @@
+/* Parses --fail-above, and judges a comparison by it. */
 #include "cli/gate.h"
 
 #include <math.h>
@@ -29,7 +30,9 @@ static bool is_gated(const struct comparison *one, const struct options *options
 	return options->gate.given && !events.count;
 }
 
-/* Gives the first such figure, or COMPARED. With `asked`, the median stands for the usual three. */
+/*
+ * Returns the first such figure, or COMPARED. With `asked`, the median stands for the usual three.
+ */
 static enum compared find_undecided(const struct pair *pair, const struct comparison *one,
 				    const struct gate *gate, bool asked)
 {

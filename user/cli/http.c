@@ -1,3 +1,4 @@
+/* The HTTP server of `serve`, on libmicrohttpd. */
 #include "cli/http.h"
 
 #include <dlfcn.h>

@@ -6,7 +6,7 @@
 
 struct http;
 
-/* The address is PORT, HOST:PORT or [HOST]:PORT. Reports why, if it gives NULL. */
+/* The address is PORT, HOST:PORT or [HOST]:PORT. Reports why, if it returns NULL. */
 struct http *http_open(const char *address, void (*print)(void *context, FILE *page),
 		       void *context);
 /* The URL of the page, with the port that the kernel chose for 0. */

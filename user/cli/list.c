@@ -1,4 +1,4 @@
-/* list. */
+/* The list command: functions, lines, markers and events that can be measured. */
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+/* The table of commands, and the entry point. */
 #include <locale.h>
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* Parses the values of options. */
 #include "cli/option_parsers.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Parses the command line into options. */
 #include "cli/options.h"
 
 #include <getopt.h>

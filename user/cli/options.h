@@ -28,7 +28,7 @@ struct options;
 struct command {
 	const char *name, *arguments, *summary, *details;
 	enum command_id id;
-	int (*run)(const struct options *options); /* gives the exit status */
+	int (*run)(const struct options *options); /* returns the exit status */
 	enum product product;
 };
 

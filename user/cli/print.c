@@ -1,4 +1,4 @@
-/* Chooses the view. */
+/* Prints a profile with the view that the options choose. */
 #include "cli/print.h"
 
 #include "view/data/data.h"

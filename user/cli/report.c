@@ -1,4 +1,4 @@
-/* report and diff. */
+/* The report and diff commands, which read saved runs. */
 #include "cli/changes.h"
 #include "cli/commands.h"
 #include "cli/gate.h"

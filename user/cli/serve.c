@@ -1,4 +1,4 @@
-/* serve. */
+/* The serve command: measures without end, and answers Prometheus. */
 #include "cli/commands.h"
 #include "cli/http.h"
 #include "run/run.h"

@@ -39,7 +39,7 @@ static int print_total(void *context, struct profile *total)
 		print_profile(report->output.file, options, total, options->request.interval);
 		error = output_close(&report->output);
 	}
-	/* A run cannot be made again. */
+	/* If the file cannot be written, print the run rather than lose it. */
 	if (error && report->output.name)
 		print_profile(stdout, options, total, options->request.interval);
 	return error;

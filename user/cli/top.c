@@ -1,4 +1,4 @@
-/* top. */
+/* The top command: opens a run, and hands it to the live display. */
 #include <unistd.h>
 
 #include "cli/commands.h"

@@ -1,4 +1,4 @@
-/* trace and events. */
+/* The trace and events commands, which print a row for each occurrence. */
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -66,7 +66,7 @@ static void *pump_rows(void *context)
 	return NULL;
 }
 
-static void report_gaps(struct run *run, uint64_t lost, uint64_t throttled)
+static void report_losses(struct run *run, uint64_t lost, uint64_t throttled)
 {
 	struct profile profile = run_collect(run);
 	int64_t in_flight = 0;
@@ -130,7 +130,7 @@ static int stream(struct run *run, const struct options *options)
 
 		rows_end(&pump.printer, lost, throttled);
 		fflush(output.file);
-		report_gaps(run, lost, throttled);
+		report_losses(run, lost, throttled);
 	}
 	errno = pump.error ?: errno;
 	return output_close(&output) ? EXIT_FAILURE : EXIT_SUCCESS;

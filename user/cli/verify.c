@@ -1,3 +1,4 @@
+/* Runs the checks of doctor --verify. */
 #include "cli/verify.h"
 
 #include <math.h>
@@ -42,7 +43,7 @@ struct verifier {
 	checks_t checks;
 };
 
-/* Runs funcstat on the known work. Gives NULL, or what it has said if that did not work. */
+/* Runs funcstat on the known work. Returns NULL, or what it has said if that did not work. */
 static char *measure(const struct verifier *verifier, enum command_id id, const char *arguments,
 		     struct saved *saved)
 {

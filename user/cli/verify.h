@@ -3,5 +3,5 @@
 
 #include "cli/options.h"
 
-/* Gives the exit status. */
+/* Returns the exit status. */
 int verify_machine(const struct options *options);

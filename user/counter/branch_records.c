@@ -1,3 +1,4 @@
+/* Configures LBR and BTS events, and decodes their samples. */
 #include "counter/branch_records.h"
 
 #include <errno.h>

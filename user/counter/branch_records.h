@@ -1,4 +1,5 @@
-/* The CPU's own records of taken branches: stacks of the last few (LBR), or a trace of all (BTS).
+/*
+ * The CPU's own records of taken branches: stacks of the last few (LBR), or a trace of all (BTS).
  */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* Opens perf events, and explains why one does not open. */
 #include "counter/counter.h"
 
 #include <errno.h>
@@ -33,8 +34,8 @@ int perf_open_for(unsigned pmu, const struct perf_event_attr *attr, pid_t pid)
 	return with_errno(machine_open_for(pmu, *attr, pid, -1, -1));
 }
 
-/* A pinned event that finds no room opens all the same, and then has nothing to read. */
-bool counter_has_room(int fd)
+/* A pinned event that gets no counter opens all the same, and then has nothing to read. */
+bool counter_is_scheduled(int fd)
 {
 	uint64_t count;
 
@@ -62,7 +63,7 @@ int counter_open(const struct event *event, int cpu)
 	attr.pinned = true;
 	int fd = perf_open(&attr, -1, cpu);
 
-	if (fd < 0 || counter_has_room(fd))
+	if (fd < 0 || counter_is_scheduled(fd))
 		return fd;
 	MACHINE(close, fd);
 	errno = ENOSPC;

@@ -16,7 +16,7 @@ int counter_open(const struct event *event, int cpu);
 int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency);
 
 /* Of a pinned one that is enabled. */
-bool counter_has_room(int fd);
+bool counter_is_scheduled(int fd);
 /* Whether that error only says that the event is of another kind of core. */
 bool counter_is_elsewhere(int error, int cpu);
 /* The kinds of core, if they make a difference to these events. */

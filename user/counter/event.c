@@ -1,3 +1,4 @@
+/* Parses lists of events. */
 #include "counter/event.h"
 
 #include <ctype.h>

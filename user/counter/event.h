@@ -22,7 +22,7 @@ struct event {
 
 struct events {
 	struct event *at;
-	size_t count, room;
+	size_t count, capacity;
 };
 
 int event_parse(struct event *event, const char *name);

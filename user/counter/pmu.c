@@ -1,3 +1,4 @@
+/* Reads PMUs' types, formats and events from sysfs. */
 #include "counter/pmu.h"
 
 #include <ctype.h>

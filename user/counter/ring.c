@@ -1,3 +1,4 @@
+/* Maps a perf ring buffer, and copies its records out. */
 #include "counter/ring.h"
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+/* Looks tracepoints up in tracefs. */
 #include "counter/tracepoint.h"
 
 #include <errno.h>
@@ -9,7 +10,8 @@
 #include "support/memory.h"
 #include "support/system.h"
 
-/* Containers seldom have it mounted. This mount is attached nowhere, and ends with its descriptor.
+/*
+ * Containers seldom have it mounted. This mount is attached nowhere, and ends with its descriptor.
  */
 static int open_tracefs(void)
 {

@@ -1,3 +1,4 @@
+/* Encodes vendors' event names, through libpfm4. */
 #include "counter/vendor.h"
 
 #include <perfmon/pfmlib_perf_event.h>

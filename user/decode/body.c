@@ -1,3 +1,4 @@
+/* Decodes a stretch of code by following its control flow. */
 #include "decode/body.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Builds a function's control-flow graph, and finds its loops. */
 #include "decode/cfg.h"
 
 #include "binary/cfi.h"

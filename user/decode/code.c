@@ -1,3 +1,4 @@
+/* Gathers and decodes the pieces of a function. */
 #include "decode/code.h"
 
 #include "binary/cfi.h"

@@ -1,3 +1,4 @@
+/* Gives a size to the symbols that have none. */
 #include "decode/extent.h"
 
 #include <sys/param.h>
@@ -9,7 +10,7 @@ enum {
 	LONGEST = 1 << 20
 };
 
-/* Gives the end of the last instruction that can be reached inside the bounds, or 0. */
+/* Returns the end of the last instruction that can be reached inside the bounds, or 0. */
 static uint64_t follow_flow(struct object *object, struct range bounds)
 {
 	SCOPED bool *seen = xcalloc(bounds.end - bounds.start, sizeof(*seen));

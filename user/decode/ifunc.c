@@ -1,3 +1,4 @@
+/* Finds the implementations that an IFUNC resolver can choose. */
 #include "decode/ifunc.h"
 
 #include <dlfcn.h>
@@ -34,7 +35,7 @@ static void add_implementation(struct function_code *code, uint64_t address)
 		code_add(code, range, true, false);
 }
 
-/* Running another's resolver as root is no option, so take every function that it mentions. */
+/* funcstat must not run a foreign resolver as root, so take every function that it mentions. */
 static void add_candidates(struct function_code *code, const struct body *resolver)
 {
 	const struct insn *pages[32] = {};

@@ -1,3 +1,4 @@
+/* Decodes an x86-64 instruction, through Zydis. */
 #include "decode/insn.h"
 
 #include <Zydis/Zydis.h>

@@ -1,3 +1,4 @@
+/* Follows PLT stubs and GOT slots to their relocations. */
 #include "decode/plt.h"
 
 #include "decode/body.h"

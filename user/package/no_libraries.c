@@ -1,4 +1,5 @@
-/* A static funcstat loads no libraries, as those would need the C library that it was built with.
+/*
+ * A static funcstat loads no libraries, as those would need the C library that it was built with.
  */
 #include <stddef.h>
 

@@ -1,3 +1,4 @@
+/* Reads threads' run and wait times from schedstat. */
 #include "process/cpu_times.h"
 
 #include <string.h>
@@ -57,7 +58,7 @@ static uint64_t cpu_of_reaped_children(pid_t pid)
 	return (ticks + strtoull(rest, NULL, 10)) * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
-/* Gives its CPU time, with that of the threads that have ended. */
+/* Returns its CPU time, with that of the threads that have ended. */
 static uint64_t read_process(struct cpu_watch *watch, pid_t pid, pids_t *processes)
 {
 	pids_t threads = process_threads(pid);

@@ -25,7 +25,7 @@ struct cpu_watch {
 void cpu_watch_start(struct cpu_watch *watch);
 /* A process that has ended can be read until it is reaped. */
 void cpu_watch_read(struct cpu_watch *watch);
-/* Gives the time of now_ns() at which to call it again. */
+/* Returns the time of now_ns() at which to call it again. */
 uint64_t cpu_watch_tend(struct cpu_watch *watch);
 /* What has been added since the last time. */
 struct cpu_times cpu_watch_take(struct cpu_watch *watch);

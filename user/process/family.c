@@ -1,3 +1,4 @@
+/* Lists processes, threads and descendants. */
 #include "process/family.h"
 
 #include <dirent.h>

@@ -16,7 +16,8 @@ pids_t processes_all(void);
 /* Parents before their children. funcstat itself and its children are left out. */
 pids_t processes_below(const pids_t *ancestors);
 
-/* A thread that still runs. Once the first has ended, /proc knows nothing under the process's id.
+/*
+ * A thread that still runs. Once the first has ended, /proc knows nothing under the process's id.
  */
 pid_t process_live_thread(pid_t pid);
 pids_t process_threads(pid_t pid);

@@ -1,3 +1,4 @@
+/* Searches PATH and the dynamic loader's directories. */
 #include "process/loader.h"
 
 #include <errno.h>

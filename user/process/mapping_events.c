@@ -1,3 +1,4 @@
+/* Opens perf's side-band events, and decodes their records. */
 #include "process/mapping_events.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* The kernel's word of executable mappings, and of processes that begin and end. */
+/* Reads perf's records of executable mappings, forks, execs and exits. */
 #pragma once
 
 #include "counter/ring.h"

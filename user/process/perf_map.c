@@ -1,3 +1,4 @@
+/* Reads a JIT compiler's perf map. */
 #include "process/perf_map.h"
 
 #include <fcntl.h>

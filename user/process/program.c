@@ -1,3 +1,4 @@
+/* Lists a program's objects, from its mappings or from DT_NEEDED. */
 #include "process/program.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Tracks processes' mappings, and names addresses in them. */
 #include "process/symbolizer.h"
 
 #include <libiberty/hashtab.h>

@@ -1,3 +1,4 @@
+/* Unwinds a copied stack, through libdwfl. */
 #include "process/unwind.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Parses wrapper commands, shell lines and #! lines. */
 #include "process/wrappers.h"
 
 #include <libgen.h>

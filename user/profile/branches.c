@@ -1,3 +1,4 @@
+/* Counts a function's branches from hardware records. */
 #include "profile/branches.h"
 
 #include <string.h>

@@ -38,8 +38,8 @@ extern const char *const branch_kinds[BRANCH_KINDS];
 struct branch *branches_at(const branches_t *branches, int64_t offset);
 void branch_add_goal(struct branch *branch, const char *name, uint64_t count);
 /*
- * Counts a record of the CPU: code ran straight from `start`, and jumped at `end`. Gives the number
- * of branches that it fell through, and the first of them.
+ * Counts a record of the CPU: code ran straight from `start`, and jumped at `end`. Returns the
+ * number of branches that it fell through, and the first of them.
  */
 size_t branches_take(const branches_t *branches, int64_t start, int64_t end, bool mispredicted,
 		     size_t *first);

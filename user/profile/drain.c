@@ -1,3 +1,4 @@
+/* Moves a shared histogram's counts into a profile's. */
 #include "profile/drain.h"
 
 #include <sys/param.h>

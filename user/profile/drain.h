@@ -6,7 +6,7 @@
 #include "totals.h"
 
 /*
- * The writer may be a program that is still running, or one that writes nonsense. Gives what the
+ * The writer may be a program that is still running, or one that writes nonsense. Returns what the
  * nested probes of its calls have cost.
  */
 uint64_t histogram_drain(struct histogram *into, struct totals *totals, struct chunk *chunks,

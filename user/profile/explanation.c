@@ -1,3 +1,4 @@
+/* Adds, merges and sorts the stacks of an explanation. */
 #include "profile/explanation.h"
 
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+/* Percentiles, merging and display bins of a histogram. */
 #include "profile/histogram.h"
 
 #include <math.h>
@@ -104,8 +105,7 @@ double histogram_variance(const struct histogram *histogram)
 
 double histogram_middle(const struct histogram *histogram)
 {
-	/* Some clocks move in steps of 10 ns or more, and counts that are exact need no such room.
-	 */
+	/* Some clocks move in steps of 10 ns or more, and exact counts need no such tolerance. */
 	double median = (double)histogram_percentile(histogram, 50),
 	       reach = median / 4 + (histogram->noise ? 25 : 0);
 	double near = 0, near_sum = 0, far_sum = 0;

@@ -29,7 +29,8 @@ void histogram_free(struct histogram *histogram);
 
 /* These need a count above 0. */
 uint64_t histogram_percentile(const struct histogram *histogram, double percent);
-/* The median, finer than a bucket or a step of the clock: the mean of the calls that are near it.
+/*
+ * The median, finer than a bucket or a step of the clock: the mean of the calls that are near it.
  */
 double histogram_middle(const struct histogram *histogram);
 double histogram_mean(const struct histogram *histogram);

@@ -1,3 +1,4 @@
+/* Parses the keys of --by, and compares and prints labels. */
 #include "profile/labels.h"
 
 #include <inttypes.h>

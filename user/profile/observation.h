@@ -1,3 +1,4 @@
+/* What share of a program's work the windows of --max-overhead have seen. */
 #pragma once
 
 #include <stdbool.h>
@@ -28,5 +29,5 @@ struct observer {
 /* `cpu` is by how much the program's CPU time has moved. */
 void observer_tick(struct observer *observer, bool open, struct stretch tick, double cpu);
 
-/* Gives what it has seen, and starts again. */
+/* Returns what it has seen, and starts again. */
 struct observation observer_take(struct observer *observer);

@@ -38,7 +38,7 @@ static inline struct origin origin_of_call(const struct call_record *record)
 }
 
 /* Some time that a thread spent in one state. A sample has no length. */
-struct stint {
+struct slice {
 	enum state state;
 	uint32_t tid;
 	uint64_t start, ns;

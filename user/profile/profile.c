@@ -1,3 +1,4 @@
+/* Adds, merges and sorts the rows of profiles. */
 #include "profile/profile.h"
 
 #include <math.h>

@@ -47,7 +47,7 @@ enum keep {
 struct row {
 	const struct subject *subject;
 	char *parent; /* in a tree, the names above it, each ended by PATH_MARK; otherwise NULL */
-	labels_t labels; /* none without --by, or for the calls that found no room for theirs */
+	labels_t labels; /* none without --by, or once the table of labels is full */
 	/* An interval's `unwound` goes down when a call comes back on another fiber. */
 	int64_t unmeasured[REASONS];
 	/* Measured calls that lack their end, or their beginning. */

@@ -1,3 +1,4 @@
+/* The table of ratios between events. */
 #include "profile/ratios.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Puts rows in the order of a call tree. */
 #include "profile/tree.h"
 
 #include <libiberty/hashtab.h>
@@ -37,7 +38,7 @@ size_t tree_depth(const struct row *row)
 	return depth;
 }
 
-/* Rows that found no room for their path go last. */
+/* Rows whose path could not be stored go last. */
 static int compare_callers(const char *a, const char *b)
 {
 	return COMPARE(!a, !b) ?: strcmp(a ?: "", b ?: "");
@@ -145,6 +146,6 @@ void tree_order(struct profile *profile)
 	htab_delete(walk.shown);
 	free(walk.open.at);
 	free(profile->rows.at);
-	profile->rows =
-		(typeof(profile->rows)){ walk.ordered.at, walk.ordered.count, walk.ordered.room };
+	profile->rows = (typeof(profile->rows)){ walk.ordered.at, walk.ordered.count,
+						 walk.ordered.capacity };
 }

@@ -1,3 +1,4 @@
+/* Estimates the slowdown from CPU times and the cost of measuring. */
 #include "profile/workload.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Finds the function that a call leads to, as the dynamic loader would. */
 #include "resolve/call_target.h"
 
 #include <string.h>

@@ -18,7 +18,7 @@ static bool is_variant(const char *name, const char *other)
 }
 
 /* Linkers and compilers fold functions that have the same code into one. */
-static void find_sharers(const struct target *target, struct strings *shared)
+static void find_folded_aliases(const struct target *target, struct strings *shared)
 {
 	const struct symbols *symbols = object_symbols(target->object);
 	SCOPED_STRINGS others = {};
@@ -40,13 +40,14 @@ static void find_sharers(const struct target *target, struct strings *shared)
 		APPEND(*shared, formatted("%s shares its address with %s", target->name, list));
 }
 
-void resolver_note_sharers(struct resolver *resolver, const struct target *first, size_t count)
+void resolver_note_folded_aliases(struct resolver *resolver, const struct target *first,
+				  size_t count)
 {
 	SCOPED_STRINGS shared = {};
 
 	for (const struct target *target = first; target < first + count; target++)
 		if (target->object && target->symbol && !target->ifunc)
-			find_sharers(target, &shared);
+			find_folded_aliases(target, &shared);
 	SCOPED char *only = text_fit(shared.count ? shared.at[0] : "", WIDEST);
 
 	if (shared.count == 1)

@@ -1,3 +1,4 @@
+/* Groups matching symbols with their clones and cold parts. */
 #include "resolve/functions.h"
 
 #include <string.h>

@@ -13,7 +13,7 @@ struct function {
 
 struct functions {
 	struct function *at;
-	size_t count, room;
+	size_t count, capacity;
 	bool exact;		   /* the pattern was a name, not a glob */
 	const struct symbol *data; /* a match that is not code */
 };

@@ -1,3 +1,4 @@
+/* Watches the paths of targets' files, and resolves the targets again. */
 #include "resolve/replacements.h"
 
 #include <string.h>
@@ -176,28 +177,28 @@ int replacements_resolve(struct replacements *files, struct resolver *resolver,
 			 struct targets *targets)
 {
 	struct strings notes = resolver->notes;
-	wishes_t wishes = {};
+	lookups_t lookups = {};
 	int error = 0;
 
 	targets_free(targets);
 	*targets = (struct targets){};
 	tails_free(&resolver->tails);
-	EACH (wish, files->fixed)
-		APPEND(wishes, *wish);
+	EACH (lookup, files->fixed)
+		APPEND(lookups, *lookup);
 	EACH (watched, files->paths) {
 		error |= open_newest(watched, resolver);
 		EACH (object, watched->objects)
 			EACH (text, watched->texts)
-				APPEND(wishes, { *text, *object });
+				APPEND(lookups, { *text, *object });
 	}
 	/* Most of them have been said of the old file. */
 	resolver->notes = (struct strings){};
-	error = error ?: resolver_add_wishes(resolver, &wishes, targets);
+	error = error ?: resolver_add_lookups(resolver, &lookups, targets);
 	EACH (note, resolver->notes)
 		strings_add_once(&notes, *note);
 	free(resolver->notes.at);
 	resolver->notes = notes;
-	free(wishes.at);
+	free(lookups.at);
 	return error;
 }
 

@@ -15,7 +15,7 @@ struct watched_path {
 
 struct replacements {
 	ARRAY(struct watched_path) paths;
-	wishes_t fixed; /* in the kernel */
+	lookups_t fixed; /* in the kernel */
 };
 
 /* In the order of urgency. */

@@ -1,3 +1,4 @@
+/* Resolves each text of a run, in order, into targets. */
 #include "resolve/resolve.h"
 
 #include <string.h>
@@ -34,7 +35,7 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 		APPEND(*targets, target);
 	}
 	if (targets->count > first)
-		resolver_note_sharers(resolver, targets->at + first, targets->count - first);
+		resolver_note_folded_aliases(resolver, targets->at + first, targets->count - first);
 	return resolver_add_inlined(resolver, found, targets, first);
 }
 
@@ -73,19 +74,19 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 }
 
 /* Leaves the others in `functions`. */
-static int add_spans(struct resolver *resolver, const wishes_t *wishes, struct targets *targets,
-		     wishes_t *functions)
+static int add_spans(struct resolver *resolver, const lookups_t *lookups, struct targets *targets,
+		     lookups_t *functions)
 {
-	EACH (wish, *wishes) {
+	EACH (lookup, *lookups) {
 		size_t before = targets->count;
 		struct spec spec;
-		int error = spec_parse(&spec, wish->text);
+		int error = spec_parse(&spec, lookup->text);
 
-		resolver->within = wish->within;
+		resolver->within = lookup->within;
 		if (!error && spec.kind == SPEC_FUNCTIONS)
-			APPEND(*functions, *wish);
+			APPEND(*functions, *lookup);
 		else if (!error && resolver->placer.no_spans)
-			error = fail("%s, and %s is none", resolver->placer.no_spans, wish->text);
+			error = fail("%s, and %s is none", resolver->placer.no_spans, lookup->text);
 		else if (!error && spec.kind == SPEC_BETWEEN)
 			error = resolver_add_between(resolver, &spec, targets);
 		else if (!error)
@@ -93,26 +94,27 @@ static int add_spans(struct resolver *resolver, const wishes_t *wishes, struct t
 		spec_free(&spec);
 		if (error)
 			return -1;
-		note_origin(targets, before, wish->text);
+		note_origin(targets, before, lookup->text);
 	}
 	return 0;
 }
 
-static int add_functions(struct resolver *resolver, const wishes_t *wishes, struct targets *targets)
+static int add_functions(struct resolver *resolver, const lookups_t *lookups,
+			 struct targets *targets)
 {
-	SCOPED found_list_t *lists = xcalloc(wishes->count, sizeof(*lists));
+	SCOPED found_list_t *lists = xcalloc(lookups->count, sizeof(*lists));
 	bool spans = targets->count;
 	int error = 0;
 
-	for (size_t i = 0; !error && i < wishes->count; i++) {
-		resolver->within = wishes->at[i].within;
-		error = resolver_look_up(resolver, wishes->at[i].text, &lists[i]);
+	for (size_t i = 0; !error && i < lookups->count; i++) {
+		resolver->within = lookups->at[i].within;
+		error = resolver_look_up(resolver, lookups->at[i].text, &lists[i]);
 		EACH (found, lists[i])
 			spans |= !resolver->placer.no_spans && found_wants_inlined(found);
 	}
 	resolver->has_spans |= spans;
-	for (size_t i = 0; i < wishes->count; i++) {
-		error = error ?: add_text(resolver, wishes->at[i].text, &lists[i], targets);
+	for (size_t i = 0; i < lookups->count; i++) {
+		error = error ?: add_text(resolver, lookups->at[i].text, &lists[i], targets);
 		found_free(&lists[i]);
 	}
 	return error;
@@ -142,20 +144,21 @@ static void watch_go(const struct resolver *resolver, struct targets *targets)
 
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets)
 {
-	wishes_t wishes = {};
+	lookups_t lookups = {};
 
 	EACH (text, *texts)
-		APPEND(wishes, { *text });
-	int error = resolver_add_wishes(resolver, &wishes, targets);
+		APPEND(lookups, { *text });
+	int error = resolver_add_lookups(resolver, &lookups, targets);
 
-	free(wishes.at);
+	free(lookups.at);
 	return error;
 }
 
-int resolver_add_wishes(struct resolver *resolver, const wishes_t *wishes, struct targets *targets)
+int resolver_add_lookups(struct resolver *resolver, const lookups_t *lookups,
+			 struct targets *targets)
 {
-	wishes_t functions = {};
-	int error = add_spans(resolver, wishes, targets, &functions)
+	lookups_t functions = {};
+	int error = add_spans(resolver, lookups, targets, &functions)
 			    ?: add_functions(resolver, &functions, targets);
 
 	resolver->within = NULL;

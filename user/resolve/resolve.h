@@ -118,20 +118,22 @@ int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 /* Adds a target for each function that the texts match. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
 /* A text, and the one object to look it up in or NULL. */
-struct wish {
+struct lookup {
 	const char *text;
 	struct object *within;
 };
 
-typedef ARRAY(struct wish) wishes_t;
+typedef ARRAY(struct lookup) lookups_t;
 
-int resolver_add_wishes(struct resolver *resolver, const wishes_t *wishes, struct targets *targets);
+int resolver_add_lookups(struct resolver *resolver, const lookups_t *lookups,
+			 struct targets *targets);
 /* Says if another object's function of that name is the one that the loader binds calls to. */
 void resolver_note_rival(struct resolver *resolver, const found_list_t *list,
 			 const struct found *found);
 /* Adds the bodies of those that are Rust's async functions, as they only make a future. */
 void resolver_add_bodies(struct resolver *resolver, struct found *found);
-void resolver_note_sharers(struct resolver *resolver, const struct target *first, size_t count);
+void resolver_note_folded_aliases(struct resolver *resolver, const struct target *first,
+				  size_t count);
 void resolver_add_callees(struct resolver *resolver, struct targets *targets);
 /* Adds the sites at which the targets' tail calls end. It comes last. */
 void resolver_follow_tails(struct resolver *resolver, struct targets *targets);

@@ -30,7 +30,7 @@ static int explain_no_code(const struct spec *spec, const statements_t *statemen
 	return fail("%s has no code of its own. The nearest line%s", spec->text, nearest);
 }
 
-/* These give 1 if the object has the target, 0 if not, and -1 after reporting an error. */
+/* These return 1 if the object has the target, 0 if not, and -1 after reporting an error. */
 static int place_lines(struct resolver *resolver, const struct spec *spec, struct target *target)
 {
 	statements_t statements = lines_statements(target->object, spec->pattern, (struct range){});

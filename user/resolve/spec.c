@@ -1,3 +1,4 @@
+/* Parses the text of a target. */
 #include "resolve/spec.h"
 
 #include <regex.h>

@@ -147,7 +147,7 @@ static struct flaw bind_span(struct query *query, struct target *target,
 		first = bind_side(query, target, is_beginning, begins).flaw;
 	}
 	signature_free(&last);
-	/* Of two complaints about one expression, the one that has read further. */
+	/* Of two errors in one expression, keeps the one that is further into its text. */
 	bool takes_second = second.fatal ? !first.fatal || second.mistake.at > first.mistake.at
 					 : !first.mistake.message;
 

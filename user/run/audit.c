@@ -1,3 +1,4 @@
+/* Watches processes' mappings for files whose probes cannot be hit. */
 #include "run/audit.h"
 
 #include <sys/stat.h>
@@ -110,7 +111,7 @@ static void look_at_process(struct audit *audit, pid_t pid)
 	EACH (file, audit->files) {
 		if (file->user != pid || !mappings.count)
 			continue;
-		/* Once can be in the middle of an exec. */
+		/* A single miss can be in the middle of an exec. */
 		file->absences = count_unmapped(file, &mappings) ? file->absences + 1 : 0;
 		if (file->absences == 2)
 			note_moved(audit, file);

@@ -1,5 +1,4 @@
-/* Holds the files that have probes against what the processes really run, so that no zero is
- * silent. */
+/* Checks the probed files against what the processes really run, to explain a count of zero. */
 #pragma once
 
 #include "process/program.h"
@@ -7,7 +6,9 @@
 
 struct audit;
 
-/* `command` has not called exec yet, or is 0. Gives NULL, and says why, if no probe can be hit. */
+/*
+ * `command` has not called exec yet, or is 0. Returns NULL, and says why, if no probe can be hit.
+ */
 struct audit *audit_new(const struct targets *targets, const programs_t *programs, pid_t command,
 			struct strings *notes);
 /* The run follows the files of its targets, so that is nothing to warn of. */

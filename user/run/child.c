@@ -1,3 +1,4 @@
+/* Forks, releases and reaps the measured command. */
 #include "run/child.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ static void await_release(int gate, const char *path, char **argv, bool keep_inp
 	_exit(EXIT_FAILURE);
 }
 
-/* Gives 0 or an errno. */
+/* Returns 0 or an errno. */
 static int become(const struct passwd *user)
 {
 	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))

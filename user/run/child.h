@@ -14,7 +14,7 @@ enum {
 
 struct child {
 	pid_t pid;
-	int gate; /* to let it go, and to hear if its exec failed */
+	int gate; /* pipes that start it, and that report a failed exec */
 	const char *name;
 	pid_t spared; /* another child of funcstat, which is no descendant of it; or 0 */
 	bool running, reaped;

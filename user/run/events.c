@@ -6,7 +6,7 @@
 #include "run/internal.h"
 #include "support/numbers.h"
 
-/* The measured processes open the counters, so it is their leave that matters. */
+/* The measured processes open the counters, so it is their permissions that matter. */
 static enum counting least_leave(const struct request *request)
 {
 	pids_t below = request->inherit ? processes_below(&request->pids) : (pids_t){};
@@ -65,7 +65,7 @@ static void add_default_events(const struct request *request, struct events *eve
 		APPEND(*notes,
 		       formatted("this machine has no PMU, so %s stands in for cycles", list));
 	}
-	/* They tell more work from slower work. */
+	/* Instructions tell more work from slower work. */
 	if (request->product == PRODUCT_EXPLANATION)
 		events_add(events, counter_works("cache-misses") ? "cache-misses,page-faults"
 								 : "page-faults");

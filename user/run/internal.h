@@ -1,4 +1,4 @@
-/* What the files of the engine share. Those that give a time are to be called again by then. */
+/* What the files of the engine share. Those that return a time are to be called again by then. */
 #pragma once
 
 #include "run/run.h"

@@ -1,4 +1,5 @@
-/* Subjects that outlast their back end, so that a function that is attached again keeps its rows.
+/*
+ * Subjects that outlast their back end, so that a function that is attached again keeps its rows.
  */
 #pragma once
 

@@ -43,7 +43,7 @@ static struct profile explain(struct run *run)
 {
 	struct explainer *explainer = explainer_new(run->minimums, run->events.count);
 	struct stream_reader reader = { explainer_take_call, NULL, explainer,
-					explainer_take_stint };
+					explainer_take_slice };
 
 	for (int rows = 0;
 	     run_wait(run, now_ns() + (rows < FEW_ROWS ? READ_PERIOD : 0), -1) != WAKE_END;) {

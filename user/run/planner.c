@@ -1,4 +1,4 @@
-/* Holds what a request needs against what each back end can do. */
+/* Matches what a request needs with what each back end can do. */
 #include "run/planner.h"
 
 #include "backend/bpf/features.h"

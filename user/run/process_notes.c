@@ -108,7 +108,7 @@ void run_note_ending(struct run *run)
 
 	if (!run->plan.command || !run->child.running || !child_has_ended(&run->child))
 		return;
-	/* A Ctrl-C has gone to both. */
+	/* A Ctrl-C goes to the command too, and is no death to report. */
 	char *death = run->signal || is_interrupted() ? NULL : describe_death(run);
 
 	if (death) {

@@ -1,3 +1,4 @@
+/* Makes each run of a series in a worker process. */
 #include "run/repeats.h"
 
 #include <errno.h>
@@ -64,7 +65,7 @@ static _Noreturn void work(struct repeats *repeats)
 		dup2(nowhere, STDOUT_FILENO);
 		dup2(repeats->said, STDERR_FILENO);
 	}
-	/* The first run has said all that there is to say. */
+	/* Later runs would only repeat the first one's notes. */
 	diag_hold(repeats->count && repeats->said < 0);
 	int status = run_measure(&repeats->request, &(struct receiver){ save_total, repeats });
 
@@ -93,7 +94,7 @@ enum ending repeats_end(struct repeats *repeats, int *status)
 		note("cannot start a run: %s", strerror(errno));
 		return RUN_REFUSED;
 	}
-	/* Half of a run would not be like the others. */
+	/* A partial run would skew the figures, so drop it. */
 	if (interrupted && repeats->count && !ftruncate(repeats->results, before))
 		return RUN_INTERRUPTED;
 	if (lseek(repeats->results, 0, SEEK_CUR) == before)

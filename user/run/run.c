@@ -1,4 +1,4 @@
-/* The half of a run that comes after the probes are attached. */
+/* Runs an attached session: starts it, waits, collects and finishes. */
 #include "run/internal.h"
 
 #include <errno.h>
@@ -152,7 +152,7 @@ static uint64_t longest_sleep(const struct run *run)
 	return run->plan.command ? REAPING_PERIOD : SECOND;
 }
 
-/* Gives the time at which there is more to do. */
+/* Returns the time at which there is more to do. */
 static uint64_t tend(struct run *run)
 {
 	uint64_t following = follower_tend(run), measuring = session_tend(run->session),
@@ -179,7 +179,7 @@ enum wake run_wait(struct run *run, uint64_t until, int input)
 			return WAKE_TIME;
 		uint64_t due = tend(run);
 
-		/* The live screen would swallow them. */
+		/* The live screen would hide notes, so they wait for its end. */
 		if (run->request->product != PRODUCT_LIVE)
 			show_notes(run);
 		uint64_t next = MIN(run->counting ? MIN(until, run->stop_at) : run->start_at,
@@ -230,7 +230,7 @@ void run_allow_interrupt(void)
 {
 	sigset_t signals = ending_signals();
 
-	/* One that came late, such as the Ctrl-C that ended the command, is spent. */
+	/* Discard a signal that came late, such as the Ctrl-C that ended the command. */
 	while (sigtimedwait(&signals, NULL, &(struct timespec){}) > 0)
 		;
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);

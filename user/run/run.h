@@ -22,7 +22,7 @@ struct receiver {
 	int (*interval)(void *context, struct profile *profile); /* may be NULL */
 };
 
-/* A whole run. The total comes before the probes go, which can be slow. Gives the exit status. */
+/* A whole run. The total comes before the probes go, which can be slow. Returns the exit status. */
 int run_measure(const struct request *request, const struct receiver *receiver);
 
 struct disturbance {
@@ -61,7 +61,7 @@ struct run {
 	char *cpu, *command_path, *minimum;
 };
 
-/* These give an exit status. run_finish() follows, whatever that is. */
+/* These return an exit status. run_finish() follows, whatever that is. */
 int run_attach(struct run *run, const struct request *request);
 /* Starts the command and the count, or with a delay the wait for it. */
 int run_start(struct run *run);
@@ -82,7 +82,7 @@ void run_allow_interrupt(void);
 /* Detaches, ends the command, and gives the status to exit with. */
 int run_finish(struct run *run, int status);
 
-/* While it samples: measures one more function. Gives its subject, or reports why not. */
+/* While it samples: measures one more function. Returns its subject, or reports why not. */
 const struct subject *run_add(struct run *run, struct object *object, uint64_t address);
 /* Returns false if other functions have lost their hooks by it, and reports that. */
 bool run_remove(struct run *run, const struct subject *subject);

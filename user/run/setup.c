@@ -1,4 +1,4 @@
-/* The half of a run that comes before counting: from a request to attached back ends. */
+/* Sets a run up: from a request to attached back ends. */
 #include <string.h>
 
 #include "backend/bpf/features.h"
@@ -187,7 +187,7 @@ static void complete_plan(struct run *run)
 {
 	struct plan *plan = &run->plan;
 
-	/* In an explanation they part the calls, and leave none out. */
+	/* In explain, minimums separate slow calls from typical ones, and filter none. */
 	if (!plan->explains)
 		memcpy(plan->minimum, run->minimums, sizeof(plan->minimum));
 	plan->sampled = run->sampled.count ? &run->sampled.at[run->sampled.count - 1] : NULL;

@@ -1,3 +1,4 @@
+/* The table of perf's generic events. */
 #include "runtime/generic_events.h"
 
 #include <stdio.h>

@@ -20,7 +20,7 @@ static inline bool is_in_class(const char *class, unsigned c)
 	return false;
 }
 
-/* Gives the bytes of one character as a number that keeps their order. */
+/* Returns the bytes of one character as a number that keeps their order. */
 static inline unsigned next_character(const char **text)
 {
 	unsigned c = (unsigned char)*(*text)++;
@@ -36,7 +36,7 @@ static inline unsigned next_literal(const char **pattern)
 	return next_character(pattern);
 }
 
-/* Gives the rest of the pattern if its first item takes the character, or else NULL. */
+/* Returns the rest of the pattern if its first item takes the character, or else NULL. */
 static inline const char *match_one(const char *pattern, unsigned c)
 {
 	if (*pattern != '[')

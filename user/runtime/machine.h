@@ -52,7 +52,7 @@ uint64_t machine_register(uint32_t number);
 #define machine_register read_cpu_register
 #endif
 
-/* A system call that has to do with counters. Gives a negative errno on failure. */
+/* A system call that has to do with counters. Returns a negative errno on failure. */
 #define MACHINE(name, ...) machine_call(SYS_##name, (const long[6]){ __VA_ARGS__ })
 
 static inline bool is_generic(uint32_t type)

@@ -14,7 +14,7 @@
 enum {
 	ONE_PAGE = 1,	    /* the kernel rounds it up */
 	HIGH_FD = 100,	    /* programs expect the low ones to be free */
-	SHARE_OF_FILES = 8, /* counters hold at most one in so many of the descriptors allowed */
+	SHARE_OF_FILES = 8, /* counters hold at most 1 in this many of the descriptors allowed */
 };
 
 struct counter_group {
@@ -102,7 +102,7 @@ static inline bool may_keep(struct counters *counters, long fd)
 	return false;
 }
 
-/* Gives the descriptor to keep in its place, or a negative errno. */
+/* Returns the descriptor to keep in its place, or a negative errno. */
 static inline long keep_descriptor(struct counters *counters, long fd)
 {
 	if (!may_keep(counters, fd)) {
@@ -116,7 +116,7 @@ static inline long keep_descriptor(struct counters *counters, long fd)
 	return high >= 0 ? high : fd;
 }
 
-/* Gives 0 or an errno. */
+/* Returns 0 or an errno. */
 static inline int group_add(struct counters *counters, uint32_t kind,
 			    const struct arena_event *event, uint32_t v)
 {
@@ -135,7 +135,7 @@ static inline int group_add(struct counters *counters, uint32_t kind,
 	return 0;
 }
 
-/* A pinned group that finds no room opens all the same, and then has nothing to read. */
+/* A pinned group that gets no counters opens all the same, and then has nothing to read. */
 static inline bool group_start(const struct counters *counters, struct counter_group *group,
 			       __u32 *unmapped)
 {
@@ -151,7 +151,7 @@ static inline bool group_start(const struct counters *counters, struct counter_g
 			*unmapped = EPERM;
 	}
 	MACHINE(ioctl, group->at[0].fd, PERF_EVENT_IOC_ENABLE);
-	bool has_room = MACHINE(read, group->at[0].fd, (long)&reading, sizeof(reading)) != 0;
+	bool is_scheduled = MACHINE(read, group->at[0].fd, (long)&reading, sizeof(reading)) != 0;
 
 	/* That of another kind of core has no index until the thread gets there. */
 	for (uint32_t i = 0; group->by_register && i < group->count; i++)
@@ -162,7 +162,7 @@ static inline bool group_start(const struct counters *counters, struct counter_g
 		FETCH_ADD(*counters->held, -1);
 		group->at[i].fd = -1;
 	}
-	return has_room;
+	return is_scheduled;
 }
 
 /* A group is of one PMU, which its leader decides. */
@@ -196,12 +196,12 @@ static inline void counters_open(struct counters *counters, const struct arena_e
 			if (!events[v].off && !is_of_other_kind(&counters->kinds, kind, &events[v]))
 				failures[v] =
 					group_add(counters, kind, &events[v], v) ?: failures[v];
-		bool has_room = !group->count || group_start(counters, group, &errors[0]);
+		bool is_scheduled = !group->count || group_start(counters, group, &errors[0]);
 
 		for (uint32_t i = 0; i < group->count; i++) {
-			opened |= has_room << group->at[i].value;
+			opened |= is_scheduled << group->at[i].value;
 			failures[group->at[i].value] =
-				has_room ? failures[group->at[i].value] : ENOSPC;
+				is_scheduled ? failures[group->at[i].value] : ENOSPC;
 		}
 	}
 	for (uint32_t v = 1; v < MAX_VALUES; v++)
@@ -247,7 +247,9 @@ static __attribute__((noinline, unused)) bool read_otherwise(struct counters *co
 	return true;
 }
 
-/* Gives a bit for each value that it has read. Two readings go together only if `lag` is the same.
+/*
+ * Returns a bit for each value that it has read. Two readings go together only if `lag` is the
+ * same.
  */
 static inline uint32_t counters_read(struct counters *counters, bool may_call, uint64_t *values,
 				     uint64_t *lag)

@@ -49,7 +49,7 @@ $(OUT)/funcstat-hooks.so: $(HOOK_SOURCES) $(wildcard user/runtime/hooks/preloade
 $(OUT)/funcstat-injected.so: $(HOOK_SOURCES) $(wildcard user/runtime/hooks/injected/*) | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(call SAY,BUILD)
-	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) -DINJECTED $(SHARED) -nostdlib -Wl,-e,run_errand,-z,noseparate-code,--eh-frame-hdr,-S \
+	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) -DINJECTED $(SHARED) -nostdlib -Wl,-e,run_remote_call,-z,noseparate-code,--eh-frame-hdr,-S \
 		-o $@ $(filter %.c %.S,$^) -lgcc
 	! readelf --relocs $@ | grep ' R_'
 

@@ -68,7 +68,7 @@ static inline bool is_harmless(const struct sock_filter *end)
 		action == SECCOMP_RET_ERRNO);
 }
 
-/* Its jumps all go forward, so one pass sees every way. `before` has room for `length` + 1. */
+/* Its jumps all go forward, so one pass sees every way. `before` has `length` + 1 items. */
 static inline bool filter_ends_badly(const struct sock_filter *filter, size_t length, uint32_t arch,
 				     long number, struct knowledge *before)
 {

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
-/* Gives a negative errno on failure. */
+/* Returns a negative errno on failure. */
 static inline long system_call(long number, const long arguments[6])
 {
 #ifdef __x86_64__
@@ -60,7 +60,7 @@ static inline bool is_copy(const char *copy, const char *text, size_t size)
 	return true;
 }
 
-/* Gives the end of the copy. */
+/* Returns the end of the copy. */
 static inline char *copy_text(char *into, const char *text, size_t size)
 {
 	while (--size && *text)

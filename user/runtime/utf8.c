@@ -1,3 +1,4 @@
+/* Decodes UTF-8, and tells control characters. */
 #include "runtime/utf8.h"
 
 size_t text_decode(const char *text, unsigned *character)

@@ -1,3 +1,4 @@
+/* Adds a site for each branch of a function. */
 #include "sites/branch_sites.h"
 
 #include "binary/kernel_code.h"

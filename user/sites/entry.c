@@ -1,3 +1,4 @@
+/* Finds the cheapest safe instruction for an entry probe. */
 #include "sites/entry.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Classifies a function's returns, tail calls and jumps to its own entry. */
 #include "sites/exits.h"
 
 #include "binary/cfi.h"

@@ -1,3 +1,4 @@
+/* Turns a function's entries and exits into sites. */
 #include "sites/function_sites.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Chooses the kernel functions that calibration probes. */
 #include "sites/kernel_stubs.h"
 
 #include <sys/syscall.h>

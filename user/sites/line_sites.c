@@ -1,3 +1,4 @@
+/* Maps source lines and inlined calls to instructions. */
 #include "sites/line_sites.h"
 
 #include <dwarf.h>
@@ -214,7 +215,8 @@ static bool is_inlined_into(Dwarf_Die *parent, uint64_t address, int depth)
 	return false;
 }
 
-/* An inlined call can begin in what was inlined into it, and has begun by any call that it makes.
+/*
+ * An inlined call can begin in what was inlined into it, and has begun by any call that it makes.
  */
 static void begin_in_callees(struct search *search, struct cfg *cfg, Dwarf_Die *copy)
 {

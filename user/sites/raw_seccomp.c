@@ -1,3 +1,4 @@
+/* Searches code for raw calls of seccomp(). */
 #include "sites/raw_seccomp.h"
 
 #include <sys/prctl.h>
@@ -6,7 +7,7 @@
 #include "binary/cfi.h"
 #include "decode/body.h"
 
-/* Gives the next place in those bytes where an instruction may load the constant, or NULL. */
+/* Returns the next place in those bytes where an instruction may load the constant, or NULL. */
 static const uint8_t *find_load(const uint8_t *from, const uint8_t *end, uint32_t constant)
 {
 #ifdef __x86_64__

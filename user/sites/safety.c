@@ -1,3 +1,4 @@
+/* Decides whether a function and its program can survive a uretprobe. */
 #include "sites/safety.h"
 
 #include <fnmatch.h>
@@ -92,7 +93,7 @@ bool function_is_closed(const struct function_code *code)
 	return is_closed(code, 0, &budget);
 }
 
-/* These do nothing that matters here unless the program asks. */
+/* These libraries neither unwind nor switch stacks unless the program asks. */
 static bool is_runtime(const struct object *object)
 {
 	static const char *const runtime[] = { "libc.so*",  "libm.so*",	    "libpthread.so*",

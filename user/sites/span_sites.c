@@ -1,3 +1,4 @@
+/* Finds where passes begin and end in a control-flow graph. */
 #include "sites/span_sites.h"
 
 #include "binary/cfi.h"

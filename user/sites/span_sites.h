@@ -11,8 +11,8 @@
 struct span_placer {
 	struct target *target;
 	const struct function_code *code;
-	int copy;	  /* tells the inlined copies in one function apart */
-	bool approximate; /* instructions of other lines count too, or some of these do not */
+	int copy;	      /* tells the inlined copies in one function apart */
+	bool approximate;     /* instructions of other lines count too, or some of these do not */
 	bool may_be_unrolled; /* so that one pass does the work of several in the source */
 };
 
@@ -21,5 +21,5 @@ const char *span_place(struct span_placer *placer, struct cfg *cfg);
 const char *span_add_site(struct span_placer *placer, const struct insn *insn, unsigned flags,
 			  struct guard guard);
 
-/* Has each call of the function give up the pass that an earlier call left open. */
+/* Makes each call of the function abandon the pass that an earlier call left open. */
 const char *span_guard_entries(struct span_placer *placer);

@@ -1,3 +1,4 @@
+/* Copies and frees targets, and tells namesakes apart. */
 #include "sites/target.h"
 
 #include <inttypes.h>
@@ -57,7 +58,8 @@ static void merge_repeats(struct targets *targets)
 	targets->count = kept;
 }
 
-/* What can set a target apart from its namesakes. Those that last from build to build come first.
+/*
+ * What can set a target apart from its namesakes. Those that last from build to build come first.
  */
 enum mark {
 	MARK_UNIT,

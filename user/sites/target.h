@@ -56,7 +56,7 @@ struct target {
 
 struct targets {
 	struct target *at;
-	size_t count, room;
+	size_t count, capacity;
 };
 
 enum return_mode {

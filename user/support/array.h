@@ -8,23 +8,23 @@
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
 		type *at;                                                                          \
-		size_t count, room;                                                                \
+		size_t count, capacity;                                                            \
 	}
 
-static inline void *array_grow(void *items, size_t count, size_t *room, size_t size)
+static inline void *array_grow(void *items, size_t count, size_t *capacity, size_t size)
 {
-	if (count < *room)
+	if (count < *capacity)
 		return items;
-	*room = *room ? *room * 2 : 4;
-	return xrealloc(items, *room * size);
+	*capacity = *capacity ? *capacity * 2 : 4;
+	return xrealloc(items, *capacity * size);
 }
 
-/* Gives a pointer to the new item. */
+/* Returns a pointer to the new item. */
 #define APPEND(array, ...)                                                                         \
 	({                                                                                         \
 		typeof(*(array).at) appended = __VA_ARGS__;                                        \
-		(array).at =                                                                       \
-			array_grow((array).at, (array).count, &(array).room, sizeof(appended));    \
+		(array).at = array_grow((array).at, (array).count, &(array).capacity,              \
+					sizeof(appended));                                         \
 		(array).at[(array).count] = appended;                                              \
 		&(array).at[(array).count++];                                                      \
 	})
@@ -44,7 +44,7 @@ static inline void *array_grow(void *items, size_t count, size_t *room, size_t s
 
 struct strings {
 	char **at;
-	size_t count, room;
+	size_t count, capacity;
 };
 
 static inline void strings_free(struct strings *strings)

@@ -1,3 +1,4 @@
+/* Writes an embedded file to a folder that only funcstat's user can change. */
 #include "support/carried.h"
 
 #include <errno.h>

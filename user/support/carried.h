@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-/* Gives its path, or NULL after saying why. It stays there, under a name with its checksum. */
+/* Returns its path, or NULL after saying why. It stays there, under a name with its checksum. */
 char *carried_place(const char *stem, const char *ending, const unsigned char *bytes, size_t size);

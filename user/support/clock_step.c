@@ -1,3 +1,4 @@
+/* Measures the resolution of the clock. */
 #include "support/clock_step.h"
 
 #include "support/system.h"

@@ -1,3 +1,4 @@
+/* The real resolution of the clock. */
 #pragma once
 
 #include <stddef.h>

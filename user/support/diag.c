@@ -1,3 +1,4 @@
+/* Prints errors and notes. */
 #include "support/diag.h"
 
 #include <errno.h>

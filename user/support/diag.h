@@ -9,7 +9,7 @@ extern bool diag_verbose;
 
 PRINTF(1) void note(const char *format, ...);
 
-/* Gives -1, for `return fail(...)`. */
+/* Returns -1, for `return fail(...)`. */
 #define fail(...) (note(__VA_ARGS__), -1)
 
 #define debug(...) (diag_verbose ? note(__VA_ARGS__) : (void)0)
@@ -17,6 +17,6 @@ PRINTF(1) void note(const char *format, ...);
 /* strerror(), with the limit to raise where one is the cause. */
 const char *error_text(int error);
 
-/* While held, messages are only kept for diag_last(). Gives whether they were held. */
+/* While held, messages are only kept for diag_last(). Returns whether they were held. */
 bool diag_hold(bool hold);
 const char *diag_last(void);

@@ -1,3 +1,4 @@
+/* Builds and splits notes. */
 #include "support/notes.h"
 
 #define ITEM_MARK "\x1e"

@@ -1,3 +1,4 @@
+/* Parses and formats numbers, shares and durations. */
 #include "support/numbers.h"
 
 #include <ctype.h>

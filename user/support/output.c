@@ -1,3 +1,4 @@
+/* Opens a report's file, and replaces it atomically. */
 #include "support/output.h"
 
 #include <errno.h>

@@ -10,7 +10,8 @@ struct output {
 	char *path, *temporary;
 };
 
-/* Takes the numbers of closed standard streams, or a file that is opened later would get reports.
+/*
+ * Takes the numbers of closed standard streams, or a file that is opened later would get reports.
  */
 void output_hold_descriptors(void);
 /* Has a write past `ulimit -f` fail, and not kill. */

@@ -1,3 +1,4 @@
+/* Draws a progress line on a terminal. */
 #include "support/progress.h"
 
 #include <unistd.h>

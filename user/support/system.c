@@ -1,3 +1,4 @@
+/* Reads clocks, /proc and sysfs. */
 #include "support/system.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Escapes, measures, cuts and compares strings. */
 #include "support/text.h"
 
 #include <fnmatch.h>

@@ -39,7 +39,8 @@ bool is_listed(const char *text, const char *const globs[]);
 
 /* How many bytes they begin with alike. `b` may be NULL. */
 size_t text_shared_length(const char *a, const char *b);
-/* Of `best`, which may be NULL, and `other`: the one that begins more like `name`, and is not it.
+/*
+ * Of `best`, which may be NULL, and `other`: the one that begins more like `name`, and is not it.
  */
 const char *name_rival(const char *name, const char *best, const char *other);
 

@@ -1,4 +1,5 @@
-/* The page of top that explains a function. That is a run of its own, with other programs and maps.
+/*
+ * The page of top that explains a function. That is a run of its own, with other programs and maps.
  */
 #include <inttypes.h>
 #include <signal.h>

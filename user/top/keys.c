@@ -1,3 +1,4 @@
+/* The table of keys, and their actions. */
 #include "top/keys.h"
 
 #include <curses.h>

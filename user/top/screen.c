@@ -1,3 +1,4 @@
+/* Draws the pages of the live display. */
 #include "top/screen.h"
 
 #include <curses.h>

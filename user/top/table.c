@@ -1,3 +1,4 @@
+/* Updates, filters and sorts the lines of the live display. */
 #include "top/table.h"
 
 #include <math.h>

@@ -11,5 +11,5 @@ struct top_output {
 	bool live; /* on the screen, with keys */
 };
 
-/* Gives the exit status. */
+/* Returns the exit status. */
 int top_run(const struct request *request, const struct top_output *output);

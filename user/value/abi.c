@@ -39,40 +39,41 @@ bool register_carries_arguments(int reg)
 }
 
 /* What is left for the next value. */
-struct room {
+struct allocator {
 	const int *registers;
 	unsigned count, used, floats;
 	uint64_t stack_start, stack;
 	bool lost; /* nothing is known of what follows */
 };
 
-static void take_register(struct room *room, struct parameter *parameter, uint64_t offset,
+static void take_register(struct allocator *allocator, struct parameter *parameter, uint64_t offset,
 			  uint64_t size)
 {
-	APPEND(parameter->parts, { offset, size, .base = room->registers[room->used++] });
+	APPEND(parameter->parts, { offset, size, .base = allocator->registers[allocator->used++] });
 }
 
-static void take_stack(struct room *room, struct parameter *parameter, uint64_t size,
+static void take_stack(struct allocator *allocator, struct parameter *parameter, uint64_t size,
 		       uint64_t alignment)
 {
-	room->stack = roundup(room->stack, alignment);
+	allocator->stack = roundup(allocator->stack, alignment);
 	APPEND(parameter->parts,
-	       { 0, size, true, DWARF_SP, (int64_t)(room->stack_start + room->stack) });
-	room->stack += size;
+	       { 0, size, true, DWARF_SP, (int64_t)(allocator->stack_start + allocator->stack) });
+	allocator->stack += size;
 }
 
-static void take_address(struct room *room, struct parameter *parameter)
+static void take_address(struct allocator *allocator, struct parameter *parameter)
 {
 	parameter->indirect = true;
-	if (room->used < room->count)
-		take_register(room, parameter, 0, WORD);
+	if (allocator->used < allocator->count)
+		take_register(allocator, parameter, 0, WORD);
 	else
-		take_stack(room, parameter, WORD, WORD);
+		take_stack(allocator, parameter, WORD, WORD);
 }
 
 #ifdef __x86_64__
 /* Returns false if it goes in memory. */
-static bool take_registers(struct room *room, struct parameter *parameter, const leaves_t *leaves)
+static bool take_registers(struct allocator *allocator, struct parameter *parameter,
+			   const leaves_t *leaves)
 {
 	bool integer[2] = {}, floating[2] = {};
 
@@ -88,31 +89,34 @@ static bool take_registers(struct room *room, struct parameter *parameter, const
 	}
 	unsigned floats = (floating[0] && !integer[0]) + (floating[1] && !integer[1]);
 
-	if (room->used + integer[0] + integer[1] > room->count || floats > room->floats)
+	if (allocator->used + integer[0] + integer[1] > allocator->count ||
+	    floats > allocator->floats)
 		return false;
-	room->floats -= floats;
+	allocator->floats -= floats;
 	for (int i = 0; i < 2; i++)
 		if (integer[i])
-			take_register(room, parameter, i * WORD, WORD);
+			take_register(allocator, parameter, i * WORD, WORD);
 	return true;
 }
 
-static void place_c(struct room *room, struct parameter *parameter, const leaves_t *leaves)
+static void place_c(struct allocator *allocator, struct parameter *parameter,
+		    const leaves_t *leaves)
 {
 	if (parameter->type->by_reference)
-		take_address(room, parameter);
-	else if (!take_registers(room, parameter, leaves))
-		take_stack(room, parameter, parameter->type->size,
+		take_address(allocator, parameter);
+	else if (!take_registers(allocator, parameter, leaves))
+		take_stack(allocator, parameter, parameter->type->size,
 			   MAX(type_alignment(parameter->type), WORD));
 }
 
-static void place_c_result(struct room *room, struct parameter *result, const leaves_t *leaves)
+static void place_c_result(struct allocator *allocator, struct parameter *result,
+			   const leaves_t *leaves)
 {
-	struct room own = { result_registers, ARRAY_SIZE(result_registers), .floats = 2 };
+	struct allocator own = { result_registers, ARRAY_SIZE(result_registers), .floats = 2 };
 	bool x87 = leaves->count == 1 && leaves->at[0].kind == TYPE_FLOAT;
 
 	if (result->type->by_reference || (!x87 && !take_registers(&own, result, leaves)))
-		take_address(room, result);
+		take_address(allocator, result);
 }
 #else
 /* How many registers it takes, if it is up to four floating-point numbers of one size. */
@@ -126,32 +130,34 @@ static unsigned count_floats(const struct type *type, const leaves_t *leaves)
 	return count <= 4 ? count : 0;
 }
 
-static void place_c(struct room *room, struct parameter *parameter, const leaves_t *leaves)
+static void place_c(struct allocator *allocator, struct parameter *parameter,
+		    const leaves_t *leaves)
 {
 	struct type *type = parameter->type;
 	unsigned floats = count_floats(type, leaves), words = howmany(type->size, WORD);
 	uint64_t alignment = type_alignment(type) > WORD ? 2 * WORD : WORD;
 
-	if (floats && floats <= room->floats) {
-		room->floats -= floats;
+	if (floats && floats <= allocator->floats) {
+		allocator->floats -= floats;
 	} else if (floats) {
-		room->floats = 0;
-		take_stack(room, parameter, type->size, alignment);
+		allocator->floats = 0;
+		take_stack(allocator, parameter, type->size, alignment);
 	} else if (type->by_reference || words > 2) {
-		take_address(room, parameter);
-	} else if ((room->used = roundup(room->used, alignment / WORD)) + words <= room->count) {
+		take_address(allocator, parameter);
+	} else if ((allocator->used = roundup(allocator->used, alignment / WORD)) + words <=
+		   allocator->count) {
 		for (unsigned i = 0; i < words; i++)
-			take_register(room, parameter, i * WORD, WORD);
+			take_register(allocator, parameter, i * WORD, WORD);
 	} else {
-		room->used = room->count;
-		take_stack(room, parameter, type->size, alignment);
+		allocator->used = allocator->count;
+		take_stack(allocator, parameter, type->size, alignment);
 	}
 }
 
-static void place_c_result(__attribute__((unused)) struct room *room, struct parameter *result,
-			   const leaves_t *leaves)
+static void place_c_result(__attribute__((unused)) struct allocator *allocator,
+			   struct parameter *result, const leaves_t *leaves)
 {
-	struct room own = { result_registers, ARRAY_SIZE(result_registers), .floats = 4 };
+	struct allocator own = { result_registers, ARRAY_SIZE(result_registers), .floats = 4 };
 
 	place_c(&own, result, leaves);
 	if (result->indirect)
@@ -160,7 +166,8 @@ static void place_c_result(__attribute__((unused)) struct room *room, struct par
 #endif
 
 /* Each scalar has a register of its own, or else all of the value is on the stack. */
-static void place_go(struct room *room, struct parameter *parameter, const leaves_t *leaves)
+static void place_go(struct allocator *allocator, struct parameter *parameter,
+		     const leaves_t *leaves)
 {
 	unsigned floats = 0;
 	bool arrays = false;
@@ -169,18 +176,20 @@ static void place_go(struct room *room, struct parameter *parameter, const leave
 		floats += leaf->kind == TYPE_FLOAT;
 		arrays |= leaf->in_array;
 	}
-	if (arrays || floats > room->floats || room->used + leaves->count - floats > room->count) {
-		take_stack(room, parameter, parameter->type->size, type_alignment(parameter->type));
+	if (arrays || floats > allocator->floats ||
+	    allocator->used + leaves->count - floats > allocator->count) {
+		take_stack(allocator, parameter, parameter->type->size,
+			   type_alignment(parameter->type));
 		return;
 	}
-	room->floats -= floats;
+	allocator->floats -= floats;
 	EACH (leaf, *leaves)
 		if (leaf->kind != TYPE_FLOAT)
-			take_register(room, parameter, leaf->offset, leaf->size);
+			take_register(allocator, parameter, leaf->offset, leaf->size);
 }
 
-static void place(struct room *room, struct parameter *parameter,
-		  void (*by)(struct room *, struct parameter *, const leaves_t *))
+static void place(struct allocator *allocator, struct parameter *parameter,
+		  void (*by)(struct allocator *, struct parameter *, const leaves_t *))
 {
 	leaves_t leaves = type_leaves(parameter->type);
 	/* What so large a one holds makes no difference. */
@@ -188,39 +197,40 @@ static void place(struct room *room, struct parameter *parameter,
 		     parameter->type->size > 8 * WORD;
 
 	EACH (leaf, leaves)
-		room->lost |= leaf->kind == TYPE_OTHER && !large;
-	parameter->is_unplaced = room->lost;
-	parameter->problem = room->lost ? UNKNOWN_TYPE : FLOATING;
-	if (!room->lost)
-		by(room, parameter, &leaves);
+		allocator->lost |= leaf->kind == TYPE_OTHER && !large;
+	parameter->is_unplaced = allocator->lost;
+	parameter->problem = allocator->lost ? UNKNOWN_TYPE : FLOATING;
+	if (!allocator->lost)
+		by(allocator, parameter, &leaves);
 	free(leaves.at);
 }
 
 void signature_place(struct signature *signature, enum convention convention)
 {
 	bool go = convention == CONVENTION_GO, gives = signature->result.type->kind != TYPE_VOID;
-	const struct room empty =
-		go ? (struct room){ go_registers, ARRAY_SIZE(go_registers), 0, GO_FLOATS, WORD }
-		   : (struct room){ argument_registers, argument_register_count, 0, FLOATS,
-				    CALL_PUSHES };
-	struct room room = empty;
+	const struct allocator empty =
+		go ? (struct allocator){ go_registers, ARRAY_SIZE(go_registers), 0, GO_FLOATS,
+					 WORD }
+		   : (struct allocator){ argument_registers, argument_register_count, 0, FLOATS,
+					 CALL_PUSHES };
+	struct allocator allocator = empty;
 
 	if (gives && !go)
-		place(&room, &signature->result, place_c_result);
+		place(&allocator, &signature->result, place_c_result);
 	EACH (parameter, signature->parameters)
-		place(&room, parameter, go ? place_go : place_c);
+		place(&allocator, parameter, go ? place_go : place_c);
 	signature->declared = signature->parameters.count;
-	signature->on_stack = room.stack || room.lost;
-	signature->words = room.used;
+	signature->on_stack = allocator.stack || allocator.lost;
+	signature->words = allocator.used;
 	if (gives && go) {
-		struct room results = empty;
+		struct allocator results = empty;
 
-		results.stack = roundup(room.stack, WORD);
-		results.lost = room.lost;
+		results.stack = roundup(allocator.stack, WORD);
+		results.lost = allocator.lost;
 		place(&results, &signature->result, place_go);
 	}
 	while (signature->variadic && signature->parameters.count < UNDECLARED)
-		place(&room,
+		place(&allocator,
 		      APPEND(signature->parameters,
 			     { .type = type_integer(signature->result.type->pool, WORD, true) }),
 		      go ? place_go : place_c);

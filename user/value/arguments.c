@@ -1,3 +1,4 @@
+/* Writes an expression for each of a function's parameters. */
 #include "value/arguments.h"
 
 #include "support/text.h"

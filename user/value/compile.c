@@ -1,3 +1,4 @@
+/* Type-checks an expression, and emits its operations. */
 #include "value/compile.h"
 
 #include <sys/param.h>
@@ -9,11 +10,11 @@ enum {
 	SMALLEST_TEXT = 64
 };
 
-unsigned text_size_for(size_t needed, size_t wished)
+unsigned text_size_for(size_t needed, size_t wanted)
 {
 	unsigned size = LARGEST_TEXT;
 
-	while (size > SMALLEST_TEXT && size * (needed + wished) > TEXT_POOL)
+	while (size > SMALLEST_TEXT && size * (needed + wanted) > TEXT_POOL)
 		size /= 2;
 	return size;
 }
@@ -169,7 +170,7 @@ static struct operand compile_cast(struct compiler *compiler, const struct term 
 	return number;
 }
 
-/* Gives false for a type that is no pointer to bytes with their number. */
+/* Returns false for a type that is no pointer to bytes with their number. */
 static bool find_slice(struct type *type, struct member *start, struct member *length)
 {
 	const struct member *members = type_open(type)->members.at;

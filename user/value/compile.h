@@ -25,8 +25,8 @@ struct compiled {
 };
 
 /* The size for each text, when so many need the pool and more would like it. */
-unsigned text_size_for(size_t needed, size_t wished);
-/* Drops the mistake and the gap. */
+unsigned text_size_for(size_t needed, size_t wanted);
+/* Clears the error, and the mark of a value that cannot be read. */
 void compiler_forget(struct compiler *compiler);
 
 struct compiled compile_value(struct compiler *compiler, const struct expression *expression);

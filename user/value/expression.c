@@ -1,3 +1,4 @@
+/* The lexer and parser of expressions. */
 #include "value/expression.h"
 
 #include <ctype.h>
@@ -143,7 +144,7 @@ static char *take_literal(struct parser *parser, char quote)
 	return text;
 }
 
-/* After its opening bracket. Gives NULL, and takes nothing, if no type follows. */
+/* After its opening bracket. Returns NULL, and takes nothing, if no type follows. */
 static struct term *take_cast(struct parser *parser, size_t at)
 {
 	static const char *const names[] = { "[su]8", "[su]16", "[su]32", "[su]64", "char", NULL };

@@ -1,3 +1,4 @@
+/* Evaluates DWARF's locations at one address. */
 #include "value/location.h"
 
 #include <dwarf.h>

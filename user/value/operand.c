@@ -1,3 +1,4 @@
+/* Emits the operations that load a value, its members and its elements. */
 #include "value/operand.h"
 
 #include <sys/param.h>
@@ -215,10 +216,11 @@ struct operand operand_virtual_base(struct compiler *compiler, struct operand re
 
 	distance.slot = read_bits(compiler, record, 64, false);
 	distance.offset = -(int64_t)member.vtable_slot;
-	record.slot = operation_add(compiler, record.term,
-				    (struct operation){ .code = OP_ADD,
-							.a = record.slot,
-							.b = read_bits(compiler, distance, 64, true) });
+	record.slot =
+		operation_add(compiler, record.term,
+			      (struct operation){ .code = OP_ADD,
+						  .a = record.slot,
+						  .b = read_bits(compiler, distance, 64, true) });
 	return record;
 }
 

@@ -22,7 +22,7 @@ struct operand {
 	const struct parameter *parameter;
 };
 
-/* Gives the operation's slot. It comes no earlier than its operands. */
+/* Returns the operation's slot. It comes no earlier than its operands. */
 uint8_t operation_add(struct compiler *compiler, const struct term *term,
 		      struct operation operation);
 /* A slot that has the number with its offset. */

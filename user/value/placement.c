@@ -1,3 +1,4 @@
+/* Reconciles DWARF's locations with the calling convention. */
 #include "value/placement.h"
 
 #include <dwarf.h>
@@ -104,8 +105,8 @@ static bool has_stray_parameter(const struct evidence *evidence)
 }
 
 /* Why the function may not follow the calling convention, or NULL. */
-static const char *find_liberty(const struct evidence *evidence, Dwarf_Die *function,
-				const struct symbol *symbol)
+static const char *find_deviation(const struct evidence *evidence, Dwarf_Die *function,
+				  const struct symbol *symbol)
 {
 	bool doubt = is_in_doubt(evidence, evidence->signature->result.type);
 
@@ -156,14 +157,23 @@ static bool reads_stack(const struct code_point *entry, const struct part *part)
 	return reads;
 }
 
+static bool is_fortran(int language)
+{
+	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+	       language == DW_LANG_Fortran08;
+}
+
 static bool is_believed(const struct evidence *evidence, const struct code_point *entry,
 			const struct part *part, bool may_be_constant)
 {
+	/* Fortran passes the caller's own variable, by reference. */
+	if (part->in_memory && part->base != DWARF_SP)
+		return is_fortran(evidence->language) && register_carries_arguments(part->base);
 	/* A caller need not fill in a copy that the function never reads. */
 	if (part->in_memory)
-		return part->base == DWARF_SP && reads_stack(entry, part);
-	/* After `a = 0` or `a = b` as the first statement, LLVM gives only the new value's place.
-	 */
+		return reads_stack(entry, part);
+	/* After `a = 0` or `a = b` as the first statement, LLVM gives only the new value. */
 	if (part->base == NO_BASE)
 		return may_be_constant;
 	return register_carries_arguments(part->base) &&
@@ -200,11 +210,11 @@ static void place_c(const struct evidence *evidence, const struct code_point *en
 		    const struct symbol *symbol)
 {
 	struct signature *signature = evidence->signature;
-	const char *liberty = find_liberty(evidence, entry->function, symbol);
+	const char *deviation = find_deviation(evidence, entry->function, symbol);
 
-	if (liberty) {
+	if (deviation) {
 		signature_lose_arguments(signature, GONE);
-		parameter_lose(&signature->result, liberty);
+		parameter_lose(&signature->result, deviation);
 	}
 	for (size_t i = 0; i < signature->declared; i++) {
 		struct parameter *parameter = &signature->parameters.at[i];
@@ -212,7 +222,7 @@ static void place_c(const struct evidence *evidence, const struct code_point *en
 		bool may_be_constant = evidence->by_gcc && name_split(symbol->name).clone &&
 				       parameter->type->kind != TYPE_RECORD;
 
-		if (liberty || (parameter->is_unplaced && evidence->optimised)) {
+		if (deviation || (parameter->is_unplaced && evidence->optimised)) {
 			EACH (part, location->parts)
 				if (is_believed(evidence, entry, part, may_be_constant))
 					APPEND(parameter->parts, *part);

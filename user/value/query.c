@@ -1,3 +1,4 @@
+/* Parses a run's expressions, and compiles them for each entry. */
 #include "value/query.h"
 
 #include "support/diag.h"

@@ -59,7 +59,7 @@ struct flaw {
 int query_parse(struct query *query, const struct query_words *words, const struct splits *splits);
 bool query_is_empty(const struct query *query);
 bool query_shows(const struct query *query);
-/* Gives the formula's number, or 0 if the flaw is fatal. */
+/* Returns the formula's number, or 0 if the flaw is fatal. */
 uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *flaw);
 bool query_is_late(const struct query *query);
 /* Whether a call's row, or whether it counts, can be known only at its end. */
@@ -68,6 +68,6 @@ bool query_decides_late(const struct query *query);
 void query_unbind(struct query *query);
 void query_free(struct query *query);
 
-/* reading.c: what a back end has found, as plain data. These believe nothing of the given. */
+/* reading.c: what a back end has found, as plain data. These trust nothing in their input. */
 labels_t query_labels(const struct query *query, const struct given *given);
 void query_show(const struct query *query, const struct given *given, struct traced_call *call);

@@ -1,3 +1,4 @@
+/* Makes, prints and frees signatures. */
 #include "value/signature.h"
 
 struct signature signature_untyped(struct types *pool, enum convention convention)

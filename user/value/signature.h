@@ -44,7 +44,7 @@ struct signature {
 	unsigned words; /* the registers that those take */
 };
 
-/* These give one with no types where there is no debug information. */
+/* These return one with no types where there is no debug information. */
 struct signature signature_of_user(struct types *pool, struct object *object, uint64_t address);
 /* Of a call that begins at this address. */
 struct signature signature_of_inlined(struct types *pool, struct object *object, Dwarf_Die *call,

@@ -65,7 +65,7 @@ static dies_t parameters_of(Dwarf_Die *function, bool *variadic)
 	return ordered;
 }
 
-/* Gives the DIEs of its parameters too. */
+/* Returns the DIEs of its parameters too. */
 static struct signature read_types(struct types *pool, Dwarf_Die *function, dies_t *arguments)
 {
 	struct signature signature = { .result.type = type_from_dwarf(pool, function),

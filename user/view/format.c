@@ -1,3 +1,4 @@
+/* Formats figures, marks and names. */
 #include "view/format.h"
 
 #include <inttypes.h>

@@ -25,7 +25,8 @@ const char *paint(const struct style *style, const char *sequence);
 
 /* At most 7 columns: "4.82us", "40,003", "1.20M". NAN is "-". */
 struct figure format_value(double value, const char *unit);
-/* The same with its mark: if it lacks some calls ("?"), is a lower bound (">") or is noise ("~").
+/*
+ * The same with its mark: if it lacks some calls ("?"), is a lower bound (">") or is noise ("~").
  */
 struct figure format_statistic(const struct row *row, size_t v, enum statistic statistic,
 			       const char *unit);

@@ -1,3 +1,4 @@
+/* Cuts template arguments and namespaces out of a long name. */
 #include "view/short_names.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Groups sites into links, and attaches them. */
 #include "backend/bpf/attach.h"
 
 #include <errno.h>
@@ -22,9 +23,9 @@ struct batch {
 	} kind;
 	ARRAY(uint64_t) addresses, cookies, semaphores;
 	ARRAY(const char *) symbols;
-	fds_t *links, *user_links; /* the second takes those of uprobes, if it is set */
+	fds_t *links, *user_links; /* the second, if set, receives the links of uprobes */
 	indexes_t *firsts;	   /* set for the sites where tail calls lead */
-	int *error;		   /* if not its owners' */
+	int *error;		   /* if the sites are in another object than their targets */
 	bool only_user;
 	struct progress progress;
 };
@@ -231,8 +232,8 @@ void attach_targets(struct probes *probes, struct probed *first, const struct ta
 	disarm_failed(probes, first, count);
 }
 
-void attach_detours(struct probes *probes, struct probed *first, size_t count, bool again,
-		    fds_t *links, indexes_t *firsts)
+void attach_tail_probes(struct probes *probes, struct probed *first, size_t count, bool again,
+			fds_t *links, indexes_t *firsts)
 {
 	attach_in_objects((struct batch){ probes, .links = links, .firsts = firsts,
 					  .error = again ? &(int){ 0 } : NULL },

@@ -1,3 +1,4 @@
+/* Fills the maps of branch sites, and reads their counts back. */
 #include "backend/bpf/branch_counts.h"
 
 #include <bpf/bpf.h>

@@ -4,11 +4,11 @@
 #include "backend/bpf/internal.h"
 
 int branches_write(struct probes *probes, struct probed *probed, const struct target *target);
-/* Gives what their probes have cost, in ns. */
+/* Returns what their probes have cost, in ns. */
 uint64_t branches_collect(struct probes *probes, struct probed *probed, struct row *row);
 void branch_counts_free(struct probes *probes);
 
-/* Gives the branch of a site that has one, and its function. */
+/* Returns the branch of a site that has one, and its function. */
 struct branch *branch_of_site(const struct probes *probes, uint32_t site,
 			      const struct probed **owner);
 /* The caller frees it. */

@@ -1,3 +1,4 @@
+/* Opens LBR or BTS, and counts the records that fall in the targets. */
 #include "backend/bpf/branch_hardware.h"
 
 #include <errno.h>

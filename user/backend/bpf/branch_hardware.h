@@ -3,7 +3,7 @@
 
 #include "backend/bpf/internal.h"
 
-/* Reports why, if it gives NULL. */
+/* Reports why, if it returns NULL. */
 struct cpu_branches *cpu_branches_open(struct probes *probes);
 /* The reader may be NULL. */
 void cpu_branches_read_stack(struct cpu_branches *branches,

@@ -1,3 +1,4 @@
+/* Holds each open call's branches, until its record arrives. */
 #include "backend/bpf/branch_paths.h"
 
 #include <libiberty/splay-tree.h>

@@ -16,11 +16,10 @@
 
 enum {
 	TICK_US = 500,
-	QUIET_TICK_US = 10000,	  /* what a burst spends meanwhile is paid back later */
+	QUIET_TICK_US = 10000,	  /* a burst overspends meanwhile, and pays that back */
 	WINDOW = 3 * MILLISECOND, /* of cost */
 	SWITCH = 50000,		  /* ns that the target waits while the kernel patches a site */
-	DEEPEST_DEBT_S =
-		2, /* of earnings, that following a window's calls to their end may spend */
+	DEEPEST_DEBT_S = 2,	  /* of the budget, for following a window's calls to their end */
 	EDGE_TICKS = 8,
 	FEWEST_HITS = 8, /* of a window, so that it holds a whole call */
 };
@@ -91,7 +90,7 @@ static void open_window(struct probes *probes, struct budget *budget)
 		attach_again(probes, duty->probed, 1, &duty->probed->links) ? OPENING : BROKEN;
 }
 
-/* No call begins while it drains. The slowest are still under way, and make the tail. */
+/* No call begins while a window drains. The open calls are the slowest, and so the tail. */
 static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 {
 	volatile struct window *window = &probes->arrays.windows[duty->probed->subject.order];
@@ -99,7 +98,7 @@ static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 	double deepest_debt = WINDOW + probes->plan->budget * DEEPEST_DEBT_S * SECOND /
 					       (double)probes->budget->duties.count;
 
-	/* A tick after the kernel has patched the program, which holds it up. */
+	/* Wait a tick, as the program stalls while the kernel patches it. */
 	if (duty->state == OPENING) {
 		window->muted = false;
 		duty->state = OPEN;
@@ -123,7 +122,7 @@ static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 	}
 }
 
-/* Gives what the hits since the last time have cost. */
+/* Returns what the hits since the last time have cost. */
 static double charge(struct probes *probes, struct duty *duty)
 {
 	uint64_t hits = probes->arrays.windows[duty->probed->subject.order].hits;

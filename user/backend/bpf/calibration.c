@@ -1,3 +1,4 @@
+/* Schedules rounds of calibration, and hands their results to the BPF programs. */
 #include "backend/bpf/calibration.h"
 
 #include <math.h>
@@ -12,7 +13,7 @@ enum {
 	APPLIED_ROUNDS = 3, /* the newest, whose median is subtracted */
 	SHORTEST_PAUSE = 2 * MILLISECOND,
 	LONGEST_PAUSE = 100 * MILLISECOND,
-	BUSY_CALLS = 20, /* between two rounds, on a CPU that is worth a visit */
+	BUSY_CALLS = 20, /* calls between two rounds, for a CPU to be calibrated */
 	STEADY_SHARE = 64,
 };
 
@@ -31,7 +32,7 @@ struct calibration {
 	int64_t nesting[TRAPS][TRAPS];		 /* the ns by which a nested call costs more */
 	uint64_t *ended;			 /* each CPU's calls, at the last look */
 	uint64_t began, due, last_round;
-	uint32_t cpu; /* of the last visit */
+	uint32_t cpu; /* the one that was calibrated last */
 	struct history
 		cold; /* a first call after a pause: its `whole`, in percent of a warm one's */
 };
@@ -120,7 +121,9 @@ static void measure_first(struct calibration *calibration, enum trap entry, enum
 	const struct history *nested = calibration->histories[entry][exit];
 	struct history outermost = {};
 
-	/* Outermost ones go first, as the very first has the kernel set this process up for probes.
+	/*
+	 * Time outermost calls first: the very first hit makes the kernel set this process up for
+	 * uprobes.
 	 */
 	while (outermost.count < APPLIED_ROUNDS) {
 		struct cost_reading readings[MAX_VALUES] = {};
@@ -221,7 +224,7 @@ static void measure_all(struct calibration *calibration, bool cold)
 	end_round(calibration);
 }
 
-/* CPUs differ, by what shares their core. Gives the CPU time that it took. */
+/* CPUs differ, by what shares their core. Returns the CPU time that it took. */
 static uint64_t visit_targets(struct calibration *calibration)
 {
 	volatile struct control *control = calibration->stubs.probes->control;
@@ -234,9 +237,9 @@ static uint64_t visit_targets(struct calibration *calibration)
 		CPU_ZERO(&there);
 		CPU_SET(cpu, &there);
 		sched_setaffinity(0, sizeof(there), &there);
-		control->visit.length = 0;
-		control->visit.cpu = cpu;
-		control->visit.start = now_ns();
+		control->preemption.length = 0;
+		control->preemption.cpu = cpu;
+		control->preemption.start = now_ns();
 	}
 	uint64_t before = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
 
@@ -246,7 +249,7 @@ static uint64_t visit_targets(struct calibration *calibration)
 	uint64_t spent = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 
 	if (cpu >= 0)
-		control->visit.length = spent;
+		control->preemption.length = spent;
 	return spent;
 }
 

@@ -10,7 +10,7 @@ void calibration_free(struct calibration *calibration);
 int calibration_plan_fentry(struct calibration *calibration);
 /* After targets have been attached. It measures each way of probing that is new. */
 int calibration_extend(struct calibration *calibration);
-/* Measures again if that is due. Gives the time of now_ns() at which to call it next. */
+/* Measures again if that is due. Returns the time of now_ns() at which to call it next. */
 uint64_t calibration_tend(struct calibration *calibration);
 
 /* What a pair of probes adds to an outermost call, in ns, over the recent rounds. */

@@ -1,4 +1,4 @@
-/* See stub_code.h. The exit is at label 1. */
+/* See calibration_code.h. The exit is at label 1. */
 
 #ifdef __x86_64__
 #define EMULATED_ENTRY push %rbp; pop %rbp

@@ -1,3 +1,4 @@
+/* Times a probed stub against an unprobed copy. */
 #include "backend/bpf/calibration_round.h"
 
 #include <sys/param.h>
@@ -10,12 +11,12 @@ enum {
 };
 
 /*
- * A lap lasts from one end of the stub to the next, with another call between. It is in the
- * thread's own readings: a CPU's counter would take in whoever preempts it.
+ * An iteration lasts from one return of the stub to the next, with another call between. It is in
+ * the thread's own readings: a CPU's counter would take in whoever preempts it.
  */
 struct laps {
 	int64_t floors[MAX_VALUES][SAMPLES];
-	int64_t lengths[MAX_VALUES][2][LAPS]; /* round the twin, and round the stub */
+	int64_t lengths[MAX_VALUES][2][LAPS]; /* around the unprobed copy, and around the stub */
 	uint64_t valid;
 };
 
@@ -30,7 +31,7 @@ int64_t percentile_of(int64_t *numbers, size_t count, int percent)
 	return numbers[count * percent / 100];
 }
 
-/* Both kinds of lap run the very same instructions here, so their difference is exact. */
+/* Both kinds of iteration run the very same instructions here, so their difference is exact. */
 static void run_laps(const struct probes *probes, const struct stub_call between[2],
 		     struct laps *laps)
 {
@@ -91,7 +92,10 @@ void round_measure(const struct stubs *stubs, enum trap entry, enum trap exit,
 			highest[v] = MAX(highest[v], reading.floor);
 		}
 	}
-	/* Most targets lie less deep in the kernel's tree than the middle of the copies. */
+	/*
+	 * Most targets are less deep in the kernel's rbtree of uprobes than the median copy of the
+	 * stub.
+	 */
 	for (uint32_t v = 0; v < values; v++)
 		readings[v].floor += (highest[v] - readings[v].floor) / 4;
 }

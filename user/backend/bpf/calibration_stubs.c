@@ -1,3 +1,4 @@
+/* Maps the empty functions of calibration, and probes them. */
 #include "backend/bpf/calibration_stubs.h"
 
 #include <errno.h>
@@ -49,8 +50,8 @@ static int attach_kernel_stub(struct stubs *stubs, enum trap trap)
 }
 
 /*
- * The kernel finds a probe in a tree, so a count of its instructions depends on the probe's depth.
- * A lone stub would be added at the tree's edge, deeper than any target.
+ * The kernel looks a uprobe up in an rbtree, so a count of its instructions depends on the probe's
+ * depth. A lone stub would be added at the tree's edge, deeper than any target.
  */
 int stubs_copies(const struct stubs *stubs, enum trap entry)
 {

@@ -1,3 +1,4 @@
+/* Swaps the maps' banks, and turns their rows into a profile's. */
 #include "backend/bpf/collect.h"
 
 #include <inttypes.h>
@@ -83,18 +84,18 @@ static void drain_row(struct probes *probes, uint32_t id, uint32_t bank, struct 
 {
 	const struct settings *settings = probes->settings;
 	uint32_t slot = id * settings->banks + bank;
-	struct tally *tally = &probes->arrays.tallies[slot];
+	struct row_counts *row_counts = &probes->arrays.counts_by_row[slot];
 	uint64_t *ended = &probes->collector->rows[id].ended;
 	struct row *row = &into->row;
 
 	*ended -= row_calls(row) + row->below_min;
-	if (tally->dirty) {
-		tally->dirty = false;
+	if (row_counts->dirty) {
+		row_counts->dirty = false;
 		for (int reason = 0; reason < REASONS; reason++)
-			row->unmeasured[reason] += TAKE(tally->unmeasured[reason]);
-		row->cut_short += TAKE(tally->cut_short);
-		row->below_min += TAKE(tally->below);
-		into->cold += TAKE(tally->cold);
+			row->unmeasured[reason] += TAKE(row_counts->unmeasured[reason]);
+		row->cut_short += TAKE(row_counts->cut_short);
+		row->below_min += TAKE(row_counts->below);
+		into->cold += TAKE(row_counts->cold);
 		for (uint32_t v = 0; settings->per && v < settings->values; v++)
 			share_drain(&row->shares[v],
 				    &probes->arrays.shares[slot * settings->values + v]);
@@ -108,7 +109,7 @@ static void drain_row(struct probes *probes, uint32_t id, uint32_t bank, struct 
 	/* -n asks for calls that have ended, and no others. */
 	if (probes->stopped && !reached_limit(probes))
 		row->unmeasured[REASON_IN_FLIGHT] +=
-			(int64_t)(probes->arrays.tallies[slot - bank].entered - *ended);
+			(int64_t)(probes->arrays.counts_by_row[slot - bank].entered - *ended);
 }
 
 static uint64_t recursion_misses(const struct bpf_program *program)
@@ -126,7 +127,7 @@ static int64_t new_misses(struct probes *probes, const struct probed *probed)
 	const struct settings *settings = probes->settings;
 	uint64_t *counted = &probes->collector->misses[probed->subject.order], before = *counted;
 
-	/* It does not say whose calls they were. */
+	/* The kernel's count of misses does not say which process they were in. */
 	if (probed->fentry_slot < 0 || reached_limit(probes) || settings->members_only ||
 	    settings->one_cgroup || settings->some_cpus)
 		return 0;
@@ -279,7 +280,7 @@ static void collect_keyed(struct probes *probes, uint32_t bank, struct profile *
 		struct drained drained = {};
 
 		/* Its label may not be written yet. */
-		if (!probes->arrays.tallies[id * probes->settings->banks].entered)
+		if (!probes->arrays.counts_by_row[id * probes->settings->banks].entered)
 			continue;
 		drain_row(probes, id, bank, &drained);
 		/* In a tree, a caller that has not ended yet holds its callees. */
@@ -290,7 +291,7 @@ static void collect_keyed(struct probes *probes, uint32_t bank, struct profile *
 	}
 }
 
-static uint64_t cost_of_detours(const struct probes *probes)
+static uint64_t cost_of_tail_probes(const struct probes *probes)
 {
 	uint64_t sum = 0;
 
@@ -298,7 +299,7 @@ static uint64_t cost_of_detours(const struct probes *probes)
 		int64_t each = calibration_cost(probes->calibration, trap, trap) / 2;
 
 		for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
-			sum += probes->arrays.cpus[cpu].detours[trap] * each;
+			sum += probes->arrays.cpus[cpu].tail_probes[trap] * each;
 	}
 	return sum;
 }
@@ -314,8 +315,8 @@ static void collect_left_out(struct probes *probes, struct profile *profile)
 			       : MAX(cost, probed_cost(probes, &probes->probed[i]));
 	for (uint32_t i = 0; probes->stopped && i < probes->targets; i++)
 		profile->unbegun += probes->arrays
-					    .tallies[(size_t)i * probes->settings->shards *
-						     probes->settings->banks]
+					    .counts_by_row[(size_t)i * probes->settings->shards *
+							   probes->settings->banks]
 					    .unbegun;
 	for (int verdict = 0; verdict < LEFT_OUT; verdict++) {
 		uint64_t calls = -collector->left_out[verdict];
@@ -355,7 +356,7 @@ void collector_collect(struct probes *probes, struct profile *profile)
 	collect_plain(probes, bank, profile);
 	collect_keyed(probes, bank, profile);
 	collect_left_out(probes, profile);
-	probes->collector->tail_overhead = cost_of_detours(probes);
+	probes->collector->tail_overhead = cost_of_tail_probes(probes);
 	if (probes->plan->stream == STREAM_SAMPLES)
 		samples_collect(probes, bank);
 }
@@ -377,16 +378,17 @@ void collector_stop(struct probes *probes)
 		for (int verdict = 0; verdict < LEFT_OUT; verdict++)
 			probes->collector->hit |= probes->arrays.cpus[cpu].left_out[verdict] > 0;
 	for (uint32_t row = 0; row < probes->targets * settings->shards; row++) {
-		const struct tally *tally = &probes->arrays.tallies[row * settings->banks];
+		const struct row_counts *row_counts =
+			&probes->arrays.counts_by_row[row * settings->banks];
 		const struct probed *probed = &probes->probed[row / settings->shards];
 
-		probes->collector->hit |= tally->entered && !probed->internal;
-		if (tally->unbegun)
+		probes->collector->hit |= row_counts->entered && !probed->internal;
+		if (row_counts->unbegun)
 			APPEND(*probes->plan->notes,
 			       formatted("the end of %s came %llu time%s with no beginning %s. "
 					 "Those do not count",
-					 probed->subject.name, tally->unbegun,
-					 plural((int64_t)tally->unbegun),
+					 probed->subject.name, row_counts->unbegun,
+					 plural((int64_t)row_counts->unbegun),
 					 probes->plan->query->keys[0].root ? "of its key"
 									   : "on its thread"));
 	}

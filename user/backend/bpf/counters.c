@@ -1,3 +1,4 @@
+/* Opens the run's events on each CPU, and puts them in the BPF map. */
 #include "backend/bpf/counters.h"
 
 #include <errno.h>

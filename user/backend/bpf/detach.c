@@ -1,3 +1,4 @@
+/* Closes links in parallel, or in a process that outlives funcstat. */
 #include "backend/bpf/detach.h"
 
 #include <poll.h>

@@ -1,3 +1,4 @@
+/* Tries each kernel feature once, and caches the answer. */
 #include "backend/bpf/features.h"
 
 #include <bpf/bpf.h>

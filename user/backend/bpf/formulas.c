@@ -1,3 +1,4 @@
+/* Translates formulas' registers to pt_regs, or to fentry's arguments. */
 #include "backend/bpf/formulas.h"
 
 /* Its place in pt_regs. */
@@ -14,7 +15,7 @@ static unsigned saved_index(unsigned dwarf)
 #endif
 }
 
-/* A trampoline has the arguments and then the result. Gives -1 for any other register. */
+/* A trampoline has the arguments and then the result. Returns -1 for any other register. */
 static int trampoline_index(const struct binding *binding, const struct operation *read)
 {
 	if (read->phase != PHASE_ENTRY)

@@ -1,4 +1,7 @@
-/* What all the files of probe/ share: the loaded programs, their maps, and the targets in them. */
+/*
+ * What the files of the BPF back end share: the loaded programs, their maps, and the targets in
+ * them.
+ */
 #pragma once
 
 #include <bpf/bpf.h>
@@ -42,7 +45,7 @@ struct arrays {
 	struct site *sites;
 	volatile struct cpu_state *cpus;
 	struct row_label *labels;
-	struct tally *tallies;
+	struct row_counts *counts_by_row;
 	struct totals *totals;
 	struct chunk *chunks;
 	struct branch_site *branch_sites;
@@ -78,8 +81,8 @@ struct probes {
 	struct cpu_counters *counters;
 	struct calibration *calibration;
 	struct budget *budget;
-	struct detours *detours;
-	struct upkeep *upkeep;
+	struct tail_probes *tail_probes;
+	struct maintenance *maintenance;
 	struct collector *collector;
 	struct branch_counts *branches;
 	struct record_stream *stream;

@@ -1,3 +1,4 @@
+/* Makes the bpf() and perf calls that create each kind of link. */
 #include "backend/bpf/links.h"
 
 #include <bpf/bpf.h>

@@ -1,3 +1,4 @@
+/* Sets the BPF object's constants and map sizes from the plan, and loads it. */
 #include "backend/bpf/load.h"
 
 #include <errno.h>
@@ -100,7 +101,7 @@ static void configure(struct probes *probes)
 	};
 	describe_events(settings, plan->events);
 	lay_out_rows(probes, settings);
-	/* The loader has to hear of each call that has a path, to let go of its steps. */
+	/* The loader needs a record of each call that has a path, to free its steps. */
 	for (int v = 0; !plan->paths && v < MAX_VALUES; v++)
 		settings->filter |= (settings->minimum[v] = plan->minimum[v]) > 0;
 	if (plan->stream == STREAM_OCCURRENCES && plan->sampled->attr.type == PERF_TYPE_SOFTWARE &&
@@ -135,7 +136,7 @@ static void size_maps(const struct probes *probes)
 		{ maps->cpus, settings->cpus },
 		{ maps->labels, MAX(settings->rows - settings->first_keyed_row, 1) },
 		{ maps->keyed_rows, MAX(settings->rows - settings->first_keyed_row, 1) },
-		{ maps->tallies, slots },
+		{ maps->counts_by_row, slots },
 		{ maps->totals, slots * settings->values },
 		{ maps->chunks, settings->chunks },
 		{ maps->members, settings->members_only ? MAX_MEMBERS : 1 },
@@ -204,7 +205,10 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_sample, sampling);
 	bpf_program__set_autoload(programs->on_running, plan->explains);
 	bpf_program__set_autoload(programs->on_waking, plan->explains);
-	/* The largest maps. Such a kernel allocates safely in BPF, and no probe is in its way. */
+	/*
+	 * The largest maps. A kernel with the BPF allocator can grow them safely, unless a kprobe
+	 * is on it.
+	 */
 	if (probes->uprobe_multi && !kernel && !inside_kernel) {
 		bpf_map__set_map_flags(probes->bpf->maps.threads, BPF_F_NO_PREALLOC);
 		bpf_map__set_map_flags(probes->bpf->maps.scratches, BPF_F_NO_PREALLOC);
@@ -244,7 +248,7 @@ static bool share_arrays(struct probes *probes, bool share)
 		{ maps->sites, &probes->arrays.sites },
 		{ maps->cpus, &probes->arrays.cpus },
 		{ maps->labels, &probes->arrays.labels },
-		{ maps->tallies, &probes->arrays.tallies },
+		{ maps->counts_by_row, &probes->arrays.counts_by_row },
 		{ maps->totals, &probes->arrays.totals },
 		{ maps->chunks, &probes->arrays.chunks },
 		{ maps->branch_sites, &probes->arrays.branch_sites },

@@ -1,3 +1,4 @@
+/* The thread that relinks uprobes after an exec, and drops costly tail-call probes. */
 #include "backend/bpf/maintenance.h"
 
 #include <pthread.h>
@@ -13,7 +14,7 @@ enum {
 	TICK_US = 4000
 };
 
-struct upkeep {
+struct maintenance {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	atomic_bool running;
@@ -21,11 +22,12 @@ struct upkeep {
 	uint64_t reborn, gap; /* the execs that have been seen to, and the longest wait for that */
 };
 
-void upkeep_close(struct probes *probes, fds_t *links)
+void maintenance_close(struct probes *probes, fds_t *links)
 {
 	if (links->count)
-		links_close_later(links->at, links->count,
-				  *APPEND(probes->upkeep->closings, xmalloc(sizeof(atomic_bool))));
+		links_close_later(
+			links->at, links->count,
+			*APPEND(probes->maintenance->closings, xmalloc(sizeof(atomic_bool))));
 	free(links->at);
 	*links = (fds_t){};
 }
@@ -47,11 +49,11 @@ static void renew(struct probes *probes, struct probed *first, size_t count, fds
  */
 static void follow_exec(struct probes *probes)
 {
-	struct upkeep *upkeep = probes->upkeep;
+	struct maintenance *maintenance = probes->maintenance;
 	uint64_t reborn = probes->status->reborn, since = probes->status->reborn_at;
 	fds_t spent = {};
 
-	if (reborn == upkeep->reborn || !probes->plan->confined_to.count ||
+	if (reborn == maintenance->reborn || !probes->plan->confined_to.count ||
 	    probes->settings->budget)
 		return;
 	probes->generation++;
@@ -60,22 +62,22 @@ static void follow_exec(struct probes *probes)
 	     probed++)
 		if (probed->placed.object)
 			renew(probes, probed, 1, &probed->links, &spent);
-	detours_renew(probes, true);
+	tail_probes_renew(probes, true);
 	probes->control->generation = probes->generation;
-	upkeep->gap = MAX(upkeep->gap, now_ns() - since);
-	upkeep->reborn = reborn;
-	upkeep_close(probes, &spent);
+	maintenance->gap = MAX(maintenance->gap, now_ns() - since);
+	maintenance->reborn = reborn;
+	maintenance_close(probes, &spent);
 }
 
 static void *keep_up(void *context)
 {
 	struct probes *probes = context;
 
-	while (probes->upkeep->running) {
-		upkeep_hold(probes, true);
+	while (probes->maintenance->running) {
+		maintenance_hold(probes, true);
 		follow_exec(probes);
-		detours_weigh(probes);
-		upkeep_hold(probes, false);
+		tail_probes_weigh(probes);
+		maintenance_hold(probes, false);
 		usleep(TICK_US);
 	}
 	return NULL;
@@ -91,45 +93,45 @@ static bool is_needed(const struct probes *probes)
 	return user && (probes->settings->tails || plan->confined_to.count);
 }
 
-void upkeep_start(struct probes *probes)
+void maintenance_start(struct probes *probes)
 {
-	struct upkeep *upkeep = probes->upkeep = xmalloc(sizeof(*upkeep));
+	struct maintenance *maintenance = probes->maintenance = xmalloc(sizeof(*maintenance));
 
-	*upkeep =
-		(struct upkeep){ .lock = PTHREAD_MUTEX_INITIALIZER, .running = is_needed(probes) };
-	if (upkeep->running && pthread_create(&upkeep->thread, NULL, keep_up, probes))
-		upkeep->running = false;
+	*maintenance = (struct maintenance){ .lock = PTHREAD_MUTEX_INITIALIZER,
+					     .running = is_needed(probes) };
+	if (maintenance->running && pthread_create(&maintenance->thread, NULL, keep_up, probes))
+		maintenance->running = false;
 }
 
-void upkeep_hold(struct probes *probes, bool hold)
+void maintenance_hold(struct probes *probes, bool hold)
 {
-	(hold ? pthread_mutex_lock : pthread_mutex_unlock)(&probes->upkeep->lock);
+	(hold ? pthread_mutex_lock : pthread_mutex_unlock)(&probes->maintenance->lock);
 }
 
-void upkeep_stop(struct probes *probes)
+void maintenance_stop(struct probes *probes)
 {
-	if (probes->upkeep && atomic_exchange(&probes->upkeep->running, false))
-		pthread_join(probes->upkeep->thread, NULL);
+	if (probes->maintenance && atomic_exchange(&probes->maintenance->running, false))
+		pthread_join(probes->maintenance->thread, NULL);
 }
 
-void upkeep_status(const struct probes *probes, struct session_status *status)
+void maintenance_status(const struct probes *probes, struct session_status *status)
 {
 	uint64_t leaderless = probes->status->leaderless;
 
-	status->leaderless += leaderless - MIN(leaderless, probes->upkeep->reborn);
-	status->exec_gap = probes->upkeep->gap;
+	status->leaderless += leaderless - MIN(leaderless, probes->maintenance->reborn);
+	status->exec_gap = probes->maintenance->gap;
 }
 
-void upkeep_free(struct probes *probes)
+void maintenance_free(struct probes *probes)
 {
-	upkeep_stop(probes);
-	if (!probes->upkeep)
+	maintenance_stop(probes);
+	if (!probes->maintenance)
 		return;
-	EACH (closing, probes->upkeep->closings) {
+	EACH (closing, probes->maintenance->closings) {
 		while (**closing)
 			usleep(TICK_US);
 		free(*closing);
 	}
-	free(probes->upkeep->closings.at);
-	free(probes->upkeep);
+	free(probes->maintenance->closings.at);
+	free(probes->maintenance);
 }

@@ -1,3 +1,4 @@
+/* Fills the map of measured processes, and attaches the programs that keep it current. */
 #include "backend/bpf/members.h"
 
 #include <errno.h>
@@ -75,7 +76,7 @@ int members_attach(struct probes *probes)
 
 	if (set_filters(probes) || attach_tracepoints(probes))
 		return -1;
-	/* After the tracepoints, so that none is born unseen. */
+	/* List the processes after the tracepoints are attached, so that no fork is missed. */
 	pids_t below = plan->inherit ? find_descendants(plan) : (pids_t){};
 
 	EACH (pid, below)

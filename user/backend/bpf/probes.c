@@ -38,7 +38,7 @@ static int check_kernel_probes(const struct probes *probes, bool *by_fentry)
 
 	EACH (target, *probes->plan->targets)
 		entries += target_kernel_pairs(target);
-	/* Many are much quicker to attach as kprobes, and only those see the return address. */
+	/* Many functions attach much faster as kprobes, and only kprobes see the return address. */
 	*by_fentry =
 		entries > 1 &&
 		(!has_feature(FEATURE_KPROBES) ||
@@ -137,7 +137,7 @@ static int attach(struct probes *probes, struct probed *first, const struct targ
 		attach_targets(probes, &first[i], &targets[i], 1, &first[i].links);
 	if (!probes->settings->budget)
 		attach_targets(probes, first, targets, count, links);
-	detours_add(probes, first, count);
+	tail_probes_add(probes, first, count);
 	if (is_interrupted())
 		return fail("interrupted while placing probes");
 	return report_failures(probes, first, targets, count)
@@ -162,7 +162,7 @@ static int attach_probes(void *self, const struct plan *plan)
 	    members_attach(probes) || stream_open(probes) ||
 	    attach(probes, probes->planned, targets->at, targets->count, &probes->links))
 		return -1;
-	upkeep_start(probes);
+	maintenance_start(probes);
 	return 0;
 }
 
@@ -198,8 +198,8 @@ static void stop_probes(void *self)
 	struct probes *probes = self;
 
 	probes->control->counting = false;
-	upkeep_stop(probes);
-	detours_note(probes);
+	maintenance_stop(probes);
+	tail_probes_note(probes);
 	budget_stop(probes);
 	collector_stop(probes);
 	members_stop(probes);
@@ -221,7 +221,7 @@ static void add_status(const void *self, struct session_status *status)
 	status->exited += probes->status->exited;
 	status->trapped += probes->status->trapped;
 	status->slowed += probes->slowdown.ns;
-	upkeep_status(probes, status);
+	maintenance_status(probes, status);
 	status->calls_elsewhere += probes->status->elsewhere;
 }
 
@@ -233,25 +233,25 @@ static void take_off(struct probes *probes, struct probed *probed)
 	links_close(probed->links.at, probed->links.count);
 	probed->links.count = 0;
 	probed->error = ECANCELED;
-	detours_renew(probes, false);
+	tail_probes_renew(probes, false);
 }
 
 static void remove_probes(void *self, const struct subject *subject)
 {
 	struct probes *probes = self;
 
-	upkeep_hold(probes, true);
+	maintenance_hold(probes, true);
 	take_off(probes, &probes->probed[subject->order]);
-	upkeep_hold(probes, false);
+	maintenance_hold(probes, false);
 }
 
 static const struct subject *put_on(struct probes *probes, const struct target *target)
 {
-	/* Calibration may need more of both. */
-	bool room =
+	/* Leave spare targets and sites for calibration. */
+	bool fits =
 		probes->targets + CALIBRATION_TARGETS < probes->most_targets &&
 		probes->site_count + target->sites.count + CALIBRATION_SITES < probes->most_sites;
-	struct probed *probed = room ? probed_new(probes, target) : NULL;
+	struct probed *probed = fits ? probed_new(probes, target) : NULL;
 
 	if (!probed) {
 		note("no room for more probes in this run. Start funcstat again");
@@ -267,10 +267,10 @@ static const struct subject *put_on(struct probes *probes, const struct target *
 
 static const struct subject *add_probes(void *self, const struct target *target)
 {
-	upkeep_hold(self, true);
+	maintenance_hold(self, true);
 	const struct subject *subject = put_on(self, target);
 
-	upkeep_hold(self, false);
+	maintenance_hold(self, false);
 	return subject;
 }
 
@@ -304,9 +304,9 @@ static void close_probes(void *self)
 {
 	struct probes *probes = self;
 
-	upkeep_free(probes);
+	maintenance_free(probes);
 	budget_free(probes);
-	detours_free(probes);
+	tail_probes_free(probes);
 	EACH (link, probes->user_links)
 		APPEND(probes->links, *link);
 	for (uint32_t i = 0; i < probes->targets; i++) {

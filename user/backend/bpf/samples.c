@@ -1,3 +1,4 @@
+/* Reads the sampler's maps, and adds their counts up by function. */
 #include "backend/bpf/samples.h"
 
 #include "backend/bpf/stream.h"

@@ -1,3 +1,4 @@
+/* Estimates each CPU's time in probes from its count of traps. */
 #include "backend/bpf/slowdown.h"
 
 #include <sys/param.h>
@@ -34,7 +35,7 @@ static uint64_t spent_since(const volatile struct cpu_state *now, struct cpu_cou
 	for (int verdict = 0; verdict < LEFT_OUT; verdict++)
 		counts.calls += now->left_out[verdict];
 	for (int trap = 0; trap < USER_TRAPS; trap++) {
-		counts.traps[trap] = now->traps[trap] + now->detours[trap];
+		counts.traps[trap] = now->traps[trap] + now->tail_probes[trap];
 		spent += (counts.traps[trap] - before->traps[trap]) * traps[trap];
 	}
 	spent = MAX(spent, (counts.calls - before->calls) * call);

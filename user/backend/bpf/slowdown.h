@@ -3,5 +3,5 @@
 
 #include "backend/bpf/internal.h"
 
-/* Gives when it is next due. */
+/* Returns when it is next due. */
 uint64_t slowdown_tend(struct probes *probes);

@@ -1,3 +1,4 @@
+/* Unwinds and symbolizes stacks, with a cache of the results. */
 #include "backend/bpf/stack_names.h"
 
 #include <libiberty/hashtab.h>

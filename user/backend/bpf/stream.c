@@ -1,3 +1,4 @@
+/* Attaches the sampling programs, and decodes the ring buffer's records. */
 #include "backend/bpf/stream.h"
 
 #include <errno.h>
@@ -55,9 +56,12 @@ static int attach_sampler(struct probes *probes, const struct bpf_program *progr
 		if (link < 0)
 			return counter_explain(event, errno);
 		APPEND(probes->links, link);
-		if (!counter_has_room(fd))
+		if (!counter_is_scheduled(fd))
 			return counter_explain(event, ENOSPC);
-		/* The programs pass no sample on, so only word of throttling arrives in it. */
+		/*
+		 * The BPF programs swallow the samples, so this ring gets only
+		 * PERF_RECORD_THROTTLE.
+		 */
 		if (event == probes->plan->sampled && ring_open(&ring, fd, RING_PAGES))
 			APPEND(probes->stream->rings, ring);
 		close(fd);
@@ -98,7 +102,7 @@ static bool is_in_probe(const struct named_stack *stack)
 static void read_place(struct probes *probes, const struct place_record *record)
 {
 	struct record_stream *stream = probes->stream;
-	struct stint stint = { record->type == RECORD_BLOCK ? BLOCKED : RUNNING, record->tid,
+	struct slice slice = { record->type == RECORD_BLOCK ? BLOCKED : RUNNING, record->tid,
 			       record->time };
 
 	if (probes->plan->stream == STREAM_SAMPLES) {
@@ -106,19 +110,19 @@ static void read_place(struct probes *probes, const struct place_record *record)
 		return;
 	}
 	if (record->has_stack)
-		stint.stack = stack_name(stream->stack_names, (pid_t)record->pid, &record->stack);
-	if (stint.state == BLOCKED || !is_in_probe(stint.stack))
-		stream->reader->stint(stream->reader->context, &stint);
+		slice.stack = stack_name(stream->stack_names, (pid_t)record->pid, &record->stack);
+	if (slice.state == BLOCKED || !is_in_probe(slice.stack))
+		stream->reader->slice(stream->reader->context, &slice);
 }
 
 static void read_resume(const struct stream_reader *reader, const struct resume_record *record)
 {
 	if (record->delays.blocked)
-		reader->stint(reader->context,
-			      &(struct stint){ BLOCKED, record->tid, record->time,
+		reader->slice(reader->context,
+			      &(struct slice){ BLOCKED, record->tid, record->time,
 					       record->delays.blocked, .other = record->waker });
-	reader->stint(reader->context,
-		      &(struct stint){ WAITING, record->tid, record->time, record->delays.waiting,
+	reader->slice(reader->context,
+		      &(struct slice){ WAITING, record->tid, record->time, record->delays.waiting,
 				       .other = record->competitor });
 }
 

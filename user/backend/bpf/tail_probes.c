@@ -1,3 +1,4 @@
+/* Counts stray traps in tail-called functions, and removes the probes that cost too much. */
 #include "backend/bpf/tail_probes.h"
 
 #include <sys/param.h>
@@ -9,7 +10,10 @@
 #include "support/notes.h"
 
 enum {
-	/* Strays that are paid for in advance, and the most that can be saved up: some 30 ms. */
+	/*
+	 * The allowance of stray traps at the start, and the most that can accrue: some 30 ms of
+	 * them.
+	 */
 	CREDIT = 1 << 14,
 	LAST_CALLS_US = 1000, /* for those that have jumped already */
 	MOST_NAMED = 3
@@ -21,7 +25,7 @@ struct destination_cost {
 	bool dropped;
 };
 
-struct detours {
+struct tail_probes {
 	indexes_t sites;
 	ARRAY(struct destination_cost) functions; /* by id */
 	fds_t links;
@@ -30,27 +34,27 @@ struct detours {
 	int64_t credit;
 };
 
-void detours_add(struct probes *probes, struct probed *first, size_t count)
+void tail_probes_add(struct probes *probes, struct probed *first, size_t count)
 {
 	if (probes->settings->budget)
 		return;
-	if (!probes->detours)
-		*(probes->detours = xmalloc(sizeof(struct detours))) =
-			(struct detours){ .credit = CREDIT };
-	struct detours *detours = probes->detours;
+	if (!probes->tail_probes)
+		*(probes->tail_probes = xmalloc(sizeof(struct tail_probes))) =
+			(struct tail_probes){ .credit = CREDIT };
+	struct tail_probes *tail_probes = probes->tail_probes;
 
 	for (const struct probed *probed = first; probed < first + count; probed++) {
 		EACH (site, probed->placed.sites) {
 			if (!(site->site.flags & SITE_AFTER_JUMP))
 				continue;
-			APPEND(detours->sites,
+			APPEND(tail_probes->sites,
 			       probed->first_site + (site - probed->placed.sites.at));
-			while (detours->functions.count <= site->site.function)
-				APPEND(detours->functions, {});
-			detours->functions.at[site->site.function].name = site->symbol;
+			while (tail_probes->functions.count <= site->site.function)
+				APPEND(tail_probes->functions, {});
+			tail_probes->functions.at[site->site.function].name = site->symbol;
 		}
 	}
-	attach_detours(probes, first, count, false, &detours->links, &detours->firsts);
+	attach_tail_probes(probes, first, count, false, &tail_probes->links, &tail_probes->firsts);
 }
 
 /* A call that jumps there ends at its jump from now on, and is marked as cut short. */
@@ -63,33 +67,33 @@ static void drop(struct probes *probes, uint32_t function)
 			__atomic_store_n(&site->flags,
 					 site->flags ^ (SITE_TAIL | SITE_LEAVE | SITE_CUT),
 					 __ATOMIC_SEQ_CST);
-	probes->detours->functions.at[function].dropped = true;
+	probes->tail_probes->functions.at[function].dropped = true;
 }
 
 static void disarm_dropped(struct probes *probes)
 {
-	EACH (index, probes->detours->sites) {
+	EACH (index, probes->tail_probes->sites) {
 		struct site *site = &probes->arrays.sites[*index];
 
-		if (probes->detours->functions.at[site->function].dropped)
+		if (probes->tail_probes->functions.at[site->function].dropped)
 			site->flags = 0;
 	}
 }
 
-/* Gives how many there have been since the last time. */
+/* Returns how many there have been since the last time. */
 static int64_t count_strays(const struct probes *probes)
 {
-	struct detours *detours = probes->detours;
+	struct tail_probes *tail_probes = probes->tail_probes;
 	int64_t sum = 0;
 
-	EACH (function, detours->functions)
+	EACH (function, tail_probes->functions)
 		function->recent = -function->strays;
-	EACH (index, detours->sites) {
+	EACH (index, tail_probes->sites) {
 		const volatile struct site *site = &probes->arrays.sites[*index];
 
-		detours->functions.at[site->function].recent += site->strays;
+		tail_probes->functions.at[site->function].recent += site->strays;
 	}
-	EACH (function, detours->functions) {
+	EACH (function, tail_probes->functions) {
 		function->strays += function->recent;
 		function->recent = function->dropped ? 0 : function->recent;
 		sum += (int64_t)function->recent;
@@ -99,78 +103,78 @@ static int64_t count_strays(const struct probes *probes)
 
 static int64_t count_own(const struct probes *probes)
 {
-	uint64_t before = probes->detours->own;
+	uint64_t before = probes->tail_probes->own;
 
-	probes->detours->own = 0;
+	probes->tail_probes->own = 0;
 	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
 		for (int trap = 0; trap < USER_TRAPS; trap++)
-			probes->detours->own += probes->arrays.cpus[cpu].traps[trap];
-	return (int64_t)(probes->detours->own - before);
+			probes->tail_probes->own += probes->arrays.cpus[cpu].traps[trap];
+	return (int64_t)(probes->tail_probes->own - before);
 }
 
-void detours_weigh(struct probes *probes)
+void tail_probes_weigh(struct probes *probes)
 {
-	struct detours *detours = probes->detours;
+	struct tail_probes *tail_probes = probes->tail_probes;
 
-	if (!detours || !detours->sites.count)
+	if (!tail_probes || !tail_probes->sites.count)
 		return;
 	int64_t own = count_own(probes), strays = count_strays(probes);
 
-	detours->credit = MIN(detours->credit + own - strays, CREDIT);
-	if (detours->credit >= 0)
+	tail_probes->credit = MIN(tail_probes->credit + own - strays, CREDIT);
+	if (tail_probes->credit >= 0)
 		return;
-	/* To half, as the program is about to run faster and to vary. */
+	/* Cut to half of the allowance, as the program is about to run faster and to vary. */
 	while (strays > own / 2) {
-		struct destination_cost *worst = detours->functions.at;
+		struct destination_cost *worst = tail_probes->functions.at;
 
-		EACH (function, detours->functions)
+		EACH (function, tail_probes->functions)
 			worst = function->recent > worst->recent ? function : worst;
 		strays -= (int64_t)worst->recent;
 		worst->recent = 0;
-		drop(probes, worst - detours->functions.at);
+		drop(probes, worst - tail_probes->functions.at);
 	}
 	usleep(LAST_CALLS_US);
 	disarm_dropped(probes);
-	detours_renew(probes, false);
-	detours->credit = CREDIT / 16;
+	tail_probes_renew(probes, false);
+	tail_probes->credit = CREDIT / 16;
 }
 
-void detours_renew(struct probes *probes, bool all)
+void tail_probes_renew(struct probes *probes, bool all)
 {
-	struct detours *detours = probes->detours;
+	struct tail_probes *tail_probes = probes->tail_probes;
 
-	if (!detours || !detours->links.count)
+	if (!tail_probes || !tail_probes->links.count)
 		return;
-	fds_t old = detours->links, spent = {};
-	indexes_t firsts = detours->firsts;
+	fds_t old = tail_probes->links, spent = {};
+	indexes_t firsts = tail_probes->firsts;
 
 	/* A link of many sites can only go as a whole. A hit by both the old and the new does no
 	 * harm. */
 	all |= probes->uprobe_multi;
-	detours->links = (fds_t){};
-	detours->firsts = (indexes_t){};
+	tail_probes->links = (fds_t){};
+	tail_probes->firsts = (indexes_t){};
 	for (size_t i = 0; i < old.count; i++) {
 		bool stays = !all && probes->arrays.sites[firsts.at[i]].flags;
 
-		APPEND(*(stays ? &detours->links : &spent), old.at[i]);
+		APPEND(*(stays ? &tail_probes->links : &spent), old.at[i]);
 		if (stays)
-			APPEND(detours->firsts, firsts.at[i]);
+			APPEND(tail_probes->firsts, firsts.at[i]);
 	}
 	if (all)
-		attach_detours(probes, probes->probed, probes->targets, true, &detours->links,
-			       &detours->firsts);
-	upkeep_close(probes, &spent);
+		attach_tail_probes(probes, probes->probed, probes->targets, true,
+				   &tail_probes->links, &tail_probes->firsts);
+	maintenance_close(probes, &spent);
 	free(old.at);
 	free(firsts.at);
 }
 
-void detours_note(const struct probes *probes)
+void tail_probes_note(const struct probes *probes)
 {
 	SCOPED_STRINGS names = {};
 
-	if (!probes->detours)
+	if (!probes->tail_probes)
 		return;
-	EACH (function, probes->detours->functions)
+	EACH (function, probes->tail_probes->functions)
 		if (function->dropped)
 			APPEND(names, name_with_parameters(function->name));
 	SCOPED char *list = text_join(&names, MOST_NAMED);
@@ -185,17 +189,17 @@ void detours_note(const struct probes *probes)
 			       list));
 }
 
-void detours_free(struct probes *probes)
+void tail_probes_free(struct probes *probes)
 {
-	struct detours *detours = probes->detours;
+	struct tail_probes *tail_probes = probes->tail_probes;
 
-	if (!detours)
+	if (!tail_probes)
 		return;
-	EACH (link, detours->links)
+	EACH (link, tail_probes->links)
 		APPEND(probes->links, *link);
-	free(detours->links.at);
-	free(detours->firsts.at);
-	free(detours->sites.at);
-	free(detours->functions.at);
-	free(detours);
+	free(tail_probes->links.at);
+	free(tail_probes->firsts.at);
+	free(tail_probes->sites.at);
+	free(tail_probes->functions.at);
+	free(tail_probes);
 }

@@ -6,11 +6,11 @@
 
 #include "backend/bpf/internal.h"
 
-void detours_add(struct probes *probes, struct probed *first, size_t count);
+void tail_probes_add(struct probes *probes, struct probed *first, size_t count);
 /* Takes the probes off the functions with the most strays, until the rest fit. */
-void detours_weigh(struct probes *probes);
+void tail_probes_weigh(struct probes *probes);
 /* Lets go of the links whose sites have lost their flags. With `all`, makes every one anew. */
-void detours_renew(struct probes *probes, bool all);
-void detours_note(const struct probes *probes);
+void tail_probes_renew(struct probes *probes, bool all);
+void tail_probes_note(const struct probes *probes);
 /* Leaves their links among the run's. */
-void detours_free(struct probes *probes);
+void tail_probes_free(struct probes *probes);

@@ -1,3 +1,4 @@
+/* Writes a target's sites into the BPF maps. */
 #include "backend/bpf/targets.h"
 
 #include "backend/bpf/calibration.h"
@@ -72,7 +73,9 @@ static void note_pairs(struct probed *probed, const struct site *sites, bool spa
 		leaves[site->trap] |= !!(site->flags & (SITE_LEAVE | SITE_CLOSE | SITE_TAIL));
 		tails |= !!(site->flags & SITE_TAIL);
 		probed->single_trap = both && probed->sites == 1;
-		/* A hit that is no half of a pair costs half of a pair of its own kind. */
+		/*
+		 * A hit that is neither an entry nor an exit costs half of a pair of its own kind.
+		 */
 		probed->pairs[site->trap][site->trap] |=
 			(spans && site->trap != TRAP_URETPROBE) || both || site->guard.kind ||
 			site->flags & (SITE_AGAIN | SITE_BRANCH |

@@ -1,3 +1,4 @@
+/* Serves the control socket, on a thread of its own. */
 #include "backend/hooks/control_socket.h"
 
 #include <errno.h>
@@ -28,8 +29,8 @@ enum {
 
 typedef ARRAY(int) fds_t;
 
-struct door {
-	struct door_address address;
+struct control_socket {
+	struct control_address address;
 	const int *fds;
 	pid_t only;
 	int events, bell; /* an epoll, and an eventfd that ends the thread */
@@ -38,36 +39,38 @@ struct door {
 	bool is_open;
 	pthread_mutex_t lock; /* of what follows */
 	arrivals_t arrivals;
-	visits_t visits;
+	check_ins_t check_ins;
 };
 
 /* Set in the data of an event that is a listener's. */
 #define LISTENS (1ULL << 32)
 
-struct door *door_new(const char *folder)
+struct control_socket *control_new(const char *folder)
 {
-	struct door *door = xmalloc(sizeof(*door));
+	struct control_socket *control = xmalloc(sizeof(*control));
 	uint64_t drawn[3] = {};
 
 	getrandom(drawn, sizeof(drawn), 0);
-	*door = (struct door){ .events = -1, .bell = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-	snprintf(door->address.token, sizeof(door->address.token), "%016" PRIx64 "%016" PRIx64,
-		 drawn[0], drawn[1]);
-	door->address.name = formatted("funcstat-%016" PRIx64, drawn[2]);
-	door->address.path = folder ? formatted("%s/door-%016" PRIx64, folder, drawn[2]) : NULL;
-	return door;
+	*control = (struct control_socket){ .events = -1,
+					    .bell = -1,
+					    .lock = PTHREAD_MUTEX_INITIALIZER };
+	snprintf(control->address.token, sizeof(control->address.token),
+		 "%016" PRIx64 "%016" PRIx64, drawn[0], drawn[1]);
+	control->address.name = formatted("funcstat-%016" PRIx64, drawn[2]);
+	control->address.path = folder ? formatted("%s/door-%016" PRIx64, folder, drawn[2]) : NULL;
+	return control;
 }
 
-const struct door_address *door_address(const struct door *door)
+const struct control_address *control_address(const struct control_socket *control)
 {
-	return &door->address;
+	return &control->address;
 }
 
-static void add_visit(struct door *door, pid_t pid, int error)
+static void add_check_in(struct control_socket *control, pid_t pid, int error)
 {
-	pthread_mutex_lock(&door->lock);
-	APPEND(door->visits, { pid, error });
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_lock(&control->lock);
+	APPEND(control->check_ins, { pid, error });
+	pthread_mutex_unlock(&control->lock);
 }
 
 static rlim_t limit_of(int resource)
@@ -89,7 +92,7 @@ static bool is_plain_memory(int fd)
 }
 
 /* The lock lasts as long as the process's own opening of the file, which its mappings hold. */
-static int add_arrival(struct door *door, pid_t pid, int theirs)
+static int add_arrival(struct control_socket *control, pid_t pid, int theirs)
 {
 	SCOPED char *link = formatted("/proc/self/fd/%d", theirs);
 
@@ -103,9 +106,9 @@ static int add_arrival(struct door *door, pid_t pid, int theirs)
 		close(fd);
 		return EMFILE;
 	}
-	pthread_mutex_lock(&door->lock);
-	APPEND(door->arrivals, { pid, fd });
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_lock(&control->lock);
+	APPEND(control->arrivals, { pid, fd });
+	pthread_mutex_unlock(&control->lock);
 	return 0;
 }
 
@@ -124,55 +127,56 @@ static int send_memories(int socket, const int fds[HOOK_MEMORIES])
 	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-int door_hand_out(struct door *door, int socket, pid_t pid)
+int control_hand_out(struct control_socket *control, int socket, pid_t pid)
 {
 	int fd = memfd_create(RESULTS_FILE, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	bool made = fd >= 0 && !ftruncate(fd, (off_t)MIN(RESULTS_SIZE, limit_of(RLIMIT_FSIZE))) &&
 		    write(fd, &(uint64_t){ RESULTS_MAGIC }, sizeof(uint64_t)) > 0 &&
 		    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-	int fds[] = { door->fds[MEMORY_PLAN], door->fds[MEMORY_TALLY], fd };
-	int error = !made ? errno : add_arrival(door, pid, fd) ?: send_memories(socket, fds);
+	int fds[] = { control->fds[MEMORY_PLAN], control->fds[MEMORY_RUN_COUNTERS], fd };
+	int error = !made ? errno : add_arrival(control, pid, fd) ?: send_memories(socket, fds);
 
 	close(fd);
 	return error;
 }
 
-/* Gives whether more may come. */
-static bool answer(struct door *door, int caller, const struct hook_knock *knock, int given)
+/* Returns whether more may come. */
+static bool answer(struct control_socket *control, int caller, const struct hook_knock *knock,
+		   int given)
 {
 	struct ucred peer = {};
 	int error = 0;
 
 	getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
-	if (memcmp(knock->token, door->address.token, HOOK_TOKEN) != 0 ||
-	    (door->only && peer.pid != door->only))
+	if (memcmp(knock->token, control->address.token, HOOK_TOKEN) != 0 ||
+	    (control->only && peer.pid != control->only))
 		return false;
 	if (knock->kind == KNOCK_JOIN) {
-		add_visit(door, peer.pid, 0);
-		error = door_hand_out(door, caller, peer.pid);
+		add_check_in(control, peer.pid, 0);
+		error = control_hand_out(control, caller, peer.pid);
 	} else {
 		error = knock->kind == KNOCK_FAILED ? (int)knock->error
 			: given < 0		    ? EMFILE
-						    : add_arrival(door, peer.pid, given);
+						    : add_arrival(control, peer.pid, given);
 	}
 	if (error)
-		add_visit(door, peer.pid, error);
+		add_check_in(control, peer.pid, error);
 	return !error && knock->kind == KNOCK_JOIN;
 }
 
-static void dismiss(struct door *door, int caller)
+static void dismiss(struct control_socket *control, int caller)
 {
 	size_t kept = 0;
 
-	EACH (other, door->callers)
+	EACH (other, control->callers)
 		if (*other != caller)
-			door->callers.at[kept++] = *other;
-	door->callers.count = kept;
-	epoll_ctl(door->events, EPOLL_CTL_DEL, caller, NULL);
+			control->callers.at[kept++] = *other;
+	control->callers.count = kept;
+	epoll_ctl(control->events, EPOLL_CTL_DEL, caller, NULL);
 	close(caller);
 }
 
-static void hear(struct door *door, int caller)
+static void hear(struct control_socket *control, int caller)
 {
 	struct hook_knock knock = {};
 	struct {
@@ -185,50 +189,50 @@ static void hear(struct door *door, int caller)
 				  .msg_controllen = CMSG_LEN(sizeof(int)) };
 	ssize_t size = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
-	if (size < 0 ? errno != EAGAIN : !answer(door, caller, &knock, rights.fd))
-		dismiss(door, caller);
+	if (size < 0 ? errno != EAGAIN : !answer(control, caller, &knock, rights.fd))
+		dismiss(control, caller);
 	close(rights.fd);
 }
 
-static void watch(const struct door *door, int fd, uint64_t mark)
+static void watch(const struct control_socket *control, int fd, uint64_t mark)
 {
-	epoll_ctl(door->events, EPOLL_CTL_ADD, fd,
+	epoll_ctl(control->events, EPOLL_CTL_ADD, fd,
 		  &(struct epoll_event){ EPOLLIN, { .u64 = mark | (uint32_t)fd } });
 }
 
-static void let_in(struct door *door, int listener)
+static void let_in(struct control_socket *control, int listener)
 {
 	int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-	/* Any user can call, and say nothing. */
-	if (door->callers.count == MOST_WAITING || (caller < 0 && door->callers.count))
-		dismiss(door, door->callers.at[0]);
+	/* Any user can connect and then send nothing. */
+	if (control->callers.count == MOST_WAITING || (caller < 0 && control->callers.count))
+		dismiss(control, control->callers.at[0]);
 	if (caller < 0)
 		return;
-	watch(door, *APPEND(door->callers, caller), 0);
-	hear(door, caller);
+	watch(control, *APPEND(control->callers, caller), 0);
+	hear(control, caller);
 }
 
-/* Gives false once the bell has rung, or nothing has come in time. */
-static bool serve_one(struct door *door, int timeout)
+/* Returns false once the thread is told to end, or on a timeout. */
+static bool serve_one(struct control_socket *control, int timeout)
 {
 	struct epoll_event event;
-	int count = epoll_wait(door->events, &event, 1, timeout);
+	int count = epoll_wait(control->events, &event, 1, timeout);
 
-	if (count <= 0 || (int)event.data.u64 == door->bell)
+	if (count <= 0 || (int)event.data.u64 == control->bell)
 		return count < 0 && errno == EINTR;
-	(event.data.u64 & LISTENS ? let_in : hear)(door, (int)event.data.u64);
+	(event.data.u64 & LISTENS ? let_in : hear)(control, (int)event.data.u64);
 	return true;
 }
 
-static void *keep_door(void *context)
+static void *keep_socket_address(void *context)
 {
 	while (serve_one(context, -1))
 		;
 	return NULL;
 }
 
-static bool listen_at(struct door *door, const char *name, bool abstract)
+static bool listen_at(struct control_socket *control, const char *name, bool abstract)
 {
 	struct sockaddr_un address = { AF_UNIX };
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -240,63 +244,63 @@ static bool listen_at(struct door *door, const char *name, bool abstract)
 		close(fd);
 		return false;
 	}
-	watch(door, *APPEND(door->listeners, fd), LISTENS);
+	watch(control, *APPEND(control->listeners, fd), LISTENS);
 	return true;
 }
 
-int door_open(struct door *door, const int *fds, pid_t only)
+int control_open(struct control_socket *control, const int *fds, pid_t only)
 {
 	sigset_t all, before;
 
-	door->fds = fds;
-	door->only = only;
-	door->events = epoll_create1(EPOLL_CLOEXEC);
-	watch(door, door->bell = eventfd(0, EFD_CLOEXEC), 0);
-	if (door->bell < 0 || !listen_at(door, door->address.name, true) ||
-	    (door->address.path && !listen_at(door, door->address.path, false)))
+	control->fds = fds;
+	control->only = only;
+	control->events = epoll_create1(EPOLL_CLOEXEC);
+	watch(control, control->bell = eventfd(0, EFD_CLOEXEC), 0);
+	if (control->bell < 0 || !listen_at(control, control->address.name, true) ||
+	    (control->address.path && !listen_at(control, control->address.path, false)))
 		return fail("cannot make a socket for the hooks: %s", error_text(errno));
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&door->thread, NULL, keep_door, door);
+	int error = pthread_create(&control->thread, NULL, keep_socket_address, control);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	door->is_open = !error;
+	control->is_open = !error;
 	return error ? fail("cannot start a thread: %s", strerror(error)) : 0;
 }
 
-void door_extend_to(struct door *door, pid_t pid)
+void control_extend_to(struct control_socket *control, pid_t pid)
 {
 	SCOPED char *path = formatted("/proc/%d/ns/net", pid);
 	int ours = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC),
 	    theirs = open(path, O_RDONLY | O_CLOEXEC);
 
-	/* The name is taken in a namespace that has been seen before. */
+	/* This fails if funcstat listens in that namespace already, which is as good. */
 	if (ours >= 0 && !setns(theirs, CLONE_NEWNET)) {
-		listen_at(door, door->address.name, true);
+		listen_at(control, control->address.name, true);
 		setns(ours, CLONE_NEWNET);
 	}
 	close(theirs);
 	close(ours);
 }
 
-arrivals_t door_take_arrivals(struct door *door)
+arrivals_t control_take_arrivals(struct control_socket *control)
 {
-	pthread_mutex_lock(&door->lock);
-	arrivals_t arrivals = door->arrivals;
+	pthread_mutex_lock(&control->lock);
+	arrivals_t arrivals = control->arrivals;
 
-	door->arrivals = (arrivals_t){};
-	pthread_mutex_unlock(&door->lock);
+	control->arrivals = (arrivals_t){};
+	pthread_mutex_unlock(&control->lock);
 	return arrivals;
 }
 
-visits_t door_take_visits(struct door *door)
+check_ins_t control_take_check_ins(struct control_socket *control)
 {
-	pthread_mutex_lock(&door->lock);
-	visits_t visits = door->visits;
+	pthread_mutex_lock(&control->lock);
+	check_ins_t check_ins = control->check_ins;
 
-	door->visits = (visits_t){};
-	pthread_mutex_unlock(&door->lock);
-	return visits;
+	control->check_ins = (check_ins_t){};
+	pthread_mutex_unlock(&control->lock);
+	return check_ins;
 }
 
 static void close_all(fds_t *fds)
@@ -307,34 +311,34 @@ static void close_all(fds_t *fds)
 	*fds = (fds_t){};
 }
 
-void door_shut(struct door *door)
+void control_shut(struct control_socket *control)
 {
-	if (door->address.path)
-		unlink(door->address.path);
-	if (door->is_open) {
-		eventfd_write(door->bell, 1);
-		pthread_join(door->thread, NULL);
-		epoll_ctl(door->events, EPOLL_CTL_DEL, door->bell, NULL);
-		for (int round = 0; round < LAST_ROUNDS && serve_one(door, 0); round++)
+	if (control->address.path)
+		unlink(control->address.path);
+	if (control->is_open) {
+		eventfd_write(control->bell, 1);
+		pthread_join(control->thread, NULL);
+		epoll_ctl(control->events, EPOLL_CTL_DEL, control->bell, NULL);
+		for (int round = 0; round < LAST_ROUNDS && serve_one(control, 0); round++)
 			;
 	}
-	door->is_open = false;
-	close_all(&door->listeners);
-	close_all(&door->callers);
+	control->is_open = false;
+	close_all(&control->listeners);
+	close_all(&control->callers);
 }
 
-void door_free(struct door *door)
+void control_free(struct control_socket *control)
 {
-	if (!door)
+	if (!control)
 		return;
-	door_shut(door);
-	EACH (arrival, door->arrivals)
+	control_shut(control);
+	EACH (arrival, control->arrivals)
 		close(arrival->fd);
-	close(door->bell);
-	close(door->events);
-	free(door->arrivals.at);
-	free(door->visits.at);
-	free(door->address.name);
-	free(door->address.path);
-	free(door);
+	close(control->bell);
+	close(control->events);
+	free(control->arrivals.at);
+	free(control->check_ins.at);
+	free(control->address.name);
+	free(control->address.path);
+	free(control);
 }

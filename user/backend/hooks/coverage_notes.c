@@ -23,8 +23,8 @@ const char *hook_failure_text(uint32_t failure)
 static void note_object(const struct hooked *hooked, size_t index, bool unreached)
 {
 	const struct object *object = hooked->objects.at[index].object;
-	uint32_t failure = LOAD(hooked->tally->objects[index].failure),
-		 installs = LOAD(hooked->tally->objects[index].installs);
+	uint32_t failure = LOAD(hooked->run_counters->objects[index].failure),
+		 installs = LOAD(hooked->run_counters->objects[index].installs);
 	bool measured = false;
 
 	EACH (target, *hooked->plan->targets)
@@ -56,10 +56,10 @@ static void note_counters(const struct hooked *hooked)
 {
 	const struct events *events = hooked->plan->events;
 
-	if (LOAD(hooked->tally->errors[0]))
+	if (LOAD(hooked->run_counters->errors[0]))
 		APPEND(*hooked->plan->notes, xstrdup(UNMAPPED_NOTE));
 	for (size_t v = 1; v < events->count; v++) {
-		int error = (int)LOAD(hooked->tally->errors[v]);
+		int error = (int)LOAD(hooked->run_counters->errors[v]);
 
 		if (error)
 			APPEND(*hooked->plan->notes,
@@ -73,17 +73,17 @@ static void note_regions(const struct hooked *hooked)
 	size_t at = 0;
 
 	EACH (pattern, *hooked->plan->regions) {
-		if (!hooked->tally->matched[at])
+		if (!hooked->run_counters->matched[at])
 			APPEND(*hooked->plan->notes,
 			       formatted("the hooks saw no region '%s'", *pattern));
 		at += strlen(*pattern) + 1;
 	}
 }
 
-static void note_homeless(const struct hooked *hooked)
+static void note_unattached(const struct hooked *hooked)
 {
-	uint32_t count = LOAD(hooked->tally->homeless);
-	int error = (int)LOAD(hooked->tally->homeless_error);
+	uint32_t count = LOAD(hooked->run_counters->unattached);
+	int error = (int)LOAD(hooked->run_counters->unattached_error);
 
 	if (count)
 		APPEND(*hooked->plan->notes,
@@ -107,7 +107,7 @@ static void note_tuned(const struct hooked *hooked)
 			APPEND(names, xstrdup(target->name));
 	SCOPED char *list = text_join(&names, MOST_NAMED);
 
-	if (names.count && LOAD(hooked->tally->tuned))
+	if (names.count && LOAD(hooked->run_counters->tuned))
 		APPEND(*hooked->plan->notes,
 		       formatted("calls of %s may be missing: GLIBC_TUNABLES can give a process "
 				 "another implementation than the hooked one",
@@ -127,17 +127,17 @@ static void note_container(const struct hooked *hooked)
 					     "their container"));
 }
 
-void gaps_note(const struct hooked *hooked)
+void coverage_note(const struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
 	bool unreached = execs_note(hooked);
 
-	if (!hooked_tally(hooked)) {
+	if (!hooked_run_counters(hooked)) {
 		APPEND(*plan->notes, xstrdup("a process overwrote the tally of the hooks, so the "
 					     "calls that were not measured are unknown"));
 		return;
 	}
-	note_homeless(hooked);
+	note_unattached(hooked);
 	for (size_t i = 0; i < hooked->objects.count; i++)
 		note_object(hooked, i, unreached);
 	note_counters(hooked);
@@ -145,16 +145,16 @@ void gaps_note(const struct hooked *hooked)
 	note_container(hooked);
 	if (plan->regions->count)
 		note_regions(hooked);
-	if (LOAD(hooked->tally->clockless))
+	if (LOAD(hooked->run_counters->clockless))
 		APPEND(*plan->notes,
 		       xstrdup("a process forbade itself the clock, so its calls since "
 			       "then count as missed"));
-	else if (LOAD(hooked->tally->sealed) &&
+	else if (LOAD(hooked->run_counters->sealed) &&
 		 (plan->events->count > 1 || plan->splits.count || plan->stream))
 		APPEND(*plan->notes,
 		       xstrdup("a process set a seccomp filter, so its hooks made no more system "
 			       "calls. Counters, and the ids of new threads, may be missing"));
-	if (LOAD(hooked->tally->nameless))
+	if (LOAD(hooked->run_counters->nameless))
 		APPEND(*plan->notes, formatted("%" PRIu64 " " NAMELESS_NOTE,
-					       (uint64_t)LOAD(hooked->tally->nameless)));
+					       (uint64_t)LOAD(hooked->run_counters->nameless)));
 }

@@ -14,9 +14,9 @@
 #include "support/notes.h"
 #include "support/text.h"
 
-/* What is known of one process. The order of the news is not. */
+/* What is known of one process. Its events can arrive in any order. */
 struct history {
-	int owed;  /* its execs, less the programs that have come to the door */
+	int owed;  /* its execs, less the programs that have checked in */
 	int error; /* for which one of those has not joined */
 	struct strings programs;
 };
@@ -81,19 +81,19 @@ static void see_mapping(void *context, pid_t pid, const struct mapping *mapping)
 		strings_add_once(&history_of(context, pid)->programs, xstrdup(mapping->path));
 }
 
-void execs_poll(struct execs *execs, struct door *door)
+void execs_poll(struct execs *execs, struct control_socket *control)
 {
 	mapping_events_read(&execs->events,
 			    &(struct mapping_reader){ see_mapping, .context = execs, see_exec });
-	visits_t visits = door_take_visits(door);
+	check_ins_t check_ins = control_take_check_ins(control);
 
-	EACH (visit, visits) {
-		struct history *history = history_of(execs, visit->pid);
+	EACH (check_in, check_ins) {
+		struct history *history = history_of(execs, check_in->pid);
 
-		history->owed -= !visit->error;
-		history->error = history->error ?: visit->error;
+		history->owed -= !check_in->error;
+		history->error = history->error ?: check_in->error;
 	}
-	free(visits.at);
+	free(check_ins.at);
 }
 
 /* What in the file itself keeps the runtime out, or NULL. */
@@ -155,12 +155,13 @@ static void add_unreached(const struct hooked *hooked, unreached_t *list, uint32
 
 static unreached_t list_unreached(const struct hooked *hooked)
 {
-	const struct hook_tally *tally = hooked_tally(hooked);
+	const struct run_counters *run_counters = hooked_run_counters(hooked);
 	splay_tree histories = hooked->execs->histories;
 	unreached_t list = {};
 
-	for (int i = 0; tally && i < HOOK_EXECS; i++) {
-		struct hook_exec record = *(const volatile struct hook_exec *)&tally->execs[i];
+	for (int i = 0; run_counters && i < HOOK_EXECS; i++) {
+		struct hook_exec record =
+			*(const volatile struct hook_exec *)&run_counters->execs[i];
 
 		record.path[sizeof(record.path) - 1] = '\0';
 		if (record.pid)
@@ -190,7 +191,7 @@ static int compare_causes(const void *left, const void *right)
 	return strcmp(a->cause, b->cause) ?: COMPARE(a->pid, b->pid);
 }
 
-/* Of those from `first` on that have its cause. Gives how many there are. */
+/* Of those from `first` on that have its cause. Returns how many there are. */
 static size_t note_cause(struct strings *notes, const struct unreached *first, size_t left)
 {
 	SCOPED_STRINGS names = {};
@@ -215,9 +216,9 @@ static size_t note_cause(struct strings *notes, const struct unreached *first, s
 
 bool execs_note(const struct hooked *hooked)
 {
-	const struct hook_tally *tally = hooked_tally(hooked);
+	const struct run_counters *run_counters = hooked_run_counters(hooked);
 	unreached_t list = list_unreached(hooked);
-	uint32_t more = tally ? LOAD(tally->more_execs) : 0;
+	uint32_t more = run_counters ? LOAD(run_counters->more_execs) : 0;
 
 	SORT(list, compare_causes);
 	for (size_t done = 0; done < list.count;)

@@ -7,7 +7,7 @@
 #include "backend/hooks/internal.h"
 #include "binary/cfi.h"
 
-/* Gives -1 for one that a hook does not save. */
+/* Returns -1 for one that a hook does not save. */
 static int word_of(unsigned dwarf)
 {
 #ifdef __x86_64__

@@ -12,8 +12,8 @@ enum {
 	LAST_HOOKS_US = 1000,
 	TENDING = 100 * MILLISECOND,
 	/* For rows with labels, in each process. */
-	LEAST_ROOM = 32 << 20,
-	MOST_ROOM = 256 << 20
+	LEAST_LABEL_BYTES = 32 << 20,
+	MOST_LABEL_BYTES = 256 << 20
 };
 
 /* The closest of several tries, as any one may be interrupted. */
@@ -51,7 +51,7 @@ static void *open_hooks(const struct scope *scope)
 				   .opened = this_moment() };
 	hooked->patcher->attaches = scope->running;
 	if (scope->running)
-		hooked->door = door_new(NULL);
+		hooked->control = control_new(NULL);
 	if (scope->running || !scope->environment || !preload_prepare(hooked, scope->environment))
 		return hooked;
 	close_hooks(hooked);
@@ -90,7 +90,7 @@ static void choose_labels(struct hook_plan *settings, const struct plan *plan)
 	settings->by_process = splits_have(&plan->splits, SPLIT_PROCESS);
 	settings->by_caller = splits_have(&plan->splits, SPLIT_CALLER);
 	settings->by_value = splits_have(&plan->splits, SPLIT_VALUE);
-	settings->label_room = (many ? MOST_ROOM : LEAST_ROOM) / HOOK_UNIT;
+	settings->label_limit = (many ? MOST_LABEL_BYTES : LEAST_LABEL_BYTES) / HOOK_UNIT;
 	settings->per = plan->query->per.root;
 	settings->given_size = keeps_givens(plan) ? sizeof(struct given) : 0;
 }
@@ -110,7 +110,7 @@ static void choose_events(struct hook_plan *settings, const struct plan *plan)
 static void choose_settings(struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
-	const struct door_address *address = door_address(hooked->door);
+	const struct control_address *address = control_address(hooked->control);
 	struct hook_plan *settings = &hooked->settings;
 	char patterns[ARENA_PATTERNS] = "", *end = patterns;
 
@@ -128,8 +128,8 @@ static void choose_settings(struct hooked *hooked)
 	settings->record_givens = plan_shows_values(plan);
 	settings->record_count = plan_shows_values(plan) ? HOOK_GIVEN_RECORDS : HOOK_RECORDS;
 	memcpy(settings->token, address->token, HOOK_TOKEN);
-	settings->door_name = draft_add_text(hooked, address->name);
-	settings->door_path = address->path ? draft_add_text(hooked, address->path) : 0;
+	settings->control_name = draft_add_text(hooked, address->name);
+	settings->control_path = address->path ? draft_add_text(hooked, address->path) : 0;
 	EACH (pattern, *plan->regions)
 		end = stpcpy(end, *pattern) + 1;
 	settings->patterns =
@@ -152,15 +152,15 @@ static int attach_hooks(void *self, const struct plan *plan)
 	if (layout_write(hooked))
 		return -1;
 	hooked->settings.tick = length_of_tick(hooked->opened);
-	if (sealed_make(hooked) ||
-	    door_open(hooked->door, hooked->fds, plan->no_children ? plan->command : 0))
+	if (plan_memory_make(hooked) ||
+	    control_open(hooked->control, hooked->fds, plan->no_children ? plan->command : 0))
 		return -1;
 	hooked->execs = execs_watch(plan);
 	if (hooked_attaches(hooked))
 		return running_attach(hooked);
-	hooked->tally->execs[0].pid = plan->command;
-	snprintf(hooked->tally->execs[0].path, sizeof(hooked->tally->execs[0].path), "%s",
-		 plan->command_path);
+	hooked->run_counters->execs[0].pid = plan->command;
+	snprintf(hooked->run_counters->execs[0].path, sizeof(hooked->run_counters->execs[0].path),
+		 "%s", plan->command_path);
 	return 0;
 }
 
@@ -176,7 +176,7 @@ static uint64_t tend_hooks(void *self)
 {
 	struct hooked *hooked = self;
 
-	execs_poll(hooked->execs, hooked->door);
+	execs_poll(hooked->execs, hooked->control);
 	/* A stream is read on another thread, which then has the results to itself. */
 	if (!hooked->settings.records)
 		reader_sweep(hooked);
@@ -189,12 +189,12 @@ static void stop_hooks(void *self)
 
 	STORE(hooked->memory->head.owner, FUTEX_OWNER_DIED);
 	usleep(LAST_HOOKS_US);
-	door_shut(hooked->door);
-	execs_poll(hooked->execs, hooked->door);
+	control_shut(hooked->control);
+	execs_poll(hooked->execs, hooked->control);
 	hooked->stopped = true;
 	running_detach(hooked);
 	STORE(hooked->memory->head.holder, FUTEX_OWNER_DIED);
-	gaps_note(hooked);
+	coverage_note(hooked);
 }
 
 static void close_hooks(void *self)
@@ -203,8 +203,8 @@ static void close_hooks(void *self)
 
 	if (!hooked->stopped)
 		running_detach(hooked);
-	door_free(hooked->door);
-	sealed_free(hooked);
+	control_free(hooked->control);
+	plan_memory_free(hooked);
 	execs_free(hooked->execs);
 	reader_free(hooked->reader);
 	EACH (object, hooked->objects) {
@@ -215,7 +215,7 @@ static void close_hooks(void *self)
 	strings_free(&hooked->files);
 	free(hooked->objects.at);
 	free(hooked->processes.at);
-	free(hooked->elders.at);
+	free(hooked->pids_before_attach.at);
 	free(hooked);
 }
 

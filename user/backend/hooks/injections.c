@@ -1,4 +1,4 @@
-/* Finds and makes the room of a running process, and sends its runtime on errands. */
+/* Injects the runtime into a running process, finds earlier injections, and makes remote calls. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,40 +11,41 @@
 
 extern const unsigned char injected_runtime[];
 
-static struct range room_ending_with(const struct mapping *mapping)
+static struct range injection_ending_with(const struct mapping *mapping)
 {
 	return (struct range){ mapping->range.start - mapping->offset, mapping->range.end };
 }
 
 /* Reads all but the lists. */
-static struct room room_start(pid_t pid, uint64_t address)
+static struct injection injection_start(pid_t pid, uint64_t address)
 {
-	struct room room = {};
+	struct injection injection = {};
 
-	process_vm_readv(pid, &(struct iovec){ &room, offsetof(struct room, threads) }, 1,
-			 &(struct iovec){ (void *)address, offsetof(struct room, threads) }, 1, 0);
-	return room;
+	process_vm_readv(pid, &(struct iovec){ &injection, offsetof(struct injection, threads) }, 1,
+			 &(struct iovec){ (void *)address, offsetof(struct injection, threads) }, 1,
+			 0);
+	return injection;
 }
 
 /* That of another release can have another size. */
-static bool is_room(pid_t pid, struct range range)
+static bool is_injection(pid_t pid, struct range range)
 {
-	return range.end - range.start == ROOM_SIZE ||
-	       room_start(pid, range.start).magic == ROOM_MAGIC;
+	return range.end - range.start == INJECTION_SIZE ||
+	       injection_start(pid, range.start).magic == INJECTION_MAGIC;
 }
 
-rooms_t rooms_find(pid_t pid)
+injections_t injections_find(pid_t pid)
 {
 	mappings_t mappings = {};
-	rooms_t rooms = {};
+	injections_t injections = {};
 
 	mappings_read_named(&mappings, pid);
 	EACH (mapping, mappings)
 		if (!strcmp(mapping->path, "/dev/zero") && !strcmp(mapping->mode, "---s") &&
-		    is_room(pid, room_ending_with(mapping)))
-			APPEND(rooms, room_ending_with(mapping));
+		    is_injection(pid, injection_ending_with(mapping)))
+			APPEND(injections, injection_ending_with(mapping));
 	mappings_free(&mappings);
-	return rooms;
+	return injections;
 }
 
 bool shares_memory(const struct hooked *hooked, pid_t pid)
@@ -62,47 +63,51 @@ bool shares_memory(const struct hooked *hooked, pid_t pid)
 	return shares;
 }
 
-static long map_private(struct helper *helper, uint64_t at, uint64_t size, int protection)
+static long map_private(struct remote_thread *remote, uint64_t at, uint64_t size, int protection)
 {
-	long mapped =
-		helper_call(helper, SYS_mmap,
-			    (const uint64_t[6]){ at, size, protection,
-						 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1 });
+	long mapped = remote_thread_call(
+		remote, SYS_mmap,
+		(const uint64_t[6]){ at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+				     -1 });
 
 	return mapped < 0 ? mapped : 0;
 }
 
-/* Gives 0 or a negative errno. */
-static long load_runtime(struct helper *helper, uint64_t address, struct room *room)
+/* Returns 0 or a negative errno. */
+static long load_runtime(struct remote_thread *remote, uint64_t address,
+			 struct injection *injection)
 {
 	const Elf64_Ehdr *header = (const void *)injected_runtime;
 	const Elf64_Phdr *segments = (const void *)(injected_runtime + header->e_phoff);
-	uint64_t base = address + ROOM_RUNTIME;
-	long error = map_private(helper, address, ROOM_RUNTIME, PROT_READ | PROT_WRITE);
+	uint64_t base = address + INJECTION_RUNTIME;
+	long error = map_private(remote, address, INJECTION_RUNTIME, PROT_READ | PROT_WRITE);
 
-	room->entry = base + header->e_entry;
+	injection->entry = base + header->e_entry;
 	for (const Elf64_Phdr *segment = segments; !error && segment < segments + header->e_phnum;
 	     segment++) {
 		uint64_t at = base + segment->p_vaddr, start = at & -getpagesize();
 
 		if (segment->p_type == PT_GNU_EH_FRAME)
-			room->unwind_table = at;
+			injection->unwind_table = at;
 		if (segment->p_type != PT_LOAD)
 			continue;
-		error = map_private(helper, start, at + segment->p_memsz - start,
+		error = map_private(remote, start, at + segment->p_memsz - start,
 				    PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : PROT_EXEC));
 		if (!error &&
-		    !tracee_write(helper->tracee, at, injected_runtime + segment->p_offset,
+		    !tracee_write(remote->tracee, at, injected_runtime + segment->p_offset,
 				  segment->p_filesz))
 			error = -errno;
 	}
-	return error ?: tracee_write(helper->tracee, address, room, sizeof(*room)) ? 0 : -errno;
+	return error
+		       ?: tracee_write(remote->tracee, address, injection, sizeof(*injection))
+			  ? 0
+			  : -errno;
 }
 
 struct handover {
 	const struct tracee *tracee;
-	uint64_t room;
-	struct door *door;
+	uint64_t injection;
+	struct control_socket *control;
 	int error;
 };
 
@@ -113,11 +118,11 @@ static void hand_over(void *context)
 	pid_t pid = handover->tracee->pid;
 	int theirs = -1, process = (int)syscall(SYS_pidfd_open, pid, 0);
 
-	tracee_read(handover->tracee, handover->room + offsetof(struct room, sockets[1]), &theirs,
-		    sizeof(theirs));
+	tracee_read(handover->tracee, handover->injection + offsetof(struct injection, sockets[1]),
+		    &theirs, sizeof(theirs));
 	int socket = (int)syscall(SYS_pidfd_getfd, process, theirs, 0);
 
-	handover->error = socket < 0 ? errno : door_hand_out(handover->door, socket, pid);
+	handover->error = socket < 0 ? errno : control_hand_out(handover->control, socket, pid);
 	close(socket);
 	close(process);
 }
@@ -130,51 +135,51 @@ static int refuse(pid_t pid, int error)
 			    : error_text(error));
 }
 
-/* Reads the room after an errand. One with no outcome was killed. */
-static int see_outcome(struct tracee *tracee, uint64_t address, struct room *room, int error,
-		       const bool *done)
+/* Reads the injection after a remote call. One with no outcome was killed. */
+static int see_outcome(struct tracee *tracee, uint64_t address, struct injection *injection,
+		       int error, const bool *done)
 {
-	if (!error && (!tracee_read(tracee, address, room, sizeof(*room)) ||
-		       !(*done || room->failure || room->error)))
+	if (!error && (!tracee_read(tracee, address, injection, sizeof(*injection)) ||
+		       !(*done || injection->failure || injection->error)))
 		error = ESRCH;
 	if (error == ESRCH)
 		tracee_await_end(tracee);
-	if (error || room->error)
-		return refuse(tracee->pid, error ?: room->error);
+	if (error || injection->error)
+		return refuse(tracee->pid, error ?: injection->error);
 	return *done ? 0
 		     : fail("cannot hook process %d: %s", tracee->pid,
-			    hook_failure_text(room->failure));
+			    hook_failure_text(injection->failure));
 }
 
 static int make_places(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
-		       struct room *room)
+		       struct injection *injection)
 {
-	struct helper helper;
+	struct remote_thread remote;
 
-	if (helper_start(&helper, tracee))
+	if (remote_thread_start(&remote, tracee))
 		return -1;
-	long made = *address
-			    ? (long)*address
-			    : helper_call(&helper, SYS_mmap,
-					  (const uint64_t[6]){
-						  0, ROOM_SIZE, PROT_NONE,
-						  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1 });
+	long made = *address ? (long)*address
+			     : remote_thread_call(&remote, SYS_mmap,
+						  (const uint64_t[6]){ 0, INJECTION_SIZE, PROT_NONE,
+								       MAP_SHARED | MAP_ANONYMOUS |
+									       MAP_NORESERVE,
+								       -1 });
 
-	room->magic = ROOM_MAGIC;
-	room->memory_size = hooked->memory->head.size;
-	long error = made < 0 ? made : load_runtime(&helper, *address = made, room);
-	struct handover handover = { tracee, *address, hooked->door, (int)-error };
-	struct last_call join = { room->entry, *address + ROOM_STACK_END,
-				  *address,    ERRAND_JOIN,
-				  hand_over,   &handover };
+	injection->magic = INJECTION_MAGIC;
+	injection->memory_size = hooked->memory->head.size;
+	long error = made < 0 ? made : load_runtime(&remote, *address = made, injection);
+	struct handover handover = { tracee, *address, hooked->control, (int)-error };
+	struct last_call join = { injection->entry, *address + INJECTION_STACK_END,
+				  *address,	    REMOTE_JOIN,
+				  hand_over,	    &handover };
 
-	helper_end(&helper, error ? NULL : &join);
-	return see_outcome(tracee, *address, room, handover.error, &room->placed);
+	remote_thread_end(&remote, error ? NULL : &join);
+	return see_outcome(tracee, *address, injection, handover.error, &injection->placed);
 }
 
 /* From outside, as a policy such as MemoryDenyWriteExecute lets a process write no code. */
 static bool write_code(const struct hooked *hooked, const struct tracee *tracee,
-		       const struct hook_object *object, const struct room_object *own)
+		       const struct hook_object *object, const struct injected_object *own)
 {
 	size_t page = hooked->settings.page, copies = object->page_count * page;
 	SCOPED char *code = xmalloc(object->code_size);
@@ -185,33 +190,36 @@ static bool write_code(const struct hooked *hooked, const struct tracee *tracee,
 			    hooks_at(hooked->memory, object->page_bytes), copies);
 }
 
-int room_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
-	      struct room *room)
+int injection_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
+		   struct injection *injection)
 {
-	struct helper helper;
+	struct remote_thread remote;
 	int error = 0;
 
-	if (make_places(hooked, tracee, address, room) || helper_start(&helper, tracee))
+	if (make_places(hooked, tracee, address, injection) || remote_thread_start(&remote, tracee))
 		return -1;
 	for (size_t i = 0; !error && i < hooked->objects.count; i++)
-		if (room->objects[i].base &&
-		    !write_code(hooked, tracee, &hooked->objects.at[i].shared, &room->objects[i]))
+		if (injection->objects[i].base &&
+		    !write_code(hooked, tracee, &hooked->objects.at[i].shared,
+				&injection->objects[i]))
 			error = errno;
-	helper_end(&helper, error ? NULL
-				  : &(struct last_call){ room->entry, *address + ROOM_STACK_END,
-							 *address, ERRAND_REPLACE });
-	return see_outcome(tracee, *address, room, error, &room->joined);
+	remote_thread_end(&remote, error ? NULL
+					 : &(struct last_call){ injection->entry,
+								*address + INJECTION_STACK_END,
+								*address, REMOTE_REPLACE });
+	return see_outcome(tracee, *address, injection, error, &injection->joined);
 }
 
-int room_errand(struct tracee *tracee, uint64_t address, const struct room *room,
-		enum errand errand)
+int injection_call(struct tracee *tracee, uint64_t address, const struct injection *injection,
+		   enum remote_call call)
 {
-	struct helper helper;
+	struct remote_thread remote;
 
-	if (helper_start(&helper, tracee))
+	if (remote_thread_start(&remote, tracee))
 		return -1;
-	if (!helper_end(&helper, &(struct last_call){ room->entry, address + ROOM_STACK_END,
-						      address, errand }))
+	if (!remote_thread_end(&remote,
+			       &(struct last_call){ injection->entry, address + INJECTION_STACK_END,
+						    address, call }))
 		return fail("process %d has unmapped code while it was being restored",
 			    tracee->pid);
 	return 0;
@@ -219,14 +227,14 @@ int room_errand(struct tracee *tracee, uint64_t address, const struct room *room
 
 bool process_has_hooks(pid_t pid)
 {
-	rooms_t rooms = rooms_find(pid);
+	injections_t injections = injections_find(pid);
 	bool has = false;
 
-	EACH (range, rooms) {
-		struct room room = room_start(pid, range->start);
+	EACH (range, injections) {
+		struct injection injection = injection_start(pid, range->start);
 
-		has |= room.magic && !room.withdrawn;
+		has |= injection.magic && !injection.withdrawn;
 	}
-	free(rooms.at);
+	free(injections.at);
 	return has;
 }

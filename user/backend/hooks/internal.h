@@ -28,41 +28,43 @@ struct hooked {
 	struct patcher *patcher;
 	const struct plan *plan;
 	struct hook_plan settings;
-	ARRAY(char) draft;	  /* of the plan, until it is sealed */
-	struct hooks *memory;	  /* from then on. Only this mapping can write to it */
-	struct hook_tally *tally; /* the programs can write anything to it */
-	int fds[MEMORY_RESULTS];  /* of those two */
-	struct door *door;
+	ARRAY(char) draft;		   /* of the plan, until it is sealed */
+	struct hooks *memory;		   /* from then on. Only this mapping can write to it */
+	struct run_counters *run_counters; /* the programs can write anything to it */
+	int fds[MEMORY_RESULTS];	   /* of those two */
+	struct control_socket *control;
 	struct execs *execs;
 	struct moment opened;
 	ARRAY(struct hooked_object) objects; /* as the runtime numbers them */
 	struct strings files;		     /* of running processes, for naming callers */
 	struct hook_reader *reader;
 	bool started, stopped;
-	pids_t processes; /* the running ones that have been hooked, */
-	pids_t elders;	  /* and all that there were before */
+	pids_t processes;	   /* the running ones that have been hooked, */
+	pids_t pids_before_attach; /* and all that there were before */
 	struct pauses pauses;
 };
 
-/* sealed.c */
+/* plan_memory.c */
 hook_ref draft_add(struct hooked *hooked, const void *data, size_t size);
 hook_ref draft_add_text(struct hooked *hooked, const char *text);
 #define DRAFT_ADD(hooked, array) draft_add(hooked, (array).at, (array).count * sizeof(*(array).at))
-/* Makes the plan's memory of the draft, the settings and the objects; and makes the tally. */
-int sealed_make(struct hooked *hooked);
-void sealed_free(struct hooked *hooked);
+/*
+ * Copies the draft, the settings and the objects into sealed memory, and maps the run's counters.
+ */
+int plan_memory_make(struct hooked *hooked);
+void plan_memory_free(struct hooked *hooked);
 
-/* preload.c: has the command load the runtime, and says where that finds the door. */
+/* preload.c: has the command load the runtime, and says where that finds the control socket. */
 int preload_prepare(struct hooked *hooked, struct strings *environment);
 
 /* execs.c: follows the programs that a command starts, to name those that are not measured. */
 struct execs *execs_watch(const struct plan *plan);
-void execs_poll(struct execs *execs, struct door *door);
-/* Gives whether there were any. */
+void execs_poll(struct execs *execs, struct control_socket *control);
+/* Returns whether there were any. */
 bool execs_note(const struct hooked *hooked);
 void execs_free(struct execs *execs);
 
-/* services.c: the functions that the runtime hooks for its own ends. */
+/* services.c: the functions that the runtime hooks for its own use. */
 struct served {
 	struct target target;
 	enum hook_service at_entry, at_exits;
@@ -72,7 +74,8 @@ typedef ARRAY(struct served) served_t;
 
 int services_place(const struct hooked *hooked, served_t *served);
 
-/* running.c: puts the hooks into running processes, and takes them out of those and their children.
+/*
+ * running.c: puts the hooks into running processes, and takes them out of those and their children.
  */
 int running_attach(struct hooked *hooked);
 void running_detach(struct hooked *hooked);
@@ -94,20 +97,22 @@ void hooks_collect(void *self, struct profile *profile);
 int hooks_read_stream(void *self, const struct stream_reader *reader);
 void hooks_status(const void *self, struct session_status *status);
 
-/* gaps.c: adds a note for each thing that the hooks did not reach. */
-void gaps_note(const struct hooked *hooked);
+/* coverage_notes.c: adds a note for each thing that the hooks did not reach. */
+void coverage_note(const struct hooked *hooked);
 const char *hook_failure_text(uint32_t failure);
 
 /* NULL once a process has overwritten it. */
-static inline const struct hook_tally *hooked_tally(const struct hooked *hooked)
+static inline const struct run_counters *hooked_run_counters(const struct hooked *hooked)
 {
-	return hooked->tally && LOAD(hooked->tally->magic) == TALLY_MAGIC ? hooked->tally : NULL;
+	return hooked->run_counters && LOAD(hooked->run_counters->magic) == RUN_COUNTERS_MAGIC
+		       ? hooked->run_counters
+		       : NULL;
 }
 
 static inline bool hooked_reached_limit(const struct hooked *hooked)
 {
 	return hooked->started && hooked->plan->limit &&
-	       LOAD(hooked->tally->calls.ended) >= hooked->plan->limit;
+	       LOAD(hooked->run_counters->calls.ended) >= hooked->plan->limit;
 }
 
 static inline bool hooked_attaches(const struct hooked *hooked)

@@ -21,7 +21,7 @@ struct page {
 };
 
 struct patched {
-	struct room_object *place;
+	struct injected_object *place;
 	const moves_t *moves; /* or NULL */
 	ARRAY(struct hook_patch) patches;
 	ARRAY(struct page) pages;
@@ -30,8 +30,8 @@ struct patched {
 struct patching {
 	struct tracee *tracee;
 	uint64_t address;
-	struct room *room;
-	uint64_t size; /* of the room */
+	struct injection *injection;
+	uint64_t size; /* of the injection */
 	ARRAY(struct patched) objects;
 };
 
@@ -39,7 +39,7 @@ static bool read_shared(const struct patching *patching, hook_ref ref, size_t sk
 			size_t size)
 {
 	return tracee_read(patching->tracee,
-			   patching->room->memory + (uint64_t)ref * HOOK_UNIT + skipped, into,
+			   patching->injection->memory + (uint64_t)ref * HOOK_UNIT + skipped, into,
 			   size);
 }
 
@@ -73,7 +73,8 @@ static bool add_patch(const struct patching *patching, struct patched *patched,
 /* From the process itself, as they may be those of a funcstat that is gone. */
 static bool read_object(struct patching *patching, size_t index)
 {
-	struct patched *patched = APPEND(patching->objects, { &patching->room->objects[index] });
+	struct patched *patched =
+		APPEND(patching->objects, { &patching->injection->objects[index] });
 	struct hook_object object;
 
 	if (!read_shared(patching, 0, offsetof(struct hooks, objects) + index * sizeof(object),
@@ -92,10 +93,10 @@ static bool read_object(struct patching *patching, size_t index)
 
 static int read_objects(struct patching *patching)
 {
-	const struct room *room = patching->room;
+	const struct injection *injection = patching->injection;
 
-	for (size_t i = 0; room->joined && !room->withdrawn && i < HOOK_OBJECTS; i++)
-		if (room->objects[i].base && !read_object(patching, i))
+	for (size_t i = 0; injection->joined && !injection->withdrawn && i < HOOK_OBJECTS; i++)
+		if (injection->objects[i].base && !read_object(patching, i))
 			return fail(
 				"process %d has ended, or has overwritten the memory of its hooks",
 				patching->tracee->pid);
@@ -163,16 +164,16 @@ static uint64_t move_to_copy(void *context, uint64_t address)
 
 static const char *put_in(struct patching *patching, pid_t own_pid)
 {
-	struct room *room = patching->room;
+	struct injection *injection = patching->injection;
 	bool written = true;
 
-	if (!places_find_id(patching->tracee, own_pid, &room->id_offset))
+	if (!places_find_id(patching->tracee, own_pid, &injection->id_offset))
 		return "one of its threads has no thread pointer, by which hooks would tell it "
 		       "from the others";
 	EACH (patched, patching->objects)
 		if (!is_still_there(patching, patched))
 			return "its code has just changed";
-	if (!ROOM_WRITE(patching->tracee, patching->address, room, id_offset) ||
+	if (!INJECTION_WRITE(patching->tracee, patching->address, injection, id_offset) ||
 	    !places_move(patching->tracee, move_to_copy, patching))
 		return "a thread could not be moved out of the way";
 	EACH (patched, patching->objects)
@@ -182,22 +183,22 @@ static const char *put_in(struct patching *patching, pid_t own_pid)
 		EACH (page, patched->pages)
 			if (has_short_jumps(page))
 				written = written && write_page(patching, page, page->with_all);
-	room->patched = written;
-	ROOM_WRITE(patching->tracee, patching->address, room, patched);
+	injection->patched = written;
+	INJECTION_WRITE(patching->tracee, patching->address, injection, patched);
 	return written ? NULL : "the kernel does not let its code be written";
 }
 
 int patches_put_in(const struct hooked *hooked, struct tracee *tracee, uint64_t address,
-		   struct room *room)
+		   struct injection *injection)
 {
-	SCOPED_PATCHING patching = { tracee, address, room };
+	SCOPED_PATCHING patching = { tracee, address, injection };
 	static const moves_t none;
 	pid_t own_pid = own_id(tracee->pid);
 
 	if (read_objects(&patching))
 		return -1;
 	EACH (patched, patching.objects) {
-		size_t index = patched->place - room->objects;
+		size_t index = patched->place - injection->objects;
 
 		patched->moves =
 			index < hooked->objects.count ? &hooked->objects.at[index].moves : &none;
@@ -215,12 +216,13 @@ int patches_put_in(const struct hooked *hooked, struct tracee *tracee, uint64_t 
 static uint64_t move_from_relay(void *context, uint64_t address)
 {
 	const struct patching *patching = context;
-	struct room *room = patching->room;
+	struct injection *injection = patching->injection;
 
-	room->deserted &= address - patching->address >= patching->size;
+	injection->quiescent &= address - patching->address >= patching->size;
 	for (size_t i = 0; i < HOOK_OBJECTS; i++)
-		room->deserted &= !room->objects[i].code ||
-				  address - room->objects[i].code >= room->objects[i].code_size;
+		injection->quiescent &=
+			!injection->objects[i].code ||
+			address - injection->objects[i].code >= injection->objects[i].code_size;
 	EACH (patched, patching->objects) {
 		uint64_t base = patched->place->base, at = address - base;
 		const struct hook_patch *patch =
@@ -239,17 +241,18 @@ static uint64_t move_from_relay(void *context, uint64_t address)
 
 static bool take_out(struct patching *patching)
 {
-	struct room *room = patching->room;
+	struct injection *injection = patching->injection;
 
 	EACH (patched, patching->objects) {
 		if (is_still_there(patching, patched))
 			continue;
 		patched->place->base = 0;
 		tracee_write(patching->tracee,
-			     patching->address + ((char *)&patched->place->base - (char *)room),
+			     patching->address +
+				     ((char *)&patched->place->base - (char *)injection),
 			     &patched->place->base, sizeof(patched->place->base));
 	}
-	room->deserted = true;
+	injection->quiescent = true;
 	bool written = places_move(patching->tracee, move_from_relay, patching);
 
 	EACH (patched, patching->objects)
@@ -260,12 +263,13 @@ static bool take_out(struct patching *patching)
 		EACH (page, patched->pages)
 			if (patched->place->base && page->now != page->plain)
 				written = written && write_page(patching, page, page->plain);
-	return written && ROOM_WRITE(patching->tracee, patching->address, room, deserted);
+	return written &&
+	       INJECTION_WRITE(patching->tracee, patching->address, injection, quiescent);
 }
 
-int patches_take_out(struct tracee *tracee, struct range place, struct room *room)
+int patches_take_out(struct tracee *tracee, struct range place, struct injection *injection)
 {
-	SCOPED_PATCHING patching = { tracee, place.start, room, place.end - place.start };
+	SCOPED_PATCHING patching = { tracee, place.start, injection, place.end - place.start };
 
 	if (read_objects(&patching) || tracee_stop(tracee, 0))
 		return -1;

@@ -1,4 +1,4 @@
-/* The memory that all the processes of a run get: the plan, which none can write, and the tally. */
+/* The memory that all the processes of a run map: the read-only plan, and the run's counters. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -47,26 +47,27 @@ static bool make_plan(struct hooked *hooked)
 	return !fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | FIXED_SIZE);
 }
 
-static bool make_tally(struct hooked *hooked)
+static bool make_run_counters(struct hooked *hooked)
 {
-	int fd = hooked->fds[MEMORY_TALLY] =
+	int fd = hooked->fds[MEMORY_RUN_COUNTERS] =
 		memfd_create("funcstat-tally", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	size_t size = tally_size(&hooked->settings);
+	size_t size = run_counters_size(&hooked->settings);
 
 	if (fd < 0 || ftruncate(fd, (off_t)size) || fcntl(fd, F_ADD_SEALS, FIXED_SIZE))
 		return false;
-	struct hook_tally *tally = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	struct run_counters *run_counters =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	if (tally == MAP_FAILED)
+	if (run_counters == MAP_FAILED)
 		return false;
-	tally->magic = TALLY_MAGIC;
-	hooked->tally = tally;
+	run_counters->magic = RUN_COUNTERS_MAGIC;
+	hooked->run_counters = run_counters;
 	return true;
 }
 
-int sealed_make(struct hooked *hooked)
+int plan_memory_make(struct hooked *hooked)
 {
-	int error = make_plan(hooked) && make_tally(hooked)
+	int error = make_plan(hooked) && make_run_counters(hooked)
 			    ? 0
 			    : fail("cannot make memory to share with the program: %s",
 				   error_text(errno));
@@ -76,15 +77,15 @@ int sealed_make(struct hooked *hooked)
 	return error;
 }
 
-void sealed_free(struct hooked *hooked)
+void plan_memory_free(struct hooked *hooked)
 {
 	if (hooked->memory) {
 		STORE(hooked->memory->head.holder, FUTEX_OWNER_DIED);
 		munmap(hooked->memory, hooked->memory->head.size);
 	}
-	if (hooked->tally)
-		munmap(hooked->tally, tally_size(&hooked->settings));
+	if (hooked->run_counters)
+		munmap(hooked->run_counters, run_counters_size(&hooked->settings));
 	close(hooked->fds[MEMORY_PLAN]);
-	close(hooked->fds[MEMORY_TALLY]);
+	close(hooked->fds[MEMORY_RUN_COUNTERS]);
 	free(hooked->draft.at);
 }

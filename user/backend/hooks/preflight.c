@@ -1,4 +1,4 @@
-/* What is asked of a running process before hooks go into it. */
+/* Checks a running process before hooks go into it. */
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,7 +14,7 @@
 		SYS_##name, #name                                                                  \
 	}
 
-/* Those of the stub and the errands come first. */
+/* Those of the stub and the remote calls come first. */
 static const struct named_call always[] = {
 	CALL(clone), CALL(exit),  CALL(rt_sigreturn), CALL(socketpair), CALL(recvmsg),
 	CALL(dup),   CALL(fstat), CALL(madvise),      CALL(close),	CALLS_OF_HOOKS(CALL),
@@ -22,7 +22,7 @@ static const struct named_call always[] = {
 static const struct named_call for_children[] = { CALLS_OF_CHILDREN(CALL) },
 			       for_counters[] = { CALLS_OF_COUNTERS(CALL) };
 
-int vet_filters(const struct hooked *hooked, struct tracee *tracee)
+int preflight_filters(const struct hooked *hooked, struct tracee *tracee)
 {
 	named_calls_t calls = {};
 
@@ -92,7 +92,7 @@ static bool runs_go(pid_t pid)
 	return go;
 }
 
-int vet_process(const struct hooked *hooked, struct tracee *tracee)
+int preflight_process(const struct hooked *hooked, struct tracee *tracee)
 {
 	pid_t pid = tracee->pid, tracer = tracer_of(pid);
 
@@ -112,7 +112,7 @@ int vet_process(const struct hooked *hooked, struct tracee *tracee)
 		return fail("cannot hook process %d: it has Go code, whose stacks are small and "
 			    "move. " WAY_TO_PROBES,
 			    pid);
-	return vet_filters(hooked, tracee);
+	return preflight_filters(hooked, tracee);
 }
 
 /* How far from where it was linked the object is. */
@@ -134,8 +134,8 @@ static bool is_mapped_from(const mappings_t *mappings, const struct mapping *fir
 	return false;
 }
 
-static int vet_pages(const struct tracee *tracee, const struct hooked_object *object, uint64_t base,
-		     const mappings_t *mappings, const struct mapping *first)
+static int preflight_pages(const struct tracee *tracee, const struct hooked_object *object,
+			   uint64_t base, const mappings_t *mappings, const struct mapping *first)
 {
 	size_t size = getpagesize();
 	SCOPED char *file = xmalloc(size), *memory = xmalloc(size);
@@ -153,18 +153,18 @@ static int vet_pages(const struct tracee *tracee, const struct hooked_object *ob
 	return 0;
 }
 
-static void list_file(struct hooked *hooked, struct room *room, const struct object *object,
-		      uint64_t bias)
+static void list_file(struct hooked *hooked, struct injection *injection,
+		      const struct object *object, uint64_t bias)
 {
-	struct hook_loaded *loaded = room->files;
+	struct hook_loaded *loaded = injection->files;
 
-	while (loaded->file && loaded < &room->files[HOOK_FILES - 2])
+	while (loaded->file && loaded < &injection->files[HOOK_FILES - 2])
 		loaded++;
 	APPEND(hooked->files, concat(object->root, object->path, NULL));
 	*loaded = (struct hook_loaded){ bias, hooked->files.count };
 }
 
-int vet_code(struct hooked *hooked, const struct tracee *tracee, struct room *room)
+int preflight_code(struct hooked *hooked, const struct tracee *tracee, struct injection *injection)
 {
 	struct catalog catalog = {};
 	mappings_t mappings = {};
@@ -178,15 +178,15 @@ int vet_code(struct hooked *hooked, const struct tracee *tracee, struct room *ro
 		if (catalog.objects.count == known)
 			continue;
 		if (hooked->settings.by_caller)
-			list_file(hooked, room, found, bias_of(found, mapping));
+			list_file(hooked, injection, found, bias_of(found, mapping));
 		EACH (own, hooked->objects) {
-			__u64 *base = &room->objects[own - hooked->objects.at].base;
+			__u64 *base = &injection->objects[own - hooked->objects.at].base;
 
 			if (own->object->device != found->device ||
 			    own->object->inode != found->inode)
 				continue;
 			*base = bias_of(found, mapping) + own->shared.low;
-			error = error ?: vet_pages(tracee, own, *base, &mappings, mapping);
+			error = error ?: preflight_pages(tracee, own, *base, &mappings, mapping);
 		}
 	}
 	mappings_free(&mappings);

@@ -13,7 +13,7 @@ extern const unsigned char hook_runtime[], hook_runtime_end[];
 static char *set(struct hooked *hooked, enum hook_setting kind, const char *name, const char *value)
 {
 	SCOPED char *setting = concat(name, "=", value, NULL);
-	const char *rest = kind == SETTING_DOOR ? NULL : getenv(name);
+	const char *rest = kind == SETTING_SOCKET ? NULL : getenv(name);
 
 	hooked->settings.settings[kind] = draft_add_text(hooked, setting);
 	return concat(setting, rest ? ":" : "", rest ?: "", NULL);
@@ -31,10 +31,11 @@ int preload_prepare(struct hooked *hooked, struct strings *environment)
 	 */
 	APPEND(*environment,
 	       set(hooked, SETTING_SANITIZER, "ASAN_OPTIONS", "verify_asan_link_order=0"));
-	const struct door_address *address = door_address(hooked->door = door_new(dirname(path)));
+	const struct control_address *address =
+		control_address(hooked->control = control_new(dirname(path)));
 	SCOPED char *filters = read_field("Seccomp_filters", "/proc/self/status"),
 		    *value = concat(filters ?: "0", ":", address->token, ":", address->path, NULL);
 
-	APPEND(*environment, set(hooked, SETTING_DOOR, HOOKS_VARIABLE, value));
+	APPEND(*environment, set(hooked, SETTING_SOCKET, HOOKS_VARIABLE, value));
 	return 0;
 }

@@ -51,7 +51,7 @@ void reader_free(struct hook_reader *reader)
 
 static void take_arrivals(const struct hooked *hooked)
 {
-	arrivals_t arrivals = door_take_arrivals(hooked->door);
+	arrivals_t arrivals = control_take_arrivals(hooked->control);
 
 	EACH (arrival, arrivals) {
 		struct results *results = results_open(*arrival);
@@ -64,7 +64,7 @@ static void take_arrivals(const struct hooked *hooked)
 	free(arrivals.at);
 }
 
-/* Its last reading has been taken. */
+/* Frees a process's results after their last reading. */
 static void retire(const struct hooked *hooked, struct results *results)
 {
 	struct hook_reader *reader = hooked->reader;
@@ -77,8 +77,10 @@ static void retire(const struct hooked *hooked, struct results *results)
 	results_close(results);
 }
 
-/* Reads the rows of the processes that are gone, or with `all` of each one. Gives whether any was
- * gone. */
+/*
+ * Reads the rows of the processes that are gone, or with `all` of each one. Returns whether any was
+ * gone.
+ */
 static bool sweep(const struct hooked *hooked, bool all, struct profile *profile)
 {
 	struct hook_reader *reader = hooked->reader;
@@ -120,16 +122,16 @@ void reader_sweep(struct hooked *hooked)
 
 static void take_refusals(const struct hooked *hooked, struct profile *profile)
 {
-	const struct hook_tally *tally = hooked_tally(hooked);
+	const struct run_counters *run_counters = hooked_run_counters(hooked);
 	struct hook_reader *reader = hooked->reader;
 
 	for (uint32_t target = 0; target < hooked->settings.targets; target++) {
 		struct row *row = APPEND(profile->rows, { &reader->targets[target] });
 
-		for (int reason = 0; tally && reason < REASONS; reason++)
-			row->unmeasured[reason] =
-				(int64_t)BOUNDED(growth(&tally->refused[target].calls[reason],
-							&reader->refused[target].calls[reason]));
+		for (int reason = 0; run_counters && reason < REASONS; reason++)
+			row->unmeasured[reason] = (int64_t)BOUNDED(
+				growth(&run_counters->refused[target].calls[reason],
+				       &reader->refused[target].calls[reason]));
 	}
 }
 
@@ -184,22 +186,23 @@ int hooks_read_stream(void *self, const struct stream_reader *reader)
 			waiting += MIN(LOAD((*results)->head->sent) - (*results)->read,
 				       hooked->settings.record_count);
 	hooked->reader->waiting = waiting;
-	/* Once stopped, one round has emptied them. */
+	/* Once the run has stopped, one pass has emptied them. */
 	return last ? 0 : rows;
 }
 
 void hooks_status(const void *self, struct session_status *status)
 {
 	const struct hooked *hooked = self;
-	const struct hook_tally *tally = hooked_tally(hooked);
+	const struct run_counters *run_counters = hooked_run_counters(hooked);
 
 	if (!hooked->started)
 		return;
 	status->reached_limit |= hooked_reached_limit(hooked);
-	status->unfollowed += tally && hooked_attaches(hooked) ? LOAD(tally->unfollowed) : 0;
-	status->slowed += tally ? ticks_in_ns(hooked, LOAD(tally->slowed)) : 0;
+	status->unfollowed +=
+		run_counters && hooked_attaches(hooked) ? LOAD(run_counters->unfollowed) : 0;
+	status->slowed += run_counters ? ticks_in_ns(hooked, LOAD(run_counters->slowed)) : 0;
 	status->overhead += hooked->reader->overhead;
 	status->pauses = hooked->pauses;
-	status->lost +=
-		(tally ? LOAD(tally->lost) : 0) + hooked->reader->unread + hooked->reader->waiting;
+	status->lost += (run_counters ? LOAD(run_counters->lost) : 0) + hooked->reader->unread +
+			hooked->reader->waiting;
 }

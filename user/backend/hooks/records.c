@@ -7,7 +7,7 @@
 struct source {
 	struct results *results;
 	const struct call_record *next; /* or NULL */
-	uint64_t until;			/* one lap a time, whatever the program goes on writing */
+	uint64_t until; /* at most once around the ring, however fast the program writes */
 };
 
 static const struct hook_block *block_of(const struct hooked *hooked, const struct results *results)

@@ -1,3 +1,4 @@
+/* Maps a process's results, and checks each reference into them. */
 #include "backend/hooks/results.h"
 
 #include <sys/file.h>

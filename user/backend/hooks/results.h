@@ -44,7 +44,7 @@ struct hook_reader {
 	pids_t spoiled; /* the processes that have overwritten their results */
 };
 
-/* results.c: takes the descriptor. Gives NULL if they cannot be read. */
+/* results.c: takes the descriptor. Returns NULL if they cannot be read. */
 struct results *results_open(struct arrival arrival);
 void results_close(struct results *results);
 /* NULL unless all of it is inside them. */
@@ -77,6 +77,6 @@ void meet_new_rows(const struct hooked *hooked, struct results *results);
 void rows_take(const struct hooked *hooked, struct results *results, struct profile *profile);
 uint64_t ticks_in_ns(const struct hooked *hooked, uint64_t ticks);
 
-/* records.c: passes on those of all processes in the order of their ends. Gives how many. */
+/* records.c: passes on those of all processes in the order of their ends. Returns how many. */
 int records_read(const struct hooked *hooked, const struct stream_reader *reader);
 bool records_are_waiting(const struct hooked *hooked, struct results *results);

@@ -1,4 +1,4 @@
-/* Meets a process's new rows, and works out the subject, the labels and the path of each. */
+/* Works out the subject, the labels and the path of each new row of a process. */
 #include "backend/hooks/results.h"
 #include "profile/tree.h"
 

@@ -36,7 +36,7 @@ static bool take_chunk(struct reading *reading, hook_ref ref, struct chunk *news
 	return any;
 }
 
-/* Gives what nested hooks have cost. */
+/* Returns what nested hooks have cost. */
 static uint64_t take_histogram(struct reading *reading, const struct totals *totals, uint32_t v,
 			       struct histogram *into)
 {

@@ -7,93 +7,99 @@
 #include "support/system.h"
 
 enum {
-	LOOKS = 10, /* at whether the threads have left a room */
+	LOOKS = 10, /* at whether the threads have left an injection */
 	BETWEEN_LOOKS_US = 2000
 };
 
-static bool read_room(const struct tracee *tracee, uint64_t address, struct room *room)
+static bool read_injection(const struct tracee *tracee, uint64_t address,
+			   struct injection *injection)
 {
-	return tracee_read(tracee, address, room, sizeof(*room)) && room->magic == ROOM_MAGIC;
+	return tracee_read(tracee, address, injection, sizeof(*injection)) &&
+	       injection->magic == INJECTION_MAGIC;
 }
 
 /* Takes the patches out. If `patient`, it also gives the threads some time to leave. */
-static int unpatch(struct tracee *tracee, struct range place, struct room *room, bool patient)
+static int unpatch(struct tracee *tracee, struct range place, struct injection *injection,
+		   bool patient)
 {
-	for (int look = 0; look < (patient ? LOOKS : 1) && !room->deserted; look++) {
+	for (int look = 0; look < (patient ? LOOKS : 1) && !injection->quiescent; look++) {
 		usleep(look * BETWEEN_LOOKS_US);
-		if (!read_room(tracee, place.start, room) || patches_take_out(tracee, place, room))
+		if (!read_injection(tracee, place.start, injection) ||
+		    patches_take_out(tracee, place, injection))
 			return -1;
 	}
 	return 0;
 }
 
 /*
- * Clears what earlier runs have left, and gives a room that is free again or 0. This waits for the
- * next run, as a thread that is asleep where nothing shows it will have woken by then.
+ * Clears what earlier runs have left, and gives an injection that is free again or 0. This waits
+ * for the next run, as a thread that is asleep where nothing shows it will have woken by then.
  */
-static int clean_up(struct tracee *tracee, uint64_t *free_room)
+static int clean_up(struct tracee *tracee, uint64_t *free_injection)
 {
-	rooms_t rooms = rooms_find(tracee->pid);
-	SCOPED struct room *room = xmalloc(sizeof(*room));
+	injections_t injections = injections_find(tracee->pid);
+	SCOPED struct injection *injection = xmalloc(sizeof(*injection));
 	int error = 0;
 
-	EACH (place, rooms) {
-		room->magic = 0;
-		if (read_room(tracee, place->start, room) && !error)
-			error = unpatch(tracee, *place, room, true)
-					?: room_errand(tracee, place->start, room,
-						       room->deserted ? ERRAND_VACATE
-								      : ERRAND_WITHDRAW);
-		if (place->end - place->start == ROOM_SIZE &&
-		    (!room->magic || (room->magic == ROOM_MAGIC && room->deserted)))
-			*free_room = place->start;
+	EACH (place, injections) {
+		injection->magic = 0;
+		if (read_injection(tracee, place->start, injection) && !error)
+			error = unpatch(tracee, *place, injection, true)
+					?: injection_call(tracee, place->start, injection,
+							  injection->quiescent ? REMOTE_VACATE
+									       : REMOTE_WITHDRAW);
+		if (place->end - place->start == INJECTION_SIZE &&
+		    (!injection->magic ||
+		     (injection->magic == INJECTION_MAGIC && injection->quiescent)))
+			*free_injection = place->start;
 	}
-	free(rooms.at);
+	free(injections.at);
 	return error;
 }
 
-static bool has_targets(const struct hooked *hooked, const struct room *room)
+static bool has_targets(const struct hooked *hooked, const struct injection *injection)
 {
 	EACH (own, hooked->objects)
 		EACH (target, *hooked->plan->targets)
 			if (target->object == own->object &&
-			    room->objects[own - hooked->objects.at].base)
+			    injection->objects[own - hooked->objects.at].base)
 				return true;
 	return false;
 }
 
-static int list_threads(const struct plan *plan, pid_t pid, struct room *room)
+static int list_threads(const struct plan *plan, pid_t pid, struct injection *injection)
 {
 	pids_t own = process_threads(pid);
 
 	EACH (tid, plan->tids)
 		if (pids_have(&own, *tid) && !pids_have(&plan->pids, pid) &&
-		    room->thread_count++ < ROOM_THREADS)
-			room->threads[room->thread_count - 1] = own_id(*tid);
+		    injection->thread_count++ < INJECTION_THREADS)
+			injection->threads[injection->thread_count - 1] = own_id(*tid);
 	free(own.at);
-	return room->thread_count > ROOM_THREADS
-		       ? fail("hooks take at most %d threads of a process by -t", ROOM_THREADS)
+	return injection->thread_count > INJECTION_THREADS
+		       ? fail("hooks take at most %d threads of a process by -t", INJECTION_THREADS)
 		       : 0;
 }
 
 static int hook_process(struct hooked *hooked, struct tracee *tracee)
 {
-	SCOPED struct room *room = xcalloc(1, sizeof(*room));
+	SCOPED struct injection *injection = xcalloc(1, sizeof(*injection));
 	uint64_t address = 0;
 
-	if (list_threads(hooked->plan, tracee->pid, room) || clean_up(tracee, &address) ||
-	    vet_code(hooked, tracee, room))
+	if (list_threads(hooked->plan, tracee->pid, injection) || clean_up(tracee, &address) ||
+	    preflight_code(hooked, tracee, injection))
 		return -1;
 	/* Its children could not have them either. */
-	if (!has_targets(hooked, room))
+	if (!has_targets(hooked, injection))
 		return 0;
 	APPEND(hooked->processes, tracee->pid);
 	if (hooked->plan->inherit)
-		door_extend_to(hooked->door, tracee->pid);
+		control_extend_to(hooked->control, tracee->pid);
 	for (size_t i = 0; i < hooked->objects.count; i++)
-		FETCH_ADD(hooked->tally->objects[i].installs, room->objects[i].base != 0);
-	return room_join(hooked, tracee, &address, room)
-		       ?: patches_put_in(hooked, tracee, address, room);
+		FETCH_ADD(hooked->run_counters->objects[i].installs,
+			  injection->objects[i].base != 0);
+	return injection_join(hooked, tracee, &address, injection)
+		       ?: patches_put_in(hooked, tracee, address, injection);
 }
 
 static void close_tracee(struct hooked *hooked, struct tracee *tracee)
@@ -119,7 +125,7 @@ static pids_t named_processes(const struct plan *plan)
 	return named;
 }
 
-/* None is touched unless all will do. */
+/* Check every process before any is changed. */
 static int hook_named(struct hooked *hooked, const pids_t *named)
 {
 	ARRAY(struct tracee) tracees = {};
@@ -128,7 +134,7 @@ static int hook_named(struct hooked *hooked, const pids_t *named)
 	EACH (pid, *named) {
 		struct tracee *tracee = APPEND(tracees, { .memory = -1 });
 
-		error = error ?: tracee_open(tracee, *pid) ?: vet_process(hooked, tracee);
+		error = error ?: tracee_open(tracee, *pid) ?: preflight_process(hooked, tracee);
 	}
 	EACH (tracee, tracees)
 		error = error ?: hook_process(hooked, tracee);
@@ -141,18 +147,19 @@ static int hook_named(struct hooked *hooked, const pids_t *named)
 /* A child that was forked after the patches went in has them too. */
 static bool has_inherited(const struct hooked *hooked, const struct tracee *tracee)
 {
-	SCOPED struct room *room = xmalloc(sizeof(*room));
-	rooms_t rooms = shares_memory(hooked, tracee->pid) ? rooms_find(tracee->pid) : (rooms_t){};
+	SCOPED struct injection *injection = xmalloc(sizeof(*injection));
+	injections_t injections = shares_memory(hooked, tracee->pid) ? injections_find(tracee->pid)
+								     : (injections_t){};
 	bool inherited = false;
 
-	EACH (place, rooms)
-		inherited |=
-			read_room(tracee, place->start, room) && room->patched && !room->withdrawn;
-	free(rooms.at);
+	EACH (place, injections)
+		inherited |= read_injection(tracee, place->start, injection) &&
+			     injection->patched && !injection->withdrawn;
+	free(injections.at);
 	return inherited;
 }
 
-/* A process loses it in an exec, and some time before its end shows. */
+/* A process unmaps the plan in an exec, and in an exit some time before it becomes a zombie. */
 static bool has_memory(const struct tracee *tracee)
 {
 	SCOPED char *size =
@@ -178,7 +185,7 @@ static void for_process(struct hooked *hooked, pid_t pid, const char *consequenc
 static int hook_descendant(struct hooked *hooked, struct tracee *tracee)
 {
 	return has_inherited(hooked, tracee) ? 0
-					     : vet_process(hooked, tracee) ?: hook_process(hooked, tracee);
+					     : preflight_process(hooked, tracee) ?: hook_process(hooked, tracee);
 }
 
 /* Until no process is left that could have been forked without the hooks. */
@@ -203,7 +210,7 @@ int running_attach(struct hooked *hooked)
 {
 	pids_t named = named_processes(hooked->plan);
 
-	hooked->elders = processes_all();
+	hooked->pids_before_attach = processes_all();
 	int error = hook_named(hooked, &named);
 
 	if (!error && hooked->plan->inherit)
@@ -214,26 +221,27 @@ int running_attach(struct hooked *hooked)
 
 static int unhook(struct hooked *hooked, struct tracee *tracee)
 {
-	rooms_t rooms = rooms_find(tracee->pid);
-	SCOPED struct room *room = xmalloc(sizeof(*room));
+	injections_t injections = injections_find(tracee->pid);
+	SCOPED struct injection *injection = xmalloc(sizeof(*injection));
 	int error = 0;
 
-	EACH (place, rooms) {
-		if (error || !read_room(tracee, place->start, room) || room->withdrawn)
+	EACH (place, injections) {
+		if (error || !read_injection(tracee, place->start, injection) ||
+		    injection->withdrawn)
 			continue;
-		/* Only the counters of a deserted room can be closed. */
-		error = unpatch(tracee, *place, room, hooked->settings.values > 1)
-				?: vet_filters(hooked, tracee)
-				?: room_errand(tracee, place->start, room, ERRAND_WITHDRAW);
+		/* Only the counters of a quiescent injection can be closed. */
+		error = unpatch(tracee, *place, injection, hooked->settings.values > 1)
+				?: preflight_filters(hooked, tracee)
+				?: injection_call(tracee, place->start, injection, REMOTE_WITHDRAW);
 	}
-	free(rooms.at);
+	free(injections.at);
 	return error;
 }
 
 void running_detach(struct hooked *hooked)
 {
 	static const char remains[] = "idle hooks or their pages stay in a process";
-	pids_t *seen = &hooked->elders;
+	pids_t *seen = &hooked->pids_before_attach;
 
 	EACH (pid, hooked->processes)
 		for_process(hooked, *pid, remains, unhook);

@@ -1,3 +1,4 @@
+/* Maps and owns the arena of a process or a command. */
 #include "backend/regions/claim.h"
 
 #include <errno.h>
@@ -16,7 +17,9 @@ enum {
 	PRIVATE_PAGE = 1 << 16
 };
 
-/* The kernel walks this when funcstat ends. Its links are in a page before each arena. */
+/*
+ * The robust futex list, which the kernel walks at exit. Its nodes are in a page before each arena.
+ */
 static struct robust_list_head held = { { &held.list },
 					PRIVATE_PAGE + offsetof(struct arena, owner) };
 
@@ -25,13 +28,13 @@ _Static_assert(offsetof(struct hooks, head.owner) == offsetof(struct arena, owne
 
 void *shared_map(int fd, size_t size)
 {
-	char *room = mmap(NULL, PRIVATE_PAGE + size, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *pages = mmap(NULL, PRIVATE_PAGE + size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (room == MAP_FAILED || mmap(room + PRIVATE_PAGE, size, PROT_READ | PROT_WRITE,
-				       MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
+	if (pages == MAP_FAILED || mmap(pages + PRIVATE_PAGE, size, PROT_READ | PROT_WRITE,
+					MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
 		return NULL;
-	return room + PRIVATE_PAGE;
+	return pages + PRIVATE_PAGE;
 }
 
 void shared_watch(void *memory)

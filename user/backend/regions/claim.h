@@ -6,7 +6,7 @@
 
 #include "arena.h"
 
-/* These report why they give NULL. */
+/* These report why they return NULL. */
 struct arena *arena_claim_process(pid_t pid);
 /* Makes one that the processes started from now on will take. */
 struct arena *arena_make_for_children(struct arena_orders **orders);

@@ -131,7 +131,9 @@ int regions_read_stream(void *self, const struct stream_reader *reader)
 	EACH (claim, regions->claims)
 		for (int n = 0; n < ARENA_RECORDS && read_record(regions, *claim, reader); n++)
 			rows++;
-	/* Once stopped, one round has emptied it, whatever the program goes on writing. */
+	/*
+	 * Once the run has stopped, one pass has emptied it, whatever the program goes on writing.
+	 */
 	return regions->stopped ? 0 : rows;
 }
 

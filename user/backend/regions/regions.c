@@ -96,7 +96,7 @@ static void start_regions(void *self)
 		start_claim(regions, *claim);
 }
 
-static void note_gaps(const struct claim *claim, const struct plan *options)
+static void note_coverage(const struct claim *claim, const struct plan *options)
 {
 	const struct arena_progress *progress = &claim->arena->progress;
 	uint64_t nameless = LOAD(progress->nameless);
@@ -131,7 +131,7 @@ static void stop_regions(void *self)
 		arena_switch((*claim)->arena, false);
 	EACH (claim, regions->claims) {
 		claim_await_writers(*claim, (*claim)->bank);
-		note_gaps(*claim, regions->plan);
+		note_coverage(*claim, regions->plan);
 	}
 }
 

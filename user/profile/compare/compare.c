@@ -1,3 +1,4 @@
+/* Pairs the rows of two runs, and gives each pair its verdict. */
 #include "profile/compare/compare.h"
 
 #include <math.h>
@@ -10,8 +11,7 @@
 enum {
 	CONFIDENCE = 3,
 	FEWEST_CALLS = 5,
-	/* The mean and the total can lead too, and each gets one part in so many of a chance to be
-	 * wrong. */
+	/* The mean and the total can lead too, and each gets this fraction of the error rate. */
 	SHARE_OF_CHANCE = 6
 };
 
@@ -289,7 +289,8 @@ static bool outdoes(const struct change *change, const struct change *other)
 						      change->high < other->low - SAME_WITHIN)));
 }
 
-/* Runs that were not made in turns need not have been of one length, so their totals say nothing.
+/*
+ * Runs that were not made in turns need not have been of one length, so their totals say nothing.
  */
 static enum compared lead_of(const struct comparison *comparison, bool paired)
 {

@@ -15,7 +15,7 @@ bool is_time_to_look(size_t rounds)
 	return false;
 }
 
-/* It is less than could be spent, as machines have moods that no test allows for. */
+/* It is below the nominal error rate, as a machine's speed drifts in ways that the test ignores. */
 double alpha_of_look(size_t rounds, bool last)
 {
 	return last && rounds < looks[0] ? ALPHA / 2
@@ -23,7 +23,8 @@ double alpha_of_look(size_t rounds, bool last)
 					 : ALPHA / 2 / (double)ARRAY_SIZE(looks);
 }
 
-/* With t = sqrt(freedom) tan(angle), Student's density is cos(angle) to the power of freedom - 1.
+/*
+ * With t = sqrt(freedom) tan(angle), Student's density is cos(angle) to the power of freedom - 1.
  */
 static double area_from(double angle, double freedom)
 {
@@ -57,7 +58,7 @@ static int compare_doubles(const void *left, const void *right)
 	return COMPARE(*(const double *)left, *(const double *)right);
 }
 
-/* Fewer than six have too few to spare. */
+/* With fewer than six runs, none is trimmed. */
 static size_t trimmed_of(size_t count)
 {
 	return count < 6 ? 0 : count / 5;

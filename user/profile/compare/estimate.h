@@ -22,7 +22,7 @@ struct estimate estimate_change(const struct series *series, double alpha);
 /* The mean of those that are left without the lowest and the highest fifth. It sorts them. */
 double trimmed_mean(double *values, size_t count);
 
-/* When `compare` looks at its runs so far. Each look takes its share of the chance to be wrong. */
+/* The interim analyses of `compare`. Each spends a share of the error rate. */
 bool is_time_to_look(size_t rounds);
 double alpha_of_look(size_t rounds, bool last);
 

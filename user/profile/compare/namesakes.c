@@ -1,3 +1,4 @@
+/* Merges functions of one name that cannot be paired across builds. */
 #include "profile/compare/namesakes.h"
 
 #include <libiberty/hashtab.h>

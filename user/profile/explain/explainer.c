@@ -1,6 +1,6 @@
 /*
  * Which calls are the slowest 1% is known only once the run is over. So what they did is added up
- * for each bucket of their time, and the buckets are parted at the end.
+ * for each bucket of their time, and the buckets are divided into slow and typical at the end.
  */
 #include "profile/explain/explainer.h"
 
@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 enum {
-	MOST_OF_THREAD = 1 << 12, /* stints of open calls */
+	MOST_OF_THREAD = 1 << 12, /* time slices of open calls */
 	MOST_OPEN = 1 << 18,
 	MOST_AMOUNTS = 1 << 18,
 	ONE_IN = 100,
@@ -22,23 +22,23 @@ struct function {
 	struct explanation explanation;
 	struct group_sums *sums[BUCKETS];
 	uint64_t calls;
-	uint32_t folded; /* the buckets below it have become one, to save room */
+	uint32_t folded; /* the buckets below it have become one, to save memory */
 };
 
 /* The time, or the samples, of one stack in the calls of one bucket. */
 struct amount {
 	const struct function *function;
 	uint32_t bucket;
-	struct stint what;
+	struct slice what;
 };
 
-typedef ARRAY(struct stint) stints_t;
+typedef ARRAY(struct slice) slices_t;
 
 struct explainer {
 	__u64 minimums[MAX_VALUES];
 	size_t values, open;
 	bool has_minimum;
-	splay_tree threads; /* of stints_t */
+	splay_tree threads; /* of slices_t */
 	splay_tree by_subject;
 	ARRAY(struct function *) functions;
 	htab_t amounts;
@@ -47,7 +47,7 @@ struct explainer {
 
 static int compare_kinds(const void *left, const void *right)
 {
-	const struct stint *a = left, *b = right;
+	const struct slice *a = left, *b = right;
 
 	return COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->other.tid, b->other.tid);
 }
@@ -69,9 +69,9 @@ static int same_amount(const void *left, const void *right)
 	       !compare_kinds(&a->what, &b->what);
 }
 
-static void free_stints(splay_tree_value value)
+static void free_slices(splay_tree_value value)
 {
-	free(((stints_t *)value)->at);
+	free(((slices_t *)value)->at);
 	free((void *)value);
 }
 
@@ -82,7 +82,7 @@ struct explainer *explainer_new(const uint64_t *minimums, size_t values)
 	for (size_t v = 0; v < values; v++)
 		explainer->has_minimum |= (explainer->minimums[v] = minimums[v]) > 0;
 	explainer->values = values;
-	explainer->threads = splay_tree_new(splay_tree_compare_ints, NULL, free_stints);
+	explainer->threads = splay_tree_new(splay_tree_compare_ints, NULL, free_slices);
 	explainer->by_subject = splay_tree_new(splay_tree_compare_pointers, NULL, NULL);
 	explainer->amounts = htab_create(1024, hash_amount, same_amount, free);
 	return explainer;
@@ -106,21 +106,21 @@ void explainer_free(struct explainer *explainer)
 static int compare_for_joining(const void *left, const void *right)
 {
 	return compare_kinds(left, right)
-		       ?: COMPARE(((const struct stint *)left)->start,
-				  ((const struct stint *)right)->start);
+		       ?: COMPARE(((const struct slice *)left)->start,
+				  ((const struct slice *)right)->start);
 }
 
 /* A long call does the same few things again and again. */
-static void join_stints(struct explainer *explainer, stints_t *open)
+static void join_slices(struct explainer *explainer, slices_t *open)
 {
 	size_t kept = 0;
 
 	SORT(*open, compare_for_joining);
-	EACH (stint, *open) {
-		if (kept && !compare_kinds(&open->at[kept - 1], stint))
-			open->at[kept - 1].ns += stint->ns;
+	EACH (slice, *open) {
+		if (kept && !compare_kinds(&open->at[kept - 1], slice))
+			open->at[kept - 1].ns += slice->ns;
 		else if (kept < MOST_OF_THREAD * 3 / 4)
-			open->at[kept++] = *stint;
+			open->at[kept++] = *slice;
 		else
 			explainer->dropped++;
 	}
@@ -128,33 +128,33 @@ static void join_stints(struct explainer *explainer, stints_t *open)
 	open->count = kept;
 }
 
-void explainer_take_stint(void *context, const struct stint *stint)
+void explainer_take_slice(void *context, const struct slice *slice)
 {
 	struct explainer *explainer = context;
-	splay_tree_node node = splay_tree_lookup(explainer->threads, stint->tid);
+	splay_tree_node node = splay_tree_lookup(explainer->threads, slice->tid);
 
 	if (explainer->open >= MOST_OPEN) {
 		explainer->dropped++;
 		return;
 	}
 	node = node
-		       ?: splay_tree_insert(explainer->threads, stint->tid,
-					    (splay_tree_value)xcalloc(1, sizeof(stints_t)));
-	stints_t *open = (stints_t *)node->value;
-	struct stint *last = open->count ? &open->at[open->count - 1] : NULL;
+		       ?: splay_tree_insert(explainer->threads, slice->tid,
+					    (splay_tree_value)xcalloc(1, sizeof(slices_t)));
+	slices_t *open = (slices_t *)node->value;
+	struct slice *last = open->count ? &open->at[open->count - 1] : NULL;
 
-	if (last && stint->state == BLOCKED && last->state == BLOCKED &&
-	    last->start == stint->start) {
-		last->ns = stint->ns;
-		last->other = stint->other;
+	if (last && slice->state == BLOCKED && last->state == BLOCKED &&
+	    last->start == slice->start) {
+		last->ns = slice->ns;
+		last->other = slice->other;
 		return;
 	}
 	if (last && open->count == MOST_OF_THREAD)
-		join_stints(explainer, open);
-	explainer->dropped += !stint->stack && stint->state != WAITING;
+		join_slices(explainer, open);
+	explainer->dropped += !slice->stack && slice->state != WAITING;
 	explainer->open++;
 	/* Samples are counted, and get their share of the time at the end. */
-	APPEND(*open, *stint)->ns += stint->state == RUNNING;
+	APPEND(*open, *slice)->ns += slice->state == RUNNING;
 }
 
 static struct function *function_of(struct explainer *explainer, const struct subject *subject)
@@ -189,7 +189,7 @@ static uint32_t first_of_slowest(const struct function *function, uint64_t most)
 }
 
 /* A thread can be renamed, and its last name is the one that the user knows. */
-static void join_stint(struct stint *sum, const struct stint *more)
+static void join_slice(struct slice *sum, const struct slice *more)
 {
 	uint64_t ns = sum->ns + more->ns;
 
@@ -198,9 +198,9 @@ static void join_stint(struct stint *sum, const struct stint *more)
 }
 
 static void add_amount(struct explainer *explainer, const struct function *function,
-		       uint32_t bucket, const struct stint *stint)
+		       uint32_t bucket, const struct slice *slice)
 {
-	struct amount key = { function, bucket < function->folded ? 0 : bucket, *stint };
+	struct amount key = { function, bucket < function->folded ? 0 : bucket, *slice };
 	void **slot = htab_find_slot(explainer->amounts, &key,
 				     htab_elements(explainer->amounts) < MOST_AMOUNTS ? INSERT
 										      : NO_INSERT);
@@ -208,23 +208,23 @@ static void add_amount(struct explainer *explainer, const struct function *funct
 	if (!slot)
 		explainer->dropped++;
 	else if (*slot)
-		join_stint(&((struct amount *)*slot)->what, stint);
+		join_slice(&((struct amount *)*slot)->what, slice);
 	else
 		*slot = xmemdup(&key, sizeof(key), sizeof(key));
 }
 
-static void take_stints(struct explainer *explainer, const struct function *function,
+static void take_slices(struct explainer *explainer, const struct function *function,
 			uint32_t bucket, const struct traced_call *call)
 {
 	splay_tree_node node = splay_tree_lookup(explainer->threads, call->record->tid);
-	const stints_t *open = node ? (stints_t *)node->value : NULL;
+	const slices_t *open = node ? (slices_t *)node->value : NULL;
 
 	if (!open)
 		return;
-	EACH (stint, *open)
-		if (function && stint->ns && stint->start >= call->record->start &&
-		    stint->start <= call->record->end)
-			add_amount(explainer, function, bucket, stint);
+	EACH (slice, *open)
+		if (function && slice->ns && slice->start >= call->record->start &&
+		    slice->start <= call->record->end)
+			add_amount(explainer, function, bucket, slice);
 	if (!call->outermost)
 		return;
 	explainer->open -= open->count;
@@ -239,7 +239,7 @@ void explainer_take_call(void *context, const struct traced_call *call)
 	uint64_t time = record->values[0];
 
 	if (record->reason != MEASURED) {
-		take_stints(explainer, NULL, 0, call);
+		take_slices(explainer, NULL, 0, call);
 		return;
 	}
 	struct function *function = function_of(explainer, call->subject);
@@ -260,12 +260,12 @@ void explainer_take_call(void *context, const struct traced_call *call)
 		sums->events[v] += record->valid >> v & 1 ? record->values[v] : 0;
 		sums->counts[v] += record->valid >> v & 1;
 	}
-	/* Once room is short, calls below the slowest tenth so far are typical for good. */
+	/* Once memory is short, calls below the slowest tenth so far are typical for good. */
 	if (++function->calls % 1024 == 0 && !explainer->has_minimum &&
 	    htab_elements(explainer->amounts) > MOST_AMOUNTS / 4)
 		function->folded = first_of_slowest(function, function->calls / 10);
 	explanation_offer(&function->explanation, &own);
-	take_stints(explainer, function, bucket, call);
+	take_slices(explainer, function, bucket, call);
 }
 
 uint64_t explainer_bar(const struct explainer *explainer, size_t functions)
@@ -286,7 +286,7 @@ uint64_t explainer_bar(const struct explainer *explainer, size_t functions)
 struct gathering {
 	const struct function *function;
 	uint32_t first_slow;
-	stints_t of[GROUPS];
+	slices_t of[GROUPS];
 };
 
 static int gather(void **slot, void *context)
@@ -300,23 +300,23 @@ static int gather(void **slot, void *context)
 	return true;
 }
 
-static void add_stack(struct group *group, const struct stint *stint, uint64_t ns, char *name)
+static void add_stack(struct group *group, const struct slice *slice, uint64_t ns, char *name)
 {
-	const struct task_name *other = &stint->other;
+	const struct task_name *other = &slice->other;
 	SCOPED char *text = !other->tid	 ? NULL
 			    : other->pid ? formatted("%.*s %u", COMM_SIZE, other->comm, other->tid)
 					 : xstrndup(other->comm, COMM_SIZE);
 	struct named_stack alone = { { &name, 1 } };
 
 	if (ns)
-		group_add_stack(group, &(struct stack_time){ stint->state,
-							     stint->stack ? *stint->stack : alone,
+		group_add_stack(group, &(struct stack_time){ slice->state,
+							     slice->stack ? *slice->stack : alone,
 							     ns, text, other->pid,
 							     other->pid ? other->tid : 0, ns });
 }
 
 /* The stacks of a state add up to its time. What has no stack goes to the function itself. */
-static void fill_group(struct group *group, stints_t *amounts, char *name)
+static void fill_group(struct group *group, slices_t *amounts, char *name)
 {
 	uint64_t found[STATES] = {}, given[STATES] = {};
 
@@ -324,14 +324,14 @@ static void fill_group(struct group *group, stints_t *amounts, char *name)
 	EACH (amount, *amounts)
 		found[amount->state] += amount->ns;
 	for (size_t i = 0, next; i < amounts->count; i = next) {
-		struct stint sum = amounts->at[i];
+		struct slice sum = amounts->at[i];
 		enum state state = sum.state;
 		uint64_t all =
 			state == RUNNING ? found[state] : MAX(found[state], group->sums.ns[state]);
 
 		for (next = i + 1;
 		     next < amounts->count && !compare_kinds(&sum, &amounts->at[next]); next++)
-			join_stint(&sum, &amounts->at[next]);
+			join_slice(&sum, &amounts->at[next]);
 		uint64_t ns = (unsigned __int128)sum.ns * group->sums.ns[state] / (all ?: 1);
 
 		given[state] += ns;
@@ -339,7 +339,7 @@ static void fill_group(struct group *group, stints_t *amounts, char *name)
 	}
 	for (int state = 0; state < STATES; state++)
 		if (group->sums.ns[state] - given[state] > amounts->count)
-			add_stack(group, &(struct stint){ state },
+			add_stack(group, &(struct slice){ state },
 				  group->sums.ns[state] - given[state], name);
 	group_tidy(group);
 	free(amounts->at);

@@ -1,3 +1,4 @@
+/* Picks the stack that best explains why calls are slow. */
 #include "profile/explain/finding.h"
 
 #include <fnmatch.h>

@@ -1,3 +1,4 @@
+/* Decodes a file's text, and splits it into JSON values. */
 #include "profile/saved/documents.h"
 
 #include <errno.h>
@@ -18,11 +19,11 @@ static char *read_all(FILE *file, size_t *size)
 {
 	char *text = NULL;
 
-	for (size_t room = FIRST_BLOCK; room <= LARGEST_FILE; room *= 2) {
-		text = xrealloc(text, room + 1);
-		*size += fread(text + *size, 1, room - *size, file);
+	for (size_t capacity = FIRST_BLOCK; capacity <= LARGEST_FILE; capacity *= 2) {
+		text = xrealloc(text, capacity + 1);
+		*size += fread(text + *size, 1, capacity - *size, file);
 		text[*size] = '\0';
-		if (*size < room)
+		if (*size < capacity)
 			break;
 	}
 	return text;
@@ -39,10 +40,10 @@ static char *as_utf8(char *text, size_t *size)
 		note("this build cannot read UTF-16. Save the file as UTF-8");
 		return text;
 	}
-	size_t room = *size * 2;
-	char *converted = xcalloc(room + 1, 1), *from = text, *to = converted;
+	size_t capacity = *size * 2;
+	char *converted = xcalloc(capacity + 1, 1), *from = text, *to = converted;
 
-	iconv(converter, &from, size, &to, &room);
+	iconv(converter, &from, size, &to, &capacity);
 	iconv_close(converter);
 	free(text);
 	*size = to - converted;

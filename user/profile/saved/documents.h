@@ -3,5 +3,5 @@
 
 #include <json-c/json.h>
 
-/* Gives an array of them, or reports why not. "-" is standard input. */
+/* Returns an array of them, or reports why not. "-" is standard input. */
 json_object *documents_read(const char *path);

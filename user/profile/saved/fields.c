@@ -1,3 +1,4 @@
+/* Reads and checks the fields of saved rows. */
 #include "profile/saved/fields.h"
 
 #include <math.h>

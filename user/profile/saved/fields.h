@@ -11,7 +11,7 @@ struct reading {
 
 __attribute__((format(printf, 2, 3))) void reading_fail(struct reading *reading, const char *format,
 							...);
-/* These give NULL or 0 for a field that is absent or null. */
+/* These return NULL or 0 for a field that is absent or null. */
 json_object *field(struct reading *reading, json_object *object, const char *key, json_type type);
 const char *field_text(struct reading *reading, json_object *object, const char *key);
 uint64_t field_count(struct reading *reading, json_object *object, const char *key);
@@ -25,6 +25,6 @@ char *read_parent(struct reading *reading, json_object *target);
 labels_t read_labels(struct reading *reading, json_object *target, const struct splits *splits);
 struct share read_share(struct reading *reading, json_object *event);
 struct label read_value(json_object *value);
-/* saved_explanation.c: NULL if the target has none. `run` has the events. */
+/* explanation.c: NULL if the target has none. `run` has the events. */
 struct explanation *read_explanation(struct reading *reading, json_object *target,
 				     const struct profile *run);

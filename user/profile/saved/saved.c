@@ -1,3 +1,4 @@
+/* Reads saved runs, and merges them into one profile. */
 #include "profile/saved/saved.h"
 
 #include <ctype.h>

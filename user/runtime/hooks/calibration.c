@@ -5,7 +5,7 @@ enum {
 	SAMPLES = 16,
 	FIRST_PERIOD = 1 << 10, /* calls */
 	LONGEST_PERIOD = 1 << 15,
-	MEMORY = 4 /* a new figure has one part in so many */
+	MEMORY = 4 /* the weight of a new figure is 1 in this many */
 };
 
 struct estimate {
@@ -82,7 +82,7 @@ static void see_slowdown(struct thread *thread, uint64_t now)
 	uint64_t passed = now - thread->calibrated_at;
 
 	if (thread->period * thread->owner->cost > passed / 2)
-		FETCH_ADD(process.tally->slowed, passed);
+		FETCH_ADD(process.run_counters->slowed, passed);
 	thread->calibrated_at = now;
 }
 

@@ -11,7 +11,7 @@ enum {
 
 INLINE bool takes_new_call(void)
 {
-	return is_past_skip(&process.tally->calls, process.plan.skip, atomic_fetch_and_add);
+	return is_past_skip(&process.run_counters->calls, process.plan.skip, atomic_fetch_and_add);
 }
 
 /* Whether --where lets the call count, as far as is known. */
@@ -27,7 +27,7 @@ INLINE bool is_admitted(struct thread *thread, struct place place)
 	return verdict >= LEFT_OUT;
 }
 
-/* Gives the frame that it has opened, or NULL. */
+/* Returns the frame that it has opened, or NULL. */
 INLINE struct frame *enter(struct thread *thread, struct place place)
 {
 	const struct hook_site *site = place.site;
@@ -78,7 +78,7 @@ static __attribute__((noinline)) uint32_t revive(struct thread *thread, const st
 	struct place place = { hit, NULL, position, process.plan.values };
 	struct frame *parked = thread->parked ? thread_parked(thread, position, function) : NULL;
 
-	if (!parked || !is_running_in(parked, place, function) || !has_room(thread))
+	if (!parked || !is_running_in(parked, place, function) || !can_push(thread))
 		return 0;
 	struct frame *frame = frame_at(thread, ++thread->depth, place.values);
 
@@ -176,7 +176,7 @@ INLINE void pass_exit(struct thread *thread, struct place place)
 /* Regions that are still open inside it have been left. */
 static void end_region(struct thread *thread, struct place place, uint32_t target)
 {
-	uint32_t depth = thread->depth & (thread->room - 1);
+	uint32_t depth = thread->depth & (thread->capacity - 1);
 
 	while (depth && frame_at(thread, depth, place.values)->target != target)
 		depth--;
@@ -220,7 +220,7 @@ static __attribute__((noinline)) void work(struct thread *thread, struct place p
 		thread->until_calibration = 1;
 }
 
-/* Gives a bit for each value that it has read. Calls that are open over a gap get no counts. */
+/* Returns a bit for each value that it has read. Calls that are open over a gap get no counts. */
 static __attribute__((noinline)) uint32_t read_counters(struct thread *thread, uint64_t *values)
 {
 	uint32_t kind = thread->counters.current;
@@ -264,10 +264,10 @@ static void refuse_hit(const struct hook_site *site, enum reason reason)
 	    !site->service && reason != MEASURED)
 		refuse_call(site->target, reason);
 	if (site->service == SERVICE_REGION_BEGIN && reason != MEASURED)
-		FETCH_ADD(process.tally->nameless, 1);
+		FETCH_ADD(process.run_counters->nameless, 1);
 }
 
-/* Gives the thread, if this hit is to be handled. It is then busy. */
+/* Returns the thread, if this hit is to be handled. It is then busy. */
 INLINE struct thread *claim(struct place *place)
 {
 	if (RARELY(!is_counting())) {

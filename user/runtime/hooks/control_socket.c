@@ -1,4 +1,4 @@
-/* Talks to funcstat's door, a socket that hands out the plan and takes a child's results. */
+/* Talks to the control socket, which hands out the plan and takes a child's results. */
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,7 +13,7 @@ struct rights {
 
 _Static_assert(offsetof(struct rights, fds) == CMSG_LEN(0), "it is a control message");
 
-long door_receive(long socket, int flags, int fds[HOOK_MEMORIES])
+long control_receive(long socket, int flags, int fds[HOOK_MEMORIES])
 {
 	struct rights rights = { .fds = { -1, -1, -1 } };
 	char byte;
@@ -34,7 +34,7 @@ long door_receive(long socket, int flags, int fds[HOOK_MEMORIES])
 	return spare < 0 ? spare : -EACCES;
 }
 
-long door_connect(const char *name, bool abstract)
+long control_connect(const char *name, bool abstract)
 {
 	struct sockaddr_un address = { AF_UNIX };
 	char *end = copy_text(address.sun_path + abstract, name, sizeof(address.sun_path) - 1);
@@ -49,7 +49,7 @@ long door_connect(const char *name, bool abstract)
 	return error ?: socket;
 }
 
-long door_knock(long socket, const char *token, enum knock_kind kind, int error_or_fd)
+long control_request_plan(long socket, const char *token, enum knock_kind kind, int error_or_fd)
 {
 	struct hook_knock knock = { .kind = kind, .error = error_or_fd };
 	struct rights rights = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, { error_or_fd } };

@@ -1,4 +1,5 @@
-/* Keeps a record of each exec until the new program has loaded the runtime, for funcstat to name.
+/*
+ * Keeps a record of each exec until the new program has loaded the runtime, for funcstat to name.
  */
 #include <fcntl.h>
 
@@ -15,8 +16,8 @@ void exec_forget(void)
 
 	local.attempt.execs = false;
 	for (int i = 0; i < HOOK_EXECS; i++)
-		if (LOAD(process.tally->execs[i].pid) == pid &&
-		    SWAP_IF(process.tally->execs[i].pid, pid, 0) && process.sealed)
+		if (LOAD(process.run_counters->execs[i].pid) == pid &&
+		    SWAP_IF(process.run_counters->execs[i].pid, pid, 0) && process.sealed)
 			return;
 }
 
@@ -40,7 +41,7 @@ static void name_descriptor(char *into, size_t size, unsigned long fd)
 static struct hook_exec *make_record(const struct exec_call *call, uint32_t pid)
 {
 	for (int i = 0; i < HOOK_EXECS; i++) {
-		struct hook_exec *record = &process.tally->execs[i];
+		struct hook_exec *record = &process.run_counters->execs[i];
 
 		if (!SWAP_IF(record->pid, 0, pid))
 			continue;
@@ -51,7 +52,7 @@ static struct hook_exec *make_record(const struct exec_call *call, uint32_t pid)
 			name_descriptor(record->path, sizeof(record->path), (uint32_t)call->folder);
 		return record;
 	}
-	FETCH_ADD(process.tally->more_execs, 1);
+	FETCH_ADD(process.run_counters->more_execs, 1);
 	return NULL;
 }
 

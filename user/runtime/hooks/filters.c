@@ -1,6 +1,7 @@
 /*
  * A seccomp filter may kill for any system call, and the strict mode forbids the clock as well. So
- * the runtime is sealed before a filter is set, and stays so unless that one turns out harmless.
+ * the runtime stops both before a filter is set, and stays stopped unless that one turns out
+ * harmless.
  */
 #include <linux/audit.h>
 #include <sys/prctl.h>
@@ -42,7 +43,7 @@ void seal_for_good(void)
 		return;
 	seal();
 	process.filtered = true;
-	FETCH_ADD(process.tally->sealed, 1);
+	FETCH_ADD(process.run_counters->sealed, 1);
 }
 
 static void attempt(bool stops_clock, uint64_t filter)
@@ -55,7 +56,7 @@ static void attempt(bool stops_clock, uint64_t filter)
 		trampolines_choose_gates();
 }
 
-/* Libraries probe for seccomp with calls that can only fail, and those need no sealing. */
+/* Libraries probe for seccomp with calls that can only fail, and those need no such stop. */
 void see_seccomp(uint32_t operation, uint32_t flags, uint64_t filter)
 {
 	if (operation == SECCOMP_SET_MODE_STRICT && !flags && !filter)
@@ -73,11 +74,11 @@ void see_prctl(int option, uint64_t mode, uint64_t filter)
 		see_seccomp(SECCOMP_SET_MODE_FILTER, 0, filter);
 }
 
-static bool spares(const struct sock_fprog *filter, struct knowledge *room, const short *calls,
+static bool spares(const struct sock_fprog *filter, struct knowledge *scratch, const short *calls,
 		   size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (filter_ends_badly(filter->filter, filter->len, THIS_ARCH, calls[i], room))
+		if (filter_ends_badly(filter->filter, filter->len, THIS_ARCH, calls[i], scratch))
 			return false;
 	return true;
 }
@@ -85,12 +86,13 @@ static bool spares(const struct sock_fprog *filter, struct knowledge *room, cons
 /* The kernel has just taken it, so it can be read. */
 static bool is_harmless_filter(const struct sock_fprog *filter)
 {
-	struct knowledge *room = take_own((filter->len + 1) * sizeof(*room));
+	struct knowledge *scratch = take_own((filter->len + 1) * sizeof(*scratch));
 
-	return room && spares(filter, room, always, sizeof(always) / sizeof(*always)) &&
-	       spares(filter, room, for_counters,
+	return scratch && spares(filter, scratch, always, sizeof(always) / sizeof(*always)) &&
+	       spares(filter, scratch, for_counters,
 		      process.plan.values > 1 ? sizeof(for_counters) / sizeof(*for_counters) : 0) &&
-	       spares(filter, room, &(short){ SYS_process_vm_readv }, process.plan.may_read_memory);
+	       spares(filter, scratch, &(short){ SYS_process_vm_readv },
+		      process.plan.may_read_memory);
 }
 
 void see_outcome(bool failed)
@@ -104,6 +106,7 @@ void see_outcome(bool failed)
 	if (failed || (made.filter && is_harmless_filter(made.filter)))
 		FETCH_ADD(process.sealed, -1);
 	else
-		FETCH_ADD(*(made.stops_clock ? &process.tally->clockless : &process.tally->sealed),
+		FETCH_ADD(*(made.stops_clock ? &process.run_counters->clockless
+					     : &process.run_counters->sealed),
 			  1);
 }

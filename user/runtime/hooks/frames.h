@@ -65,7 +65,9 @@ INLINE void lower_to(uint64_t *lowest, uint64_t stack_pointer)
 		SWAP_IF(*lowest, was, stack_pointer);
 }
 
-/* The call goes on in that function, so its exits have to be heard at this stack pointer. */
+/*
+ * The call goes on in that function, so its exits have to call the runtime at this stack pointer.
+ */
 INLINE void mark_jump(struct frame *frame, struct place place, uint32_t function)
 {
 	uint64_t stack_pointer = (uintptr_t)(place.hit + 1);
@@ -73,7 +75,7 @@ INLINE void mark_jump(struct frame *frame, struct place place, uint32_t function
 
 	frame->function = function;
 	frame->jumped = true;
-	/* Other threads may be reading its line. */
+	/* Test before writing, to avoid cache-line bouncing. */
 	if (RARELY(*unjumped))
 		*unjumped = false;
 	if (place.site->past_lowest)
@@ -90,7 +92,8 @@ INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, 
 			     enum reason reason, const struct given *given)
 {
 	if (row->target == process.plan.targets ||
-	    !takes_from_limit(&process.tally->calls, process.plan.limit, atomic_fetch_and_add))
+	    !takes_from_limit(&process.run_counters->calls, process.plan.limit,
+			      atomic_fetch_and_add))
 		return;
 	row->unmeasured[reason]++;
 	if (process.plan.records)
@@ -103,7 +106,7 @@ INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, 
 /* Regions can outlast the call that they began in, so frames above it move down. */
 INLINE void remove_frame(struct thread *thread, uint32_t depth, uint32_t values)
 {
-	for (; RARELY(depth < thread->depth && depth < thread->room); depth++)
+	for (; RARELY(depth < thread->depth && depth < thread->capacity); depth++)
 		__builtin_memcpy(frame_at(thread, depth, values),
 				 frame_at(thread, depth + 1, values), frame_size(values));
 	thread->depth = depth - 1;
@@ -174,9 +177,9 @@ INLINE struct hook_row *row_for(struct thread *thread, struct place place, uint3
 	return shared(ref);
 }
 
-INLINE bool has_room(struct thread *thread)
+INLINE bool can_push(struct thread *thread)
 {
-	return !RARELY(thread->depth + 1 >= thread->room) || thread_deepen(thread);
+	return !RARELY(thread->depth + 1 >= thread->capacity) || thread_deepen(thread);
 }
 
 INLINE void fill_frame(struct frame *frame, struct place place, uint32_t target,
@@ -203,11 +206,11 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 
 	if (row)
 		row->entered++;
-	if (!has_room(thread)) {
+	if (!can_push(thread)) {
 		if (row)
 			count_unmeasured(thread, row, read_ticks(),
-					 thread->room < HOOK_DEPTH ? REASON_NO_ROOM
-								   : REASON_TOO_DEEP,
+					 thread->capacity < HOOK_DEPTH ? REASON_NO_ROOM
+								       : REASON_TOO_DEEP,
 					 &thread->begun);
 		return NULL;
 	}
@@ -282,7 +285,7 @@ static __attribute__((noinline)) bool is_chosen(struct thread *thread, const str
 	enum call_fate fate =
 		fate_of((struct ended_call){ !reaches && !process.plan.records, frame->callee,
 					     frame->revived },
-			&process.tally->calls, process.plan.limit, atomic_fetch_and_add);
+			&process.run_counters->calls, process.plan.limit, atomic_fetch_and_add);
 
 	frame->row->below += fate == CALL_BELOW_MIN;
 	if (fate == CALL_MEASURED && process.plan.records && reaches)

@@ -73,7 +73,10 @@
 	mov %edx, 4(%rcx)
 	.endm
 
-	/* Without the fence a call would begin in the shadow of the reading, and seem 10 ns shorter. */
+	/*
+	 * Without the fence a call's first instructions would overlap the reading, and seem 10 ns
+	 * shorter.
+	 */
 	.macro depart fenced=0
 	restore rdx
 	restore rax

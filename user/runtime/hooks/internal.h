@@ -64,7 +64,7 @@ struct thread {
 	uint64_t claim;		  /* the number of its process << 32 | its id */
 	struct hook_owner *owner; /* in the results */
 	char *frames;		  /* the first is a sentinel */
-	uint32_t depth, room;
+	uint32_t depth, capacity;
 	int32_t until_calibration, period; /* calls */
 	uint64_t calibrated_at;
 	uint32_t identity;	      /* tells its rows from those of others */
@@ -112,7 +112,7 @@ struct locals {
 	struct attempt attempt;
 };
 
-/* No loader has made room for it in the threads of a running process. */
+/* The threads of a running process have no thread-local storage for it. */
 __attribute__((const)) struct locals *injected_local(void);
 #ifdef INJECTED
 #define local (*injected_local())
@@ -133,8 +133,8 @@ struct unforked {
 	hook_ref buckets[1 << BUCKET_BITS] __attribute__((aligned(CACHE_LINE)));
 };
 
-_Static_assert(sizeof(struct unforked) <= ROOM_RUNTIME - ROOM_UNFORKED,
-	       "a room has no place for it");
+_Static_assert(sizeof(struct unforked) <= INJECTION_RUNTIME - INJECTION_UNFORKED,
+	       "an injection has no space for it");
 
 enum {
 	FIRST_PROCESS = 1, /* the number of the one that has loaded the runtime */
@@ -145,7 +145,7 @@ struct process {
 	const struct hooks *hooks;
 	const struct hook_site *sites;
 	struct unforked *unforked;
-	struct hook_tally *tally;
+	struct run_counters *run_counters;
 	struct hook_results *results; /* NULL in a child that has got none */
 	struct pool shared, own;      /* the first has the results */
 	uint32_t number, serial;
@@ -160,7 +160,7 @@ struct process {
 	char *trampolines[HOOK_OBJECTS];
 	const struct hook_loaded *files; /* for naming callers */
 	bool *unjumped;			 /* see HOOK_UNJUMPED. None is ever set again */
-	struct room *room;		 /* NULL in a command */
+	struct injection *injection;	 /* NULL in a command */
 };
 
 extern struct process process;
@@ -205,7 +205,8 @@ INLINE const struct formula *formula_of(const struct given *given)
 /* The depth is bounded here, as a signal handler may have left a hook half done. */
 INLINE struct frame *frame_at(const struct thread *thread, uint32_t depth, uint32_t values)
 {
-	return (struct frame *)(thread->frames + (depth & (thread->room - 1)) * frame_size(values));
+	return (struct frame *)(thread->frames +
+				(depth & (thread->capacity - 1)) * frame_size(values));
 }
 
 /* Takes work that is no part of a hook's usual cost out of the calls around it. */
@@ -232,7 +233,7 @@ void own_empty(void), own_nesting(void), own_idling(void);
 
 /* calls.c */
 void hook_hit(const struct hit *hit);
-/* Gives the place for the gate's reading. */
+/* Returns the place for the gate's reading. */
 uint64_t *enter_timed(const struct hit *hit);
 void leave_timed(const struct hit *hit, uint64_t ticks);
 
@@ -265,13 +266,13 @@ enum verdict work_out(const struct thread *thread, struct given *given, uint32_t
 /* Acts on what a call's end has shown, and takes its row away if it does not count after all. */
 void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit);
 
-/* regions.c: gives the target, or 0 for a region that is not measured. */
+/* regions.c: returns the target, or 0 for a region that is not measured. */
 uint32_t region_target(uint64_t region);
 
-/* pools.c: these two give zeroed memory, or none. */
+/* pools.c: these two return zeroed memory, or none. */
 hook_ref take_shared(size_t size);
 void *take_own(size_t size);
-/* Makes that file the results of this process. Gives 0 or a negative errno, as all below do. */
+/* Makes that file the results of this process. Returns 0 or a negative errno, as all below do. */
 long results_adopt(long fd);
 /* Maps ahead, for a time in which no system call can be made. */
 void pools_reserve(void);
@@ -279,11 +280,13 @@ void pools_reserve(void);
 void results_blank(void);
 void pools_unmap(void);
 
-/* door.c: takes the descriptors of enum hook_memory. Some may have come even if it fails. */
-long door_receive(long socket, int flags, int fds[HOOK_MEMORIES]);
-/* Gives a socket. */
-long door_connect(const char *name, bool abstract);
-long door_knock(long socket, const char *token, enum knock_kind kind, int error_or_fd);
+/*
+ * control_socket.c: takes the descriptors of enum hook_memory. Some may have come even if it fails.
+ */
+long control_receive(long socket, int flags, int fds[HOOK_MEMORIES]);
+/* Returns a socket. */
+long control_connect(const char *name, bool abstract);
+long control_request_plan(long socket, const char *token, enum knock_kind kind, int error_or_fd);
 
 /* process.c */
 long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked);
@@ -291,7 +294,7 @@ long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked);
 void process_settle(void);
 void process_name_caller(struct hook_row *row);
 
-/* trampolines.c: gives a place for those of an object, or NULL. */
+/* trampolines.c: returns a place for those of an object, or NULL. */
 char *trampolines_map(const struct hook_object *object, uint64_t base);
 /* Fills in their first page. */
 void trampolines_open(char *code);
@@ -334,7 +337,7 @@ void see_signal_stack(void);
 
 /* These depend on how the runtime has got in. */
 void serve_own(enum hook_service service, const struct hit *hit);
-/* At a thread's first call. Gives false if its calls count under `local.refusal` instead. */
+/* At a thread's first call. Returns false if its calls count under `local.refusal` instead. */
 bool thread_is_welcome(uint32_t tid);
 /* Has the new program load the runtime. It may make the call itself, and so not return. */
 void exec_pass_on(const struct exec_call *call, struct hook_exec *record);

@@ -1,6 +1,6 @@
 /*
- * The runtime's memory. It is a guest, so it takes address space only as it needs some, and holds
- * no descriptor: a mapping of a file can be made longer without one.
+ * The runtime's memory. It takes the program's address space only as it needs some, and holds no
+ * descriptor: a mapping of a file can be made longer without one.
  */
 #include <errno.h>
 #include <sys/resource.h>
@@ -9,7 +9,7 @@
 #include "runtime/hooks/internal.h"
 
 enum {
-	SHARE_OF_LIMIT = 32, /* a pool has at most one part in so many of `ulimit -v` */
+	SHARE_OF_LIMIT = 32, /* a pool takes at most 1 in this many bytes of `ulimit -v` */
 	RESERVED = (16 << 20) / HOOK_UNIT,
 	OWN_UNITS = 1 << 24
 };

@@ -8,13 +8,13 @@
 #include "runtime/hooks/internal.h"
 
 enum {
-	SHARE_OF_LIMIT = 8 /* the plan has at most one part in so many of `ulimit -v` */
+	SHARE_OF_LIMIT = 8 /* the plan takes at most 1 in this many bytes of `ulimit -v` */
 };
 
 struct process process;
 
 /* Twice the size, as the runtime itself is aligned only to a page. */
-static bool room_for_unjumped[2 * HOOK_POSITIONS];
+static bool unjumped_storage[2 * HOOK_POSITIONS];
 
 static bool needs_care(const struct hook_plan *plan)
 {
@@ -22,7 +22,7 @@ static bool needs_care(const struct hook_plan *plan)
 	       plan->patterns || plan->raw || plan->given_size || plan->reads_memory;
 }
 
-/* Gives its address, or a negative errno. */
+/* Returns its address, or a negative errno. */
 static long map_whole(int fd, int protection)
 {
 	struct stat status = {};
@@ -49,11 +49,11 @@ static long map_memories(const int fds[HOOK_MEMORIES])
 		return plan;
 	process.hooks = (const struct hooks *)plan;
 	process.plan = process.hooks->plan;
-	long tally = map_whole(fds[MEMORY_TALLY], PROT_READ | PROT_WRITE);
+	long run_counters = map_whole(fds[MEMORY_RUN_COUNTERS], PROT_READ | PROT_WRITE);
 
-	if (tally < 0)
-		return tally;
-	process.tally = (struct hook_tally *)tally;
+	if (run_counters < 0)
+		return run_counters;
+	process.run_counters = (struct run_counters *)run_counters;
 	return results_adopt(fds[MEMORY_RESULTS]);
 }
 
@@ -85,7 +85,7 @@ long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked)
 	SYS(prctl, PR_GET_NAME, (long)process.comm);
 	process.sites = planned(process.plan.sites);
 	touch_sites();
-	process.unjumped = room_for_unjumped + -(uintptr_t)room_for_unjumped % HOOK_POSITIONS;
+	process.unjumped = unjumped_storage + -(uintptr_t)unjumped_storage % HOOK_POSITIONS;
 	__builtin_memset(process.unjumped, true, HOOK_POSITIONS);
 	process.careful = needs_care(&process.plan);
 	trampolines_choose_gates();
@@ -105,20 +105,22 @@ static long make_results(long socket)
 		SYS(ftruncate, fd, files.rlim_cur < RESULTS_SIZE ? (long)files.rlim_cur : RESULTS_SIZE)
 			?: SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 			?: results_adopt(fd)
-			?: door_knock(socket, process.plan.token, KNOCK_RESULTS, (int)fd);
+			?: control_request_plan(socket, process.plan.token, KNOCK_RESULTS, (int)fd);
 
 	SYS(close, fd);
 	return error;
 }
 
-/* It never waits for funcstat. A chroot hides the door's path, and a network namespace its name. */
+/* It never waits for funcstat. A chroot hides the control socket's path, and a network namespace
+ * its name. */
 static long hand_in_results(void)
 {
-	long socket = process.plan.door_path ? door_connect(planned(process.plan.door_path), false)
-					     : -ENOENT;
+	long socket = process.plan.control_path
+			      ? control_connect(planned(process.plan.control_path), false)
+			      : -ENOENT;
 
 	if (socket < 0)
-		socket = door_connect(planned(process.plan.door_name), true);
+		socket = control_connect(planned(process.plan.control_name), true);
 	if (socket < 0)
 		return socket;
 	long error = make_results(socket);
@@ -133,15 +135,15 @@ void process_settle(void)
 		return;
 	process.results = NULL;
 	if (process.plan.only_pid) {
-		FETCH_ADD(process.tally->unfollowed, 1);
+		FETCH_ADD(process.run_counters->unfollowed, 1);
 	} else {
 		long error = process.sealed ? 0 : hand_in_results();
 
 		touch_sites();
 		if (process.sealed || error) {
 			process.results = NULL;
-			process.tally->homeless_error = -error;
-			FETCH_ADD(process.tally->homeless, 1);
+			process.run_counters->unattached_error = -error;
+			FETCH_ADD(process.run_counters->unattached, 1);
 		}
 	}
 	STORE(process.unforked->number, ++process.number);

@@ -1,7 +1,4 @@
-/*
- * The entries and exits that have nothing unusual about them, where only time is measured. They
- * leave all others to calls.c.
- */
+/* The fast path: plain entries and exits, where only time is measured. calls.c handles the rest. */
 #include "runtime/hooks/frames.h"
 
 enum {
@@ -11,7 +8,7 @@ enum {
 /* No run that comes here keeps values in its frames. */
 #define QUICK_FRAME (sizeof(struct frame) + sizeof(struct frame_value))
 
-/* If so, the thread is busy. It is that before it looks for a fork, which a signal can bring. */
+/* If it returns true, the thread is marked busy. That comes first, as a signal handler can fork. */
 INLINE bool begin_if_usual(struct place place)
 {
 	if (RARELY(local.busy || !local.thread || is_on_signal_stack(place.position) ||
@@ -26,7 +23,7 @@ INLINE struct frame *unbounded_frame(const struct thread *thread, uint32_t depth
 	return (struct frame *)(thread->frames + depth * QUICK_FRAME);
 }
 
-/* Gives the row, if the label follows from the register that the formula reads first; or 0. */
+/* Returns the row, if the label follows from the register that the formula reads first; or 0. */
 static __attribute__((noinline)) hook_ref find_labelled(struct thread *thread,
 							const struct hit *hit)
 {
@@ -81,7 +78,7 @@ INLINE uint64_t *enter_quickly(struct place place, bool labelled)
 	uint32_t depth = thread->depth;
 	struct frame *top = unbounded_frame(thread, depth);
 
-	if (RARELY(top->position <= place.position || depth + 1 >= thread->room ||
+	if (RARELY(top->position <= place.position || depth + 1 >= thread->capacity ||
 		   (labelled && top->around & site->parent_mask) ||
 		   (site->flags & (SITE_PART | SITE_CALLEE) &&
 		    (site->flags & SITE_PART || !top->around))))

@@ -15,7 +15,7 @@ static bool is_wanted(const char *name)
 	bool wanted = false;
 
 	for (const char *pattern = patterns; *pattern; pattern++) {
-		bool *matched = &process.tally->matched[pattern - patterns];
+		bool *matched = &process.run_counters->matched[pattern - patterns];
 
 		if ((!wanted || !*matched) && glob_matches(pattern, name)) {
 			wanted = true;
@@ -48,6 +48,6 @@ uint32_t region_target(uint64_t region)
 		if (LOAD(*place) && is_copy(shared(*place), name, ARENA_NAME))
 			return process.plan.targets + 1 + index;
 	}
-	FETCH_ADD(process.tally->nameless, 1);
+	FETCH_ADD(process.run_counters->nameless, 1);
 	return 0;
 }

@@ -1,10 +1,10 @@
 /* Finds and makes the rows that calls count in, and sends their records. */
 #include "runtime/hooks/internal.h"
 
-/* Labels can be endless, and the calls of later threads need room too. */
+/* There is no bound on distinct labels, so keep memory for the plain rows of later threads. */
 static bool is_crowded(void)
 {
-	return LOAD(process.shared.used) > process.plan.label_room;
+	return LOAD(process.shared.used) > process.plan.label_limit;
 }
 
 static void label(const struct thread *thread, struct hook_row *row)
@@ -109,12 +109,12 @@ hook_ref chunk_new(struct thread *thread)
 void refuse_call(uint32_t target, enum reason reason)
 {
 	if (target > process.plan.targets)
-		FETCH_ADD(process.tally->nameless, 1);
+		FETCH_ADD(process.run_counters->nameless, 1);
 	else if (!process.plan.limit ||
-		 FETCH_ADD(process.tally->calls.ended, 1) < process.plan.limit)
-		FETCH_ADD(process.tally->refused[target].calls[reason], 1);
+		 FETCH_ADD(process.run_counters->calls.ended, 1) < process.plan.limit)
+		FETCH_ADD(process.run_counters->refused[target].calls[reason], 1);
 	if (process.plan.records)
-		FETCH_ADD(process.tally->lost, 1);
+		FETCH_ADD(process.run_counters->lost, 1);
 }
 
 static uint32_t current_cpu(void)
@@ -139,17 +139,17 @@ static bool have_block(hook_ref *block, size_t item)
 	return LOAD(*block);
 }
 
-/* The part of the ring that a record is in, or NULL if there is no room for that one. */
+/* The part of the ring that a record is in, or NULL if that cannot be mapped. */
 static const struct hook_block *block_for(struct hook_results *results, uint64_t turn)
 {
 	struct hook_block *block =
 		&results->blocks[(turn & (process.plan.record_count - 1)) / HOOK_BLOCK];
-	bool has_room =
+	bool fits =
 		(int64_t)(turn - LOAD(results->read)) < process.plan.record_count &&
 		have_block(&block->records, sizeof(struct call_record)) &&
 		(!process.plan.record_givens || have_block(&block->givens, sizeof(struct given)));
 
-	return has_room ? block : NULL;
+	return fits ? block : NULL;
 }
 
 void send_record(const struct thread *thread, struct call_record *record, const struct given *given)
@@ -164,7 +164,7 @@ void send_record(const struct thread *thread, struct call_record *record, const 
 	copy_text(record->comm, thread->comm, COMM_SIZE);
 	do {
 		if (!(block = block_for(results, turn = LOAD(results->sent)))) {
-			FETCH_ADD(process.tally->lost, 1);
+			FETCH_ADD(process.run_counters->lost, 1);
 			return;
 		}
 	} while (!SWAP_IF(results->sent, turn, turn + 1));

@@ -99,7 +99,10 @@ void serve(enum hook_service service, const struct hit *hit)
 			results_blank();
 		break;
 	case SERVICE_SIGNAL_STACK:
-		/* The program has just made that system call itself, so no filter minds. */
+		/*
+		 * The program has just made that system call itself, so its seccomp filter allows
+		 * it.
+		 */
 		see_signal_stack();
 		break;
 	default:

@@ -6,7 +6,7 @@
 #include "runtime/hooks/internal.h"
 
 enum {
-	FIRST_ROOM = 64,
+	FIRST_CAPACITY = 64,
 	GROWTH = 8,
 	LOOKS = 8,
 	PARKED_BITS = 12,
@@ -18,7 +18,7 @@ static size_t target_count(void)
 	return process.plan.targets + 1 + (process.plan.patterns ? HOOK_REGIONS : 0);
 }
 
-/* Those of the parent are all gone in a child. */
+/* A forked child has none of its parent's threads. */
 static bool has_ended(uint64_t claim, long pid)
 {
 	return claim >> 32 != local.process ||
@@ -40,7 +40,7 @@ static struct thread *take_over(uint64_t claim, long pid)
 
 static struct thread *make(uint64_t claim)
 {
-	char *frames = take_own(FIRST_ROOM * frame_size(process.plan.values));
+	char *frames = take_own(FIRST_CAPACITY * frame_size(process.plan.values));
 	struct thread *thread =
 		frames ? take_own(sizeof(*thread) + target_count() * sizeof(hook_ref)) : NULL;
 
@@ -48,7 +48,7 @@ static struct thread *make(uint64_t claim)
 		return NULL;
 	thread->claim = claim;
 	thread->frames = frames;
-	thread->room = FIRST_ROOM;
+	thread->capacity = FIRST_CAPACITY;
 	do
 		thread->previous = LOAD(process.last_thread);
 	while (!SWAP_IF(process.last_thread, thread->previous, thread));
@@ -110,7 +110,7 @@ static bool move_in(struct thread *thread, uint32_t pid, uint32_t tid)
 	thread->counters.intruding = true;
 	thread->counters.held = &process.descriptors;
 	counters_open(&thread->counters, plan->events, plan->values, &plan->kinds,
-		      process.tally->errors);
+		      process.run_counters->errors);
 	return true;
 }
 
@@ -139,7 +139,7 @@ static void renew(void)
 
 #define SIGNAL_BIT(name) (1ULL << (SIG##name - 1))
 
-/* It takes long, and a handler that jumped out of it would leave the thread half made. */
+/* Block signals: a handler that jumped out of this would leave the thread's state half made. */
 static void renew_undisturbed(bool calibrates)
 {
 	uint64_t held = ~(SIGNAL_BIT(SEGV) | SIGNAL_BIT(BUS) | SIGNAL_BIT(SYS) | SIGNAL_BIT(TRAP)),
@@ -168,14 +168,14 @@ void thread_prepare(void)
 bool thread_deepen(struct thread *thread)
 {
 	uint64_t start = read_ticks();
-	size_t size = thread->room * frame_size(process.plan.values);
-	char *frames = thread->room < HOOK_DEPTH ? take_own(size * GROWTH) : NULL;
+	size_t size = thread->capacity * frame_size(process.plan.values);
+	char *frames = thread->capacity < HOOK_DEPTH ? take_own(size * GROWTH) : NULL;
 
 	if (!frames)
 		return false;
 	__builtin_memcpy(frames, thread->frames, size);
 	thread->frames = frames;
-	thread->room *= GROWTH;
+	thread->capacity *= GROWTH;
 	discount_since(thread, start);
 	return true;
 }
@@ -198,7 +198,7 @@ struct frame *thread_parked(const struct thread *thread, uint64_t position, uint
 	return NULL;
 }
 
-/* A call that loses its place, or finds none, stays among the unwound. */
+/* A call that is evicted from the table, or does not fit, stays counted as unwound. */
 void thread_park(struct thread *thread, const struct frame *frame)
 {
 	size_t size = frame_size(process.plan.values);

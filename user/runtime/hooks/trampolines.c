@@ -18,14 +18,14 @@ static bool is_within_reach(uint64_t at, uint64_t size, uint64_t low, uint64_t h
 	return (at + size > high ? at + size : high) - (at < low ? at : low) <= REACH;
 }
 
-/* funcstat writes the code of a running process, which thus needs no leave to do so itself. */
+/* funcstat writes the code of a running process, which thus needs no permission to do so itself. */
 static char *map_at(uint64_t at, uint64_t size)
 {
-	return map_memory(at, size, PROT_READ | (process.room ? PROT_EXEC : PROT_WRITE),
+	return map_memory(at, size, PROT_READ | (process.injection ? PROT_EXEC : PROT_WRITE),
 			  MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED_NOREPLACE : 0), -1);
 }
 
-/* Below the object if it can, or else as far above as it can, where the heap has room to grow. */
+/* Below the object if it can, or else as far above as it can, so that the heap can still grow. */
 static char *map_near(uint64_t low, uint64_t high, uint64_t size)
 {
 	char *code = map_at(0, size);

@@ -1,3 +1,4 @@
+/* The entry points of the Java agent. */
 package funcstat;
 
 import com.sun.tools.attach.VirtualMachine;

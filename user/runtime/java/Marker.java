@@ -1,3 +1,4 @@
+/* The bytecode that wraps one method in a region. */
 package funcstat.weaver;
 
 import org.objectweb.asm.Label;

@@ -1,3 +1,4 @@
+/* libfuncstat's regions, for Java programs. */
 package funcstat;
 
 import static java.nio.charset.StandardCharsets.UTF_8;

@@ -1,3 +1,4 @@
+/* Chooses the methods to mark, as their classes are loaded. */
 package funcstat.weaver;
 
 import funcstat.Region;

@@ -22,7 +22,7 @@ static char *text_of(JNIEnv *java, jbyteArray bytes)
 	return text;
 }
 
-/* Gives null, or the error. */
+/* Returns null, or the error. */
 static jstring call_with(JNIEnv *java, int (*function)(const char *), jbyteArray bytes)
 {
 	char *text = text_of(java, bytes);

@@ -34,7 +34,10 @@ static int counter_open_own(const struct arena_event *event, int leader)
 	return (int)fd;
 }
 
-/* Without leave to count the kernel it counts user code, and says so in the name, as perf does. */
+/*
+ * Without permission to count the kernel it counts user code, and says so in the name, as perf
+ * does.
+ */
 static int try_event(char *name, struct arena_event *event, int leader)
 {
 	int fd = counter_open_own(event, leader);

@@ -16,7 +16,7 @@ enum {
 	LARGEST_PAGE = 1 << 16,
 	/* In place of a row's index plus 1. */
 	ROW_UNKNOWN = 0,
-	ROW_NONE = ARENA_ROWS + 1, /* there was no room for one */
+	ROW_NONE = ARENA_ROWS + 1, /* the table was full */
 	ROW_CALIBRATION,
 	ROW_UNWANTED,
 };

@@ -151,7 +151,7 @@ static inline void end(struct thread *thread, struct funcstat_region *region)
 		depth--;
 	if (thread->excess)
 		thread->excess--;
-	else if (depth) /* or else it began while regions were dormant */
+	else if (depth) /* if not, it began while regions were dormant */
 		close_region(thread, depth - 1, &thread->first);
 }
 

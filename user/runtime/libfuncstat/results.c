@@ -93,7 +93,7 @@ bool count_entry(uint32_t row)
 	return row != ROW_NONE;
 }
 
-/* Gives a bank that funcstat will not read before it is closed, or -1 if the run is over. */
+/* Returns a bank that funcstat will not read before it is closed, or -1 if the run is over. */
 static int open_bank(const struct thread *thread, __u64 **writers)
 {
 	while (__atomic_load_n(&arena->generation, __ATOMIC_SEQ_CST) == thread->generation) {

@@ -1,3 +1,4 @@
+/* Prints the checks of doctor --verify, as text or JSON. */
 #include "view/data/checks.h"
 
 #include "view/data/json_values.h"

@@ -1,3 +1,4 @@
+/* Wraps json-c, so that any text comes out as valid JSON. */
 #include "view/data/json_values.h"
 
 #include <math.h>

@@ -14,7 +14,7 @@ json_object *json_texts(char *const *items, size_t count);
 
 json_object *json_label(const struct label *label);
 
-/* Gives the value. */
+/* Returns the value. */
 json_object *put(json_object *object, const char *key, json_object *value);
 /* Leaves the key out if the text is NULL. */
 void put_text(json_object *object, const char *key, const char *text);

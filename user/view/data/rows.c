@@ -1,3 +1,4 @@
+/* Prints the rows of a stream, as text or CSV. */
 #include "view/data/rows.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Prints the rows of a stream, as JSON lines or Chrome's events. */
 #include "view/data/rows_json.h"
 
 #include "view/data/json_values.h"

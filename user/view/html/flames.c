@@ -6,7 +6,7 @@
 #include "support/text.h"
 #include "view/html/html.h"
 
-/* It needs size_t. */
+/* This header needs size_t, so it comes after the others. */
 #include <libiberty/hashtab.h>
 
 enum {
@@ -108,7 +108,7 @@ static bool share_frames(const struct stack_time *a, const struct stack_time *b,
 	return true;
 }
 
-/* Gives whether any frame there was wide enough. With no file it only tells that. */
+/* Returns whether any frame there was wide enough. With no file it only tells that. */
 static bool print_level(FILE *file, const struct stack_time *stacks, const struct group *group,
 			size_t depth)
 {

@@ -145,7 +145,7 @@ static void print_curves(FILE *file, const struct profile *flat, size_t v)
 	}
 }
 
-/* Those of the charted rows that come at these places. Gives how many there are in all. */
+/* Draws the charts of the rows in this range. Returns how many rows have charts. */
 static size_t print_charts(const struct page *page, size_t v, size_t first, size_t end)
 {
 	const struct measure *measure = &page->flat.measures.at[v];

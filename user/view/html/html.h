@@ -11,7 +11,7 @@ void print_html(FILE *file, const struct saved *run, const comparisons_t *change
 /* Formats, and then escapes. */
 __attribute__((format(printf, 2, 3))) void html_text(FILE *file, const char *format, ...);
 
-/* html_tables.c */
+/* tables.c */
 void table_of_rows(FILE *file, const struct profile *profile, size_t v);
 void table_of_changes(FILE *file, const comparisons_t *changes, const char *event);
 

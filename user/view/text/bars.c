@@ -46,7 +46,7 @@ void print_histogram(FILE *file, const struct row *row, size_t v, const struct m
 		return;
 	}
 	bins_t bins = histogram_bins(histogram, most_bins);
-	int room = MIN(style->width - LABELS_WIDTH - 1, WIDEST_BAR);
+	int available = MIN(style->width - LABELS_WIDTH - 1, WIDEST_BAR);
 	uint64_t highest = 0;
 
 	print_summary(file, row, v, measure, style);
@@ -63,7 +63,7 @@ void print_histogram(FILE *file, const struct row *row, size_t v, const struct m
 			format_ratio(100.0 * (double)bin->count / (double)histogram->count, true)
 				.text,
 			bin->count ? " " : "");
-		print_bar(file, (double)room * (double)bin->count / (double)highest,
+		print_bar(file, (double)available * (double)bin->count / (double)highest,
 			  style->unicode);
 		fputc('\n', file);
 	}

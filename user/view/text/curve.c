@@ -59,7 +59,7 @@ static void print_event(FILE *file, const struct profile *profile, const struct 
 			size_t v, const struct style *style)
 {
 	const struct row *end = first + curve_length(profile, first);
-	int room =
+	int available =
 		MIN(style->width - FIGURES_WIDTH - (profile->per ? PER_WIDTH : 0) - 2, WIDEST_BAR);
 	double highest = 1;
 
@@ -75,7 +75,7 @@ static void print_event(FILE *file, const struct profile *profile, const struct 
 		print_point(file, profile, row, v);
 		if (median > 0) {
 			fputc(' ', file);
-			print_bar(file, room * median / highest, style->unicode);
+			print_bar(file, available * median / highest, style->unicode);
 		}
 		fputc('\n', file);
 	}

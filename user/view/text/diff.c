@@ -77,7 +77,7 @@ double comparison_share(const struct comparison *comparison, enum side side, con
 static void print_shapes(FILE *file, const struct comparison *one, const struct style *style)
 {
 	bins_t bins = comparison_bins(one, MOST_BINS);
-	int room = MIN((style->width - RANGE_WIDTH) / 2 - 8, WIDEST_BAR);
+	int available = MIN((style->width - RANGE_WIDTH) / 2 - 8, WIDEST_BAR);
 	SCOPED char *title = comparison_title(one);
 	double highest = 0;
 
@@ -86,20 +86,20 @@ static void print_shapes(FILE *file, const struct comparison *one, const struct 
 					     comparison_share(one, NEW, bin)));
 	fprintf(file, "\n%s", paint(style, CYAN));
 	print_cell(file, title, RANGE_WIDTH);
-	fprintf(file, "%6s%*s%s\n", "old", room + 7, "new", paint(style, PLAIN));
+	fprintf(file, "%6s%*s%s\n", "old", available + 7, "new", paint(style, PLAIN));
 	EACH (bin, bins) {
 		fprintf(file, "  %7s .. %-8s",
 			format_value((double)bin->lowest, one->measure->unit).text,
 			format_value((double)bin->highest, one->measure->unit).text);
 		for (int side = 0; side < SIDES; side++) {
 			double share = comparison_share(one, side, bin),
-			       columns = room * share / highest;
+			       columns = available * share / highest;
 
 			fprintf(file, "%6s%s", format_ratio(100 * share, true).text,
 				side == OLD || share ? " " : "");
 			print_bar(file, columns, style->unicode);
-			fprintf(file, "%*s", side == OLD ? room - (int)ceil(columns - 1e-9) : 0,
-				"");
+			fprintf(file, "%*s",
+				side == OLD ? available - (int)ceil(columns - 1e-9) : 0, "");
 		}
 		fputc('\n', file);
 	}

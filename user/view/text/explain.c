@@ -240,12 +240,12 @@ static void print_slowest(FILE *file, const struct profile *profile,
 			(double)(int64_t)(call->record.start - profile->started_ns) / 1e9,
 			call->record.tid);
 		SCOPED char *values = spell_shown(&call->shown), *safe = text_for_terminal(values);
-		int room = style->width - 57;
+		int available = style->width - 57;
 
-		if (*safe && text_width(safe) <= room)
+		if (*safe && text_width(safe) <= available)
 			fprintf(file, "  %s", safe);
 		fputc('\n', file);
-		if (text_width(safe) > room)
+		if (text_width(safe) > available)
 			print_wrapped(file, style->width, 8, "      %s", values);
 	}
 }

@@ -72,8 +72,8 @@ static void lay_out(struct table *table)
 		nested |= histogram_self(&row->values[0]) != row->values[0].sum;
 	}
 	table->per_width = profile->per ? PER_CELL : 0;
-	int room = table->style->width - table->calls_width - table->per_width -
-		   (profile->tree ? SHARE_CELL : 0);
+	int available = table->style->width - table->calls_width - table->per_width -
+			(profile->tree ? SHARE_CELL : 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(by_worth); i++) {
 		enum statistic statistic = by_worth[i];
@@ -81,11 +81,11 @@ static void lay_out(struct table *table)
 			     (profile->tree && statistic > MEAN) ||
 			     (profile->per && statistic == MAXIMUM);
 
-		table->shown[statistic] = extra ? room - CELL >= longest
+		table->shown[statistic] = extra ? available - CELL >= longest
 						: statistic != SELF || nested || profile->tree;
-		room -= table->shown[statistic] ? CELL : 0;
+		available -= table->shown[statistic] ? CELL : 0;
 	}
-	table->name_width = MIN(longest, room);
+	table->name_width = MIN(longest, available);
 }
 
 /* A name that does not fit gets a line of its own, rather than lose its end. */

@@ -70,7 +70,7 @@ void emit_if_jumped(struct emitter *emitter, size_t test);
  */
 size_t emit_compare(struct emitter *emitter, uint32_t function);
 void emit_compare_failed(struct emitter *emitter, size_t comparison);
-/* Anything but a direct jump. Gives the number of instructions that it has added to the one. */
+/* Anything but a direct jump. Returns the number of instructions that it has added to the one. */
 int emit_copy(struct emitter *emitter, const struct insn *insn);
 /* A jump that is made unless the branch would be. emit_land() gives it its destination. */
 size_t emit_skip(struct emitter *emitter, const struct insn *branch);

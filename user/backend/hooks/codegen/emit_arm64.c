@@ -1,3 +1,4 @@
+/* Encodes the instructions of trampolines for arm64. */
 #include "backend/hooks/codegen/emit.h"
 
 #include "backend/hooks/codegen/unwind_table.h"
@@ -58,7 +59,7 @@ size_t emit_unless_jumped(struct emitter *emitter)
 	return test;
 }
 
-/* windows_may_compare() allows none. */
+/* ranges_may_compare() allows none. */
 size_t emit_compare(__attribute__((unused)) struct emitter *emitter,
 		    __attribute__((unused)) uint32_t function)
 {

@@ -1,3 +1,4 @@
+/* Encodes the instructions of trampolines for x86-64. */
 #include "backend/hooks/codegen/emit.h"
 
 #include "backend/hooks/codegen/unwind_table.h"

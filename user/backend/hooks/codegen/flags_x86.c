@@ -20,7 +20,7 @@ static bool replaces_flags(const struct object *object, uint64_t at)
 	return false;
 }
 
-bool windows_may_compare(const struct windows *windows, const struct insn *exit)
+bool ranges_may_compare(const struct patch_ranges *ranges, const struct insn *exit)
 {
-	return exit->flow == FLOW_JUMP && replaces_flags(windows->code->object, exit->to);
+	return exit->flow == FLOW_JUMP && replaces_flags(ranges->code->object, exit->to);
 }

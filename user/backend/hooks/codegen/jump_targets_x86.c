@@ -157,16 +157,16 @@ static bool names_label(const struct function_code *code, const struct insn *ins
 	return piece && named != piece->body.range.start && body_at(&piece->body, named);
 }
 
-const char *windows_open(struct windows *windows)
+const char *ranges_open(struct patch_ranges *ranges)
 {
-	const struct function_code *code = windows->code;
+	const struct function_code *code = ranges->code;
 	bool indirect = false, labels = false, restartable = false;
 	GElf_Shdr sequences = {};
 
-	if (!windows->patched->ways_in) {
-		scan_object(windows->patched);
+	if (!ranges->patched->ways_in) {
+		scan_object(ranges->patched);
 		if (find_section(code->object->elf, "__rseq_cs", &sequences))
-			windows->patched->sequences =
+			ranges->patched->sequences =
 				(struct range){ sequences.sh_addr,
 						sequences.sh_addr + sequences.sh_size };
 	}
@@ -174,25 +174,25 @@ const char *windows_open(struct windows *windows)
 		indirect |= piece->body.jumps_indirectly;
 		EACH (insn, piece->body.insns) {
 			if (insn_jumps(insn))
-				APPEND(windows->jumps, insn);
+				APPEND(ranges->jumps, insn);
 			labels = labels || names_label(code, insn);
-			restartable |= range_holds(windows->patched->sequences, insn->refers);
+			restartable |= range_holds(ranges->patched->sequences, insn->refers);
 		}
 	}
-	SORT(windows->jumps, compare_destinations);
-	windows->computes_labels = indirect && labels;
+	SORT(ranges->jumps, compare_destinations);
+	ranges->computes_labels = indirect && labels;
 	return restartable ? "it has a restartable sequence, which the kernel knows by its address"
 			   : NULL;
 }
 
-size_t ways_in_first_jump(const struct windows *windows, uint64_t address)
+size_t first_jump_to(const struct patch_ranges *ranges, uint64_t address)
 {
-	size_t low = 0, high = windows->jumps.count;
+	size_t low = 0, high = ranges->jumps.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (windows->jumps.at[middle]->to < address)
+		if (ranges->jumps.at[middle]->to < address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -238,9 +238,9 @@ static bool may_be_jump(struct object *object, uint64_t from, uint64_t to)
 	return jumps;
 }
 
-static bool has_foreign_short_jump(const struct windows *windows, struct range range)
+static bool has_foreign_short_jump(const struct patch_ranges *ranges, struct range range)
 {
-	struct object *object = windows->code->object;
+	struct object *object = ranges->code->object;
 
 	for (uint64_t from = range.start - SHORT_REACH; from != range.end + SHORT_REACH; from++) {
 		const uint8_t *code = object_code(object, (struct range){ from, from + 2 });
@@ -249,49 +249,49 @@ static bool has_foreign_short_jump(const struct windows *windows, struct range r
 			continue;
 		uint64_t to = from + 2 + (int8_t)code[1];
 
-		if (range_holds(range, to) && !code_piece_at(windows->code, from) &&
-		    can_begin_instruction(windows->code, to) && may_be_jump(object, from, to))
+		if (range_holds(range, to) && !code_piece_at(ranges->code, from) &&
+		    can_begin_instruction(ranges->code, to) && may_be_jump(object, from, to))
 			return true;
 	}
 	return false;
 }
 
-static uint8_t long_ways(const struct windows *windows, uint64_t address)
+static uint8_t long_ways(const struct patch_ranges *ranges, uint64_t address)
 {
-	return windows->patched->ways_in[address - windows->patched->text.start];
+	return ranges->patched->ways_in[address - ranges->patched->text.start];
 }
 
-bool ways_in_any(const struct windows *windows, struct range range)
+bool is_jump_target(const struct patch_ranges *ranges, struct range range)
 {
-	size_t jump = ways_in_first_jump(windows, range.start);
+	size_t jump = first_jump_to(ranges, range.start);
 
 	for (uint64_t at = range.start; at < range.end; at++)
-		if (long_ways(windows, at) && can_begin_instruction(windows->code, at))
+		if (long_ways(ranges, at) && can_begin_instruction(ranges->code, at))
 			return true;
-	return (jump < windows->jumps.count && windows->jumps.at[jump]->to < range.end) ||
-	       has_foreign_short_jump(windows, range);
+	return (jump < ranges->jumps.count && ranges->jumps.at[jump]->to < range.end) ||
+	       has_foreign_short_jump(ranges, range);
 }
 
-bool windows_has_hidden_way(const struct windows *windows, uint64_t address)
+bool ranges_has_hidden_way(const struct patch_ranges *ranges, uint64_t address)
 {
 	unsigned own = 0;
 
-	for (size_t i = ways_in_first_jump(windows, address);
-	     i < windows->jumps.count && windows->jumps.at[i]->to == address; i++)
-		own += windows->jumps.at[i]->length >= LONG_JUMP;
-	return long_ways(windows, address) == UNKNOWN_WAY || long_ways(windows, address) > own ||
-	       has_foreign_short_jump(windows, (struct range){ address, address + 1 });
+	for (size_t i = first_jump_to(ranges, address);
+	     i < ranges->jumps.count && ranges->jumps.at[i]->to == address; i++)
+		own += ranges->jumps.at[i]->length >= LONG_JUMP;
+	return long_ways(ranges, address) == UNKNOWN_WAY || long_ways(ranges, address) > own ||
+	       has_foreign_short_jump(ranges, (struct range){ address, address + 1 });
 }
 
 /* movslq (table, index, 4), to; add table, to; jmp *to */
-bool windows_is_switch(const struct windows *windows, const struct insn *insn)
+bool ranges_is_switch(const struct patch_ranges *ranges, const struct insn *insn)
 {
-	const struct body *body = &code_piece_at(windows->code, insn->address)->body;
+	const struct body *body = &code_piece_at(ranges->code, insn->address)->body;
 
 	if (insn->guard.kind != GUARD_REGISTER || insn - body->insns.at < 2 || insn->jumped_to ||
 	    insn[-1].length != 3 || insn[-1].jumped_to || insn[-2].length < 4)
 		return false;
-	const uint8_t *load = object_code(windows->code->object,
+	const uint8_t *load = object_code(ranges->code->object,
 					  (struct range){ insn[-2].address, insn_end(insn) }),
 		      *add = load + (insn[-1].address - insn[-2].address);
 

@@ -3,23 +3,23 @@
 
 #include "backend/hooks/codegen/emit.h"
 
-void windows_add_moved(struct windows *windows, const struct insn *insn)
+void ranges_add_moved(struct patch_ranges *ranges, const struct insn *insn)
 {
-	memset(use_at(windows->patched, insn->address), USE_COVERED, insn->length);
-	*use_at(windows->patched, insn->address) = USE_MOVED;
-	APPEND(windows->patched->moved, *insn);
+	memset(use_at(ranges->patched, insn->address), USE_COVERED, insn->length);
+	*use_at(ranges->patched, insn->address) = USE_MOVED;
+	APPEND(ranges->patched->moved, *insn);
 }
 
-void windows_add_patch(struct windows *windows, struct patch patch)
+void ranges_add_patch(struct patch_ranges *ranges, struct patch patch)
 {
 	for (uint64_t at = patch.at; at < patch.at + patch_length(&patch); at++)
-		*use_at(windows->patched, at) = *use_at(windows->patched, at) ?: USE_COVERED;
-	APPEND(windows->patched->patches, patch);
+		*use_at(ranges->patched, at) = *use_at(ranges->patched, at) ?: USE_COVERED;
+	APPEND(ranges->patched->patches, patch);
 }
 
-void windows_undo(struct windows *windows, struct windows_mark mark)
+void ranges_undo(struct patch_ranges *ranges, struct ranges_mark mark)
 {
-	struct patched_object *patched = windows->patched;
+	struct patched_object *patched = ranges->patched;
 
 	while (patched->moved.count > mark.moved) {
 		const struct insn *insn = &patched->moved.at[--patched->moved.count];

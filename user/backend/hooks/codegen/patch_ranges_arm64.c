@@ -1,7 +1,7 @@
-/* One branch takes the place of one instruction, so there is always room. */
+/* One branch takes the place of one instruction, so there is always space. */
 #include "backend/hooks/codegen/patch_ranges.h"
 
-const char *windows_open(__attribute__((unused)) struct windows *windows)
+const char *ranges_open(__attribute__((unused)) struct patch_ranges *ranges)
 {
 	return NULL;
 }
@@ -21,15 +21,15 @@ static bool can_move(const struct insn *insn, const uint8_t *bytes)
 	}
 }
 
-bool windows_move(struct windows *windows, const struct insn *insn)
+bool ranges_move(struct patch_ranges *ranges, const struct insn *insn)
 {
-	if (*use_at(windows->patched, insn->address) == USE_MOVED)
+	if (*use_at(ranges->patched, insn->address) == USE_MOVED)
 		return true;
-	if (!can_move(insn, object_code(windows->code->object,
+	if (!can_move(insn, object_code(ranges->code->object,
 					(struct range){ insn->address, insn_end(insn) })))
 		return false;
-	windows_add_moved(windows, insn);
-	windows_add_patch(windows, (struct patch){ insn->address, insn->address });
+	ranges_add_moved(ranges, insn);
+	ranges_add_patch(ranges, (struct patch){ insn->address, insn->address });
 	return true;
 }
 
@@ -49,32 +49,32 @@ static void count_jumps(struct patched_object *patched)
 }
 
 /* An indirect jump is left out, as it has to arrive at a landing pad. */
-bool windows_has_hidden_way(const struct windows *windows, uint64_t address)
+bool ranges_has_hidden_way(const struct patch_ranges *ranges, uint64_t address)
 {
 	unsigned own = 0;
 
-	if (!windows->patched->ways_in)
-		count_jumps(windows->patched);
-	EACH (piece, windows->code->pieces)
+	if (!ranges->patched->ways_in)
+		count_jumps(ranges->patched);
+	EACH (piece, ranges->code->pieces)
 		EACH (insn, piece->body.insns)
 			own += insn_jumps(insn) && insn->to == address;
-	return windows->patched->ways_in[address - windows->patched->text.start] > own;
+	return ranges->patched->ways_in[address - ranges->patched->text.start] > own;
 }
 
 /* It would take two registers here, so it is no cheaper than the test. */
-bool windows_may_compare(__attribute__((unused)) const struct windows *windows,
-			 __attribute__((unused)) const struct insn *exit)
+bool ranges_may_compare(__attribute__((unused)) const struct patch_ranges *ranges,
+			__attribute__((unused)) const struct insn *exit)
 {
 	return false;
 }
 
-bool windows_is_switch(__attribute__((unused)) const struct windows *windows,
-		       __attribute__((unused)) const struct insn *insn)
+bool ranges_is_switch(__attribute__((unused)) const struct patch_ranges *ranges,
+		      __attribute__((unused)) const struct insn *insn)
 {
 	return false;
 }
 
 /* Only a loop to the entry has a moved branch, and its instructions are to be counted exactly. */
-void windows_copy_loops(__attribute__((unused)) struct patched_object *patched)
+void ranges_copy_loops(__attribute__((unused)) struct patched_object *patched)
 {
 }

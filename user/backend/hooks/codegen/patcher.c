@@ -1,3 +1,4 @@
+/* Chooses the instructions to relocate for a function's entry and exits. */
 #include "backend/hooks/codegen/patcher.h"
 
 #include <sys/param.h>
@@ -86,27 +87,27 @@ static const struct insn *entry_of(const struct body *body)
 	return insn;
 }
 
-static const char *place_entry(struct windows *windows, struct target *target,
+static const char *place_entry(struct patch_ranges *ranges, struct target *target,
 			       const struct piece *piece)
 {
 	const struct insn *insn = entry_of(&piece->body);
 	uint8_t passed = insn - piece->body.insns.at;
 
-	if (passed && windows_has_hidden_way(windows, insn->address))
+	if (passed && ranges_has_hidden_way(ranges, insn->address))
 		return "other code jumps to its second instruction";
-	if (!windows_move(windows, insn))
+	if (!ranges_move(ranges, insn))
 		return "there is no room for a jump at its entry";
 	APPEND(target->entries, piece->body.range.start);
 	APPEND(target->sites,
 	       { insn->address, .site = { .flags = SITE_ENTER | (piece->part ? SITE_PART : 0),
 					  .passed = passed } });
 	/* A loop that begins after the landing pad would look like a new call. */
-	EACH (other, windows->code->pieces) {
+	EACH (other, ranges->code->pieces) {
 		EACH (jump, other->body.insns) {
 			if (!insn_jumps(jump) || jump->to <= piece->body.range.start ||
 			    jump->to > insn->address)
 				continue;
-			if (!windows_move(windows, jump))
+			if (!ranges_move(ranges, jump))
 				return "there is no room for a jump where it loops to its entry";
 			APPEND(target->sites,
 			       { jump->address,
@@ -117,15 +118,15 @@ static const char *place_entry(struct windows *windows, struct target *target,
 	return NULL;
 }
 
-static const char *place_exit(struct windows *windows, struct target *target,
+static const char *place_exit(struct patch_ranges *ranges, struct target *target,
 			      const struct code_exit *exit)
 {
-	const struct piece *own = code_piece_at(windows->code, exit->insn->address);
+	const struct piece *own = code_piece_at(ranges->code, exit->insn->address);
 	bool loops = exit->kind == EXIT_LOOP;
 
-	if ((loops && !target->entries.count) || windows_is_switch(windows, exit->insn))
+	if ((loops && !target->entries.count) || ranges_is_switch(ranges, exit->insn))
 		return NULL;
-	if (!windows_move(windows, exit->insn))
+	if (!ranges_move(ranges, exit->insn))
 		return loops ? "there is no room for a jump where it loops to its entry"
 			     : "there is no room for a jump at one of its exits";
 	struct probe_site *site =
@@ -133,7 +134,7 @@ static const char *place_exit(struct windows *windows, struct target *target,
 		       { exit->insn->address, .site = { .flags = loops ? SITE_AGAIN : SITE_LEAVE,
 							.guard = exit->guard } });
 
-	site->may_compare = !target->entries.count && windows_may_compare(windows, exit->insn);
+	site->may_compare = !target->entries.count && ranges_may_compare(ranges, exit->insn);
 	target->tail_calls |= exit->kind == EXIT_TAIL_CALL;
 	if (exit->kind == EXIT_TAIL_CALL)
 		site_mark_tail_call(site, exit);
@@ -173,19 +174,19 @@ static const char *place(struct patcher *patcher, struct target *target,
 		problem = "the program may have a shadow stack, which a moved call would upset";
 	if (problem || !code->decoded)
 		return problem ?: "its code does not decode, so its exits are unknown";
-	struct windows windows = { patched, code };
-	struct windows_mark before = windows_mark(&windows);
+	struct patch_ranges ranges = { patched, code };
+	struct ranges_mark before = ranges_mark(&ranges);
 	code_exits_t exits = exits_find(code);
 
-	problem = windows_open(&windows);
+	problem = ranges_open(&ranges);
 	EACH (piece, code->pieces)
 		if (entries && piece->entry && !problem)
-			problem = place_entry(&windows, target, piece);
+			problem = place_entry(&ranges, target, piece);
 	EACH (exit, exits)
-		problem = problem ?: place_exit(&windows, target, exit);
+		problem = problem ?: place_exit(&ranges, target, exit);
 	if (problem)
-		windows_undo(&windows, before);
-	free(windows.jumps.at);
+		ranges_undo(&ranges, before);
+	free(ranges.jumps.at);
 	free(exits.at);
 	return problem;
 }

@@ -15,7 +15,7 @@ enum {
 struct patch {
 	uint64_t at;
 	uint64_t copy_of; /* the moved instruction that it leads to, */
-	uint64_t relay;	  /* or the patch, if there is room only for a short jump */
+	uint64_t relay;	  /* or the patch, if there is space only for a short jump */
 };
 
 struct patched_object {

@@ -1,3 +1,4 @@
+/* Lays out and links an object's trampolines. */
 #include "backend/hooks/codegen/trampolines.h"
 
 #include <sys/param.h>
@@ -37,7 +38,7 @@ struct writer {
 	size_t last_hook;
 };
 
-/* A window can hold several instructions only where they can be shorter than a jump. */
+/* A patch range can hold several instructions only where they can be shorter than a jump. */
 static const bool copies_join = CALL_PUSHES > 0;
 
 static enum moment moment_of(const struct placed_site *placed, const struct insn *insn)
@@ -116,7 +117,7 @@ static void add_plain_exit(struct writer *writer, const struct insn *insn)
 		add_jump(writer, insn->to, false);
 }
 
-/* Other calls than the measured ones pass it. They get their own copy of a plain exit. */
+/* Unmeasured calls also run through this exit, and get their own copy of it. */
 static void add_hook_after_jump(struct writer *writer, struct hook_site site,
 				const struct insn *insn)
 {
@@ -142,7 +143,7 @@ static void add_hook_after_jump(struct writer *writer, struct hook_site site,
 		aim_at_copy(emitter, past, emitter->code.count);
 }
 
-/* Gives whether there was any. */
+/* Returns whether there was any. */
 static bool add_hooks(struct writer *writer, const struct insn *insn, enum moment moment)
 {
 	size_t before = writer->table->count;
@@ -150,7 +151,7 @@ static bool add_hooks(struct writer *writer, const struct insn *insn, enum momen
 	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
 		if (moment_of(placed, insn) != moment || is_bypass(placed))
 			continue;
-		/* A pass can be taken out of the counters only if it is heard. */
+		/* With counters on, always call the runtime, so that its cost can be subtracted. */
 		if (placed->flags & SITE_AFTER_JUMP && !writer->counted)
 			add_hook_after_jump(writer, describe(writer, placed, insn), insn);
 		else
@@ -272,7 +273,7 @@ int compare_moves(const void *left, const void *right)
 	return COMPARE(((const struct move *)left)->from, ((const struct move *)right)->from);
 }
 
-/* One at the start of a window stays, as the kernel may yet take it back to a system call. */
+/* One at the start of a patch range stays, as the kernel may yet take it back to a system call. */
 static void add_moves(struct trampolines *made, const struct copy *copies,
 		      const struct hook_patch *patch)
 {
@@ -333,7 +334,7 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 	struct writer writer = { &made.emitter, table, counted, .end = sites->at, .extra = 1 };
 	bool joins = false;
 
-	windows_copy_loops(patched);
+	ranges_copy_loops(patched);
 	SCOPED struct copy *copies = xcalloc(patched->moved.count, sizeof(*copies));
 
 	SORT(patched->moved, compare_insns);
@@ -345,7 +346,10 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 		for (writer.first = writer.end; writer.end < sites->at + sites->count &&
 						writer.end->site->address == insn->address;)
 			writer.end++;
-		/* Passing is a quarter cheaper within one line. Other hooks do better packed. */
+		/*
+		 * Align to a cache line: the fast path is a quarter faster. Other hooks are faster
+		 * when packed.
+		 */
 		if (!joins && writer.first < sites->at + sites->count &&
 		    writer.first->flags & SITE_AFTER_JUMP)
 			pad_to(&made.emitter.code, roundup(made.emitter.code.count, CACHE_LINE));

@@ -1,3 +1,4 @@
+/* Writes the .eh_frame of trampolines. */
 #include "backend/hooks/codegen/unwind_table.h"
 
 #include <dwarf.h>

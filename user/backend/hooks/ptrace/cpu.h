@@ -22,11 +22,11 @@ struct cpu {
 	int red_zone; /* bytes */
 	/*
 	 * The stub is code that is lent to the process. From its start it makes a system call, and
-	 * then takes the way back, or ends if it is a new thread. From `helper_at` it makes one and
-	 * ends.
+	 * then takes the way back, or ends if it is a new thread. From `remote_thread_at` it makes
+	 * one and ends.
 	 */
 	const uint8_t *stub;
-	size_t stub_size, helper_at;
+	size_t stub_size, remote_thread_at;
 	int frame_pc, frame_sp; /* words before the mark of a signal frame */
 	int ids_from, ids_to;	/* where a thread's id can be, from its thread pointer */
 	uint32_t audit_arch;
@@ -44,9 +44,9 @@ struct interrupted {
 
 static inline size_t regset_get(pid_t tid, long set, void *into, size_t size)
 {
-	struct iovec room = { into, size };
+	struct iovec vector = { into, size };
 
-	return ptrace(PTRACE_GETREGSET, tid, set, &room) ? 0 : room.iov_len;
+	return ptrace(PTRACE_GETREGSET, tid, set, &vector) ? 0 : vector.iov_len;
 }
 
 static inline bool regset_set(pid_t tid, long set, const void *from, size_t size)
@@ -72,7 +72,7 @@ uint64_t cpu_thread_pointer(pid_t tid, const struct registers *registers);
 /* Whether a program finds that pointer by reading the first word that it points to. */
 bool cpu_pointer_is_stored(void);
 
-/* Has a wait with no timeout go on, where a stop would make it fail. Gives whether it has. */
+/* Has a wait with no timeout go on, where a stop would make it fail. Returns whether it has. */
 bool cpu_keep_waiting(struct registers *registers);
 /* The system call that the thread is about to make, if the kernel may yet replace it; or 0. */
 uint64_t cpu_pending_call(const struct registers *registers, uint32_t instruction);

@@ -1,3 +1,4 @@
+/* Registers, the system-call stub and signal frames of a traced arm64 thread. */
 #include "backend/hooks/ptrace/cpu.h"
 
 #include <linux/audit.h>
@@ -32,7 +33,7 @@ static const uint32_t stub[] = {
 	0xb4000080,  /* cbz x0, end */
 	0xd2801168,  /* mov x8, SYS_rt_sigreturn */
 	SYSTEM_CALL, /* does not return */
-	SYSTEM_CALL, /* the helper's */
+	SYSTEM_CALL, /* the remote thread's */
 	0xd2800000,  /* end: mov x0, 0 */
 	0xd2800ba8,  /* mov x8, SYS_exit */
 	SYSTEM_CALL,
@@ -43,7 +44,7 @@ const struct cpu this_cpu = {
 	.sp = SP,
 	.stub = (const uint8_t *)stub,
 	.stub_size = sizeof(stub),
-	.helper_at = 4 * sizeof(*stub),
+	.remote_thread_at = 4 * sizeof(*stub),
 	.frame_pc = RECORDS - FIRST_REGISTER - PC,
 	.frame_sp = RECORDS - FIRST_REGISTER - SP,
 	.ids_from = -200,

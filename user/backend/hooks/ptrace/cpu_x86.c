@@ -1,3 +1,4 @@
+/* Registers, the system-call stub and signal frames of a traced x86-64 thread. */
 #include "backend/hooks/ptrace/cpu.h"
 
 #include <errno.h>
@@ -48,7 +49,7 @@ static const uint8_t stub[] = {
 	0x41, 0x5b, 0x41, 0x5a,		/* pop %r11, %r10 */
 	0x58, 0x59, 0x5a, 0x5e, 0x5f,	/* pop %rax, %rcx, %rdx, %rsi, %rdi */
 	0x9d, 0xc2, 128, 0,		/* popf; ret $128 */
-	0x0f, 0x05,			/* helper: syscall */
+	0x0f, 0x05,			/* remote thread: syscall */
 	0xb8, 60, 0, 0, 0,		/* end: mov $SYS_exit, %eax */
 	0x31, 0xff, 0x0f, 0x05,		/* xor %edi, %edi; syscall */
 };
@@ -60,7 +61,7 @@ const struct cpu this_cpu = {
 	.red_zone = 128,
 	.stub = stub,
 	.stub_size = sizeof(stub),
-	.helper_at = sizeof(stub) - 11,
+	.remote_thread_at = sizeof(stub) - 11,
 	.frame_pc = 2,
 	.frame_sp = 3,
 	.ids_to = 256,

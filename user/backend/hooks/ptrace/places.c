@@ -1,3 +1,4 @@
+/* Finds and moves the program counters of stopped threads, in signal frames too. */
 #include "backend/hooks/ptrace/places.h"
 
 #include <sys/param.h>
@@ -19,7 +20,7 @@ struct search {
 	bool failed;
 };
 
-/* Gives the stack pointer of an interrupted function that is on another stack, or 0. */
+/* Returns the stack pointer of an interrupted function that is on another stack, or 0. */
 static uint64_t search_stack(struct search *search, uint64_t top, uint64_t thread_pointer)
 {
 	/* libc keeps a thread's own data just past its stack, and a guard page ends the read too.

@@ -1,3 +1,4 @@
+/* Reads or tries a process's seccomp filters. */
 #include "backend/hooks/ptrace/seccomp.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ bool filter_may_kill(const struct sock_filter *filter, size_t length, uint32_t a
 	return filter_ends_badly(filter, length, arch, number, before);
 }
 
-/* Gives false if the filters cannot be read, which takes root with no filter of its own. */
+/* Returns false if the filters cannot be read, which takes root with no filter of its own. */
 static bool read_filters(pid_t tid, const named_calls_t *calls, const char **fatal)
 {
 	struct sock_filter filter[BPF_MAXINSNS];

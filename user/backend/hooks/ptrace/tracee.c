@@ -1,3 +1,4 @@
+/* Seizes, stops and resumes the threads of a process. */
 #include "backend/hooks/ptrace/tracee.h"
 
 #include <errno.h>
@@ -107,7 +108,7 @@ static int status_of(pid_t tid)
 	return THREAD_GONE;
 }
 
-/* Gives false if nothing has happened for a while. */
+/* Returns false if nothing has happened for a while. */
 static bool await_news(void)
 {
 	sigset_t set = child_signal();
@@ -158,7 +159,7 @@ static bool is_held(const struct tracee *tracee, pid_t tid)
 	return false;
 }
 
-/* Gives how many it has added. Seizing stops none, so the pause begins only after it. */
+/* Returns how many it has added. Seizing stops none, so the pause begins only after it. */
 static int interrupt_new(struct tracee *tracee, pid_t only)
 {
 	pids_t tids = process_threads(tracee->pid);
@@ -215,7 +216,7 @@ static void forget_gone(struct tracee *tracee)
 	tracee->threads.count = kept;
 }
 
-/* Lets all run but the last to stop. Gives false if the user will not wait for it. */
+/* Lets all run but the last to stop. Returns false if the user will not wait for it. */
 static bool await_stragglers(struct tracee *tracee)
 {
 	while (count_running(tracee) && !is_interrupted()) {
@@ -255,7 +256,10 @@ int tracee_stop(struct tracee *tracee, pid_t tid)
 	sigset_t set = child_signal();
 
 	sigprocmask(SIG_BLOCK, &set, &tracee->own_mask);
-	/* Or the threads that still run would keep funcstat from those that wait for it. */
+	/*
+	 * Take a real-time priority, or the running threads would delay funcstat and lengthen the
+	 * pause.
+	 */
 	tracee->urgent = sched_getscheduler(0) == SCHED_OTHER &&
 			 !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 	if (!hold(tracee, tid))

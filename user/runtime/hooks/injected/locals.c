@@ -63,7 +63,7 @@ static __attribute__((noinline)) struct locals *settle(uint64_t pointer, uint32_
 struct locals *injected_local(void)
 {
 	uint64_t pointer = thread_pointer();
-	uint32_t id = *(const uint32_t *)(pointer + process.room->id_offset);
+	uint32_t id = *(const uint32_t *)(pointer + process.injection->id_offset);
 	struct slot *slot = slots[spread_bits(pointer, SLOT_BITS)];
 
 	return RARELY(!slot || slot->pointer != pointer || slot->id != id) ? settle(pointer, id)
@@ -72,14 +72,14 @@ struct locals *injected_local(void)
 
 bool thread_is_welcome(uint32_t tid)
 {
-	const struct room *room = process.room;
+	const struct injection *injection = process.injection;
 	struct locals *own = injected_local();
-	bool named = !room->thread_count || own->process != FIRST_PROCESS;
+	bool named = !injection->thread_count || own->process != FIRST_PROCESS;
 
-	for (uint32_t i = 0; i < room->thread_count; i++)
-		named |= room->threads[i % ROOM_THREADS] == tid;
+	for (uint32_t i = 0; i < injection->thread_count; i++)
+		named |= injection->threads[i % INJECTION_THREADS] == tid;
 	own->refusal = named ? REASON_NO_ROOM : MEASURED;
-	/* It may have set one long before the hooks came. */
+	/* The thread may have set a signal stack long before the hooks came. */
 	if (own != &overflow.own && !process.sealed)
 		see_signal_stack();
 	return named && own != &overflow.own;

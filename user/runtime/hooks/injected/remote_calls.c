@@ -1,26 +1,29 @@
 /*
  * What the runtime does in a running process while the program's threads go on. Each step leaves
- * the code as it was, and is recorded in the room, so nothing depends on funcstat staying alive.
+ * the code as it was, and is recorded in the injection, so nothing depends on funcstat staying
+ * alive.
  */
 #include <sys/socket.h>
 
 #include "runtime/hooks/internal.h"
 
 /* funcstat holds this thread after socketpair(), and sends its descriptors meanwhile. */
-static long receive_memories(struct room *room)
+static long receive_memories(struct injection *injection)
 {
-	long error = SYS(socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, (long)room->sockets);
+	long error =
+		SYS(socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, (long)injection->sockets);
 	int fds[HOOK_MEMORIES];
 
 	if (error)
 		return error;
-	error = door_receive(room->sockets[0], MSG_DONTWAIT, fds)
-			?: process_join(fds, (struct unforked *)((char *)room + ROOM_UNFORKED));
-	room->memory = (uintptr_t)process.hooks;
+	error = control_receive(injection->sockets[0], MSG_DONTWAIT, fds)
+			?: process_join(fds, (struct unforked *)((char *)injection +
+								 INJECTION_UNFORKED));
+	injection->memory = (uintptr_t)process.hooks;
 	for (int i = 0; i < HOOK_MEMORIES; i++)
 		SYS(close, fds[i]);
-	SYS(close, room->sockets[0]);
-	SYS(close, room->sockets[1]);
+	SYS(close, injection->sockets[0]);
+	SYS(close, injection->sockets[1]);
 	return error;
 }
 
@@ -30,13 +33,13 @@ static bool move_page(uint64_t from, uint64_t to, int flags)
 		   MREMAP_MAYMOVE | MREMAP_FIXED | flags, (long)to) > 0;
 }
 
-static uint64_t place_of_page(const struct hook_object *object, const struct room_object *own,
+static uint64_t place_of_page(const struct hook_object *object, const struct injected_object *own,
 			      uint64_t index)
 {
 	return own->base + ((const uint32_t *)planned(object->pages))[index];
 }
 
-static bool is_as_in_file(const struct hook_object *object, const struct room_object *own,
+static bool is_as_in_file(const struct hook_object *object, const struct injected_object *own,
 			  uint64_t index)
 {
 	const uint64_t *page = (const uint64_t *)place_of_page(object, own, index),
@@ -54,8 +57,10 @@ static bool map_fixed(uint64_t at, size_t size, int protection)
 	return map_memory(at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }
 
-/* For its trampolines; and for its own pages to wait in, with copies of them behind. */
-static enum hook_failure make_places(const struct hook_object *object, struct room_object *own)
+/*
+ * Maps an object's trampolines, and a place to park its original pages, followed by their copies.
+ */
+static enum hook_failure make_places(const struct hook_object *object, struct injected_object *own)
 {
 	size_t page = process.plan.page;
 
@@ -71,23 +76,25 @@ static enum hook_failure make_places(const struct hook_object *object, struct ro
 	return own->parked ? FAILED_NOT : FAILED_NO_PLACE;
 }
 
-static void join(struct room *room)
+static void join(struct injection *injection)
 {
-	process.room = room;
-	process.files = room->files;
-	if ((room->error = (int)-receive_memories(room)))
+	process.injection = injection;
+	process.files = injection->files;
+	if ((injection->error = (int)-receive_memories(injection)))
 		return;
 	process.plan.only_pid = process.plan.only_pid ? SYS(getpid) : 0;
-	for (uint32_t i = 0; !room->failure && i < process.plan.objects; i++) {
-		if ((process.bases[i] = room->objects[i].base))
-			room->failure = make_places(&process.hooks->objects[i], &room->objects[i]);
-		process.trampolines[i] = (char *)room->objects[i].code;
+	for (uint32_t i = 0; !injection->failure && i < process.plan.objects; i++) {
+		if ((process.bases[i] = injection->objects[i].base))
+			injection->failure =
+				make_places(&process.hooks->objects[i], &injection->objects[i]);
+		process.trampolines[i] = (char *)injection->objects[i].code;
 	}
-	room->placed = !room->failure;
+	injection->placed = !injection->failure;
 }
 
 /* Copies take the place of the pages that will be patched, so that no uprobe can land in a hook. */
-static enum hook_failure replace_pages(const struct hook_object *object, struct room_object *own)
+static enum hook_failure replace_pages(const struct hook_object *object,
+				       struct injected_object *own)
 {
 	size_t page = process.plan.page, size = object->page_count * page;
 
@@ -108,28 +115,28 @@ static enum hook_failure replace_pages(const struct hook_object *object, struct 
 	return FAILED_NOT;
 }
 
-static void replace(struct room *room)
+static void replace(struct injection *injection)
 {
-	for (uint32_t i = 0; !room->failure && i < process.plan.objects; i++)
-		if (room->objects[i].base)
-			room->failure =
-				replace_pages(&process.hooks->objects[i], &room->objects[i]);
-	room->joined = !room->failure;
+	for (uint32_t i = 0; !injection->failure && i < process.plan.objects; i++)
+		if (injection->objects[i].base)
+			injection->failure =
+				replace_pages(&process.hooks->objects[i], &injection->objects[i]);
+	injection->joined = !injection->failure;
 }
 
 /* A child has the descriptors of its parent's threads too. */
-static void close_counters(struct room *room)
+static void close_counters(struct injection *injection)
 {
-	if (!room->deserted || room->counters_closed)
+	if (!injection->quiescent || injection->counters_closed)
 		return;
 	for (struct thread *thread = process.last_thread; thread; thread = thread->previous)
 		counters_close(&thread->counters, thread->process == process.unforked->number,
 			       true);
-	room->counters_closed = true;
+	injection->counters_closed = true;
 }
 
 /* Another thread can fork after any step, and the child goes on from what the record says. */
-static void restore_pages(const struct hook_object *object, struct room_object *own)
+static void restore_pages(const struct hook_object *object, struct injected_object *own)
 {
 	uint64_t parked = own->parked;
 
@@ -148,27 +155,28 @@ static void restore_pages(const struct hook_object *object, struct room_object *
 	SYS(munmap, (long)parked, (long)own->parked_size);
 }
 
-static void withdraw(struct room *room)
+static void withdraw(struct injection *injection)
 {
 	for (uint32_t i = 0; i < process.plan.objects; i++)
-		restore_pages(&process.hooks->objects[i], &room->objects[i]);
-	close_counters(room);
-	room->withdrawn = true;
+		restore_pages(&process.hooks->objects[i], &injection->objects[i]);
+	close_counters(injection);
+	injection->withdrawn = true;
 }
 
 /* The record goes first, as a child that is forked in between must not unmap anything twice. */
-static void vacate(struct room *room)
+static void vacate(struct injection *injection)
 {
-	withdraw(room);
-	room->magic = 0;
+	withdraw(injection);
+	injection->magic = 0;
 	for (uint32_t i = 0; i < process.plan.objects; i++)
-		if (room->objects[i].code)
-			SYS(munmap, (long)room->objects[i].code, (long)room->objects[i].code_size);
+		if (injection->objects[i].code)
+			SYS(munmap, (long)injection->objects[i].code,
+			    (long)injection->objects[i].code_size);
 	pools_unmap();
-	if (process.tally)
-		SYS(munmap, (long)process.tally, (long)tally_size(&process.plan));
-	if (room->memory)
-		SYS(munmap, (long)room->memory, (long)room->memory_size);
+	if (process.run_counters)
+		SYS(munmap, (long)process.run_counters, (long)run_counters_size(&process.plan));
+	if (injection->memory)
+		SYS(munmap, (long)injection->memory, (long)injection->memory_size);
 }
 
 /* A running process loses its hooks. */
@@ -183,17 +191,17 @@ uint32_t name_of_file(uint32_t file)
 }
 
 /* The entry of the file. */
-void run_errand(struct room *room, enum errand errand);
+void run_remote_call(struct injection *injection, enum remote_call call);
 
-void run_errand(struct room *room, enum errand errand)
+void run_remote_call(struct injection *injection, enum remote_call call)
 {
-	if (errand == ERRAND_JOIN)
-		join(room);
-	else if (errand == ERRAND_REPLACE)
-		replace(room);
-	else if (errand == ERRAND_WITHDRAW)
-		withdraw(room);
-	else if (errand == ERRAND_VACATE)
-		vacate(room);
+	if (call == REMOTE_JOIN)
+		join(injection);
+	else if (call == REMOTE_REPLACE)
+		replace(injection);
+	else if (call == REMOTE_WITHDRAW)
+		withdraw(injection);
+	else if (call == REMOTE_VACATE)
+		vacate(injection);
 	SYS(exit, 0);
 }

@@ -81,7 +81,7 @@ static const char *find_setting(const char *variable, const char *setting)
 struct draft {
 	char **variables;
 	size_t count;
-	char *text; /* room for more */
+	char *text; /* free space, for more text */
 };
 
 static void add_text(struct draft *draft, const char *text, size_t length)
@@ -106,7 +106,7 @@ static void add_setting(struct draft *draft, enum hook_setting kind)
 		return;
 	begin_variable(draft, place);
 	add_text(draft, setting, MOST_TEXT);
-	if (old && kind != SETTING_DOOR) {
+	if (old && kind != SETTING_SOCKET) {
 		add_text(draft, ":", 1);
 		add_text(draft, value_of(old), MOST_TEXT);
 	}

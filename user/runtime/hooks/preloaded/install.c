@@ -126,9 +126,9 @@ char *install(uint32_t index, uint64_t base, const char *path)
 	enum hook_failure failure = try_install(&process.hooks->objects[index], base, path, &code);
 
 	if (failure)
-		process.tally->objects[index].failure = failure;
+		process.run_counters->objects[index].failure = failure;
 	else
-		FETCH_ADD(process.tally->objects[index].installs, 1);
+		FETCH_ADD(process.run_counters->objects[index].installs, 1);
 	if (code && !failure)
 		debugger_add(index, code);
 	return code;

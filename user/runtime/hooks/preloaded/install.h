@@ -3,7 +3,7 @@
 
 #include "runtime/hooks/internal.h"
 
-/* install.c: gives the trampolines, or NULL. */
+/* install.c: returns the trampolines, or NULL. */
 char *install(uint32_t index, uint64_t base, const char *path);
 
 /* loader.c */

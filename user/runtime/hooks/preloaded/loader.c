@@ -31,7 +31,7 @@ static bool is_file_of(const struct link_map *map, const struct hook_object *obj
 {
 	struct stat status = {};
 
-	/* It only tells which failure to record. */
+	/* The name only decides which failure to record. */
 	if (process.sealed)
 		return true;
 	SYS(newfstatat, AT_FDCWD, (long)path_of(map), (long)&status);

@@ -44,7 +44,7 @@ static long join_through(long socket)
 	for (struct timespec left = { PATIENCE };
 	     SYS(ppoll, (long)&answer, 1, (long)&left) == -EINTR;)
 		;
-	long error = door_receive(socket, MSG_DONTWAIT, fds);
+	long error = control_receive(socket, MSG_DONTWAIT, fds);
 	struct unforked *unforked = error ? NULL
 					  : map_memory(0, sizeof(*unforked), PROT_READ | PROT_WRITE,
 						       MAP_PRIVATE | MAP_ANONYMOUS, -1);
@@ -63,14 +63,14 @@ static bool join(const char *variable)
 	/* Up to here it makes only the system calls that the dynamic loader has just made. */
 	if (count_filters() > read_number(variable))
 		return false;
-	long socket = door_connect(next_field(token), false);
+	long socket = control_connect(next_field(token), false);
 
 	if (socket < 0)
 		return false;
-	long error = door_knock(socket, token, KNOCK_JOIN, 0) ?: join_through(socket);
+	long error = control_request_plan(socket, token, KNOCK_JOIN, 0) ?: join_through(socket);
 
 	if (error)
-		door_knock(socket, token, KNOCK_FAILED, (int)-error);
+		control_request_plan(socket, token, KNOCK_FAILED, (int)-error);
 	SYS(close, socket);
 	return !error;
 }
@@ -91,7 +91,7 @@ start(__attribute__((unused)) int count, __attribute__((unused)) char **words, c
 	if (!variable || !join(variable))
 		return;
 	if (find_variable(environment, "GLIBC_TUNABLES="))
-		FETCH_ADD(process.tally->tuned, 1);
+		FETCH_ADD(process.run_counters->tuned, 1);
 	exec_forget();
 	objects_update();
 	/* The program may set a filter unseen. But counters, and a name, are best taken late. */

@@ -1,4 +1,5 @@
-#include "backend/hooks/ptrace/borrowed_thread.h"
+/* Starts a thread in a running process, and makes system calls on it. */
+#include "backend/hooks/ptrace/remote_thread.h"
 
 #include <errno.h>
 #include <linux/rseq.h>
@@ -12,7 +13,7 @@ enum {
 	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
 	CLONE_STOP = PTRACE_EVENT_CLONE << 8 | SIGTRAP,
 	RESTART_ALWAYS = 513,
-	STUB_ROOM = 64,
+	STUB_SIZE = 64,
 	AS_A_THREAD =
 		CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM
 };
@@ -94,8 +95,9 @@ static bool take_state(const struct tracee *tracee, struct traced_thread *thread
 	return !ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
 }
 
-/* In this order the thread finds its own way back, at whichever step funcstat may die. */
-static long clone_in(struct helper *helper, struct traced_thread *thread, struct interrupted *state)
+/* In this order the thread restores its own state, at whichever step funcstat may die. */
+static long clone_in(struct remote_thread *remote, struct traced_thread *thread,
+		     struct interrupted *state)
 {
 	words_t way_back = cpu_way_back(thread->tid, state);
 	struct registers lent = state->registers;
@@ -103,15 +105,18 @@ static long clone_in(struct helper *helper, struct traced_thread *thread, struct
 	unsigned long born = 0;
 
 	lent.at[this_cpu.sp] -= this_cpu.red_zone + size;
-	cpu_aim(&lent, helper->stub, SYS_clone, (const uint64_t[]){ AS_A_THREAD, 0 }, 2);
-	bool ready = tracee_write(helper->tracee, lent.at[this_cpu.sp], way_back.at, size) &&
-		     tracee_write(helper->tracee, helper->stub, this_cpu.stub, this_cpu.stub_size);
+	cpu_aim(&lent, remote->stub, SYS_clone, (const uint64_t[]){ AS_A_THREAD, 0 }, 2);
+	bool ready = tracee_write(remote->tracee, lent.at[this_cpu.sp], way_back.at, size) &&
+		     tracee_write(remote->tracee, remote->stub, this_cpu.stub, this_cpu.stub_size);
 
 	free(way_back.at);
 	if (!ready)
 		return -EFAULT;
 	ptrace(PTRACE_SETOPTIONS, thread->tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
-	/* Ends the passing mask of a call like sigsuspend, whose signal has to find it waiting. */
+	/*
+	 * Ends the temporary mask of a call like sigsuspend, whose signal must arrive during the
+	 * wait.
+	 */
 	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
 	registers_set(thread->tid, &lent);
 	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), &(uint64_t){ UINT64_MAX });
@@ -125,111 +130,111 @@ static long clone_in(struct helper *helper, struct traced_thread *thread, struct
 	return born ? (long)born : result;
 }
 
-static void take_stub_away(struct helper *helper)
+static void take_stub_away(struct remote_thread *remote)
 {
-	if (helper->stub)
-		tracee_write(helper->tracee, helper->stub, helper->replaced, this_cpu.stub_size);
-	helper->stub = 0;
+	if (remote->stub)
+		tracee_write(remote->tracee, remote->stub, remote->replaced, this_cpu.stub_size);
+	remote->stub = 0;
 }
 
 /* The vDSO ends with its section headers or with padding, and is the same as funcstat's own. */
-static int find_place_for_stub(struct helper *helper)
+static int find_place_for_stub(struct remote_thread *remote)
 {
 	mappings_t mappings = {};
 
-	mappings_read(&mappings, helper->tracee->pid);
+	mappings_read(&mappings, remote->tracee->pid);
 	EACH (mapping, mappings) {
 		if (strcmp(mapping->path, "[vdso]") != 0)
 			continue;
-		helper->stub = mapping->range.end - STUB_ROOM;
-		helper->replaced = (const char *)getauxval(AT_SYSINFO_EHDR) +
-				   (helper->stub - mapping->range.start);
+		remote->stub = mapping->range.end - STUB_SIZE;
+		remote->replaced = (const char *)getauxval(AT_SYSINFO_EHDR) +
+				   (remote->stub - mapping->range.start);
 	}
 	mappings_free(&mappings);
-	return helper->stub ? 0 : fail("process %d has ended, or has no vDSO", helper->tracee->pid);
+	return remote->stub ? 0 : fail("process %d has ended, or has no vDSO", remote->tracee->pid);
 }
 
 /* Threads of a stopped process can still be in the stub of a funcstat that was killed. */
-static void keep_stub_in_use(struct helper *helper, const struct traced_thread *thread)
+static void keep_stub_in_use(struct remote_thread *remote, const struct traced_thread *thread)
 {
-	uint8_t there[STUB_ROOM] = {};
+	uint8_t there[STUB_SIZE] = {};
 
-	tracee_read(helper->tracee, helper->stub, there, sizeof(there));
+	tracee_read(remote->tracee, remote->stub, there, sizeof(there));
 	if ((thread->status & 0xff) != SIGTRAP && !memcmp(there, this_cpu.stub, this_cpu.stub_size))
-		helper->replaced = this_cpu.stub;
+		remote->replaced = this_cpu.stub;
 }
 
-int helper_start(struct helper *helper, struct tracee *tracee)
+int remote_thread_start(struct remote_thread *remote, struct tracee *tracee)
 {
 	struct interrupted state = {};
 	long tid = -ESRCH;
 	sigset_t child;
 
-	*helper = (struct helper){ tracee };
-	if (find_place_for_stub(helper) || tracee_stop(tracee, tracee->pid))
+	*remote = (struct remote_thread){ tracee };
+	if (find_place_for_stub(remote) || tracee_stop(tracee, tracee->pid))
 		return -1;
 	if (take_state(tracee, tracee->threads.at, &state)) {
-		keep_stub_in_use(helper, tracee->threads.at);
-		tid = clone_in(helper, tracee->threads.at, &state);
+		keep_stub_in_use(remote, tracee->threads.at);
+		tid = clone_in(remote, tracee->threads.at, &state);
 	}
 	tracee_resume(tracee);
 	free(state.vectors.at);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &child, &helper->own_mask);
-	if (tid > 0 && thread_await(helper->tid = (pid_t)tid) >= 0 &&
-	    registers_get(helper->tid, &helper->registers)) {
-		tracee_write_through(tracee, helper->tid);
+	sigprocmask(SIG_BLOCK, &child, &remote->own_mask);
+	if (tid > 0 && thread_await(remote->tid = (pid_t)tid) >= 0 &&
+	    registers_get(remote->tid, &remote->registers)) {
+		tracee_write_through(tracee, remote->tid);
 		return 0;
 	}
-	helper_end(helper, NULL);
+	remote_thread_end(remote, NULL);
 	if (tid > 0 || tid == -ESRCH)
 		tracee_await_end(tracee);
 	return fail("cannot start a thread in process %d: %s", tracee->pid,
 		    strerror(tid > 0 ? ESRCH : (int)-tid));
 }
 
-long helper_call(struct helper *helper, long number, const uint64_t arguments[6])
+long remote_thread_call(struct remote_thread *remote, long number, const uint64_t arguments[6])
 {
-	struct registers registers = helper->registers;
+	struct registers registers = remote->registers;
 	unsigned long born;
 
-	cpu_aim(&registers, helper->stub + this_cpu.helper_at, number, arguments, 6);
-	return registers_set(helper->tid, &registers) ? finish_call(helper->tid, &born) : -ESRCH;
+	cpu_aim(&registers, remote->stub + this_cpu.remote_thread_at, number, arguments, 6);
+	return registers_set(remote->tid, &registers) ? finish_call(remote->tid, &born) : -ESRCH;
 }
 
-static void aim_at_function(const struct helper *helper, const struct last_call *call,
+static void aim_at_function(const struct remote_thread *remote, const struct last_call *call,
 			    uint64_t task)
 {
-	struct registers registers = helper->registers;
+	struct registers registers = remote->registers;
 
 	registers.at[this_cpu.sp] = call->stack;
 	cpu_aim(&registers, call->entry, -1, (const uint64_t[]){ call->subject, task }, 2);
-	registers_set(helper->tid, &registers);
+	registers_set(remote->tid, &registers);
 }
 
-bool helper_end(struct helper *helper, const struct last_call *call)
+bool remote_thread_end(struct remote_thread *remote, const struct last_call *call)
 {
 	unsigned long born;
 	bool whole = true;
 
 	if (call) {
-		aim_at_function(helper, call, call->task);
-		take_stub_away(helper);
+		aim_at_function(remote, call, call->task);
+		take_stub_away(remote);
 	}
-	if (call && call->meanwhile && !finish_call(helper->tid, &born))
+	if (call && call->meanwhile && !finish_call(remote->tid, &born))
 		call->meanwhile(call->context);
-	/* A fault would kill the whole process, so the helper gives up instead. */
+	/* A fault would kill the whole process, so the remote thread gives up instead. */
 	for (int status = 0;
-	     helper->tid && (status = step(helper->tid, PTRACE_CONT, status)) >= 0;) {
+	     remote->tid && (status = step(remote->tid, PTRACE_CONT, status)) >= 0;) {
 		if (!is_fault(status) || !call)
 			continue;
-		aim_at_function(helper, call, 0);
+		aim_at_function(remote, call, 0);
 		whole = false;
 		status = 0;
 	}
-	tracee_write_through(helper->tracee, 0);
-	take_stub_away(helper);
-	sigprocmask(SIG_SETMASK, &helper->own_mask, NULL);
+	tracee_write_through(remote->tracee, 0);
+	take_stub_away(remote);
+	sigprocmask(SIG_SETMASK, &remote->own_mask, NULL);
 	return whole;
 }

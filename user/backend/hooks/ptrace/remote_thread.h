@@ -6,7 +6,7 @@
 
 #include "backend/hooks/ptrace/tracee.h"
 
-struct helper {
+struct remote_thread {
 	struct tracee *tracee;
 	pid_t tid;
 	struct registers registers;
@@ -16,18 +16,21 @@ struct helper {
 };
 
 /* Borrows one thread for one system call. Reports why it fails. */
-int helper_start(struct helper *helper, struct tracee *tracee);
+int remote_thread_start(struct remote_thread *remote, struct tracee *tracee);
 
-/* Gives a negative errno on failure. */
-long helper_call(struct helper *helper, long number, const uint64_t arguments[6]);
+/* Returns a negative errno on failure. */
+long remote_thread_call(struct remote_thread *remote, long number, const uint64_t arguments[6]);
 
 /* A function of the process, which ends the thread. With 0 for a task it does only that. */
 struct last_call {
 	uint64_t entry, stack, subject, task;
-	/* Runs while the helper is held after its first system call. May be NULL. */
+	/* Runs while the remote thread is held after its first system call. May be NULL. */
 	void (*meanwhile)(void *context);
 	void *context;
 };
 
-/* Ends the helper, after that call if one is given. Gives whether the call has run to its end. */
-bool helper_end(struct helper *helper, const struct last_call *call);
+/*
+ * Ends the remote thread, after that call if one is given. Returns whether the call has run to its
+ * end.
+ */
+bool remote_thread_end(struct remote_thread *remote, const struct last_call *call);
