@@ -126,7 +126,7 @@ enum knock_kind {
 	KNOCK_RESULTS, /* of a forked child, with the descriptor of those that it has made */
 };
 
-struct hook_knock {
+struct control_message {
 	char token[HOOK_TOKEN];
 	__u32 kind, error;
 };

@@ -98,7 +98,7 @@ static __always_inline const volatile struct cost *costs_of(__u64 entry, __u64 e
 /*
  * A call that never slept, and ends on the CPU that calibration took, was preempted for all of it.
  */
-GLOBAL int excuse_check_in(struct thread *thread, const struct frame *frame)
+GLOBAL int subtract_preemption(struct thread *thread, const struct frame *frame)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 length = ONCE(control.preemption.length);
@@ -148,7 +148,7 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 			(struct delays){ thread->schedule.so_far.waiting - frame->waiting,
 					 thread->schedule.so_far.blocked - frame->blocked };
 	if (settings.subtract && frame->values[0].start < ONCE(control.preemption.start))
-		excuse_check_in(thread, frame);
+		subtract_preemption(thread, frame);
 	thread->ended.valid = valid;
 	thread->ended.reason = MEASURED;
 	thread->ended.end = thread->values[0].now;

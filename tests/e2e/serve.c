@@ -179,8 +179,8 @@ TEST(a_deployment_is_followed_by_its_path)
 	long port = serve("s", "-e time current/app:leaf -- sh -c 'while read n <step; do "
 			       "current/app $n; done'");
 	const char *deployments[] = { "ln -sfn 2 current", "cp plain new && mv new 2/app",
-				      "cat 2/app >old && gcc -w -Os -D_GNU_SOURCE -o new "
-				      "$SOURCE/tests/workloads/plain.c && cat new >2/app" };
+				      ("cat 2/app >old && gcc -w -Os -D_GNU_SOURCE -o new "
+				       "$SOURCE/tests/workloads/plain.c && cat new >2/app") };
 
 	must("echo 1 >step");
 	await_metric(port, "funcstat_calls_total", 1);

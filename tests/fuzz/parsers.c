@@ -116,7 +116,7 @@ static void fuzz_expression(char *text)
 		struct given given = {};
 		struct flaw flaw = {};
 
-		given_begin(&given, query_bind(&query, (struct scope){ &signature }, &flaw));
+		given_begin(&given, query_bind(&query, (struct name_scope){ &signature }, &flaw));
 		const struct formula *formula =
 			given.formula ? &query.bindings.at[given.formula - 1].formula : NULL;
 

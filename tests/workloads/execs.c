@@ -15,7 +15,7 @@ enum {
 };
 
 static volatile long sink;
-static char *again[] = { NULL, "last", NULL }, *own[] = { "OWN=1", "LD_PRELOAD=libm.so.6", NULL };
+static char *again[] = { "", "last", NULL }, *own[] = { "OWN=1", "LD_PRELOAD=libm.so.6", NULL };
 
 MEASURED void work(void)
 {
@@ -113,7 +113,7 @@ static void after_a_while(void)
 	if (pread(open(*again, O_RDONLY), plain, sizeof(plain), (char *)work - __executable_start) <
 	    0)
 		abort();
-	for (int waits = 0; waits < 10000 && !memcmp(plain, work, sizeof(plain)); waits++)
+	for (int waits = 0; waits < 10000 && !memcmp(plain, (char *)work, sizeof(plain)); waits++)
 		usleep(2000);
 	sleep(1);
 	call(1000);

@@ -136,9 +136,10 @@ static void call_mostly_otherwise(void)
 	if (pread(open("/proc/self/exe", O_RDONLY), plain, sizeof(plain),
 		  (char *)last - __executable_start) < 0)
 		abort();
-	for (int waits = 0; waits < 10000 && memcmp(plain, last, sizeof(plain)) != 0; waits++)
+	for (int waits = 0; waits < 10000 && memcmp(plain, (char *)last, sizeof(plain)) != 0;
+	     waits++)
 		usleep(2000);
-	puts(memcmp(plain, last, sizeof(plain)) ? "probed" : "same");
+	puts(memcmp(plain, (char *)last, sizeof(plain)) ? "probed" : "same");
 }
 
 int main(int argc, char **argv)

@@ -69,7 +69,7 @@ static inline void stay_on_this_cpu(void)
 /* Each thread is given its index. */
 static inline void run_threads(long count, void *(*work)(void *))
 {
-	pthread_t *threads = (pthread_t *)calloc(count, sizeof(*threads));
+	pthread_t *threads = (pthread_t *)calloc(count + 1, sizeof(*threads));
 
 	for (long i = 0; i < count; i++)
 		if (pthread_create(&threads[i], NULL, work, (void *)i))

@@ -35,7 +35,7 @@ bool is_retpoline(const struct object *object, const struct insn *insn)
 {
 	/* mov %reg, (%rsp); ret */
 	const uint8_t *code =
-		CALL_PUSHES && insn->flow == FLOW_CALL
+		CALL_PUSHES > 0 && insn->flow == FLOW_CALL
 			? object_code(object, (struct range){ insn->to, insn->to + 5 })
 			: NULL;
 

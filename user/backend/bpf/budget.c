@@ -99,7 +99,7 @@ static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 					       (double)probes->budget->duties.count;
 
 	/* Wait a tick, as the program stalls while the kernel patches it. */
-	if (duty->state == OPENING) {
+	if (duty->state == OPENING || (duty->state == DRAINING && duty->credit >= WINDOW)) {
 		window->muted = false;
 		duty->state = OPEN;
 		duty->window_hits = 0;
@@ -107,10 +107,6 @@ static void steer(struct probes *probes, struct duty *duty, uint64_t now)
 		window->muted = true;
 		duty->state = DRAINING;
 		duty->watched = EDGE_TICKS;
-	} else if (duty->state == DRAINING && duty->credit >= WINDOW) {
-		window->muted = false;
-		duty->state = OPEN;
-		duty->window_hits = 0;
 	}
 	if (duty->state == DRAINING && (window->open <= 0 || duty->credit < -deepest_debt)) {
 		window->number++;

@@ -225,7 +225,7 @@ static void measure_all(struct calibration *calibration, bool cold)
 }
 
 /* CPUs differ, by what shares their core. Returns the CPU time that it took. */
-static uint64_t visit_targets(struct calibration *calibration)
+static uint64_t calibrate_on_busy_cpu(struct calibration *calibration)
 {
 	volatile struct control *control = calibration->stubs.probes->control;
 	cpu_set_t allowed, there;
@@ -264,7 +264,7 @@ uint64_t calibration_tend(struct calibration *calibration)
 		end_round(calibration);
 	}
 	if (most_calls(calibration) || now - calibration->last_round > SECOND)
-		spent = visit_targets(calibration);
+		spent = calibrate_on_busy_cpu(calibration);
 	/* Often at first, as many runs are short, and soon for no more than a hundredth of the
 	 * time. */
 	uint64_t pause = MAX(MIN((now - calibration->began) / 4, MAX(LONGEST_PAUSE, 100 * spent)),

@@ -141,27 +141,27 @@ int control_hand_out(struct control_socket *control, int socket, pid_t pid)
 }
 
 /* Returns whether more may come. */
-static bool answer(struct control_socket *control, int caller, const struct hook_knock *knock,
-		   int given)
+static bool answer(struct control_socket *control, int caller,
+		   const struct control_message *request, int given)
 {
 	struct ucred peer = {};
 	int error = 0;
 
 	getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
-	if (memcmp(knock->token, control->address.token, HOOK_TOKEN) != 0 ||
+	if (memcmp(request->token, control->address.token, HOOK_TOKEN) != 0 ||
 	    (control->only && peer.pid != control->only))
 		return false;
-	if (knock->kind == KNOCK_JOIN) {
+	if (request->kind == KNOCK_JOIN) {
 		add_check_in(control, peer.pid, 0);
 		error = control_hand_out(control, caller, peer.pid);
 	} else {
-		error = knock->kind == KNOCK_FAILED ? (int)knock->error
-			: given < 0		    ? EMFILE
-						    : add_arrival(control, peer.pid, given);
+		error = request->kind == KNOCK_FAILED ? (int)request->error
+			: given < 0		      ? EMFILE
+						      : add_arrival(control, peer.pid, given);
 	}
 	if (error)
 		add_check_in(control, peer.pid, error);
-	return !error && knock->kind == KNOCK_JOIN;
+	return !error && request->kind == KNOCK_JOIN;
 }
 
 static void dismiss(struct control_socket *control, int caller)
@@ -176,20 +176,20 @@ static void dismiss(struct control_socket *control, int caller)
 	close(caller);
 }
 
-static void hear(struct control_socket *control, int caller)
+static void receive_request(struct control_socket *control, int caller)
 {
-	struct hook_knock knock = {};
+	struct control_message request = {};
 	struct {
-		struct cmsghdr header;
+		_Alignas(struct cmsghdr) char header[CMSG_LEN(0)];
 		int fd;
 	} rights = { .fd = -1 };
-	struct msghdr message = { .msg_iov = &(struct iovec){ &knock, sizeof(knock) },
+	struct msghdr message = { .msg_iov = &(struct iovec){ &request, sizeof(request) },
 				  .msg_iovlen = 1,
 				  .msg_control = &rights,
 				  .msg_controllen = CMSG_LEN(sizeof(int)) };
 	ssize_t size = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
-	if (size < 0 ? errno != EAGAIN : !answer(control, caller, &knock, rights.fd))
+	if (size < 0 ? errno != EAGAIN : !answer(control, caller, &request, rights.fd))
 		dismiss(control, caller);
 	close(rights.fd);
 }
@@ -210,7 +210,7 @@ static void let_in(struct control_socket *control, int listener)
 	if (caller < 0)
 		return;
 	watch(control, *APPEND(control->callers, caller), 0);
-	hear(control, caller);
+	receive_request(control, caller);
 }
 
 /* Returns false once the thread is told to end, or on a timeout. */
@@ -221,7 +221,7 @@ static bool serve_one(struct control_socket *control, int timeout)
 
 	if (count <= 0 || (int)event.data.u64 == control->bell)
 		return count < 0 && errno == EINTR;
-	(event.data.u64 & LISTENS ? let_in : hear)(control, (int)event.data.u64);
+	(event.data.u64 & LISTENS ? let_in : receive_request)(control, (int)event.data.u64);
 	return true;
 }
 

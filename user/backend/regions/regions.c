@@ -210,11 +210,12 @@ static int attach_regions(void *self, const struct plan *plan)
 }
 
 #define NO_PROBES                                                                                  \
-	"regions have no probes, so they do not go with events, branches, explain, --stack or "    \
-	"--max-overhead"
+	("regions have no probes, so they do not go with events, branches, explain, --stack or "   \
+	 "--max-overhead")
 #define NO_KEYS                                                                                    \
-	"a region knows only its thread and process, so it does not go with -C, -G or other keys " \
-	"of --by"
+	("a region knows only its thread and process, so it does not go with -C, -G or other "     \
+	 "keys "                                                                                   \
+	 "of --by")
 
 const struct backend region_backend = {
 	.cannot = {

@@ -229,7 +229,8 @@ static void gather_figures(const struct profile *const both[SIDES], const struct
 					values_in(&both[side]->runs.at[run], pair->rows[side],
 						  profile_find(both[side], event));
 		for (int side = 0; side < SIDES; side++)
-			if (values[side].count && (!paired || values[!side].count))
+			if (pair->rows[side] && values[side].count &&
+			    (!paired || values[!side].count))
 				add_figures(&figures[side], &values[side],
 					    calls_in(&both[side]->runs.at[run], pair->rows[side]));
 		histogram_free(&values[OLD]);

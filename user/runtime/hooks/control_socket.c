@@ -51,15 +51,15 @@ long control_connect(const char *name, bool abstract)
 
 long control_request_plan(long socket, const char *token, enum knock_kind kind, int error_or_fd)
 {
-	struct hook_knock knock = { .kind = kind, .error = error_or_fd };
+	struct control_message request = { .kind = kind, .error = error_or_fd };
 	struct rights rights = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, { error_or_fd } };
-	struct msghdr message = { .msg_iov = &(struct iovec){ &knock, sizeof(knock) },
+	struct msghdr message = { .msg_iov = &(struct iovec){ &request, sizeof(request) },
 				  .msg_iovlen = 1,
 				  .msg_control = &rights,
 				  .msg_controllen = kind == KNOCK_RESULTS ? rights.length : 0 };
 
 	for (int i = 0; i < HOOK_TOKEN && token[i]; i++)
-		knock.token[i] = token[i];
+		request.token[i] = token[i];
 	long size = SYS(sendmsg, socket, (long)&message, MSG_NOSIGNAL);
 
 	return size < 0 ? size : 0;

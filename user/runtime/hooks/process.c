@@ -32,7 +32,7 @@ static long map_whole(int fd, int protection)
 	SYS(prlimit64, 0, RLIMIT_AS, 0, (long)&space);
 	if ((rlim_t)status.st_size > space.rlim_cur / SHARE_OF_LIMIT)
 		return -ENOMEM;
-	long start = SYS(mmap, 0, status.st_size, protection, MAP_SHARED, fd) ?: -ENOMEM;
+	long start = SYS(mmap, 0, status.st_size, protection, MAP_SHARED, fd);
 
 	if (start > 0) {
 		SYS(madvise, start, status.st_size, MADV_DONTDUMP);
@@ -45,14 +45,14 @@ static long map_memories(const int fds[HOOK_MEMORIES])
 {
 	long plan = map_whole(fds[MEMORY_PLAN], PROT_READ);
 
-	if (plan < 0)
-		return plan;
+	if (plan <= 0)
+		return plan ?: -ENOMEM;
 	process.hooks = (const struct hooks *)plan;
 	process.plan = process.hooks->plan;
 	long run_counters = map_whole(fds[MEMORY_RUN_COUNTERS], PROT_READ | PROT_WRITE);
 
-	if (run_counters < 0)
-		return run_counters;
+	if (run_counters <= 0)
+		return run_counters ?: -ENOMEM;
 	process.run_counters = (struct run_counters *)run_counters;
 	return results_adopt(fds[MEMORY_RESULTS]);
 }
