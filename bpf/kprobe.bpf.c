@@ -2,28 +2,17 @@
 
 #include "lib/bounds.h"
 #include "lib/branches.h"
-
-static __always_inline __u32 kernel_level(__u64 position)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	return position - (__u64)task->stack < settings.kernel_stack_size ? LEVEL_KERNEL
-									  : LEVEL_INTERRUPT;
-}
+#include "lib/indirect.h"
 
 /* funcstat's own calls do not count, but an interrupt that lands on it is not its own. */
 static __always_inline int pass_over(const struct site *site, void *on_stack)
 {
-	__u64 position;
-
 	if (settings.members_only ||
 	    (site->flags & (SITE_ENTER | SITE_CALIBRATION | SITE_CALLEE | SITE_ENDS)) !=
 		    SITE_ENTER ||
 	    bpf_get_current_pid_tgid() >> 32 != self.tgid)
 		return 0;
-	/* The verifier allows no arithmetic on a pointer until it has been through a helper. */
-	bpf_probe_read_kernel(&position, sizeof(position), &on_stack);
-	if (kernel_level(position) == LEVEL_INTERRUPT && counts_here())
+	if (kernel_level(as_number(on_stack)) == LEVEL_INTERRUPT && counts_here())
 		refuse_call(site->target, REASON_MISSED);
 	return 0;
 }
@@ -54,6 +43,7 @@ int on_kprobe(struct pt_regs *regs)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, (void *)regs->sp);
+	note_context(thread, regs->sp);
 	read_site(thread, site, index, regs);
 	thread->hit.position = regs->sp;
 	if (site->flags & SITE_LEAVE) {
@@ -62,16 +52,21 @@ int on_kprobe(struct pt_regs *regs)
 			status.calibration_shift = regs->sp - thread->stack.top.position;
 		thread->hit.position -=
 			thread->own ? status.calibration_shift : control.kretprobe_shift;
-	} else if (SPLITS_BY(CALLER)) {
+	} else if (SPLITS_BY(CALLER) || settings.explains) {
 		thread->hit.returns_to = LINK_REGISTER(regs);
 		if (RETURN_ADDRESS_SIZE)
 			bpf_probe_read_kernel(&thread->hit.returns_to, sizeof(__u64),
 					      (void *)regs->sp);
 	}
+	read_indirect(thread, regs, site, regs->sp);
+	if (settings.indirect && site->flags & SITE_LEAVE) {
+		thread->hit.level = kernel_level(thread->hit.position);
+		end_jumps(thread, &thread->stack);
+	}
 	return release_thread(regs, thread, act_in_kernel(thread, site));
 }
 
-/* A probe inside a function: of a span, or on a branch. */
+/* A probe inside a function: of a span, or on a branch or an indirect call. */
 SEC("kprobe")
 int on_kernel_site(struct pt_regs *regs)
 {
@@ -85,14 +80,19 @@ int on_kernel_site(struct pt_regs *regs)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, (void *)regs->sp);
+	note_context(thread, regs->sp);
 	read_site(thread, site, index, regs);
 	thread->hit.level = kernel_level(regs->sp);
 	/* Frames are not known here, so only interrupts and idle tasks are told apart. */
 	thread->hit.position =
 		bpf_get_current_task() + ((__u64)thread->hit.level << 8) + site->frame_offset;
 	thread->hit.returns_to = 0;
-	thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
-	if (settings.probes_branches && site->flags & SITE_BRANCH) {
+	thread->hit.shared = !count_trap(thread, site->place, index, site->trap);
+	read_indirect(thread, regs, site, regs->sp);
+	if (is_indirect(site)) {
+		act_on_indirect(thread, &thread->stack, site,
+				!(site->flags & SITE_HIJACKED) || is_taken(regs, &site->guard));
+	} else if (settings.probes_branches && site->flags & SITE_BRANCH) {
 		begin_trap(thread, &thread->stack, site->trap);
 		read_branch(thread, regs, index);
 		take_branch(thread, &thread->stack, site);
@@ -114,10 +114,11 @@ static __always_inline int handle_trampoline(void *ctx, __u32 index)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, ctx);
-	read_site(thread, site, index, ctx);
 	/* Read back from a map, it is a number to the verifier. */
 	ONCE(thread->hit.position) = (__u64)ctx;
 	asm volatile("" ::: "memory");
+	note_context(thread, thread->hit.position);
+	read_site(thread, site, index, ctx);
 	return release_thread(ctx, thread, act_in_kernel(thread, site));
 }
 

@@ -42,7 +42,7 @@ int on_waking(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	thread->schedule.woken_at = bpf_ktime_get_ns();
 	thread->schedule.away.waker.tid = 0;
-	if (!is_in_interrupt(ctx))
+	if (!is_in_interrupt(as_number(ctx)))
 		name_task(&thread->schedule.away.waker, (void *)bpf_get_current_task());
 	return 0;
 }

@@ -2,6 +2,8 @@
 
 #include "lib/bounds.h"
 #include "lib/branches.h"
+#include "lib/indirect.h"
+#include "lib/skips.h"
 #include "lib/user_stacks.h"
 
 /* Returns true if the call's record waits for its stack. */
@@ -73,48 +75,46 @@ static __always_inline __u64 span_position(const struct thread *thread, const st
 		return pair_position(thread, site, site->flags & SITE_ENTER);
 	if (site->frame == FRAME_UNKNOWN)
 		return site->frame_offset;
-	return read_register(regs, (site->frame == FRAME_BY_SP ? offsetof(struct pt_regs, sp)
-							       : offsetof(struct pt_regs, fp)) /
-					   sizeof(__u64)) +
+	return (site->frame == FRAME_BY_SP
+			? thread->hit.position - site->pushed
+			: read_register(regs, offsetof(struct pt_regs, fp) / sizeof(__u64))) +
 	       site->frame_offset;
 }
 
-static __always_inline void handle_uprobe(struct pt_regs *regs)
+static __always_inline void handle_uprobe(struct pt_regs *regs, struct site *site, __u32 index)
 {
-	__u64 cookie = bpf_get_attach_cookie(regs), g;
-	__u32 index = cookie;
-	struct site *site = element(&sites, index);
+	__u64 sp = regs->sp - popped_already(regs, site), g;
 	struct thread *thread;
-	int wants_stack, taken;
+	int wants_stack = false, taken;
 
-	if (!site || !site->flags ||
-	    (cookie >> 32 != ONCE(control.generation) && !(site->flags & SITE_CALIBRATION)))
-		return;
 	if (!(thread = claim_thread(site))) {
 		/* Other processes pay for the trap too. */
 		if (site->flags & SITE_AFTER_JUMP)
 			weigh_trap(site, false);
 		return;
 	}
-	thread->hit.found = false;
+	thread->hit.found = thread->hit.in_interrupt = false;
 	thread->hit.position =
-		regs->sp + site->pushed - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
-	thread->hit.level = user_level(regs->sp);
+		sp + site->pushed - (site->trap == TRAP_URETPROBE ? RETURN_ADDRESS_SIZE : 0);
+	thread->hit.level = user_level(sp);
 	if (SPLITS_BY(CALLER) || settings.tails) {
 		thread->hit.returns_to = LINK_REGISTER(regs);
 		if (RETURN_ADDRESS_SIZE)
 			bpf_probe_read_user(&thread->hit.returns_to, sizeof(__u64),
-					    (void *)regs->sp + site->pushed);
+					    (void *)sp + site->pushed);
 	}
 	read_site(thread, site, index, regs);
+	read_indirect(thread, regs, site, sp);
 	taken = is_taken(regs, &site->guard);
 	if (settings.probes_branches && site->flags & SITE_BRANCH)
 		read_branch(thread, regs, index);
 	if (settings.spans || settings.tails)
-		thread->hit.shared = !count_trap(thread, regs->ip, index, site->trap);
+		thread->hit.shared = !count_trap(thread, site->place, index, site->trap);
 	if (settings.go && site->flags & SITE_CGO)
 		see_cgo_call(thread, GOROUTINE(regs));
-	if (settings.spans && site->flags & SITE_SPAN)
+	if (is_indirect(site))
+		act_on_indirect(thread, &thread->stack, site, true);
+	else if (settings.spans && site->flags & SITE_SPAN)
 		wants_stack = act_on_span(thread, site, span_position(thread, regs, site), taken);
 	else if (settings.go && (g = goroutine_of(thread, site, GOROUTINE(regs))))
 		wants_stack = act_on_goroutine(thread, g, site, taken);
@@ -127,7 +127,14 @@ static __always_inline void handle_uprobe(struct pt_regs *regs)
 SEC("uprobe")
 int on_uprobe(struct pt_regs *regs)
 {
-	handle_uprobe(regs);
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	struct site *site = element(&sites, cookie);
+
+	if (site && site->flags &&
+	    (cookie >> 32 == ONCE(control.generation) || site->flags & SITE_CALIBRATION)) {
+		handle_uprobe(regs, site, cookie);
+		skip_instruction(regs, site);
+	}
 	/*
 	 * From Linux 6.13 a program's stack may be a per-CPU area, which a task that preempts this
 	 * one would overwrite. A program with a tail call keeps the real stack.

@@ -25,10 +25,22 @@ enum operation_code {
 	OP_UNKNOWN,
 	OP_REGISTER, /* `at` is DWARF's number for it, until a back end puts its own there */
 	OP_LOAD,     /* `size` bytes at b */
+	OP_PROCESS,  /* the id of the current one, as funcstat sees it */
+	OP_COMM,     /* the thread's name, as OP_TEXT would give it */
 	OP_TEXT, /* copies that at a, of at most b bytes, to `at` in the pool. Returns its hash */
 	OP_ADD,
 	OP_SUBTRACT,
+	OP_MULTIPLY,
+	OP_DIVIDE, /* these two are unsigned */
+	OP_REMAINDER,
+	OP_SIGNED_DIVIDE,
+	OP_SIGNED_REMAINDER,
+	OP_SHIFT_LEFT,
+	OP_SHIFT_RIGHT,
+	OP_SIGNED_SHIFT_RIGHT,
 	OP_AND,
+	OP_OR,
+	OP_XOR,
 	OP_EQUAL,
 	OP_SAME_TEXT,
 	OP_LESS,
@@ -139,6 +151,37 @@ FORMULA_INLINE void given_begin(struct given *given, __u32 formula)
 typedef bool formula_reader(const void *context, struct given *given,
 			    const struct operation *operation, __u64 a, __u64 *b);
 
+FORMULA_INLINE __u64 with_sign_of(__u64 sign, __u64 value)
+{
+	__u64 mask = (__s64)sign >> 63;
+
+	return (value ^ mask) - mask;
+}
+
+/* As in C. BPF divides only unsigned numbers before Linux 6.6. */
+FORMULA_INLINE __u64 divide(__u32 code, __u64 a, __u64 b)
+{
+	bool is_signed = code >= OP_SIGNED_DIVIDE;
+	__u64 sign_a = is_signed ? a : 0, sign_b = is_signed ? b : 0;
+	__u64 quotient =
+		with_sign_of(sign_a ^ sign_b, with_sign_of(sign_a, a) / with_sign_of(sign_b, b));
+
+	return code == OP_DIVIDE || code == OP_SIGNED_DIVIDE ? quotient : a - quotient * b;
+}
+
+/* What C leaves undefined has no value. */
+FORMULA_INLINE bool calculate(__u32 code, __u64 a, __u64 *b)
+{
+	if (code >= OP_SHIFT_LEFT ? *b >= 64 : code != OP_MULTIPLY && !*b)
+		return false;
+	*b = code == OP_MULTIPLY	     ? a * *b
+	     : code == OP_SHIFT_LEFT	     ? a << *b
+	     : code == OP_SHIFT_RIGHT	     ? a >> *b
+	     : code == OP_SIGNED_SHIFT_RIGHT ? (__u64)((__s64)a >> *b)
+					     : divide(code, a, *b);
+	return true;
+}
+
 /* Leaves the result in b, and returns whether it is known. */
 FORMULA_INLINE bool compute(__u32 code, __u64 a, __u64 *b, bool a_known, bool b_known)
 {
@@ -154,6 +197,14 @@ FORMULA_INLINE bool compute(__u32 code, __u64 a, __u64 *b, bool a_known, bool b_
 	case OP_AND:
 		*b &= a;
 		return known;
+	case OP_OR:
+		*b |= a;
+		return known;
+	case OP_XOR:
+		*b ^= a;
+		return known;
+	case OP_MULTIPLY ... OP_SIGNED_SHIFT_RIGHT:
+		return calculate(code, a, b) && known;
 	case OP_SAME_TEXT:
 		known = known && (a != *b || !(a & TEXT_IS_CUT));
 		/* fall through */

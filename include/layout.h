@@ -11,6 +11,8 @@
 enum {
 	MAX_DEPTH = 4096,
 	FENTRY_SLOTS = 32,
+	TRACEPOINT_SLOTS = 16,
+	CONTEXTS_PER_CPU = 4, /* a task, a soft and a hard interrupt, and a task that preempts */
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
 	ALL_TARGETS = NO_TARGET - 1,
@@ -42,26 +44,29 @@ enum membership {
 /* Constant once loaded, so the verifier removes the code for what is off. */
 struct settings {
 	__u64 skip, limit;
-	__u64 minimum[MAX_VALUES]; /* of a call that counts */
-	__u64 every;		   /* stream one occurrence in this many */
-	__u32 values;		   /* time is value 0 */
-	__u32 off_cpu;		   /* which value that is, or 0 */
-	__u32 faults;		   /* a bit for each value that counts minor faults of user code */
-	__u32 instructions;	   /* a bit for each value that every instruction adds to */
-	__u32 switches;		   /* a bit for each value that counts switches or migrations */
-	__u32 branches;		   /* a bit for each value that counts branches of user code */
+	__u64 minimum[MAX_VALUES];	      /* of a call that counts */
+	__u64 per_cpu_offsets, preempt_count; /* the addresses of those variables on x86, or 0 */
+	__u64 every;			      /* stream one occurrence in this many */
+	__u32 values;			      /* time is value 0 */
+	__u32 off_cpu;			      /* which value that is, or 0 */
+	__u32 faults;	    /* a bit for each value that counts minor faults of user code */
+	__u32 instructions; /* a bit for each value that every instruction adds to */
+	__u32 switches;	    /* a bit for each value that counts switches or migrations */
+	__u32 branches;	    /* a bit for each value that counts branches of user code */
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;
-	__u32 fentry_sites[FENTRY_SLOTS];
+	__u32 fentry_sites[FENTRY_SLOTS], tracepoint_sites[TRACEPOINT_SLOTS];
 	__u8 splits; /* a bit for each enum split */
 	bool split_on_demand;
 	bool members_only, inherit, some_cpus, one_cgroup;
 	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
-	bool tree, probes_branches, paths, budget;
+	bool tree, indirect, probes_branches, paths, budget;
 	bool explains, formulas, shows, per, bounds;
 	bool shortcuts; /* a label is all that expressions give, and all that rows are split by */
-	bool keeps_givens; /* from a call's entry to its exit */
+	bool keeps_givens;     /* from a call's entry to its exit */
+	bool asks_whose;       /* a kernel call is, so interrupts have to be told from tasks */
+	bool writes_registers; /* to do a probed instruction in the kernel's place */
 	bool has_read_value, has_atomics, has_tail_calls;
 };
 
@@ -100,6 +105,7 @@ struct status {
 	__u64 leaderless;	       /* members that went on without their first thread */
 	__u64 reborn, reborn_at;       /* those of them in which another called exec; and when */
 	__u64 elsewhere;	       /* their calls that -C or -G left out */
+	__u64 in_interrupts;	       /* calls that only interrupted them */
 	__u64 calibration[MAX_VALUES]; /* the last calibration call, uncorrected */
 	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
 	__u64 calibration_valid, calibration_shift;
@@ -110,13 +116,16 @@ struct cpu_state {
 	__u64 selected;	  /* by -C */
 	__u64 ended;	  /* about how many calls, which tells where the targets run */
 	__u64 left_out[LEFT_OUT];
+	__u64 nested[TRAP_SLOTS]
+		    [TRAP_SLOTS];      /* about how many calls were in others, by entry and exit */
 	__u64 traps[TRAP_SLOTS];       /* of the targets' own uprobes, by their kind */
 	__u64 tail_probes[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* The labels that the run is not split by are 0, and so are all of them below a tree's root. */
 struct row_key {
-	__u64 cgroup, caller;
+	__u64 cgroup;
+	__u64 caller; /* or where an indirect call has gone */
 	__u64 values; /* a hash of those of the expressions */
 	__u32 target;
 	__u32 parent; /* in a tree, the row of the call around it, or NO_ROW */
@@ -127,6 +136,8 @@ struct row_key {
 struct row_label {
 	struct row_key key;
 	char thread[COMM_SIZE], process[COMM_SIZE];
+	__u64 written; /* set last */
+	__u64 blind;   /* some of its calls were a SITE_LEAF */
 };
 
 /* One for each row and bank. */
@@ -162,6 +173,7 @@ struct frame {
 	__u64 task, tick;
 	__u64 returns_to;	/* once it has made a tail call, and else 0 */
 	__u64 waiting, blocked; /* its thread's totals, when it began */
+	__u64 destination;	/* of a SITE_INDIRECT */
 	__u64 given;		/* where its values are kept, or 0 */
 	__s64 units;		/* for --per, or negative */
 	__u32 site, jump;	/* its entry, and its last tail call */

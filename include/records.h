@@ -45,6 +45,16 @@ struct stack_copy {
 	char user[STACK_PIECES * STACK_PIECE];
 };
 
+/* A `limit` can also be a return address in the kernel, from which on no frames are wanted. */
+static inline bool limit_is_in_kernel(__u64 limit)
+{
+	return (__s64)limit < -1;
+}
+
+/* Or one of these, for only the frames of the kernel, or of the interrupt. */
+#define STACK_OF_KERNEL (-2ULL)
+#define STACK_OF_INTERRUPT (-3ULL)
+
 /* For how long a thread has not run. */
 struct delays {
 	__u64 waiting, blocked;

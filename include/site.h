@@ -36,7 +36,16 @@ enum site_flag {
 	SITE_ON_JUMP = 1 << 22,	   /* an entry, whose jump the kernel takes in the CPU's place */
 	SITE_AFTER_JUMP = 1 << 23, /* in a function that only tail calls are followed into */
 	SITE_CGO = 1 << 24,	   /* a goroutine is about to call C */
-	SITE_ON_EDGE = 1 << 25, /* a pass begins only if the guard holds */
+	SITE_ON_EDGE = 1 << 25,	   /* a pass begins only if the guard holds */
+	/*
+	 * An indirect call, which is measured from here to the instruction after it, whatever it
+	 * leads to. With SITE_HIJACKED it is a jump, and ends with the call that it is in.
+	 */
+	SITE_INDIRECT = 1 << 26,
+	SITE_SKIPS =
+		1 << 27, /* the handler does its `instruction`, so that the kernel need not step */
+	SITE_LEAF = 1 << 28, /* a callee whose own have no probes, so that none under it is known to
+				be one */
 	SITE_BOUNDS = SITE_BEGINS | SITE_BEGINS_LATE | SITE_ENDS,
 };
 
@@ -57,7 +66,15 @@ enum trap {
 	TRAP_FENTRY,
 	TRAP_KPROBE,
 	TRAP_KERNEL_SITE, /* a kprobe inside a function */
+	TRAP_TRACEPOINT,
 	TRAPS,
+};
+
+/* Those of x86 that a handler can do itself. */
+enum instruction {
+	INSTRUCTION_OTHER,
+	INSTRUCTION_RET,
+	INSTRUCTION_ENDBR,
 };
 
 enum guard_kind {
@@ -78,6 +95,7 @@ enum {
 enum {
 	NO_REGISTER = 0xff,
 	GUARD_RANGES = 2,
+	IN_PAGE = 0xfff, /* the bits of an address that loading leaves as they are */
 };
 
 /* When a jump leaves its function. Registers are indexes of words in pt_regs. */
@@ -98,6 +116,9 @@ struct site {
 	__u8 trap;
 	__u8 passed; /* instructions of the function that run before its entry probe, */
 	__u8 pushed; /* and the bytes that they put on the stack */
+	__u8 instruction;
+	__u32 place; /* the same for all sites on one instruction. It ends with its IN_PAGE bits */
+	__u32 entry; /* the IN_PAGE bits of the address at which its function begins */
 	struct guard guard;
 	__s32 frame_offset;
 	__u32 frame;

@@ -32,7 +32,7 @@ packages=(gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev libpfm4-de
 goals=" $* "
 [[ $goals != " deps " ]] || goals=" test lint bench fuzz "
 if [[ $goals =~ \ (test|lint|bench|fuzz|soak|newest-clang)\  ]]; then
-	packages+=(jq libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio
+	packages+=(jq libcmocka-dev g++ golang-go rustc tmux debuginfod libc6-dbg busybox-static cpio e2fsprogs
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
 		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev chromium curl zsh man-db
 		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata openssl gdb git lld gfortran ocaml-nox

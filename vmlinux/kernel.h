@@ -57,7 +57,22 @@ struct uprobe_task {
 	unsigned int depth;
 };
 
+#ifdef __TARGET_ARCH_x86
+struct thread_struct {
+	unsigned long features;
+};
+#else
+struct thread_info {
+	__u64 preempt_count;
+};
+#endif
+
 struct task_struct {
+#ifdef __TARGET_ARCH_x86
+	struct thread_struct thread;
+#else
+	struct thread_info thread_info;
+#endif
 	unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
 	void *stack;
 	unsigned int flags;

@@ -103,7 +103,8 @@ GLOBAL int subtract_preemption(struct thread *thread, const struct frame *frame)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 length = ONCE(control.preemption.length);
 
-	if (!thread || !frame || thread->own || frame->sleeps != (__u32)task->nvcsw ||
+	if (!thread || !frame || thread->own || frame->level == LEVEL_ANY ||
+	    frame->sleeps != (__u32)task->nvcsw ||
 	    control.preemption.cpu != bpf_get_smp_processor_id())
 		return 0;
 	EACH_VALUE (v) {

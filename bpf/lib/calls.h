@@ -6,7 +6,9 @@
 #include "traps.h"
 
 enum {
-	MAX_URETPROBE_DEPTH = 64
+	MAX_URETPROBE_DEPTH = 64,
+	ABOVE_ENTRY = 4, /* an indirect call's position is between its callee's and its caller's */
+	LONGEST_PROLOGUE = 255,
 };
 
 static __always_inline bool is_at_top(const struct thread *thread, const struct stack *stack)
@@ -42,14 +44,21 @@ static __always_inline __u32 row_around(const struct thread *thread, const struc
 }
 
 /* An interrupt that lands in a call is none of its callees. */
-static __always_inline bool is_under_root(const struct thread *thread, const struct stack *stack)
+static __always_inline bool is_under_root(const struct thread *thread, const struct stack *stack,
+					  const struct site *site)
 {
+	if (depth_of(stack) && stack->top.flags & SITE_LEAF && stack->top.target != site->target)
+		return false;
 	return row_around(thread, stack) != NO_ROW &&
 	       (thread->hit.level != LEVEL_INTERRUPT || stack->top.level == LEVEL_INTERRUPT);
 }
 
 static __always_inline bool takes_new_call(const struct thread *thread)
 {
+	if ((settings.members_only || settings.one_cgroup) && thread->hit.in_interrupt) {
+		ADD(status.in_interrupts, counts_here());
+		return false;
+	}
 	if (counts_here())
 		return is_admitted(thread) && is_past_skip(&status.calls, settings.skip, fetch_add);
 	if (settings.members_only && (settings.some_cpus || settings.one_cgroup) &&
@@ -85,6 +94,22 @@ static __always_inline bool is_too_deep(const struct stack *stack, const struct 
 	return depth_of(stack) >= MAX_DEPTH;
 }
 
+/* A destination stops being a leaf once the loader has probed its callees. Returns the flags. */
+GLOBAL int note_leaf(const struct thread *thread, __u32 row, __u32 flags)
+{
+	struct row_label *label = label_of(row);
+	struct destination key = {};
+
+	if (!thread || !label)
+		return flags;
+	key = (struct destination){ thread->hit.way, 0, label->key.pid };
+	if (flags & SITE_INDIRECT && bpf_map_lookup_elem(&destinations, &key))
+		return flags & ~SITE_LEAF;
+	if (!label->blind)
+		label->blind = true;
+	return flags;
+}
+
 /* Calls that do not count get a frame too, so that their exits are never paired wrongly. */
 static __always_inline int open_call(struct thread *thread, struct stack *stack,
 				     const struct site *site, int counted)
@@ -99,6 +124,8 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	if (counted) {
 		row = row_for(thread, site->target, row);
 		count_entry(row);
+		if (settings.indirect && flags & SITE_LEAF)
+			flags = note_leaf(thread, row, flags);
 	}
 	links = links_here(thread, stack);
 	too_deep = is_too_deep(stack, site);
@@ -114,7 +141,9 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 		return false;
 	}
 	if (depth_of(stack) == 1)
-		stack->outermost = thread->hit.position;
+		stack->outermost = settings.explains && thread->hit.level >= LEVEL_KERNEL
+					   ? thread->hit.returns_to ?: STACK_OF_KERNEL
+					   : thread->hit.position;
 	frame = &stack->top;
 	frame->position = thread->hit.position;
 	frame->level = thread->hit.level;
@@ -122,6 +151,8 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	frame->target = site->target;
 	frame->function = site->function;
 	frame->returns_to = 0;
+	if (settings.indirect)
+		frame->destination = thread->hit.way;
 	frame->links = links;
 	frame->flags = flags;
 	frame->site = thread->hit.site;
@@ -152,6 +183,24 @@ static __always_inline void drop_before_entry(struct thread *thread, struct stac
 		thread->found = thread->found_at_entry;
 }
 
+/* If the function that an indirect call has reached has probes of its own, those measure it. */
+static __always_inline void take_over_indirect(const struct thread *thread, struct stack *stack,
+					       const struct site *site)
+{
+	struct frame *top = &stack->top;
+
+	if (!depth_of(stack) || (top->flags & ~site->flags & SITE_INDIRECT) == 0 ||
+	    top->position - thread->hit.position > ABOVE_ENTRY ||
+	    thread->hit.ip - top->destination > LONGEST_PROLOGUE ||
+	    (top->destination & IN_PAGE) != site->entry)
+		return;
+	if (top->counted)
+		change_entered(top->row, -1);
+	stack->unpaid = top->trap + 1;
+	pay_for_trap(stack);
+	pop(stack);
+}
+
 /* Returns true if it opened a frame. */
 GLOBAL int enter(struct thread *thread, struct stack *stack, const struct site *site)
 {
@@ -165,12 +214,14 @@ GLOBAL int enter(struct thread *thread, struct stack *stack, const struct site *
 	}
 	if (depth_of(stack))
 		drop_before_entry(thread, stack, site);
+	if (settings.indirect)
+		take_over_indirect(thread, stack, site);
 	if (is_top(thread, stack, site) && stack->top.again) {
 		stack->top.again = false;
 		stack->top.flags |= site->flags & SITE_PART;
 		return false;
 	}
-	if (settings.tree && site->flags & SITE_CALLEE && !is_under_root(thread, stack))
+	if (settings.tree && site->flags & SITE_CALLEE && !is_under_root(thread, stack, site))
 		return false;
 	return open_call(thread, stack, site, is_new_call(thread, stack, site));
 }
@@ -195,15 +246,20 @@ static __always_inline __s64 pair_cost(const struct frame *frame, __u32 exit, in
 {
 	bool own_entry = !at_entry && !(settings.spans && frame->flags & SITE_SPAN);
 
-	if (settings.tails && frame->links)
+	if ((settings.tails && frame->links) ||
+	    (settings.indirect && !(~frame->flags & (SITE_INDIRECT | SITE_HIJACKED))))
 		return own_entry * trap_cost(frame->trap, v);
 	return own_entry ? costs_of(frame->trap, exit)[v].whole : trap_cost(exit, v);
 }
 
 GLOBAL int hand_up(struct thread *thread, struct frame *frame, __u32 exit, int at_entry)
 {
+	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
+
 	if (!thread || !frame)
 		return 0;
+	if (cpu && frame->counted && !thread->own)
+		cpu->nested[frame->trap % TRAP_SLOTS][exit % TRAP_SLOTS]++;
 	EACH_VALUE (v)
 		frame->values[v].probes += pair_cost(frame, exit, at_entry, v);
 	if (frame->revived) {

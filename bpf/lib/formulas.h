@@ -1,12 +1,14 @@
 /* Works out the expressions of a call, and keeps their values until it ends. */
 #pragma once
 
+#include "context.h"
 #include "shortcuts.h"
 
 /* Where the operations that read get their values. */
 struct source {
 	__u64 registers; /* or 0 if nothing can be read */
-	bool kernel;
+	__u32 pid;
+	bool kernel, interrupt;
 };
 
 static const struct scratch blank_scratch;
@@ -42,6 +44,8 @@ static __always_inline bool read_text(const struct source *source, struct given 
 	most = most < last ? most : last;
 	asm volatile("" : "+r"(most));
 	most %= LARGEST_TEXT;
+	if (operation->code == OP_COMM)
+		current_comm(to, source->interrupt);
 	/* One with a length and no NUL may end where its page does. */
 	if (most &&
 	    (is_kernel_address(source, from)
@@ -61,20 +65,23 @@ static __always_inline bool read_operand(const void *context, struct given *give
 
 	if (!source->registers)
 		return false;
-	if (operation->code == OP_TEXT)
+	if (operation->code >= OP_COMM)
 		return read_text(source, given, operation, a, b);
-	*b = 0;
+	*b = operation->code == OP_PROCESS ? source->pid : 0;
+	if (operation->code == OP_PROCESS)
+		return true;
 	if (operation->code == OP_LOAD)
 		return read_bytes(source, b, ((operation->size - 1) & 7) + 1, from);
 	return !bpf_probe_read_kernel(b, sizeof(*b), (__u64 *)source->registers + operation->at);
 }
 
 GLOBAL int do_operation(struct given *given, const struct operation *operation, __u64 slot,
-			__u64 registers, int kernel)
+			__u64 registers, const struct thread *thread)
 {
-	if (given && operation)
+	if (given && operation && thread)
 		operate(given, operation, slot, read_operand,
-			&(struct source){ registers, kernel });
+			&(struct source){ registers, pid_of(thread), thread->found.in_kernel,
+					  thread->hit.in_interrupt });
 	return 0;
 }
 
@@ -85,13 +92,14 @@ GLOBAL int work_out(struct thread *thread, struct given *given, __u32 phase, __u
 
 	if (!thread || !given || !formula)
 		return 0;
+	thread->found.in_kernel = formula->kernel;
 	for (__u64 slot = 1; slot < SLOTS && slot < formula->count; slot++) {
 		const struct operation *operation = &formula->operations[slot];
 		/* All ones for this phase, without a branch for the verifier to follow. */
 		__s64 now = (__s64)((operation->phase ^ phase) - 1ULL) >> 63;
 
 		if (operation->phase >= phase)
-			do_operation(given, operation, slot, registers & now, formula->kernel);
+			do_operation(given, operation, slot, registers & now, thread);
 	}
 	thread->found.label = given->slots[formula->label % SLOTS];
 	thread->found.key = given->slots[formula->key % SLOTS];
@@ -102,9 +110,9 @@ GLOBAL int work_out(struct thread *thread, struct given *given, __u32 phase, __u
 	return 0;
 }
 
-static __always_inline struct given *scratch_given(bool at_end)
+static __always_inline struct given *scratch_given(const struct thread *thread, bool at_end)
 {
-	__u64 task = bpf_get_current_task();
+	__u64 task = thread->stack.owner.address;
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &task);
 
 	if (!scratch) {
@@ -119,7 +127,7 @@ static __always_inline struct given *prepare_findings(struct thread *thread, boo
 	thread->found = (struct findings){
 		.units = -1, .verdict = VERDICT_UNDECIDED, .exist = true, .at_end = at_end
 	};
-	return scratch_given(at_end);
+	return scratch_given(thread, at_end);
 }
 
 GLOBAL int read_entry(struct thread *thread, const struct site *site)
@@ -159,9 +167,9 @@ GLOBAL int keep_findings(struct thread *thread, struct frame *frame)
 		return 0;
 	frame->units = thread->found.units;
 	frame->pending = thread->found.verdict == VERDICT_PENDING;
-	if (!settings.keeps_givens || !(given = scratch_given(false)))
+	if (!settings.keeps_givens || !(given = scratch_given(thread, false)))
 		return 0;
-	frame->given = id = scramble(bpf_get_current_task()) + ++thread->tick;
+	frame->given = id = scramble(thread->stack.owner.address) + ++thread->tick;
 	bpf_map_update_elem(&givens, &id, given, BPF_ANY);
 	return 0;
 }

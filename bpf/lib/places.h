@@ -15,6 +15,8 @@ static __always_inline __u64 stack_limit(const struct thread *thread)
 	__u64 of_spans = thread->spans ? thread->schedule.span_limit : 0;
 	__u64 of_calls = depth_of(stack) ? stack->outermost + !!RETURN_ADDRESS_SIZE : 0;
 
+	if (depth_of(stack) && limit_is_in_kernel(stack->outermost))
+		return of_spans ?: stack->outermost;
 	return of_spans > of_calls ? of_spans : of_calls;
 }
 
@@ -86,19 +88,4 @@ static __always_inline void return_to_cpu(struct thread *thread, struct task_str
 	if (bpf_ringbuf_output(&records, away, sizeof(*away), BPF_RB_NO_WAKEUP))
 		ADD(status.lost_places, 1);
 	away->time = away->waker.tid = thread->schedule.woken_at = 0;
-}
-
-/* An interrupt has a stack of its own, unless on x86 it came in user code. */
-static __always_inline bool is_in_interrupt(void *on_stack)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 position;
-
-	/* The verifier allows no arithmetic on a pointer until it has been through a helper. */
-	bpf_probe_read_kernel(&position, sizeof(position), &on_stack);
-#ifdef __TARGET_ARCH_x86
-	if (task->mm && (__s64)USER_REGISTER(orig_ax) < 0)
-		return true;
-#endif
-	return position - (__u64)task->stack >= settings.kernel_stack_size;
 }

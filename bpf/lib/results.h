@@ -9,22 +9,26 @@ static __always_inline __u32 plain_row(__u32 target)
 	return target * settings.shards + (bpf_get_smp_processor_id() & (settings.shards - 1));
 }
 
-static __always_inline __u32 hash_of_comm(void)
+static __always_inline __u32 hash_of_comm(const struct thread *thread)
 {
 	__u64 words[COMM_SIZE / sizeof(__u64)] = {};
 
-	bpf_get_current_comm(words, sizeof(words));
+	current_comm(words, thread->hit.in_interrupt);
 	return scramble(scramble(words[0]) ^ words[1]);
 }
 
 static __always_inline void add_labels(const struct thread *thread, struct row_key *key)
 {
-	key->labelled = SPLITS_BY(COMM) ? hash_of_comm() | 1 : 1;
+	/* The idle task has the id 0 too. */
+	bool by_name = SPLITS_BY(COMM) ||
+		       ((SPLITS_BY(THREAD) || SPLITS_BY(PROCESS)) && thread->hit.in_interrupt);
+
+	key->labelled = by_name ? hash_of_comm(thread) | 1 : 1;
 	if (SPLITS_BY(THREAD) || SPLITS_BY(PROCESS) ||
 	    (SPLITS_BY(CALLER) && thread->hit.level < LEVEL_KERNEL))
-		key->pid = thread->pid;
+		key->pid = pid_of(thread);
 	if (SPLITS_BY(THREAD))
-		key->tid = thread->tid;
+		key->tid = tid_of(thread);
 	if (SPLITS_BY(CPU))
 		key->cpu = bpf_get_smp_processor_id();
 	if (SPLITS_BY(CGROUP))
@@ -59,11 +63,16 @@ static __always_inline __u32 row_of(const struct thread *thread, const struct ro
 	if (!label || row >= settings.rows)
 		return plain_row(key->target);
 	label->key = *key;
-	bpf_get_current_comm(label->thread, sizeof(label->thread));
-	if (SPLITS_BY(PROCESS))
+	current_comm(label->thread, thread->hit.in_interrupt);
+	if (SPLITS_BY(PROCESS) && thread->hit.in_interrupt)
+		current_comm(label->process, true);
+	else if (SPLITS_BY(PROCESS))
 		BPF_CORE_READ_STR_INTO(&label->process, task, group_leader, comm);
 	if (SPLITS_BY(VALUE) && (given = element(&row_givens, row - settings.first_keyed_row)))
-		bpf_probe_read_kernel(given, sizeof(*given), scratch_given(thread->found.at_end));
+		bpf_probe_read_kernel(given, sizeof(*given),
+				      scratch_given(thread, thread->found.at_end));
+	if (settings.indirect)
+		add_in_order(&label->written, 1);
 	bpf_map_update_elem(&keyed_rows, key, &row, BPF_NOEXIST);
 	return row;
 }
@@ -77,6 +86,10 @@ GLOBAL int find_row(const struct thread *thread, __u32 target, __u32 parent)
 		return plain_row(target);
 	if (settings.splits && (settings.split_on_demand ? only == target : key.parent == NO_ROW))
 		add_labels(thread, &key);
+	if (settings.indirect && thread->hit.way) {
+		key.caller = thread->hit.way;
+		key.pid = thread->hit.level < LEVEL_KERNEL ? thread->pid : 0;
+	}
 	return remember_row(thread, row_of(thread, &key));
 }
 

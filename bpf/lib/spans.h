@@ -172,6 +172,10 @@ static __always_inline int count_unbegun(const struct site *site)
 {
 	struct row_counts *row_counts;
 
+	/* Such an end is seen in all processes, and most have been left out on purpose. */
+	if (is_keyed(site) && site->trap == TRAP_TRACEPOINT &&
+	    (settings.members_only || settings.one_cgroup || settings.some_cpus))
+		return false;
 	if (site->flags & (SITE_PAIRED | SITE_ENDS) && counts_here() &&
 	    (row_counts = element(&counts_by_row, site->target * settings.shards * settings.banks)))
 		ADD(row_counts->unbegun, 1);

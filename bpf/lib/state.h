@@ -37,20 +37,21 @@ struct owner {
 /* The open calls of a thread or goroutine. All but the innermost are in `frames`. */
 struct stack {
 	struct owner owner; /* its index is the depth */
-	__u64 outermost;    /* position */
+	__u64 outermost;    /* position; for explain in the kernel, its return address */
 	__u64 unpaid;	    /* the last trap's kind plus 1, unless it began or ended a call */
 	struct frame top;
 };
 
 /* Where the probe being handled was hit. */
 struct hit {
-	__u64 position, returns_to;
-	__u64 way;	 /* of a branch: whether it is taken, or where it goes */
+	__u64 position, returns_to, ip;
+	__u64 way;	 /* whether a branch is taken, or where it or an indirect call goes */
 	__u64 registers; /* their address */
 	__u32 level, site, window;
 	bool muted;
-	bool found;  /* a call that it belongs to */
-	bool shared; /* another site has been handled for the same trap */
+	bool in_interrupt; /* known only where the run asks whose a call is */
+	bool found;	   /* a call that it belongs to */
+	bool shared;	   /* another site has been handled for the same trap */
 };
 
 /* What the formula that was worked out last has given. */
@@ -58,7 +59,7 @@ struct findings {
 	__u64 label, key;
 	__s64 units;
 	__u32 verdict;
-	bool exist, has_key, decides, at_end;
+	bool exist, has_key, decides, at_end, in_kernel;
 };
 
 /* One trap can end a call and begin another. */
@@ -77,10 +78,10 @@ struct bound {
 struct thread {
 	__u32 pid, tid; /* as funcstat sees them */
 	bool own, busy, off_cpu, runs_go;
-	__u64 switches; /* the kernel's count of them, when last seen */
-	__u64 tick;	/* orders readings and breaks */
-	__u64 trap_ip;
-	__u32 trap_site;
+	__u64 switches;	 /* the kernel's count of them, when last seen */
+	__u64 tick;	 /* orders readings and breaks */
+	__u64 borrowers; /* of one of `contexts` */
+	__u32 trap_place, trap_site;
 	__u32 spans, span_target; /* how many are open, and the last to begin */
 	__u32 span_row,
 		span_depth; /* in a tree: that one's row, and the calls that are open around it */
@@ -146,7 +147,8 @@ SHARED_ARRAY(formulas, struct formula);
 SHARED_ARRAY(row_givens, struct given);			  /* beside `labels` */
 SHARED_ARRAY(shares, struct share);			  /* beside `totals` */
 MAP(places, PERCPU_ARRAY, __u32, struct place_record, 0); /* to build them in */
-MAP(scratches, HASH, __u64, struct scratch, 0);		  /* by task */
+MAP(contexts, ARRAY, __u32, struct thread, 0);		  /* stand in for threads, at tracepoints */
+MAP(scratches, HASH, __u64, struct scratch, 0);		  /* by the owner of a thread's stack */
 MAP(givens, LRU_HASH, __u64, struct given, 0);
 MAP(destinations, HASH, struct destination, __u64, 0);
 MAP(last_ways, HASH, __u64, struct last_ways, 0); /* by task */

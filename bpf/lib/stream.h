@@ -45,6 +45,9 @@ static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64
 	copy->fp = USER_REGISTER(fp);
 	copy->lr = RETURN_ADDRESS_SIZE ? 0 : user_register(offsetof(struct pt_regs, fp) + 8);
 	copy->limit = limit < copy->sp ? ~0ULL : limit;
+	copy->user_size = 0;
+	if (limit_is_in_kernel(limit))
+		return;
 	/* In aligned pieces, as a read that runs off the end of the stack gives nothing. */
 	start = copy->sp & -STACK_PIECE;
 	for (piece = 0; piece < STACK_PIECES && start < ONCE(copy->limit);
@@ -72,7 +75,7 @@ static __always_inline struct long_record *begin_long_record(const struct thread
 	record->has_given = settings.shows && size > offsetof(struct long_record, given);
 	if (settings.shows && size > offsetof(struct long_record, given))
 		bpf_probe_read_kernel(&record->given, sizeof(record->given),
-				      scratch_given(thread->found.at_end));
+				      scratch_given(thread, thread->found.at_end));
 	return record;
 }
 
@@ -83,6 +86,8 @@ static __always_inline void send_with_stack(void *ctx, const struct thread *thre
 	if (!record)
 		return;
 	copy_stack(thread->hit.level >= LEVEL_KERNEL ? ctx : NULL, &record->stack, ~0ULL);
+	if (thread->hit.in_interrupt)
+		record->stack.limit = STACK_OF_INTERRUPT;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
@@ -106,10 +111,11 @@ GLOBAL int trace_call(struct thread *thread)
 {
 	if (!thread || thread->own || !reaches_minimum(&thread->ended))
 		return false;
-	thread->ended.pid = thread->pid;
-	thread->ended.tid = thread->tid;
+	/* explain finds a call's time slices by its thread. */
+	thread->ended.pid = pid_of(thread);
+	thread->ended.tid = settings.explains ? thread->tid : tid_of(thread);
 	thread->ended.cpu = bpf_get_smp_processor_id();
-	bpf_get_current_comm(thread->ended.comm, sizeof(thread->ended.comm));
+	current_comm(thread->ended.comm, thread->hit.in_interrupt);
 	thread->ended.type = settings.paths ? RECORD_PATH : RECORD_CALL;
 	if (settings.stacks && thread->ended.reason == MEASURED)
 		return true;

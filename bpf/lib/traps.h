@@ -10,11 +10,11 @@ static __always_inline __s64 trap_cost(__u32 trap, __u32 v)
 }
 
 /* Several sites on one instruction run in turn, for one trap. Returns true for the first. */
-GLOBAL int count_trap(struct thread *thread, __u64 ip, __u32 site, __u32 trap)
+GLOBAL int count_trap(struct thread *thread, __u32 place, __u32 site, __u32 trap)
 {
-	if (!thread || (ip == thread->trap_ip && site != thread->trap_site))
+	if (!thread || (place == thread->trap_place && site != thread->trap_site))
 		return false;
-	thread->trap_ip = ip;
+	thread->trap_place = place;
 	thread->trap_site = site;
 	EACH_VALUE (v) {
 		thread->values[v].spent += thread->values[v].spending;

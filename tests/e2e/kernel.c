@@ -95,7 +95,6 @@ GUEST_TEST(functions_in_interrupts_are_measured)
 GUEST_TEST(functions_of_a_module)
 {
 	need_guest();
-	need(!access("/dummy.ko", F_OK), "a module");
 	must("insmod /dummy.ko");
 	json_object *run = measure(
 		"-e time dummy_get_stats64 -- cat /proc/net/dev /proc/net/dev /proc/net/dev");

@@ -20,6 +20,11 @@ if [[ $guest == arm64-* ]]; then
 else
 	system='' triplet=x86_64-linux-gnu console=ttyS0
 	qemu=(qemu-system-x86_64 -accel "tcg,thread=single" -cpu qemu64 -smp 2)
+	# A virtio disk and an NVMe one, each with an empty ext4.
+	for disk in virtio-blk-pci nvme; do
+		PATH=$PATH:/usr/sbin mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 "$root.$disk" 64M >/dev/null
+		qemu+=(-drive "file=$root.$disk,format=raw,if=none,cache=unsafe,id=$disk" -device "$disk,drive=$disk,serial=$disk")
+	done
 	# Programs then start twice as fast. The host and arm64 have random addresses.
 	options+=" norandmaps"
 	[[ -z ${GUEST_COUNTS:-} ]] || qemu+=(-icount "shift=0,sleep=off" -smp 1)

@@ -40,7 +40,7 @@ newest() {
 	apt-cache "${apt_options[@]}" pkgnames linux- | grep -E "^$1\$" | sort -V | tail -1
 }
 
-# Keeps the image, and one small module for the tests of module functions.
+# Keeps the image, the modules of a virtio disk, and a small one for the tests of module functions.
 kernel() {
 	local arch=$1 suite=$2 package
 
@@ -48,9 +48,13 @@ kernel() {
 	for pattern in "${@:3}"; do
 		package=$(newest "$pattern") && break
 	done
-	(cd "$work" && apt-get "${apt_options[@]}" download "$package" && dpkg -x ./*.deb root)
+	# The newest have their modules in a package apart.
+	printf '%s\n' "$package" "${package/-binary-/-modules-}" | sort -u |
+		(cd "$work" && xargs apt-get "${apt_options[@]}" download)
+	find "$work" -maxdepth 1 -name '*.deb' -exec dpkg -x {} "$work/root" \;
 	find "$work/root" -name 'vmlinuz*' -type f -exec mv {} "$work/vmlinuz" \;
-	find "$work/root" -name 'dummy.ko*' -exec mv {} "$work/" \;
+	find "$work/root" -regextype egrep -regex '.*/(dummy|virtio(_blk|_ring|_pci.*)?)\.ko.*' \
+		-exec mv {} "$work/" \;
 	find "$work" -maxdepth 1 -name '*.xz' -exec unxz {} \;
 	rm -r "$work/root" "$work"/*.deb
 }
@@ -111,10 +115,10 @@ exec 9>"$cache/lock"
 flock 9
 
 for name in "$@"; do
-	[[ -d $cache/$name ]] && continue
+	[[ -d $cache/$name && ($name != x86-* || -f $cache/$name/virtio_blk.ko) ]] && continue
 	echo "fetching $name"
 	work=$cache/$name.partial
-	rm -rf "$work"
+	rm -rf "$work" "${cache:?}/$name"
 	mkdir -p "$work"
 	case $name in
 	x86-6.1) kernel amd64 bookworm 'linux-image-6\.1\.0-[0-9]+-cloud-amd64' ;;

@@ -56,6 +56,16 @@ struct session_status {
 	struct pauses pauses;
 };
 
+/* A function that an indirect call at that level of --callees has gone to. */
+struct destination_found {
+	struct object *object; /* NULL in the kernel */
+	uint64_t address;
+	unsigned level;
+	struct destination key; /* its address in its process */
+};
+
+typedef ARRAY(struct destination_found) destinations_t;
+
 /* What only probes do, while the run goes on. */
 struct live_backend {
 	const struct subject *(*add)(void *self, const struct target *target);
@@ -67,6 +77,12 @@ struct live_backend {
 	/* The samples that the last `collect` brought. */
 	const hot_spots_t *(*hot_spots)(const void *self);
 	int (*change_cgroup)(void *self); /* once the plan's descriptor is of another */
+	/* Those that are new since the last time. The caller frees the list. */
+	destinations_t (*destinations)(void *self);
+	size_t (*add_callees)(void *self, const struct targets *targets); /* returns how many */
+	/* Says that the callees of a function have probes now. Its key may be 0. */
+	void (*open_up)(void *self, const struct destination_found *function);
+	void (*begin_anew)(void *self); /* once the results so far have been thrown away */
 };
 
 /* In the order of a run. Those that fail report why. */

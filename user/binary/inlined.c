@@ -64,16 +64,35 @@ static void walk(struct search *search, Dwarf_Die *parent, Dwarf_Die *caller, in
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-inlined_list_t inlined_find(struct object *object, const char *pattern)
+static inlined_list_t search_units(struct object *object, const char *pattern,
+				   const Dwarf_Die *only)
 {
 	struct search search = { .places = splay_tree_new(splay_tree_compare_strings, NULL, NULL) };
 
 	pattern_init(&search.pattern, pattern);
-	for (Dwarf_CU *unit = NULL; dwarf_next_source_unit(object, &unit, &search.unit);)
+	if (only) {
+		search.unit = *only;
+		walk(&search, &search.unit, NULL, 0);
+	}
+	for (Dwarf_CU *unit = NULL; !only && dwarf_next_source_unit(object, &unit, &search.unit);)
 		walk(&search, &search.unit, NULL, 0);
 	pattern_free(&search.pattern);
 	splay_tree_delete(search.places);
 	return search.found;
+}
+
+inlined_list_t inlined_find(struct object *object, const char *pattern)
+{
+	return search_units(object, pattern, NULL);
+}
+
+inlined_list_t inlined_find_in_unit(struct object *object, uint64_t address, const char *pattern)
+{
+	Dwarf_Die unit, function;
+
+	return dwarf_function_at(object, address, pattern, &unit, &function)
+		       ? search_units(object, pattern, &unit)
+		       : (inlined_list_t){};
 }
 
 void inlined_free(inlined_list_t *list)

@@ -12,6 +12,8 @@ struct inlined {
 typedef ARRAY(struct inlined) inlined_list_t;
 
 inlined_list_t inlined_find(struct object *object, const char *pattern);
+/* The same in the compilation unit of the function at that address. */
+inlined_list_t inlined_find_in_unit(struct object *object, uint64_t address, const char *pattern);
 void inlined_free(inlined_list_t *list);
 
 /* Whether the search would keep the user waiting for seconds. */

@@ -5,6 +5,7 @@
 #include <libiberty/hashtab.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "binary/names.h"
@@ -53,10 +54,14 @@ static const char *const machinery[] = { "*bpf_*",
 					 "*int3*",
 					 NULL };
 
+enum {
+	LARGEST_SYMBOL = 256 << 10
+};
+
 static struct {
-	struct symbols symbols;
+	struct symbols symbols, variables;
 	htab_t duplicates, traceable;
-	bool hidden, has_traceable;
+	bool hidden, has_traceable, has_variables;
 } kernel;
 
 static htab_t new_name_set(void)
@@ -91,7 +96,7 @@ static void add_symbol(char *line, htab_t seen)
 {
 	uint64_t address = strtoull(line, &line, 16);
 
-	if (strlen(line) < 4 || !strchr("tTwW", line[1]))
+	if (strlen(line) < 4)
 		return;
 	char *module = line + 3, *name = strsep(&module, "\t");
 
@@ -100,6 +105,11 @@ static void add_symbol(char *line, htab_t seen)
 		return;
 	if (module)
 		module[strlen(module) - 1] = '\0';
+	if (!strchr("tTwW", line[1])) {
+		APPEND(kernel.variables.all, { address, 1, name, .file = module ? module + 1 : NULL,
+					       .unit = module ? htab_hash_string(module) : 0 });
+		return;
+	}
 	if (!add_name(seen, name))
 		add_name(kernel.duplicates, name);
 	kernel.hidden = !address;
@@ -110,27 +120,58 @@ static void add_symbol(char *line, htab_t seen)
 				     .unit = module ? htab_hash_string(module) : 0 });
 }
 
+/*
+ * kallsyms has no sizes, so a symbol ends where the next begins. The last of a mapping may not
+ * reach past the guard page, as BPF programs that are loaded later lie between the mappings.
+ */
+static void sort_and_size(struct symbols *symbols)
+{
+	uint64_t page = getpagesize(), size = page;
+
+	symbols_sort(symbols);
+	for (size_t i = symbols->all.count; i--;) {
+		struct symbol *symbol = &symbols->all.at[i];
+		uint64_t gap = i + 1 < symbols->all.count ? symbol[1].address - symbol->address
+							  : UINT64_MAX;
+
+		if (gap > LARGEST_SYMBOL || (gap && symbol[1].unit != symbol->unit))
+			size = MIN(gap, 2 * page - symbol->address % page);
+		else if (gap)
+			size = gap;
+		symbol->size = size;
+	}
+}
+
 const struct symbols *kernel_symbols(void)
 {
 	if (kernel.duplicates)
 		return &kernel.symbols;
 	SCOPED_FILE *file = fopen("/proc/kallsyms", "re");
 	htab_t seen = new_name_set();
-	uint64_t size = 1 << 12;
 
 	kernel.duplicates = new_name_set();
 	for (char *rest = read_all(file), *line; (line = strsep(&rest, "\n"));)
 		add_symbol(line, seen);
 	htab_delete(seen);
-	symbols_sort(&kernel.symbols);
-	for (size_t i = kernel.symbols.all.count; i--;) {
-		struct symbol *symbol = &kernel.symbols.all.at[i];
-
-		if (i + 1 < kernel.symbols.all.count && symbol[1].address != symbol->address)
-			size = symbol[1].address - symbol->address;
-		symbol->size = size;
-	}
+	sort_and_size(&kernel.symbols);
 	return &kernel.symbols;
+}
+
+const struct symbols *kernel_variables(void)
+{
+	kernel_symbols();
+	if (!kernel.has_variables)
+		sort_and_size(&kernel.variables);
+	kernel.has_variables = true;
+	return &kernel.variables;
+}
+
+uint64_t kernel_variable(const char *name)
+{
+	kernel_symbols();
+	const struct symbol *symbol = symbols_named(&kernel.variables, name);
+
+	return symbol ? symbol->address : 0;
 }
 
 bool kernel_hides_addresses(void)

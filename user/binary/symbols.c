@@ -26,7 +26,7 @@ void symbols_sort(struct symbols *symbols)
 	SORT(symbols->all, compare_symbols);
 }
 
-const struct symbol *symbols_at(const struct symbols *symbols, uint64_t address)
+const struct symbol *symbols_holding(const struct symbols *symbols, uint64_t address)
 {
 	const struct symbol *all = symbols->all.at;
 	size_t low = 0, high = symbols->all.count;
@@ -46,9 +46,14 @@ const struct symbol *symbols_at(const struct symbols *symbols, uint64_t address)
 		return NULL;
 	while (low && all[low - 1].address == all[low].address)
 		low--;
-	if (all[low].kind == SYMBOL_DATA || address - all[low].address >= all[low].size)
-		return NULL;
-	return &all[low];
+	return address - all[low].address < all[low].size ? &all[low] : NULL;
+}
+
+const struct symbol *symbols_at(const struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *symbol = symbols_holding(symbols, address);
+
+	return symbol && symbol->kind != SYMBOL_DATA ? symbol : NULL;
 }
 
 const struct symbol *symbols_named(const struct symbols *symbols, const char *name)

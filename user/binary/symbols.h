@@ -35,6 +35,8 @@ void symbols_sort(struct symbols *symbols);
 
 /* The function that holds an address, or NULL. */
 const struct symbol *symbols_at(const struct symbols *symbols, uint64_t address);
+/* The same for a function or a variable. */
+const struct symbol *symbols_holding(const struct symbols *symbols, uint64_t address);
 const struct symbol *symbols_named(const struct symbols *symbols, const char *name);
 
 /* The name to show for code in this symbol. The caller frees it. */

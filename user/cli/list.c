@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
+#include "counter/tracepoint.h"
 #include "counter/vendor.h"
 #include "process/loader.h"
 #include "process/wrappers.h"
@@ -175,6 +176,30 @@ static int list_markers(struct resolver *resolver, const struct spec *spec, bool
 	return lines.count ? 0 : fail("no USDT marker matches '%s'", spec->text);
 }
 
+static int list_tracepoints(const struct spec *spec, bool names_only)
+{
+	SCOPED_STRINGS names = tracepoints_list(spec->pattern);
+
+	EACH (name, names) {
+		SCOPED char *spelled = concat("t:", *name, NULL);
+		struct types pool = {};
+
+		if (names_only || !diag_verbose) {
+			print_safely(spelled);
+			continue;
+		}
+		struct signature signature = signature_of_tracepoint(&pool, *name);
+		SCOPED char *text = signature_spell(&signature, spelled);
+
+		print_safely(text + strlen("void "));
+		signature_free(&signature);
+		types_free(&pool);
+	}
+	return names.count
+		       ? 0
+		       : fail("no tracepoint matches '%s', or tracefs cannot be read", spec->text);
+}
+
 static int list_functions(struct resolver *resolver, const char *text,
 			  const struct options *options)
 {
@@ -192,7 +217,8 @@ static int list_functions(struct resolver *resolver, const char *text,
 		}
 		EACH (inlined, found->inlined) {
 			SCOPED char *places = text_join(&inlined->places, inlined->places.count);
-			SCOPED char *line = formatted("%s:%s  inlined in %s", found->object->path,
+			SCOPED char *line = formatted("%s:%s  inlined in %s",
+						      found->object ? found->object->path : "k",
 						      inlined->name, places);
 
 			print_safely(options->list_names ? inlined->name : line);
@@ -208,6 +234,8 @@ static int list_target(struct resolver *resolver, const char *text, const struct
 	int error = spec_parse(&spec, text)
 			    ?: spec.kind == SPEC_MARKER_GLOB
 			       ? list_markers(resolver, &spec, options->list_names)
+		       : spec.kind == SPEC_TRACEPOINT_GLOB
+			       ? list_tracepoints(&spec, options->list_names)
 			       : list_functions(resolver, text, options);
 
 	spec_free(&spec);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <unistd.h>
@@ -46,4 +47,32 @@ int tracepoint_find(const char *name, struct perf_event_attr *attr)
 	attr->type = PERF_TYPE_TRACEPOINT;
 	attr->config = strtoull(id ?: "0", NULL, 10);
 	return id ? 0 : ENOENT;
+}
+
+struct strings tracepoints_list(const char *pattern)
+{
+	int root = open_tracefs();
+	SCOPED char *path = formatted("/proc/self/fd/%d/available_events", root);
+	SCOPED_FILE *file = fopen(path, "re");
+	SCOPED char *line = NULL;
+	struct strings names = {};
+
+	for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
+		line[strcspn(line, "\n")] = '\0';
+		if (!fnmatch(pattern, line, 0))
+			APPEND(names, xstrdup(line));
+	}
+	close(root);
+	return names;
+}
+
+FILE *tracepoint_open_format(const char *name)
+{
+	int root = open_tracefs(), length = (int)strcspn(name, ":");
+	SCOPED char *path = formatted("/proc/self/fd/%d/events/%.*s/%s/format", root, length, name,
+				      name + length + 1);
+	FILE *file = fopen(path, "re");
+
+	close(root);
+	return file;
 }

@@ -1,6 +1,7 @@
 /* Tracks processes' mappings, and names addresses in them. */
 #include "process/symbolizer.h"
 
+#include <inttypes.h>
 #include <libiberty/hashtab.h>
 #include <string.h>
 #include <unistd.h>
@@ -157,6 +158,14 @@ static struct region *find_region(struct symbolizer *symbolizer, pid_t pid, uint
 	return NULL;
 }
 
+static struct object *object_of(struct symbolizer *symbolizer, pid_t pid, struct region *region)
+{
+	if (!region->opened)
+		region->object = mapping_open(&symbolizer->catalog, pid, &region->mapping);
+	region->opened = true;
+	return region->object;
+}
+
 static struct location find_in_kernel(uint64_t address)
 {
 	const struct symbol *symbol = symbols_at(kernel_symbols(), address);
@@ -178,11 +187,7 @@ struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64
 		symbolizer_know(symbolizer, pid);
 		region = find_region(symbolizer, pid, address);
 	}
-	if (region && !region->opened) {
-		region->object = mapping_open(&symbolizer->catalog, pid, &region->mapping);
-		region->opened = true;
-	}
-	if ((!region || !region->object) &&
+	if ((!region || !object_of(symbolizer, pid, region)) &&
 	    (place.jit_name = perf_map_name(&space_of(symbolizer, pid)->jit, pid, address)))
 		place.object_name = "JIT";
 	if (!region || place.jit_name)
@@ -195,6 +200,60 @@ struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64
 		place.symbol = symbols_at(object_symbols(place.object), place.address);
 	}
 	return place;
+}
+
+static uint64_t file_start(const struct region *region)
+{
+	return region->mapping.range.start - region->mapping.offset;
+}
+
+/* Only code is tracked, so a variable is taken to be of the file that begins nearest below it. */
+static struct region *find_file_below(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
+{
+	struct region *best = NULL;
+
+	for (int i = 0; pid && !best && i < MOST_ANCESTORS; i++) {
+		struct space *space = space_of(symbolizer, pid);
+
+		EACH (region, space->regions)
+			if (region->mapping.path[0] == '/' && region->mapping.path[1] != '/' &&
+			    file_start(region) <= address &&
+			    (!best || file_start(region) >= file_start(best)))
+				best = region;
+		pid = space->parent;
+	}
+	return best;
+}
+
+static char *name_with_offset(const struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *symbol = symbols_holding(symbols, address);
+	char *name = symbol ? function_name(symbols, symbol) : NULL;
+
+	if (!name || address == symbol->address)
+		return name;
+	SCOPED char *bare = name;
+
+	return formatted("%s+%#" PRIx64, bare, address - symbol->address);
+}
+
+char *symbolizer_name(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
+{
+	if (is_kernel_address(address))
+		return name_with_offset(kernel_symbols(), address)
+			       ?: name_with_offset(kernel_variables(), address);
+	if (!pid)
+		return NULL;
+	/* This brings the mappings up to date. */
+	const char *jit_name = symbolizer_find(symbolizer, pid, address).jit_name;
+	struct region *region = find_file_below(symbolizer, pid, address);
+	struct object *object = region ? object_of(symbolizer, pid, region) : NULL;
+
+	if (jit_name || !object || !object->code.count)
+		return jit_name ? xstrdup(jit_name) : NULL;
+	return name_with_offset(object_symbols(object), address - file_start(region) +
+								object->code.at->p_vaddr -
+								object->code.at->p_offset);
 }
 
 char *location_name(const struct location *place)

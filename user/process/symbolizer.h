@@ -27,6 +27,9 @@ void symbolizer_poll(struct symbolizer *symbolizer);
 
 struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
 
+/* "parse" or "table+0x10", for a function or a variable; or NULL. The caller frees it. */
+char *symbolizer_name(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
+
 /* The function's name, or the object's in brackets. The caller frees it. */
 char *location_name(const struct location *place);
 

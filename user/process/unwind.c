@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "binary/cfi.h"
+#include "binary/kallsyms.h"
 #include "support/text.h"
 
 enum {
@@ -171,18 +172,54 @@ static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
 		APPEND(unwinder->found.frames, first);
 }
 
+/* Returns how many of the kernel's frames are within the copy's limit. */
+static int count_kernel_frames(const struct stack_copy *copy)
+{
+	static const char *const entries[] = { "asm_*interrupt",
+					       "asm_sysvec_*",
+					       "*fred_*entry*",
+					       "el[01]*_irq",
+					       "do_softirq*",
+					       "run_ksoftirqd",
+					       NULL };
+	int count = copy->kernel_size / (int)sizeof(*copy->kernel);
+
+	for (int i = 0; copy->limit == STACK_OF_INTERRUPT && i < count; i++) {
+		const struct symbol *symbol = symbols_at(kernel_symbols(), copy->kernel[i] - 1);
+
+		if (symbol && is_listed(symbol->name, entries))
+			return i + 1;
+	}
+	for (int i = count; i-- > 0;)
+		if (copy->kernel[i] == copy->limit)
+			return i;
+	return count;
+}
+
+/* Leaves out the frames of the probes. Those of BPF programs are in no symbol. */
 static void add_kernel_frames(struct unwinder *unwinder)
 {
-	static const char *const probes[] = { "bpf_*",	   "__bpf_*",  "__traceiter_*",
-					      "*rethook*", "*ftrace*", NULL };
+	static const char *const probes[] = { "bpf_prog_*",	"bpf_trampoline_*",
+					      "bpf_trace_run*", "bpf_get_stack*",
+					      "__bpf_*",	"__traceiter_*",
+					      "*rethook*",	"*ftrace*",
+					      "*fprobe*",	"*kretprobe*",
+					      "kprobe_multi_*", "return_to_handler",
+					      "trace_call_bpf", NULL };
+	static const char *const handlers[] = { "*uprobe*",    "*uretprobe*",  "*kprobe*",
+						"*kretprobe*", "*fprobe*",     "*rethook*",
+						"*exc_int3",   "*exc_debug*",  "el0_dbg",
+						"bpf_prog_*",  "__bpf_prog_*", NULL };
 	const struct stack_copy *copy = unwinder->record;
 	struct unwound *found = &unwinder->found;
 
-	for (int i = 0; i < copy->kernel_size / (int)sizeof(*copy->kernel); i++) {
+	found->in_probe = false;
+	for (int i = 0, count = count_kernel_frames(copy); i < count; i++) {
 		struct location place =
 			symbolizer_find(unwinder->symbolizer, 0, copy->kernel[i] - !!i);
 
-		if (found->frames.count || (place.symbol && !is_listed(place.symbol->name, probes)))
+		found->in_probe |= place.symbol ? is_listed(place.symbol->name, handlers) : !i;
+		if (place.symbol && !is_listed(place.symbol->name, probes))
 			APPEND(found->frames, place);
 	}
 	found->kernel = found->frames.count;
@@ -195,7 +232,7 @@ const struct unwound *unwind(struct unwinder *unwinder, pid_t pid, const struct 
 		unwinder->found.frames.count = unwinder->found.returns.count =
 			unwinder->words.count = 0;
 		add_kernel_frames(unwinder);
-		if (copy->user_size && copy->ip)
+		if (copy->user_size && copy->ip && !limit_is_in_kernel(copy->limit))
 			add_user_frames(unwinder, pid, afresh);
 		if (afresh || !unwinder->stale)
 			return &unwinder->found;

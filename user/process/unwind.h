@@ -14,6 +14,7 @@ struct unwound {
 	ARRAY(struct location) frames;
 	size_t kernel; /* how many of them */
 	ARRAY(struct stack_word) returns;
+	bool in_probe; /* the kernel was handling one */
 };
 
 struct unwinder *unwinder_new(struct symbolizer *symbolizer);

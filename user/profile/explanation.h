@@ -26,6 +26,7 @@ extern const char *const state_names[STATES], *const group_names[GROUPS];
 struct named_stack {
 	struct strings frames; /* innermost first */
 	size_t kernel;	       /* how many of them are the kernel's */
+	bool in_probe;	       /* the kernel was handling one, whose frames are left out */
 };
 
 struct stack_time {

@@ -40,6 +40,7 @@ void row_merge(struct row *into, const struct row *from)
 	}
 	into->cut_short += from->cut_short;
 	into->resumed += from->resumed;
+	into->joined_late |= from->joined_late;
 	into->started_late += from->started_late;
 	into->overhead += from->overhead;
 	into->subtracted += from->subtracted;

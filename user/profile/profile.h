@@ -52,6 +52,8 @@ struct row {
 	int64_t unmeasured[REASONS];
 	/* Measured calls that lack their end, or their beginning. */
 	uint64_t cut_short, started_late;
+	bool joined_late; /* its caller had calls before it had probes, so its calls are a lower
+			     bound */
 	uint64_t
 		resumed; /* for serve: by how much `unwound` has gone down, from scrape to scrape */
 	uint64_t below_min;  /* calls that are in none of the other counts */

@@ -1,9 +1,12 @@
-/* Adds the functions that targets call, level by level. */
+/* Adds the functions that targets call, level by level, and a target for each indirect call. */
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
+#include "binary/cfi.h"
 #include "binary/kallsyms.h"
 #include "resolve/call_target.h"
+#include "sites/kernel_sites.h"
 #include "support/notes.h"
 #include "support/text.h"
 
@@ -14,114 +17,220 @@ enum {
 struct search {
 	struct resolver *resolver;
 	struct targets *targets;
-	struct strings indirect, refused;
+	struct targets callers; /* whose calls are yet to be followed. They have no sites */
 };
 
-static void adopt(struct search *search, struct target *callee, const char *name,
-		  const char *problem)
+static struct callee *callee_at(struct callees *callees, struct object *object, uint64_t address,
+				bool indirect)
 {
-	bool known = false;
+	EACH (known, callees->known)
+		if (known->object == object && known->address == address &&
+		    known->indirect == indirect)
+			return known;
+	return APPEND(callees->known, { object, address, UINT_MAX, indirect });
+}
 
-	EACH (target, *search->targets)
-		known |= !target->span && target->object == callee->object &&
-			 target->address == callee->address;
-	if (!problem && !known && search->targets->count >= MOST_CALLEES)
+/* Queues a function, unless its calls have been followed at least as deep. */
+static struct callee *queue(struct search *search, const struct target *function, unsigned level)
+{
+	struct callee *known = callee_at(&search->resolver->found_callees, function->object,
+					 function->address, false);
+
+	if (level < known->level && level < search->resolver->callees) {
+		struct target *caller = APPEND(
+			search->callers, { xstrdup(function->name), .object = function->object,
+					   .address = function->address, .level = level });
+
+		EACH (call, function->calls)
+			APPEND(caller->calls, *call);
+		known->level = level;
+		APPEND(search->resolver->found_callees.opened, *known);
+	}
+	return known;
+}
+
+/* Takes the callee. `known` is NULL only if there is a problem. */
+static void adopt(struct search *search, struct target *callee, struct callee *known,
+		  const char *name, const char *problem)
+{
+	struct callees *callees = &search->resolver->found_callees;
+
+	if (!problem && !known->is_target && callees->targets >= MOST_CALLEES)
 		problem = "there are too many";
 	if (problem)
-		strings_add_once(&search->refused, formatted("%s (%s)", name, problem));
-	if (problem || known) {
+		strings_add_once(&callees->refused, formatted("%s (%s)", name, problem));
+	if (problem || known->is_target) {
 		target_free(callee);
 		return;
 	}
-	callee->callee = callee->optional = true;
+	callees->targets++;
+	callee->leaf = known->level == UINT_MAX;
+	known->is_target = callee->callee = callee->optional = true;
 	APPEND(*search->targets, *callee);
 }
 
-static void follow_in_kernel(struct search *search, uint64_t to, const char *place)
+static void adopt_function(struct search *search, struct target *callee, unsigned level,
+			   const char *name, const char *problem)
+{
+	adopt(search, callee, problem ? NULL : queue(search, callee, level), name, problem);
+}
+
+static struct probe_site site_of(const struct insn *insn, unsigned flags)
+{
+	return (struct probe_site){
+		insn->address, .site = { .flags = SITE_INDIRECT | flags,
+					 .trap = insn->emulated ? TRAP_EMULATED : TRAP_STEPPED }
+	};
+}
+
+/* A jump in user code has no place where it is sure to be seen ending. */
+static void follow_indirect(struct search *search, const struct target *caller,
+			    const struct call_place *call, const char *place)
+{
+	bool jumps = call->insn.flow == FLOW_INDIRECT_JUMP;
+	struct callees *callees = &search->resolver->found_callees;
+
+	if (search->resolver->placer.no_spans || !call->insn.probeable ||
+	    call->insn.guard.kind < GUARD_REGISTER || (caller->object && caller->object->go) ||
+	    (jumps ? caller->object != NULL : !call->after.address)) {
+		strings_add_once(&callees->unfollowed, xstrdup(place));
+		return;
+	}
+	struct target target = { concat("the indirect call at ", place, NULL),
+				 .object = caller->object,
+				 .address = call->insn.address,
+				 .level = caller->level + 1,
+				 .span = true,
+				 .indirect = true };
+
+	APPEND(target.sites, site_of(&call->insn, SITE_ENTER | (jumps ? SITE_HIJACKED : 0)))
+		->site.guard = call->insn.guard;
+	if (!jumps)
+		APPEND(target.sites, site_of(&call->after, SITE_LEAVE));
+	adopt(search, &target, callee_at(callees, caller->object, target.address, true), place,
+	      caller->object ? NULL : kernel_adopt(&target));
+}
+
+static void follow_in_kernel(struct search *search, uint64_t to, unsigned level, const char *place)
 {
 	static const char *const tracing[] = { "__fentry__", "ftrace_*", NULL };
 	const struct symbol *symbol = symbols_at(kernel_symbols(), to);
 	const char *name = symbol ? symbol->name : place;
 	struct target callee;
 
-	if (!to)
-		strings_add_once(&search->indirect, xstrdup(place));
-	else if (!is_listed(name, tracing))
-		adopt(search, &callee, name,
-		      resolver_make_target_at(search->resolver, NULL, symbol ? symbol->address : to,
-					      false, &callee));
+	if (!is_listed(name, tracing))
+		adopt_function(search, &callee, level, name,
+			       resolver_make_target_at(search->resolver, NULL,
+						       symbol ? symbol->address : to, false,
+						       &callee));
 }
 
-static void follow_in_object(struct search *search, struct object *object, const struct insn *call,
-			     const char *place)
+static void follow(struct search *search, const struct target *caller,
+		   const struct call_place *call)
 {
-	struct call_target to =
-		call_target_find(search->resolver, object, call->to, call->to ? 0 : call->refers);
-	struct target callee = {};
-
-	if (!to.symbol && !to.problem)
-		strings_add_once(&search->indirect, xstrdup(place));
-	else if (!to.symbol)
-		adopt(search, &callee, to.name ?: place, to.problem);
-	else if (to.name || to.symbol->kind == SYMBOL_IFUNC)
-		adopt(search, &callee, to.symbol->name,
-		      resolver_make_target_of(search->resolver, to.object, to.symbol, false,
-					      &callee));
-	else
-		adopt(search, &callee, to.symbol->name,
-		      resolver_make_target_at(search->resolver, object, call->to, false, &callee));
-}
-
-static void follow(struct search *search, const struct target *caller, const struct insn *call)
-{
-	int64_t offset = (int64_t)(call->address - caller->address);
+	const struct insn *insn = &call->insn;
+	int64_t offset = (int64_t)(insn->address - caller->address);
 	SCOPED char *place =
 		formatted("%s%c%#" PRIx64, caller->name, offset < 0 ? '-' : '+', labs(offset));
+	struct call_target to = caller->object && insn->flow != FLOW_STOP
+					? call_target_find(search->resolver, caller->object,
+							   insn->to, insn->to ? 0 : insn->refers)
+					: (struct call_target){};
+	unsigned level = caller->level + 1;
+	struct target callee = {};
 
-	if (call->flow == FLOW_STOP)
-		strings_add_once(&search->refused,
+	if (insn->flow == FLOW_STOP)
+		strings_add_once(&search->resolver->found_callees.refused,
 				 formatted("those of %s (it does not decode)", caller->name));
-	else if (caller->object)
-		follow_in_object(search, caller->object, call, place);
+	else if (!caller->object && insn->to)
+		follow_in_kernel(search, insn->to, level, place);
+	else if (!to.symbol && !to.problem)
+		follow_indirect(search, caller, call, place);
+	else if (!to.symbol)
+		adopt(search, &callee, NULL, to.name ?: place, to.problem);
 	else
-		follow_in_kernel(search, call->to, place);
+		adopt_function(search, &callee, level, to.symbol->name,
+			       to.name || to.symbol->kind == SYMBOL_IFUNC
+				       ? resolver_make_target_of(search->resolver, to.object,
+								 to.symbol, false, &callee)
+				       : resolver_make_target_at(search->resolver, caller->object,
+								 insn->to, false, &callee));
 }
 
-static void add_notes(struct search *search)
+static void follow_queued(struct search *search)
 {
-	size_t indirect = search->indirect.count, refused = search->refused.count;
+	for (size_t i = 0; i < search->callers.count; i++) {
+		/* A copy, as the array grows. */
+		struct target caller = search->callers.at[i];
 
-	if (indirect)
-		APPEND(search->resolver->notes,
-		       note_with_list(&search->indirect,
-				      "%zu indirect call%s not followed, and in the caller's self. "
-				      "-v lists the places, and funcstat branches where they go",
-				      indirect, indirect == 1 ? " is" : "s are"));
+		EACH (call, caller.calls)
+			follow(search, &caller, call);
+	}
+	targets_free(&search->callers);
+}
+
+void resolver_note_callees(struct resolver *resolver)
+{
+	struct callees *callees = &resolver->found_callees;
+	size_t unfollowed = callees->unfollowed.count, refused = callees->refused.count;
+
+	if (unfollowed)
+		APPEND(resolver->notes,
+		       note_with_list(
+			       &callees->unfollowed,
+			       "%zu indirect call%s not followed%s, and in the caller's self. -v "
+			       "lists the places, and funcstat branches where they go",
+			       unfollowed, unfollowed == 1 ? " is" : "s are",
+			       resolver->placer.no_spans ? " by hooks" : ""));
 	if (refused)
-		APPEND(search->resolver->notes,
-		       note_with_list(&search->refused,
+		APPEND(resolver->notes,
+		       note_with_list(&callees->refused,
 				      "%zu callee%s cannot be %s, and count%s in the caller's "
 				      "self. -v says why",
 				      refused, plural((int64_t)refused),
-				      search->resolver->placer.participle,
-				      refused == 1 ? "s" : ""));
-	strings_free(&search->indirect);
-	strings_free(&search->refused);
+				      resolver->placer.participle, refused == 1 ? "s" : ""));
+	strings_free(&callees->unfollowed);
+	strings_free(&callees->refused);
+	callees->unfollowed = callees->refused = (struct strings){};
 }
 
 void resolver_add_callees(struct resolver *resolver, struct targets *targets)
 {
 	struct search search = { resolver, targets };
 
-	for (size_t level = 0, done = 0; level < resolver->callees && done < targets->count;
-	     level++) {
-		for (size_t end = targets->count; done < end; done++) {
-			/* A copy, as the array grows. */
-			struct target caller = targets->at[done];
+	resolver->found_callees.known.count = 0;
+	resolver->found_callees.targets = targets->count;
+	EACH (target, *targets)
+		if (resolver->callees && !target->span)
+			queue(&search, target, 0)->is_target = true;
+	follow_queued(&search);
+	resolver->found_callees.opened.count = 0;
+	resolver_note_callees(resolver);
+}
 
-			EACH (call, caller.calls)
-				follow(&search, &caller, call);
-		}
-	}
-	add_notes(&search);
+bool resolver_add_callees_of(struct resolver *resolver, struct object *object, uint64_t address,
+			     unsigned level, struct targets *targets)
+{
+	struct search search = { resolver, targets };
+	struct target function;
+
+	/* It may have been opened apart, to name addresses. */
+	EACH (known, resolver->catalog.objects)
+		if (object && (*known)->inode == object->inode &&
+		    (*known)->device == object->device)
+			object = *known;
+	unsigned followed = callee_at(&resolver->found_callees, object, address, false)->level;
+
+	if (level >= resolver->callees || level >= followed)
+		return followed != UINT_MAX;
+	const char *problem = resolver_make_target_at(resolver, object, address, false, &function);
+
+	if (!problem)
+		queue(&search, &function, level);
+	else if (function.name)
+		strings_add_once(&resolver->found_callees.refused,
+				 formatted("those of %s (%s)", function.name, problem));
+	target_free(&function);
+	follow_queued(&search);
+	return !problem;
 }

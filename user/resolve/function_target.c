@@ -13,10 +13,10 @@
 #include "sites/kernel_sites.h"
 #include "support/diag.h"
 
-/* In instructions, of thunks. */
 enum {
-	SHORTEST_COPY = 4,
-	LONGEST_FORWARDER = 48
+	SHORTEST_COPY = 4, /* these two are a thunk's instructions */
+	LONGEST_FORWARDER = 48,
+	LONGEST_RETPOLINE = 6, /* bytes */
 };
 
 /* GLIBC_TUNABLES can hide features of the CPU from resolvers. */
@@ -83,6 +83,36 @@ const char *resolver_decode(const struct resolver *resolver, const struct functi
 	return problem;
 }
 
+/* The kernel patches a retpoline into a shorter call, and fills the rest with nops. */
+static struct insn return_site(const struct piece *piece, const struct insn *call)
+{
+	const struct insn *after = body_at(&piece->body, insn_end(call));
+
+	while (after && after->padding && insn_end(after) - call->address <= LONGEST_RETPOLINE)
+		after = body_at(&piece->body, insn_end(after));
+	return after && after->probeable ? *after : (struct insn){};
+}
+
+static void list_calls(const struct function_code *code, const struct piece *piece,
+		       struct target *target)
+{
+	struct range range = piece->body.range;
+
+	EACH (insn, piece->body.insns) {
+		if (insn->flow == FLOW_INDIRECT_CALL) {
+			APPEND(target->calls, { *insn, return_site(piece, insn) });
+		} else if (insn->flow == FLOW_INDIRECT_JUMP &&
+			   (code->object->kernel || !insn->guard.kind)) {
+			struct guard *guard = &APPEND(target->calls, { *insn })->insn.guard;
+
+			guard->inside[0].start = (int32_t)(range.start - insn->address);
+			guard->inside[0].size = range.end - range.start;
+		} else if (insn->to && !code_piece_at(code, insn->to)) {
+			APPEND(target->calls, { *insn });
+		}
+	}
+}
+
 static const char *look_inside(const struct resolver *resolver, const struct function_code *code,
 			       struct target *target)
 {
@@ -94,14 +124,10 @@ static const char *look_inside(const struct resolver *resolver, const struct fun
 		return NULL;
 	/* Where a function does not decode, its first instruction stands for all its calls. */
 	if (!code->decoded)
-		APPEND(target->calls, { target->address, .flow = FLOW_STOP });
+		APPEND(target->calls, { { target->address, .flow = FLOW_STOP } });
 	EACH (piece, code->pieces)
-		EACH (insn, piece->body.insns)
-			if (code->decoded &&
-			    (insn->flow == FLOW_INDIRECT_CALL ||
-			     (insn->flow == FLOW_INDIRECT_JUMP && !insn->guard.kind) ||
-			     (insn->to && !code_piece_at(code, insn->to))))
-				APPEND(target->calls, *insn);
+		if (code->decoded)
+			list_calls(code, piece, target);
 	return NULL;
 }
 

@@ -3,8 +3,11 @@
 
 #include "binary/cfi.h"
 #include "binary/dwarf_units.h"
+#include "binary/kallsyms.h"
+#include "binary/kernel_code.h"
 #include "binary/names.h"
 #include "resolve/resolve.h"
+#include "sites/kernel_sites.h"
 #include "sites/line_sites.h"
 #include "support/notes.h"
 #include "support/text.h"
@@ -25,7 +28,7 @@ static bool is_in_own_thunk(const struct target *target, Dwarf_Die *copy)
 	Dwarf_Addr base, start = 0, end;
 
 	dwarf_ranges(copy, 0, &base, &start, &end);
-	const struct symbol *around = function_at(target->object, start);
+	const struct symbol *around = target->object ? function_at(target->object, start) : NULL;
 
 	EACH (entry, target->entries)
 		if (around && *entry == around->address && name_split(around->name).thunk)
@@ -60,7 +63,7 @@ static const char *place_copies(struct span_placer *placer, const struct inlined
 static const char *add_copies(struct target *target, const struct inlined *inlined,
 			      bool *approximate)
 {
-	struct target spans = { .object = target->object };
+	struct target spans = { .object = target->object ?: kernel_debug_object() };
 	struct span_placer placer = { &spans };
 	const char *problem = NULL;
 
@@ -69,6 +72,12 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 		if (site->site.flags & SITE_PART || strstr(target->symbol, ".part."))
 			problem = "only those that reach its .part clone are";
 	problem = problem ?: place_copies(&placer, inlined, target);
+	if (!problem && !target->object)
+		problem = kernel_adopt(&spans);
+	EACH (site, spans.sites)
+		if (!problem && !target->object &&
+		    !kernel_is_traceable(symbols_at(kernel_symbols(), site->address)->name))
+			problem = "the kernel was built not to trace one of those places";
 	EACH (site, spans.sites)
 		if (!problem)
 			APPEND(target->sites, *site);

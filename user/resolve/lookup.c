@@ -3,10 +3,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "binary/cfi.h"
 #include "binary/dwarf_units.h"
 #include "binary/kallsyms.h"
+#include "binary/kernel_code.h"
 #include "binary/names.h"
 #include "decode/extent.h"
 #include "process/loader.h"
@@ -18,6 +20,7 @@ struct request {
 	found_list_t *found;
 	ARRAY(struct object *) searched; /* NULL is the kernel */
 	const struct symbol *data;
+	const char *module; /* the only one whose functions are wanted, or NULL */
 };
 
 static const struct symbols *symbols_of(struct object *object)
@@ -40,6 +43,31 @@ static struct functions function_by_address(struct object *object, uint64_t addr
 	return found;
 }
 
+static void keep_module(struct functions *functions, const char *module)
+{
+	struct functions others = {};
+	size_t kept = 0;
+
+	EACH (function, *functions) {
+		if (!strcmp(function->symbol->file ?: "", module))
+			functions->at[kept++] = *function;
+		else
+			APPEND(others, *function);
+	}
+	functions->count = kept;
+	functions_free(&others);
+}
+
+/* The kernel's debug information is large, so only the function's own unit is searched. */
+static inlined_list_t inlined_beside(const struct functions *functions, const char *pattern)
+{
+	const struct symbol *symbol = functions->at->symbol;
+	struct object *kernel = functions->exact && !symbol->file ? kernel_debug_object() : NULL;
+
+	return kernel ? inlined_find_in_unit(kernel, symbol->address - kernel->shift, pattern)
+		      : (inlined_list_t){};
+}
+
 static void look_in(struct request *request, struct object *object)
 {
 	EACH (searched, request->searched)
@@ -53,12 +81,16 @@ static void look_in(struct request *request, struct object *object)
 					       : functions_find(symbols_of(object),
 								request->spec.pattern) };
 
+	if (request->module)
+		keep_module(&found.functions, request->module);
 	request->data = request->data ?: found.functions.data;
 	if (!found.functions.count) {
 		functions_free(&found.functions);
 		return;
 	}
-	if (object && !inlined_is_slow(object))
+	if (!object)
+		found.inlined = inlined_beside(&found.functions, request->spec.pattern);
+	else if (!inlined_is_slow(object))
 		found.inlined = inlined_find(object, request->spec.pattern);
 	APPEND(*request->found, found);
 }
@@ -73,6 +105,19 @@ static void look_for_inlined(struct request *request, size_t objects)
 		if (inlined.count)
 			APPEND(*request->found, { .object = object, .inlined = inlined });
 	}
+}
+
+static void look_in_kernel(struct request *request, bool thoroughly)
+{
+	look_in(request, NULL);
+	struct object *kernel = thoroughly && !request->found->count && !request->data
+					? kernel_debug_object()
+					: NULL;
+	inlined_list_t inlined =
+		kernel ? inlined_find(kernel, request->spec.pattern) : (inlined_list_t){};
+
+	if (inlined.count)
+		APPEND(*request->found, { .inlined = inlined });
 }
 
 static void look_within(struct object *object, struct request *request)
@@ -116,6 +161,37 @@ static int look_in_library(struct resolver *resolver, struct request *request)
 		name = request->found->count ? NULL : "libc";
 	}
 	return name ? look_in_named(resolver, request, name) : 0;
+}
+
+/* A program of that name comes first. A module that is built in has lost its name. */
+static int look_in_object(struct resolver *resolver, struct request *request)
+{
+	SCOPED char *module = xstrdup(request->spec.object);
+
+	for (char *dash = module; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	SCOPED char *folder = concat("/sys/module/", module, NULL);
+	SCOPED char *sections = concat(folder, "/initstate", NULL);
+
+	if (strpbrk(module, "/.") || access(folder, F_OK))
+		return look_in_library(resolver, request);
+	bool held = diag_hold(true), loaded = !access(sections, F_OK);
+
+	look_in_library(resolver, request);
+	diag_hold(held);
+	request->module = loaded ? module : NULL;
+	if (!request->found->count && (loaded || !strpbrk(request->spec.pattern, "*?[")))
+		look_in(request, NULL);
+	request->module = NULL;
+	if (request->found->count)
+		return 0;
+	return loaded ? fail("no function matches '%s' in the module %s. funcstat list '%s:*' "
+			     "shows them",
+			     request->spec.pattern, module, module)
+		      : fail("%s is built into the kernel, which does not tell its functions "
+			     "apart. "
+			     "Look for them with funcstat list 'k:%s_*'",
+			     module, module);
 }
 
 objects_t resolver_objects_named(struct resolver *resolver, const char *name)
@@ -210,6 +286,10 @@ static int explain_absence(const struct resolver *resolver, const struct request
 	if (first && first->stripped)
 		hint = " The file is stripped: for its other functions, install its debug symbols "
 		       "or set DEBUGINFOD_URLS.";
+	else if (!first && !kernel_debug_object() && !strpbrk(request->spec.pattern, "*?["))
+		hint = " It may have been inlined: with linux-image-$(uname -r)-dbg installed, it "
+		       "is "
+		       "measured there. For a user function, write PROGRAM:FUNCTION.";
 	else if (!first && !request->spec.kernel)
 		hint = " For a user function, write PROGRAM:FUNCTION.";
 	else if (!*near && first && !request->spec.object)
@@ -237,12 +317,12 @@ int resolver_look_up(struct resolver *resolver, const char *text, found_list_t *
 	if (!error && resolver->within)
 		look_within(resolver->within, &request);
 	else if (!error && request.spec.object)
-		error = look_in_library(resolver, &request);
+		error = look_in_object(resolver, &request);
 	else if (!error && !request.spec.kernel)
 		look_in_programs(resolver, &request);
 	if (!error && !resolver->within && !request.spec.object && !request.spec.user &&
 	    !found->count && !request.data)
-		look_in(&request, NULL);
+		look_in_kernel(&request, request.spec.kernel || !resolver->programs.count);
 	if (!error && !found->count)
 		error = explain_absence(resolver, &request);
 	free(request.searched.at);

@@ -87,6 +87,8 @@ static int add_spans(struct resolver *resolver, const lookups_t *lookups, struct
 			APPEND(*functions, *lookup);
 		else if (!error && resolver->placer.no_spans)
 			error = fail("%s, and %s is none", resolver->placer.no_spans, lookup->text);
+		else if (!error && spec.kind >= SPEC_TRACEPOINTS)
+			error = resolver_add_tracepoints(&spec, targets);
 		else if (!error && spec.kind == SPEC_BETWEEN)
 			error = resolver_add_between(resolver, &spec, targets);
 		else if (!error)
@@ -215,6 +217,8 @@ const struct program *resolver_program_of(const struct resolver *resolver,
 void resolver_free(struct resolver *resolver)
 {
 	tails_free(&resolver->tails);
+	free(resolver->found_callees.known.at);
+	free(resolver->found_callees.opened.at);
 	EACH (program, resolver->programs)
 		program_free(program);
 	free(resolver->programs.at);

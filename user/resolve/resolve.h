@@ -19,6 +19,21 @@ struct tails {
 	ARRAY(struct tail_function *) functions;
 };
 
+/* A function or an indirect call that --callees has come to. */
+struct callee {
+	struct object *object;
+	uint64_t address;
+	unsigned level; /* the least at which its calls have been followed */
+	bool indirect, is_target;
+};
+
+struct callees {
+	ARRAY(struct callee) known;
+	ARRAY(struct callee) opened; /* those whose calls have been followed during the run */
+	size_t targets;
+	struct strings unfollowed, refused; /* that no note has yet */
+};
+
 /* Whatever gives functions their sites. Its functions return NULL, or why they cannot. */
 struct placer {
 	/* The code is NULL in the kernel, whose functions have their sites already. */
@@ -51,6 +66,7 @@ struct resolver {
 	unsigned callees;     /* how many levels of them to add */
 	struct strings notes; /* what a reader of the results should know */
 	struct tails tails;
+	struct callees found_callees;
 };
 
 /* What a target matches in one object, or in the kernel. */
@@ -102,6 +118,8 @@ const char *resolver_make_target_at(struct resolver *resolver, struct object *ob
 /* Adds the target of a spec that is not of SPEC_FUNCTIONS. */
 int resolver_add_span(struct resolver *resolver, const struct spec *spec, struct targets *targets);
 
+int resolver_add_tracepoints(const struct spec *spec, struct targets *targets);
+
 /* Adds the target of a span from one function to another. */
 int resolver_add_between(struct resolver *resolver, const struct spec *spec,
 			 struct targets *targets);
@@ -135,6 +153,14 @@ void resolver_add_bodies(struct resolver *resolver, struct found *found);
 void resolver_note_folded_aliases(struct resolver *resolver, const struct target *first,
 				  size_t count);
 void resolver_add_callees(struct resolver *resolver, struct targets *targets);
+/*
+ * The same for a function that an indirect call at that level has gone to, but not itself. Returns
+ * whether its callees are known.
+ */
+bool resolver_add_callees_of(struct resolver *resolver, struct object *object, uint64_t address,
+			     unsigned level, struct targets *targets);
+/* Notes the calls that were not followed, since the last time. */
+void resolver_note_callees(struct resolver *resolver);
 /* Adds the sites at which the targets' tail calls end. It comes last. */
 void resolver_follow_tails(struct resolver *resolver, struct targets *targets);
 /* The functions that have sites only because a tail call can lead to them. */

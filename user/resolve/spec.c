@@ -48,7 +48,12 @@ static int parse_name(struct spec *spec)
 {
 	SCOPED_STRINGS groups = {};
 
-	if (split(spec->name, "^usdt:([^:]+):([^:.]+)\\.\\.([^:.]+)$", &groups)) {
+	if (split(spec->name, "^t:(([^:]+:)[^:.]+)\\.\\.([^:]+:)?([^:.]+)$", &groups)) {
+		spec->kind = SPEC_TRACEPOINTS;
+		spec->end = concat(*groups.at[2] ? groups.at[2] : groups.at[1], groups.at[3], NULL);
+	} else if (split(spec->name, "^t:(.*)$", &groups)) {
+		spec->kind = SPEC_TRACEPOINT_GLOB;
+	} else if (split(spec->name, "^usdt:([^:]+):([^:.]+)\\.\\.([^:.]+)$", &groups)) {
 		spec->kind = SPEC_MARKERS;
 		spec->provider = xstrdup(groups.at[0]);
 		spec->end = xstrdup(groups.at[2]);
@@ -85,6 +90,8 @@ static char *respell(const char *text)
 	} spellings[] = {
 		{ "^(kprobe|kretprobe|kr|kfunc|kretfunc|fentry|fexit|[pr]:):()([^:]+)$", "k:" },
 		{ "^(kprobe|kretprobe|kfunc|kretfunc|fentry|fexit):[^:]+:()([^:]+)$", "k:" },
+		{ "^(tracepoint|rawtracepoint):()([^:]+:.+)$", "t:" },
+		{ "^(kernel|vmlinux):()([^:]+)$", "k:" },
 		{ "^(uprobe|uretprobe):()([^:].*)$", "" },
 		{ "^(u|ur|p|r):([^:]+):([^:0-9].*|0x.*)$", ":" },
 		{ "^(usdt|U):([^:]+):([^:]+:[^:]+)$", ":usdt:" },
@@ -104,7 +111,9 @@ int spec_parse(struct spec *spec, const char *written)
 {
 	SCOPED_STRINGS groups = {};
 	char *text = respell(written);
-	const char *separator = starts_with(text, "usdt:") || split(text, LINES, &groups)
+	const char *separator = split(text, "^t:([^:.]+:[^:]|\\*$)", &groups) ||
+						starts_with(text, "usdt:") ||
+						split(text, LINES, &groups)
 					? NULL
 					: find_separator(text);
 

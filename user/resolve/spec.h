@@ -11,6 +11,8 @@ enum spec_kind {
 	SPEC_MARKERS,	  /* the pattern is the first */
 	SPEC_BETWEEN,	  /* two functions: the pattern is the first */
 	SPEC_MARKER_GLOB, /* can be listed, and not measured */
+	SPEC_TRACEPOINTS, /* the pattern is the first, with its group */
+	SPEC_TRACEPOINT_GLOB,
 };
 
 struct spec {
@@ -20,7 +22,7 @@ struct spec {
 	uint64_t address;     /* of a function that is given by it, or 0 */
 	uint64_t first, last; /* lines or offsets */
 	char *provider;	      /* of markers */
-	char *end;	      /* the second marker or function */
+	char *end;	      /* the second marker, tracepoint or function */
 	char *object;	      /* NULL if none was named */
 	char *pattern;
 	bool kernel, user; /* it is sure to be, or not to be, the kernel's */

@@ -1,6 +1,7 @@
 /* Gives the sites at which calls begin the formulas of the run's expressions. */
 #include "binary/cfi.h"
 #include "binary/kallsyms.h"
+#include "binary/kernel_code.h"
 #include "binary/names.h"
 #include "resolve/resolve.h"
 #include "support/notes.h"
@@ -15,7 +16,9 @@ struct outcome {
 
 static bool is_end(const struct probe_site *site)
 {
-	return site->site.flags & SITE_ENDS || (site->arguments && site->site.flags & SITE_CLOSE);
+	return site->site.flags & SITE_ENDS ||
+	       ((site->arguments || site->site.trap == TRAP_TRACEPOINT) &&
+		site->site.flags & SITE_CLOSE);
 }
 
 static bool is_beginning(const struct probe_site *site)
@@ -46,6 +49,14 @@ static struct signature signature_at(struct query *query, const struct target *t
 
 	if (site->arguments)
 		return signature_of_marker(&query->types, object, site->address, site->arguments);
+	if (target->tracepoints.count)
+		return signature_of_tracepoint(&query->types,
+					       target->tracepoints.at[site - target->sites.at]);
+	if (!object && inlined.addr)
+		return signature_of_inlined(&query->types, kernel_debug_object(), &inlined,
+					    site->begins_at
+						    ?: site->address - kernel_debug_object()->shift,
+					    site->begins_at);
 	if (!object)
 		return signature_of_kernel(&query->types,
 					   symbols_at(kernel_symbols(), site->address)->name,
@@ -165,7 +176,8 @@ static struct flaw bind_target(struct query *query, struct target *target)
 	if (end)
 		return bind_span(query, target, end);
 	if (query->keys[0].root)
-		return refusal("--key is for a span between two functions or markers, such as "
+		return refusal("--key is for a span between two functions, markers or tracepoints, "
+			       "such as "
 			       "open_request..close_request");
 	if (target->span && !(target->sites.count && target->sites.at->inlined.addr))
 		return refusal("lines and offsets have no arguments and no result. Measure a "

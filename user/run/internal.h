@@ -26,6 +26,13 @@ void disturbance_start(struct run *run);
 uint64_t disturbance_tend(struct run *run);
 void disturbance_collect(struct run *run, struct profile *profile);
 
+/* indirect.c: the second may begin to measure early, and the third then drops those results. */
+bool indirect_is_followed(const struct run *run);
+void indirect_start(struct run *run);
+void indirect_end_warm_up(struct run *run);
+uint64_t indirect_tend(struct run *run);
+void indirect_stop(struct run *run);
+
 /* follow.c */
 void follower_prepare(struct run *run);
 uint64_t follower_tend(struct run *run);

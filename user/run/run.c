@@ -68,6 +68,7 @@ static void watch(struct run *run)
 
 static void start_counting(struct run *run)
 {
+	indirect_end_warm_up(run);
 	disturbance_start(run);
 	clock_gettime(CLOCK_REALTIME, &run->blank.started);
 	run->blank.started_ns = run->collected_at = now_ns();
@@ -84,7 +85,8 @@ int run_start(struct run *run)
 	clock_gettime(CLOCK_REALTIME, &run->blank.started);
 	run->blank.started_ns = now_ns();
 	run->start_at = run->blank.started_ns + run->request->delay;
-	if (!run->request->delay)
+	indirect_start(run);
+	if (run->start_at == run->blank.started_ns)
 		start_counting(run);
 	if (ready_file_create(run->request->ready_file))
 		return EXIT_FAILURE;
@@ -156,11 +158,11 @@ static uint64_t longest_sleep(const struct run *run)
 static uint64_t tend(struct run *run)
 {
 	uint64_t following = follower_tend(run), measuring = session_tend(run->session),
-		 watching = disturbance_tend(run);
+		 watching = disturbance_tend(run), finding = indirect_tend(run);
 
 	if (run->audit)
 		audit_poll(run->audit);
-	return MIN(following, MIN(measuring, watching));
+	return MIN(MIN(following, finding), MIN(measuring, watching));
 }
 
 enum wake run_wait(struct run *run, uint64_t until, int input)
@@ -209,6 +211,7 @@ struct profile run_collect(struct run *run)
 
 void run_stop(struct run *run)
 {
+	indirect_end_warm_up(run);
 	run_note_ending(run);
 	session_stop(run->session);
 	run->stop_at = now_ns();
@@ -216,7 +219,10 @@ void run_stop(struct run *run)
 	cpu_watch_read(&run->disturbance.watch);
 	if (!run->counting)
 		APPEND(run->resolver.notes,
-		       xstrdup("the run ended before the delay of -D had passed"));
+		       xstrdup(run->request->delay
+				       ? "the run ended before the delay of -D had passed"
+				       : "the run ended while the callees were still being found"));
+	indirect_stop(run);
 	follower_stop(run);
 	run_note_processes(run);
 	struct session_status status = session_status(run->session);

@@ -52,6 +52,11 @@ struct run {
 	size_t alive, notes_shown;
 	uint64_t start_at, stop_at, collected_at;
 	struct disturbance disturbance;
+	struct {
+		bool warms_up;
+		bool late; /* callees were found while it counted */
+		uint64_t last_added;
+	} indirect;
 	struct follower *follower; /* or NULL */
 	int signal;
 	bool counting, stopped;

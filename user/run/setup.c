@@ -129,7 +129,8 @@ static int weigh_targets(struct run *run)
 
 static void start_symbolizer(struct run *run)
 {
-	struct symbolizer *symbolizer = run->plan.symbolizer = symbolizer_new();
+	struct symbolizer *symbolizer = run->plan.symbolizer = run->query.symbolizer =
+		symbolizer_new();
 
 	EACH (program, run->resolver.programs)
 		if (program->pid)
@@ -187,11 +188,14 @@ static void complete_plan(struct run *run)
 {
 	struct plan *plan = &run->plan;
 
+	bool names_addresses = query_names_symbols(&run->query) || indirect_is_followed(run);
+
+	plan->intervals |= !plan->stream && names_addresses;
 	/* In explain, minimums separate slow calls from typical ones, and filter none. */
 	if (!plan->explains)
 		memcpy(plan->minimum, run->minimums, sizeof(plan->minimum));
 	plan->sampled = run->sampled.count ? &run->sampled.at[run->sampled.count - 1] : NULL;
-	if (plan->sampled || plan->stacks || run->resolver.branches ||
+	if (plan->sampled || plan->stacks || run->resolver.branches || names_addresses ||
 	    (session_has(run->session, &probe_backend) && splits_have(&plan->splits, SPLIT_CALLER)))
 		start_symbolizer(run);
 	follower_prepare(run);

@@ -33,7 +33,7 @@ const char *kernel_place(struct target *target, const struct symbol *own,
 
 const char *kernel_adopt(struct target *target)
 {
-	uint64_t shift = target->object->shift;
+	uint64_t shift = target->object ? target->object->shift : 0;
 
 	target->object = NULL;
 	EACH (site, target->sites) {

@@ -53,8 +53,25 @@ static bool place_inside(struct target *target, const struct symbol *symbol)
 	return placed && !kernel_adopt(target);
 }
 
+/* Both ends are on one tracepoint, whose programs run in the order in which they were attached. */
+static void place_on_tracepoint(struct target *target)
+{
+	static const unsigned ends[] = { SITE_ENTER, SITE_CLOSE };
+
+	*target = (struct target){ .name = xstrdup("task_rename"), .named = true, .span = true };
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		APPEND(target->tracepoints, xstrdup("task:task_rename"));
+		APPEND(target->sites, { .site = { .flags = SITE_KERNEL | SITE_SPAN | ends[i],
+						  .trap = TRAP_TRACEPOINT } });
+	}
+}
+
 int kernel_stub_target(enum trap trap, struct target *target)
 {
+	if (trap == TRAP_TRACEPOINT) {
+		place_on_tracepoint(target);
+		return 0;
+	}
 	const char *name = stubs[trap].name;
 	const struct symbol *symbol = symbols_named(kernel_symbols(), name);
 

@@ -165,6 +165,7 @@ void target_free(struct target *target)
 	free(target->sites.at);
 	free(target->branches.at);
 	free(target->calls.at);
+	strings_free(&target->tracepoints);
 	strings_free(&target->aliases);
 }
 

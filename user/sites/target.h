@@ -29,6 +29,13 @@ struct branch_place {
 	int line;
 };
 
+/* A call, or a jump to another function. */
+struct call_place {
+	struct insn insn;
+	struct insn
+		after; /* where an indirect call can be seen to return, if that has an address */
+};
+
 struct target {
 	char *name;
 	const char *symbol, *file;
@@ -40,15 +47,19 @@ struct target {
 	ARRAY(uint64_t) entries; /* of the function and its clones */
 	ARRAY(struct probe_site) sites;
 	ARRAY(struct branch_place) branches;
-	ARRAY(struct insn) calls; /* and jumps to other functions, if its callees are wanted */
-	bool named;		  /* not by a glob, so it is an error if it cannot be probed */
-	bool exact;		  /* a name has led to it, which may have had other matches too */
-	const char *asked;	  /* that name or glob, or NULL */
-	bool optional;	/* an old version of a function, not worth a row unless it is called */
-	bool span;	/* not a whole function */
-	bool uretprobe; /* rather than probes on its exits */
+	ARRAY(struct call_place) calls; /* if its callees are wanted */
+	struct strings tracepoints;	/* one for each site, as "block:block_rq_issue"; or none */
+	unsigned level;	   /* of a callee: how many calls lie between it and a target */
+	bool named;	   /* not by a glob, so it is an error if it cannot be probed */
+	bool exact;	   /* a name has led to it, which may have had other matches too */
+	const char *asked; /* that name or glob, or NULL */
+	bool optional;	   /* an old version of a function, not worth a row unless it is called */
+	bool span;	   /* not a whole function */
+	bool uretprobe;	   /* rather than probes on its exits */
 	bool ifunc;
 	bool callee;	      /* counts only inside another target */
+	bool leaf;	      /* a callee whose own callees are not measured */
+	bool indirect;	      /* it is one indirect call, with a row for each destination */
 	bool tail_calls;      /* it has exits that are jumps */
 	bool may_be_unrolled; /* inlined in a loop, so that one pass may be several calls */
 	bool starts_late;     /* after a string instruction, which no probe can go on */
@@ -70,6 +81,12 @@ static inline const char *target_object(const struct target *target)
 	return target->object ? target->object->known_as ?: target->object->path : target->module ?: "kernel";
 }
 
+/* Those that all its sites get. */
+static inline uint32_t target_flags(const struct target *target)
+{
+	return (target->callee ? SITE_CALLEE : 0) | (target->leaf ? SITE_LEAF : 0);
+}
+
 static inline struct object *site_object(const struct target *target, const struct probe_site *site)
 {
 	return site->object ?: target->object;
@@ -81,7 +98,8 @@ static inline size_t target_kernel_pairs(const struct target *target)
 	size_t pairs = 0;
 
 	EACH (site, target->sites)
-		pairs += !target->object && site->site.flags & SITE_HIJACKED;
+		pairs += !target->object &&
+			 (site->site.flags & (SITE_HIJACKED | SITE_INDIRECT)) == SITE_HIJACKED;
 	return pairs;
 }
 

@@ -4,20 +4,7 @@
 #include <sys/param.h>
 
 #include "support/text.h"
-#include "value/operand.h"
-
-enum {
-	SMALLEST_TEXT = 64
-};
-
-unsigned text_size_for(size_t needed, size_t wanted)
-{
-	unsigned size = LARGEST_TEXT;
-
-	while (size > SMALLEST_TEXT && size * (needed + wanted) > TEXT_POOL)
-		size /= 2;
-	return size;
-}
+#include "value/builtins.h"
 
 void compiler_forget(struct compiler *compiler)
 {
@@ -70,36 +57,13 @@ void compiler_miss_member(struct compiler *compiler, const struct term *term, st
 			     "this is a whole %s. Take one of its members: %s", record->name, list);
 }
 
-static struct operand number_in(struct compiler *compiler, const struct term *term, uint8_t slot,
-				bool is_signed)
-{
-	return (struct operand){ OPERAND_NUMBER, type_integer(compiler->types, 8, is_signed), term,
-				 slot };
-}
-
-static struct operand constant(struct compiler *compiler, const struct term *term, uint64_t value,
-			       bool is_signed)
-{
-	struct operand operand = number_in(compiler, term, 0, is_signed);
-
-	operand.offset = (int64_t)value;
-	return operand;
-}
-
-static uint8_t combine(struct compiler *compiler, enum operation_code code, struct operand a,
-		       struct operand b)
-{
-	return operation_add(compiler, b.term,
-			     (struct operation){ b.offset, .code = code,
-						 .a = operand_slot(compiler, a), .b = b.slot });
-}
-
 static struct operand negation(struct compiler *compiler, struct operand number)
 {
-	return number_in(
-		compiler, number.term,
-		combine(compiler, OP_EQUAL, constant(compiler, number.term, 0, true), number),
-		true);
+	return operand_in_slot(compiler, number.term,
+			       operands_combine(compiler, OP_EQUAL,
+						operand_constant(compiler, number.term, 0, true),
+						number),
+			       true);
 }
 
 static const struct parameter *find_parameter(const struct signature *signature, const char *name)
@@ -127,8 +91,10 @@ static struct operand compile_name(struct compiler *compiler, const struct term 
 					    compiler->result_phase);
 	if (parameter)
 		return operand_of_parameter(compiler, term, parameter, PHASE_ENTRY);
+	if (!strcmp(term->name, "comm"))
+		return builtin_comm(compiler, term);
 	if (is_listed(term->name, (const char *[]){ "true", "false", "NULL", NULL }))
-		return constant(compiler, term, *term->name == 't', true);
+		return operand_constant(compiler, term, *term->name == 't', true);
 	return (struct operand){ OPERAND_NAME, .term = term };
 }
 
@@ -167,63 +133,8 @@ static struct operand compile_cast(struct compiler *compiler, const struct term 
 		number.offset = 0;
 	}
 	number.type = type;
+	number.notation = NOTATION_PLAIN;
 	return number;
-}
-
-/* Returns false for a type that is no pointer to bytes with their number. */
-static bool find_slice(struct type *type, struct member *start, struct member *length)
-{
-	const struct member *members = type_open(type)->members.at;
-	struct member holder = type_member(type, "_M_dataplus");
-
-	if (holder.type) {
-		*start = type_member(holder.type, "_M_p");
-		*length = type_member(type, "_M_string_length");
-		start->bit += holder.bit;
-	} else if (type->members.count == 2) {
-		bool reversed = members[1].type->kind == TYPE_POINTER;
-
-		*start = members[reversed];
-		*length = members[!reversed];
-	} else {
-		return false;
-	}
-	return start->type && start->type->kind == TYPE_POINTER && start->type->inner->size == 1 &&
-	       length->type && length->type->kind == TYPE_INTEGER &&
-	       is_listed(length->name ?: "",
-			 (const char *[]){ "len", "length", "_M_len", "_M_string_length", NULL });
-}
-
-bool is_text_slice(struct type *type)
-{
-	return find_slice(type, &(struct member){}, &(struct member){});
-}
-
-static struct operand compile_str(struct compiler *compiler, const struct term *term,
-				  struct operand start, struct operand length)
-{
-	bool whole = !term->right && start.kind < OPERAND_TEXT;
-	struct member bytes, count;
-
-	if (whole && find_slice(start.type, &bytes, &count)) {
-		length = operand_member(start, count);
-		start = operand_member(start, bytes);
-	} else if (whole && start.type->kind == TYPE_ARRAY && start.type->size > 1) {
-		length = constant(compiler, term, start.type->size, true);
-	}
-	start = operand_number(compiler, start);
-	length = operand_number(compiler, length);
-	struct operation copy = { length.offset, compiler->text_used, compiler->text_size,
-				  OP_TEXT,	 start.phase,	      operand_slot(compiler, start),
-				  length.slot };
-
-	compiler->text_used += compiler->text_size;
-	if (compiler->text_used > TEXT_POOL) {
-		mistake_make(&compiler->mistake, term->at,
-			     "at most %d texts can be read in one run", TEXT_POOL / SMALLEST_TEXT);
-		copy.code = OP_UNKNOWN;
-	}
-	return (struct operand){ OPERAND_TEXT, .term = term, operation_add(compiler, term, copy) };
 }
 
 static struct operand hash_of(struct compiler *compiler, struct operand text)
@@ -241,7 +152,7 @@ static struct operand hash_of(struct compiler *compiler, struct operand text)
 			     compiler->text_size - 2);
 	else
 		memcpy(words, text.term->name, strlen(text.term->name));
-	return constant(compiler, text.term, text_hash(words, sizeof(words)), false);
+	return operand_constant(compiler, text.term, text_hash(words, sizeof(words)), false);
 }
 
 /* A name that is compared with an enum can be one of its values. */
@@ -257,10 +168,10 @@ static struct operand number_beside(struct compiler *compiler, struct operand op
 		uint64_t top = enumerator->value << spare;
 
 		if (!strcmp(enumerator->name, operand.term->name))
-			return constant(compiler, operand.term,
-					other->is_signed ? (uint64_t)((int64_t)top >> spare)
-							 : top >> spare,
-					true);
+			return operand_constant(compiler, operand.term,
+						other->is_signed ? (uint64_t)((int64_t)top >> spare)
+								 : top >> spare,
+						true);
 		APPEND(names, xstrdup(enumerator->name));
 	}
 	SCOPED char *list = text_join(&names, names.count);
@@ -281,7 +192,15 @@ static struct operand compile_binary(struct compiler *compiler, const struct ter
 	static const struct {
 		enum operation_code code;
 		bool swaps, negates;
+		enum operation_code if_signed;
 	} ways[] = {
+		[OPERATOR_BIT_OR] = { OP_OR },
+		[OPERATOR_XOR] = { OP_XOR },
+		[OPERATOR_LEFT] = { OP_SHIFT_LEFT },
+		[OPERATOR_RIGHT] = { OP_SHIFT_RIGHT, .if_signed = OP_SIGNED_SHIFT_RIGHT },
+		[OPERATOR_TIMES] = { OP_MULTIPLY },
+		[OPERATOR_DIVIDE] = { OP_DIVIDE, .if_signed = OP_SIGNED_DIVIDE },
+		[OPERATOR_REMAINDER] = { OP_REMAINDER, .if_signed = OP_SIGNED_REMAINDER },
 		[OPERATOR_OR] = { OP_EITHER },
 		[OPERATOR_AND] = { OP_BOTH },
 		[OPERATOR_MASK] = { OP_AND },
@@ -298,6 +217,15 @@ static struct operand compile_binary(struct compiler *compiler, const struct ter
 	enum operation_code code = way->code;
 	bool is_signed = true;
 
+	if (code == OP_EQUAL && left.notation >= NOTATION_IPV4 && right.kind == OPERAND_LITERAL) {
+		left = builtin_is_address(compiler, left, right.term);
+		return way->negates ? negation(compiler, left) : left;
+	}
+	if (left.notation || right.notation)
+		mistake_make(
+			&compiler->mistake, term->at,
+			"sym and ntop only say how a value is printed. Leave them out here, or "
+			"write ntop(address) == \"10.0.0.1\"");
 	if (code == OP_EQUAL && (left.kind == OPERAND_TEXT || left.kind == OPERAND_LITERAL ||
 				 right.kind == OPERAND_TEXT || right.kind == OPERAND_LITERAL)) {
 		code = OP_SAME_TEXT;
@@ -306,38 +234,51 @@ static struct operand compile_binary(struct compiler *compiler, const struct ter
 	} else {
 		left = number_beside(compiler, left, right.type);
 		right = number_beside(compiler, right, left.type);
-		is_signed = !is_wide_unsigned(left) && !is_wide_unsigned(right);
+		is_signed = !is_wide_unsigned(left) &&
+			    (!is_wide_unsigned(right) || code == OP_SHIFT_LEFT ||
+			     code == OP_SHIFT_RIGHT);
 	}
+	if (is_signed && way->if_signed)
+		code = way->if_signed;
 	if (code == OP_LESS && !is_signed)
 		code = OP_BELOW;
-	struct operand result = number_in(compiler, term, left.slot, is_signed || code >= OP_EQUAL);
+	struct operand result =
+		operand_in_slot(compiler, term, left.slot, is_signed || code >= OP_EQUAL);
 
 	if (code == OP_ADD && !right.slot)
 		result.offset = (int64_t)((uint64_t)left.offset + right.offset);
 	else
-		result.slot = way->swaps ? combine(compiler, code, right, left)
-					 : combine(compiler, code, left, right);
+		result.slot = way->swaps ? operands_combine(compiler, code, right, left)
+					 : operands_combine(compiler, code, left, right);
 	return way->negates ? negation(compiler, result) : result;
 }
 
 static struct operand compile_unary(struct compiler *compiler, const struct term *term,
 				    struct operand number)
 {
-	struct operand zero = constant(compiler, term, 0, true);
+	struct operand zero = operand_constant(compiler, term, 0, true);
 
 	if (term->kind == TERM_CAST)
 		return compile_cast(compiler, term, number);
 	if (term->kind == TERM_NOT)
 		return negation(compiler, number);
+	if (term->kind == TERM_COMPLEMENT)
+		return operand_in_slot(
+			compiler, term,
+			operands_combine(compiler, OP_XOR, number,
+					 operand_constant(compiler, term, UINT64_MAX, true)),
+			!is_wide_unsigned(number));
 	if (term->kind == TERM_LOG2)
-		return number_in(compiler, term,
-				 combine(compiler,
+		return operand_in_slot(
+			compiler, term,
+			operands_combine(compiler,
 					 number.type->is_signed ? OP_SIGNED_LOG2 : OP_LOG2, zero,
 					 number),
-				 false);
-	return number.slot ? number_in(compiler, term, combine(compiler, OP_SUBTRACT, zero, number),
-				       true)
-			   : constant(compiler, term, -(uint64_t)number.offset, true);
+			false);
+	return number.slot ? operand_in_slot(compiler, term,
+					     operands_combine(compiler, OP_SUBTRACT, zero, number),
+					     true)
+			   : operand_constant(compiler, term, -(uint64_t)number.offset, true);
 }
 
 // NOLINTBEGIN(misc-no-recursion): bounded by LONGEST_EXPRESSION
@@ -346,13 +287,14 @@ static struct operand compile(struct compiler *compiler, const struct term *term
 static struct operand compile_term(struct compiler *compiler, const struct term *term)
 {
 	bool guessed = compiler->guessed;
-	struct operand left =
-		term->left ? compile(compiler, term->left)
-			   : constant(compiler, term, term->number, term->number <= INT64_MAX);
+	struct operand left = term->left ? compile(compiler, term->left)
+					 : operand_constant(compiler, term, term->number,
+							    term->number <= INT64_MAX);
 	struct operand right = term->right ? compile(compiler, term->right)
-					   : constant(compiler, term, LARGEST_TEXT, true);
+					   : operand_constant(compiler, term, LARGEST_TEXT, true);
 
-	if (term->kind == TERM_CAST || (term->kind == TERM_STR && !term->right))
+	if (term->kind == TERM_CAST || (term->kind >= TERM_SYM && term->kind <= TERM_NTOHS) ||
+	    (term->kind == TERM_STR && !term->right))
 		compiler->guessed = guessed;
 	switch (term->kind) {
 	case TERM_NUMBER:
@@ -370,7 +312,13 @@ static struct operand compile_term(struct compiler *compiler, const struct term 
 		left.offset = (int64_t)(left.offset + term->number * left.type->size);
 		return left;
 	case TERM_STR:
-		return compile_str(compiler, term, left, right);
+		return builtin_str(compiler, term, left, right);
+	case TERM_SYM:
+		return builtin_sym(compiler, term, left);
+	case TERM_NTOP:
+		return builtin_ntop(compiler, term, left);
+	case TERM_NTOHS:
+		return builtin_ntohs(compiler, term, left);
 	case TERM_BINARY:
 		return compile_binary(compiler, term, left, right);
 	default:
@@ -395,7 +343,7 @@ static struct compiled settle(struct compiler *compiler, struct operand operand)
 	return (struct compiled){ operand_slot(compiler, operand)
 					  ?: operation_add(compiler, operand.term,
 							   (struct operation){ .code = OP_ADD }),
-				  operand.type };
+				  operand.type, operand.notation, operand.second };
 }
 
 struct compiled compile_value(struct compiler *compiler, const struct expression *expression)

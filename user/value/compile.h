@@ -18,10 +18,20 @@ struct compiler {
 	bool guessed;	    /* the type of a value that no cast gave one */
 };
 
+/* How a number is printed. */
+enum notation {
+	NOTATION_PLAIN,
+	NOTATION_SYMBOL, /* `second` has the process */
+	NOTATION_IPV4,
+	NOTATION_IPV6, /* `second` has its last eight bytes */
+};
+
 /* Where an expression's value will be. */
 struct compiled {
 	uint8_t slot;
 	const struct type *type; /* NULL for text */
+	enum notation notation;
+	uint8_t second; /* slot, or 0 */
 };
 
 /* The size for each text, when so many need the pool and more would like it. */

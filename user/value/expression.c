@@ -13,18 +13,27 @@ struct parser {
 	struct mistake *mistake;
 };
 
-/* As in C, a higher level binds more tightly. */
+/* As in C, a higher level binds more tightly. A spelling comes before those that begin it. */
 static const struct {
 	const char *spelling;
 	int level;
 } operators[] = {
 	[OPERATOR_OR] = { "||", 1 },	   [OPERATOR_AND] = { "&&", 2 },
-	[OPERATOR_MASK] = { "&", 3 },	   [OPERATOR_EQUAL] = { "==", 4 },
-	[OPERATOR_UNEQUAL] = { "!=", 4 },  [OPERATOR_AT_MOST] = { "<=", 5 },
-	[OPERATOR_AT_LEAST] = { ">=", 5 }, [OPERATOR_LESS] = { "<", 5 },
-	[OPERATOR_MORE] = { ">", 5 },	   [OPERATOR_PLUS] = { "+", 6 },
-	[OPERATOR_MINUS] = { "-", 6 },
+	[OPERATOR_BIT_OR] = { "|", 3 },	   [OPERATOR_XOR] = { "^", 4 },
+	[OPERATOR_MASK] = { "&", 5 },	   [OPERATOR_EQUAL] = { "==", 6 },
+	[OPERATOR_UNEQUAL] = { "!=", 6 },  [OPERATOR_LEFT] = { "<<", 8 },
+	[OPERATOR_RIGHT] = { ">>", 8 },	   [OPERATOR_AT_MOST] = { "<=", 7 },
+	[OPERATOR_AT_LEAST] = { ">=", 7 }, [OPERATOR_LESS] = { "<", 7 },
+	[OPERATOR_MORE] = { ">", 7 },	   [OPERATOR_PLUS] = { "+", 9 },
+	[OPERATOR_MINUS] = { "-", 9 },	   [OPERATOR_TIMES] = { "*", 10 },
+	[OPERATOR_DIVIDE] = { "/", 10 },   [OPERATOR_REMAINDER] = { "%", 10 },
 };
+
+static const char *const functions[TERM_BINARY] = { [TERM_STR] = "str",
+						    [TERM_LOG2] = "log2",
+						    [TERM_SYM] = "sym",
+						    [TERM_NTOP] = "ntop",
+						    [TERM_NTOHS] = "ntohs" };
 
 void mistake_make(struct mistake *mistake, size_t at, const char *format, ...)
 {
@@ -168,10 +177,13 @@ static struct term *take_binary(struct parser *parser, int level);
 
 static struct term *take_call(struct parser *parser, struct term *term)
 {
-	term->kind = strcmp(term->name, "str") ? TERM_LOG2 : TERM_STR;
-	if (term->kind == TERM_LOG2 && strcmp(term->name, "log2") != 0)
+	for (term->kind = TERM_STR;
+	     term->kind < TERM_NTOHS && strcmp(term->name, functions[term->kind]) != 0;)
+		term->kind++;
+	if (strcmp(term->name, functions[term->kind]) != 0)
 		mistake_make(parser->mistake, term->at,
-			     "there is no function '%s'. There are str and log2", term->name);
+			     "there is no function '%s'. There are str, log2, sym, ntop and ntohs",
+			     term->name);
 	term->left = take_binary(parser, 1);
 	if (term->kind == TERM_STR && take(parser, ","))
 		term->right = take_binary(parser, 1);
@@ -228,6 +240,8 @@ static struct term *take_unary(struct parser *parser)
 		term = add(parser, (struct term){ TERM_NOT, at });
 	} else if (take(parser, "-")) {
 		term = add(parser, (struct term){ TERM_NEGATE, at });
+	} else if (take(parser, "~")) {
+		term = add(parser, (struct term){ TERM_COMPLEMENT, at });
 	} else if (take(parser, "*")) {
 		term = add(parser, (struct term){ TERM_INDEX, at });
 	} else if (!take(parser, "(")) {
@@ -279,7 +293,8 @@ bool expression_parse(struct expression *expression, const char *option, const c
 	}
 	expression->root = take_binary(&parser, 1);
 	if (*parser.rest)
-		stop(&parser, "this is no operator. There are == != < <= > >= && || ! & + -");
+		stop(&parser, "this is no operator. There are == != < <= > >= && || ! + - * / % << "
+			      ">> & | ^ ~");
 	return !mistake->message;
 }
 
@@ -288,7 +303,8 @@ size_t expression_count(const struct expression *expression, enum term_kind kind
 	size_t count = 0;
 
 	EACH (term, expression->terms)
-		count += (*term)->kind == kind;
+		count += (*term)->kind == kind || (kind == TERM_STR && (*term)->kind == TERM_NAME &&
+						   !strcmp((*term)->name, "comm"));
 	return count;
 }
 

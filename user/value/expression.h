@@ -19,23 +19,34 @@ enum term_kind {
 	TERM_CAST,
 	TERM_NOT,
 	TERM_NEGATE,
+	TERM_COMPLEMENT,
 	TERM_STR,
 	TERM_LOG2,
+	TERM_SYM,
+	TERM_NTOP,
+	TERM_NTOHS,
 	TERM_BINARY,
 };
 
 enum binary {
 	OPERATOR_OR,
 	OPERATOR_AND,
+	OPERATOR_BIT_OR,
+	OPERATOR_XOR,
 	OPERATOR_MASK,
 	OPERATOR_EQUAL,
 	OPERATOR_UNEQUAL,
+	OPERATOR_LEFT,
+	OPERATOR_RIGHT,
 	OPERATOR_AT_MOST,
 	OPERATOR_AT_LEAST,
 	OPERATOR_LESS,
 	OPERATOR_MORE,
 	OPERATOR_PLUS,
 	OPERATOR_MINUS,
+	OPERATOR_TIMES,
+	OPERATOR_DIVIDE,
+	OPERATOR_REMAINDER,
 };
 
 struct term {
@@ -71,5 +82,6 @@ int mistake_report(struct mistake *mistake, const struct expression *expression,
 /* The expression is to be freed even if this fails. */
 bool expression_parse(struct expression *expression, const char *option, const char *text,
 		      struct mistake *mistake);
+/* `comm` counts as a TERM_STR, as it is read as one. */
 size_t expression_count(const struct expression *expression, enum term_kind kind);
 void expression_free(struct expression *expression);

@@ -232,3 +232,27 @@ struct operand operand_member(struct operand record, struct member member)
 	record.bits = member.bits;
 	return record;
 }
+
+struct operand operand_in_slot(struct compiler *compiler, const struct term *term, uint8_t slot,
+			       bool is_signed)
+{
+	return (struct operand){ OPERAND_NUMBER, type_integer(compiler->types, 8, is_signed), term,
+				 slot };
+}
+
+struct operand operand_constant(struct compiler *compiler, const struct term *term, uint64_t value,
+				bool is_signed)
+{
+	struct operand operand = operand_in_slot(compiler, term, 0, is_signed);
+
+	operand.offset = (int64_t)value;
+	return operand;
+}
+
+uint8_t operands_combine(struct compiler *compiler, enum operation_code code, struct operand a,
+			 struct operand b)
+{
+	return operation_add(compiler, b.term,
+			     (struct operation){ b.offset, .code = code,
+						 .a = operand_slot(compiler, a), .b = b.slot });
+}

@@ -20,6 +20,8 @@ struct operand {
 	int64_t offset;
 	unsigned bit, bits; /* of a bit field */
 	const struct parameter *parameter;
+	enum notation notation; /* these two are as in struct compiled */
+	uint8_t second;
 };
 
 /* Returns the operation's slot. It comes no earlier than its operands. */
@@ -40,3 +42,11 @@ struct operand operand_member(struct operand record, struct member member);
 /* Has the operation cut `bits` bits out of its result, from `bit` on. */
 struct operation operation_cut(struct operation operation, unsigned bit, unsigned bits,
 			       bool is_signed);
+
+/* The result of an operation, as a 64-bit number. */
+struct operand operand_in_slot(struct compiler *compiler, const struct term *term, uint8_t slot,
+			       bool is_signed);
+struct operand operand_constant(struct compiler *compiler, const struct term *term, uint64_t value,
+				bool is_signed);
+uint8_t operands_combine(struct compiler *compiler, enum operation_code code, struct operand a,
+			 struct operand b);

@@ -63,6 +63,17 @@ static bool decides(const struct query *query)
 	return query->where.root || query->per.root || query->by.count || query_shows(query);
 }
 
+bool query_names_symbols(const struct query *query)
+{
+	size_t count = 0;
+
+	EACH (expression, query->by)
+		count += expression_count(expression, TERM_SYM);
+	EACH (expression, query->show)
+		count += expression_count(expression, TERM_SYM);
+	return count;
+}
+
 bool query_is_empty(const struct query *query)
 {
 	return !decides(query) && !query->keys[0].root;
@@ -121,6 +132,9 @@ static void bind_output(struct binder *binder, const struct expression *expressi
 	if (is_label)
 		formula->label =
 			compile_mix(&binder->compiler, expression, formula->label, compiled.slot);
+	if (is_label && compiled.second)
+		formula->label =
+			compile_mix(&binder->compiler, expression, formula->label, compiled.second);
 	blame(binder, expression);
 }
 
@@ -200,7 +214,11 @@ uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *f
 	struct formula *formula = binder.compiler.formula = &binder.binding.formula;
 
 	if (scope.key) {
-		formula->key = compile_value(&binder.compiler, scope.key).slot;
+		struct compiled key = compile_value(&binder.compiler, scope.key);
+
+		formula->key = key.slot;
+		if (key.notation == NOTATION_IPV6)
+			mistake_make(&binder.compiler.mistake, 0, "a key has at most 64 bits");
 		blame(&binder, scope.key);
 	}
 	binder.compiler.result = result;
@@ -218,6 +236,15 @@ uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *f
 	}
 	APPEND(query->bindings, binder.binding);
 	return query->bindings.count;
+}
+
+bool query_reads_comm(const struct query *query)
+{
+	EACH (binding, query->bindings)
+		for (int slot = 1; slot < binding->formula.count; slot++)
+			if (binding->formula.operations[slot].code == OP_COMM)
+				return true;
+	return false;
 }
 
 bool query_is_late(const struct query *query)

@@ -1,6 +1,7 @@
 /* All of a run's expressions, and the formulas that they become at each of its entries. */
 #pragma once
 
+#include "process/symbolizer.h"
 #include "profile/occurrence.h"
 #include "value/compile.h"
 
@@ -33,6 +34,7 @@ struct query {
 	bool arguments;
 	bool mistaken; /* an error was the user's */
 	struct types types;
+	struct symbolizer *symbolizer;	/* for sym() */
 	ARRAY(struct binding) bindings; /* a site's `formula` counts them from 1 */
 };
 
@@ -59,8 +61,11 @@ struct flaw {
 int query_parse(struct query *query, const struct query_words *words, const struct splits *splits);
 bool query_is_empty(const struct query *query);
 bool query_shows(const struct query *query);
+/* Whether it has sym(), and so needs its symbolizer. */
+bool query_names_symbols(const struct query *query);
 /* Returns the formula's number, or 0 if the flaw is fatal. */
 uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *flaw);
+bool query_reads_comm(const struct query *query);
 bool query_is_late(const struct query *query);
 /* Whether a call's row, or whether it counts, can be known only at its end. */
 bool query_decides_late(const struct query *query);
@@ -71,3 +76,5 @@ void query_free(struct query *query);
 /* reading.c: what a back end has found, as plain data. These trust nothing in their input. */
 labels_t query_labels(const struct query *query, const struct given *given);
 void query_show(const struct query *query, const struct given *given, struct traced_call *call);
+/* For a back end whose OP_PROCESS cannot know the id that funcstat sees. */
+void query_set_process(const struct query *query, struct given *given, pid_t pid);

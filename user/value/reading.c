@@ -1,4 +1,5 @@
 /* Turns the slots of a call into labels and values. */
+#include <arpa/inet.h>
 #include <inttypes.h>
 
 #include "value/query.h"
@@ -15,17 +16,28 @@ static struct label read_text(const struct operation *operation, const struct gi
 	return label;
 }
 
-static struct label read_value(const struct binding *binding, struct compiled compiled,
-			       const struct given *given)
+static struct label read_value(const struct query *query, const struct binding *binding,
+			       struct compiled compiled, const struct given *given)
 {
-	uint64_t number = given->slots[compiled.slot];
+	uint64_t number = given->slots[compiled.slot], second = given->slots[compiled.second];
+	char address[INET6_ADDRSTRLEN];
 
-	if (!compiled.slot || !is_known(given, compiled.slot))
+	if (!compiled.slot || !is_known(given, compiled.slot) || !is_known(given, compiled.second))
 		return label_of_text(NULL);
 	if (!compiled.type)
 		return read_text(&binding->formula.operations[compiled.slot], given);
+	if (compiled.notation >= NOTATION_IPV4)
+		return label_of_text(xstrdup(
+			inet_ntop(compiled.notation == NOTATION_IPV4 ? AF_INET : AF_INET6,
+				  (uint64_t[]){ number, second }, address, sizeof(address))));
+	char *symbol = compiled.notation == NOTATION_SYMBOL && query->symbolizer
+			       ? symbolizer_name(query->symbolizer, (pid_t)second, number)
+			       : NULL;
+
+	if (symbol)
+		return label_of_text(symbol);
 	/* As text, since many readers of JSON keep only 53 bits of a number. */
-	if (compiled.type->kind == TYPE_POINTER)
+	if (compiled.type->kind == TYPE_POINTER || compiled.notation == NOTATION_SYMBOL)
 		return label_of_text(formatted("0x%" PRIx64, number));
 	const char *name = type_enumerator(compiled.type, number);
 
@@ -48,7 +60,7 @@ labels_t query_labels(const struct query *query, const struct given *given)
 
 	EACH (output, binding->outputs)
 		if (output->is_label)
-			APPEND(labels, read_value(binding, output->compiled, given));
+			APPEND(labels, read_value(query, binding, output->compiled, given));
 	while (labels.count < query->by.count)
 		APPEND(labels, label_of_text(NULL));
 	return labels;
@@ -60,7 +72,7 @@ void query_show(const struct query *query, const struct given *given, struct tra
 
 	EACH (output, binding->outputs)
 		APPEND(call->shown,
-		       { xstrdup(output->name), read_value(binding, output->compiled, given),
+		       { xstrdup(output->name), read_value(query, binding, output->compiled, given),
 			 output->is_label });
 	if (binding->formula.decides)
 		return;
@@ -68,4 +80,11 @@ void query_show(const struct query *query, const struct given *given, struct tra
 		APPEND(call->shown, { xstrdup(expression->text), label_of_text(NULL), true });
 	EACH (expression, query->show)
 		APPEND(call->shown, { xstrdup(expression->text), label_of_text(NULL) });
+}
+
+void query_set_process(const struct query *query, struct given *given, pid_t pid)
+{
+	EACH (output, binding_of(query, given)->outputs)
+		if (output->compiled.notation == NOTATION_SYMBOL)
+			given->slots[output->compiled.second] = pid;
 }

@@ -50,6 +50,7 @@ struct signature signature_of_user(struct types *pool, struct object *object, ui
 struct signature signature_of_inlined(struct types *pool, struct object *object, Dwarf_Die *call,
 				      uint64_t address, bool is_loop_head);
 struct signature signature_of_kernel(struct types *pool, const char *symbol, const char *module);
+struct signature signature_of_tracepoint(struct types *pool, const char *tracepoint);
 /* From the text of its note, such as "8@%rdi -4@-20(%rbp)". */
 struct signature signature_of_marker(struct types *pool, struct object *object, uint64_t address,
 				     const char *arguments);

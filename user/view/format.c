@@ -44,7 +44,7 @@ struct figure format_calls(const struct row *row)
 	struct figure figure;
 
 	snprintf(figure.text, sizeof(figure.text), "%s%.30s",
-		 row->subject->may_be_unrolled && row_calls(row) ? ">" : "",
+		 (row->subject->may_be_unrolled || row->joined_late) && row_calls(row) ? ">" : "",
 		 format_count(row_calls(row)).text);
 	return figure;
 }

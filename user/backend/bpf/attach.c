@@ -8,6 +8,7 @@
 #include "backend/bpf/features.h"
 #include "backend/bpf/links.h"
 #include "backend/bpf/targets.h"
+#include "backend/bpf/tracepoints.h"
 #include "support/progress.h"
 #include "support/system.h"
 
@@ -110,7 +111,7 @@ static void fill_batch(struct batch *batch, const struct probed *probed)
 	const struct target *target = &probed->placed;
 	uint64_t generation = batch->object ? batch->probes->generation : 0;
 
-	if (probed->error)
+	if (probed->error || probed->at_tracepoints)
 		return;
 	for (uint32_t i = probed->fentry_slot >= 0 ? probed->kernel_pairs * 2 : 0;
 	     i < probed->sites; i++) {
@@ -207,8 +208,10 @@ static void prepare(struct probes *probes, struct probed *probed, const struct t
 	if (probed->fentry_slot >= 0 && !attach_trampolines(probes, probed, links))
 		probed->fentry_slot = -1;
 	probed_write_sites(probes, probed, target);
-	if ((probed->fentry_slot < 0 || probed->sites > probed->kernel_pairs * 2) &&
-	    !has_feature(target->object ? FEATURE_UPROBES : FEATURE_KPROBES))
+	if (probed->at_tracepoints)
+		probed->error = tracepoints_attach(probes, probed, target, links);
+	else if ((probed->fentry_slot < 0 || probed->sites > probed->kernel_pairs * 2) &&
+		 !has_feature(target->object ? FEATURE_UPROBES : FEATURE_KPROBES))
 		probed->error = ENOSYS;
 }
 

@@ -58,9 +58,9 @@ void calibration_free(struct calibration *calibration)
 	free(calibration);
 }
 
-int calibration_plan_fentry(struct calibration *calibration)
+int calibration_plan(struct calibration *calibration, enum trap trap)
 {
-	return stubs_plan_fentry(&calibration->stubs);
+	return stubs_plan(&calibration->stubs, trap);
 }
 
 /* A percentile of one field of the newest rounds. */
@@ -280,6 +280,11 @@ int64_t calibration_cost(const struct calibration *calibration, enum trap entry,
 
 	return history ? RECENT(history, whole, KEPT_ROUNDS, 50) - calibration->nesting[entry][exit]
 		       : 0;
+}
+
+int64_t calibration_nesting(const struct calibration *calibration, enum trap entry, enum trap exit)
+{
+	return calibration->nesting[entry][exit];
 }
 
 double calibration_cold_factor(const struct calibration *calibration)

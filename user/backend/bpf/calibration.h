@@ -6,8 +6,8 @@
 struct calibration *calibration_new(struct probes *probes);
 void calibration_free(struct calibration *calibration);
 
-/* Before the programs are loaded, if a target is to have fentry probes. */
-int calibration_plan_fentry(struct calibration *calibration);
+/* Before the programs are loaded, if a target is to have fentry probes or tracepoints. */
+int calibration_plan(struct calibration *calibration, enum trap trap);
 /* After targets have been attached. It measures each way of probing that is new. */
 int calibration_extend(struct calibration *calibration);
 /* Measures again if that is due. Returns the time of now_ns() at which to call it next. */
@@ -16,6 +16,8 @@ uint64_t calibration_tend(struct calibration *calibration);
 /* What a pair of probes adds to an outermost call, in ns, over the recent rounds. */
 int64_t calibration_cost(const struct calibration *calibration, enum trap entry, enum trap exit);
 
+/* How much more they add to a nested call. */
+int64_t calibration_nesting(const struct calibration *calibration, enum trap entry, enum trap exit);
 /* How many times that they add to a call that comes long after the last hit. */
 double calibration_cold_factor(const struct calibration *calibration);
 

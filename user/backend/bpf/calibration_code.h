@@ -4,9 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* From a stub's first instruction to its exit, both included. */
 enum {
-	STUB_INSTRUCTIONS = 3
+	STUB_INSTRUCTIONS = 3, /* from a stub's first instruction to its exit, both included */
+	SKIPPED_EXIT = 3,
 };
 
 /* Offsets in stub_code, which can run at any address. */
@@ -17,8 +17,9 @@ struct stub {
 
 extern const char stub_code[], stub_code_end[];
 
-/* By entry (emulated, stepped) and exit (emulated, stepped, uretprobe). */
-extern const struct stub calibration_stubs[2][3];
+/* By entry (emulated, stepped) and exit (emulated, stepped, uretprobe, and a ret that is skipped).
+ */
+extern const struct stub calibration_stubs[2][SKIPPED_EXIT + 1];
 
 static inline size_t stub_size(void)
 {

@@ -4,26 +4,30 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backend/bpf/attach.h"
 #include "backend/bpf/calibration_code.h"
 #include "backend/bpf/targets.h"
+#include "backend/bpf/tracepoints.h"
 #include "sites/kernel_stubs.h"
 #include "support/diag.h"
 
-int stubs_plan_fentry(struct stubs *stubs)
+int stubs_plan(struct stubs *stubs, enum trap trap)
 {
 	struct probes *probes = stubs->probes;
+	struct target *target = &stubs->in_kernel[trap];
 
-	if (kernel_stub_target(TRAP_FENTRY, &stubs->in_kernel[TRAP_FENTRY]))
+	if (kernel_stub_target(trap, target))
 		return -1;
-	struct probed *probed = probed_new(probes, &stubs->in_kernel[TRAP_FENTRY]);
+	struct probed *probed = stubs->planned[trap] = probed_new(probes, target);
 
 	probed->internal = true;
-	probed_plan_fentry(probes, probed, &stubs->in_kernel[TRAP_FENTRY]);
-	return 0;
+	if (trap == TRAP_FENTRY)
+		probed_plan_fentry(probes, probed, target);
+	return tracepoints_plan(probes, probed, target);
 }
 
 static int check_attached(const struct probed *probed)
@@ -36,9 +40,9 @@ static int check_attached(const struct probed *probed)
 static int attach_kernel_stub(struct stubs *stubs, enum trap trap)
 {
 	struct probes *probes = stubs->probes;
-	struct probed *probed = probes->probed; /* planned first, if there is any fentry */
+	struct probed *probed = stubs->planned[trap];
 
-	if (trap != TRAP_FENTRY) {
+	if (!probed) {
 		if (kernel_stub_target(trap, &stubs->in_kernel[trap]))
 			return -1;
 		probed = probed_new(probes, &stubs->in_kernel[trap]);
@@ -83,19 +87,33 @@ static int map_stubs(struct stubs *stubs)
 	return 0;
 }
 
+/* Where handlers do a ret, most exits that need no step are such ones. */
+static bool skips_exit(const struct stubs *stubs, enum trap exit)
+{
+	return exit == TRAP_EMULATED && stubs->probes->settings->writes_registers;
+}
+
+static const struct stub *stub_for(const struct stubs *stubs, enum trap entry, enum trap exit)
+{
+	return &calibration_stubs[entry][skips_exit(stubs, exit) ? SKIPPED_EXIT : exit];
+}
+
 static struct target describe_stub(struct stubs *stubs, enum trap entry, enum trap exit)
 {
-	const struct stub *stub = &calibration_stubs[entry][exit];
+	const struct stub *stub = stub_for(stubs, entry, exit);
 	struct target target = { .object = &stubs->file };
-	bool hijacked = exit == TRAP_URETPROBE;
+	bool hijacked = exit == TRAP_URETPROBE, skips = skips_exit(stubs, exit);
 
 	for (size_t at = 0; at < stubs_copies(stubs, entry) * stub_size(); at += stub_size()) {
 		APPEND(target.sites,
 		       { at + stub->entry,
 			 .site = { .flags = SITE_ENTER | (hijacked ? SITE_HIJACKED : 0),
 				   .trap = entry } });
-		APPEND(target.sites, { at + (hijacked ? stub->entry : stub->exit),
-				       .site = { .flags = SITE_LEAVE, .trap = exit } });
+		APPEND(target.sites,
+		       { at + (hijacked ? stub->entry : stub->exit),
+			 .site = { .flags = SITE_LEAVE | (skips ? SITE_SKIPS : 0),
+				   .trap = exit,
+				   .instruction = skips ? INSTRUCTION_RET : INSTRUCTION_OTHER } });
 	}
 	return target;
 }
@@ -167,17 +185,29 @@ static void call_kernel(long call)
 	syscall(call, -1, 0);
 }
 
+/* Setting the thread's own name again passes a tracepoint that little else does. */
+static void call_tracepoint(long option)
+{
+	static char name[COMM_SIZE];
+
+	prctl(*name ? (int)option : PR_GET_NAME, name);
+}
+
 struct stub_call stubs_probed(const struct stubs *stubs, enum trap entry, enum trap exit, int copy)
 {
+	if (entry == TRAP_TRACEPOINT)
+		return (struct stub_call){ call_tracepoint, PR_SET_NAME };
 	if (entry > TRAP_URETPROBE)
 		return (struct stub_call){ call_kernel, kernel_stub_call(entry) };
 	return (struct stub_call){ stubs->code + copy * stub_size() +
-				   calibration_stubs[entry][exit].entry };
+				   stub_for(stubs, entry, exit)->entry };
 }
 
 struct stub_call stubs_twin(const struct stubs *stubs, enum trap entry, enum trap exit)
 {
+	if (entry == TRAP_TRACEPOINT)
+		return (struct stub_call){ call_tracepoint, PR_GET_NAME };
 	if (entry > TRAP_URETPROBE)
 		return (struct stub_call){ call_kernel, kernel_stub_call(TRAPS) };
-	return (struct stub_call){ stubs->code + calibration_stubs[entry][exit].twin };
+	return (struct stub_call){ stubs->code + stub_for(stubs, entry, exit)->twin };
 }

@@ -6,6 +6,7 @@
 struct stubs {
 	struct probes *probes;
 	struct target in_kernel[TRAPS];
+	struct probed *planned[TRAPS]; /* or NULL */
 	struct object file;
 	void *code;
 	bool attached[TRAPS][TRAPS]; /* by entry and exit */
@@ -17,8 +18,8 @@ struct stub_call {
 	long argument;
 };
 
-/* fentry programs have to be chosen before loading. */
-int stubs_plan_fentry(struct stubs *stubs);
+/* The programs of fentry and of tracepoints have to be chosen before loading. */
+int stubs_plan(struct stubs *stubs, enum trap trap);
 /* Attaches those that the session's targets need, and that are not attached yet. */
 int stubs_attach(struct stubs *stubs);
 void stubs_close(struct stubs *stubs);

@@ -9,9 +9,12 @@
 #include "backend/bpf/branch_counts.h"
 #include "backend/bpf/budget.h"
 #include "backend/bpf/calibration.h"
+#include "backend/bpf/destinations.h"
 #include "backend/bpf/samples.h"
 #include "backend/bpf/stream.h"
 #include "backend/bpf/targets.h"
+#include "backend/bpf/tracepoints.h"
+#include "binary/kernel_code.h"
 #include "profile/drain.h"
 #include "profile/tree.h"
 #include "support/system.h"
@@ -19,15 +22,16 @@
 /* What is known of one of the maps' rows. */
 struct known_row {
 	uint64_t ended;
+	bool joined_late;
+	const struct subject *subject; /* of a keyed row, once that is described */
 	char *path;	 /* of a keyed row in a tree: what its callees have as their parent */
 	labels_t labels; /* of a keyed row */
-	bool described;
 };
 
 struct collector {
 	struct known_row *rows;
 	uint64_t *misses; /* by target: those already counted */
-	uint64_t overhead, tail_overhead;
+	uint64_t overhead, tail_overhead, nesting_overhead;
 	uint64_t left_out[LEFT_OUT]; /* those already counted */
 	/* Taken once for all rows, as each is a sort. */
 	struct doubt doubts[TRAPS][TRAPS][MAX_VALUES];
@@ -128,10 +132,13 @@ static int64_t new_misses(struct probes *probes, const struct probed *probed)
 	uint64_t *counted = &probes->collector->misses[probed->subject.order], before = *counted;
 
 	/* The kernel's count of misses does not say which process they were in. */
-	if (probed->fentry_slot < 0 || reached_limit(probes) || settings->members_only ||
-	    settings->one_cgroup || settings->some_cpus)
+	if ((probed->fentry_slot < 0 && !tracepoint_program(probes, probed->first_site)) ||
+	    reached_limit(probes) || settings->members_only || settings->one_cgroup ||
+	    settings->some_cpus)
 		return 0;
-	*counted = 0;
+	*counted = probed->at_tracepoints
+			   ? recursion_misses(tracepoint_program(probes, probed->first_site))
+			   : 0;
 	for (int i = 0; i < (int)probed->kernel_pairs; i++)
 		*counted += recursion_misses(
 			trampoline_program(probes, probed->fentry_slot + i, false));
@@ -161,10 +168,10 @@ static uint64_t noise_of(const struct probes *probes, const struct probed *probe
 	return noise_bound(error) + (probes->plan->raw && error ? floor + (uint64_t)nested : 0);
 }
 
-static void add_row(struct probes *probes, struct profile *profile, struct drained *drained)
+static void add_row(struct probes *probes, const struct probed *probed, struct profile *profile,
+		    struct drained *drained)
 {
 	struct row *row = &drained->row;
-	const struct probed *probed = &probes->probed[row->subject->order];
 	double calls = (double)row->values[0].count, cold = (double)drained->cold / COLD_STEPS;
 	int64_t all = row_calls(row) + (int64_t)row->below_min;
 	uint64_t cost = all ? probed_cost(probes, probed) : 0;
@@ -188,7 +195,7 @@ static void collect_plain(struct probes *probes, uint32_t bank, struct profile *
 
 	for (uint32_t target = 0; target < probes->targets; target++) {
 		struct probed *probed = &probes->probed[target];
-		struct drained drained = { .row.subject = &probed->subject };
+		struct drained drained = { .row.subject = probed->shown_as ?: &probed->subject };
 
 		if (probed->internal || probed->error)
 			continue;
@@ -199,7 +206,8 @@ static void collect_plain(struct probes *probes, uint32_t bank, struct profile *
 		if (probes->stopped)
 			probes->collector->overhead +=
 				branches_collect(probes, probed, &drained.row);
-		add_row(probes, profile, &drained);
+		if (!probed->indirect_level || !row_is_empty(&drained.row))
+			add_row(probes, probed, profile, &drained);
 	}
 }
 
@@ -253,11 +261,13 @@ static void describe_row(struct probes *probes, uint32_t id, struct row *row)
 	bool inside = label->key.parent != NO_ROW;
 	const struct known_row *around = &probes->collector->rows[inside ? label->key.parent : id];
 
-	row->subject = &probes->probed[label->key.target].subject;
+	const struct probed *probed = &probes->probed[label->key.target];
+
+	row->subject = known->subject ?: probed->indirect_level ? destination_subject(probes, &label->key) : probed->shown_as ?: &probed->subject;
 	if (probes->settings->tree)
 		row->parent = xstrdup(!inside ? "" : around->path ?: "others" PATH_MARK);
-	if (!known->described) {
-		known->described = true;
+	if (!known->subject) {
+		known->subject = row->subject;
 		known->path = row->parent ? tree_path(row->parent, row->subject->name) : NULL;
 		if (inside && !probes->plan->split_on_demand)
 			known->labels = labels_copy(&around->labels);
@@ -265,6 +275,11 @@ static void describe_row(struct probes *probes, uint32_t id, struct row *row)
 			add_labels(probes, id - probes->settings->first_keyed_row, &known->labels);
 	}
 	row->labels = labels_copy(&known->labels);
+	row->joined_late = known->joined_late =
+		inside && label->key.parent >= probes->settings->first_keyed_row &&
+		(around->joined_late ||
+		 probes->arrays.labels[label->key.parent - probes->settings->first_keyed_row]
+			 .blind);
 }
 
 static uint32_t keyed_rows_end(const struct probes *probes)
@@ -287,7 +302,11 @@ static void collect_keyed(struct probes *probes, uint32_t bank, struct profile *
 		if (row_is_empty(&drained.row) && !probes->settings->tree)
 			continue;
 		describe_row(probes, id, &drained.row);
-		add_row(probes, profile, &drained);
+		add_row(probes,
+			&probes->probed[probes->arrays
+						.labels[id - probes->settings->first_keyed_row]
+						.key.target],
+			profile, &drained);
 	}
 }
 
@@ -301,6 +320,19 @@ static uint64_t cost_of_tail_probes(const struct probes *probes)
 		for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
 			sum += probes->arrays.cpus[cpu].tail_probes[trap] * each;
 	}
+	return sum;
+}
+
+/* A call inside another costs more than the outermost one that a row's cost is of. */
+static uint64_t cost_of_nesting(const struct probes *probes)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
+		for (int entry = 0; entry < TRAPS; entry++)
+			for (int exit = 0; exit < TRAPS; exit++)
+				sum += probes->arrays.cpus[cpu].nested[entry][exit] *
+				       calibration_nesting(probes->calibration, entry, exit);
 	return sum;
 }
 
@@ -357,6 +389,7 @@ void collector_collect(struct probes *probes, struct profile *profile)
 	collect_keyed(probes, bank, profile);
 	collect_left_out(probes, profile);
 	probes->collector->tail_overhead = cost_of_tail_probes(probes);
+	probes->collector->nesting_overhead = cost_of_nesting(probes);
 	if (probes->plan->stream == STREAM_SAMPLES)
 		samples_collect(probes, bank);
 }
@@ -392,6 +425,23 @@ void collector_stop(struct probes *probes)
 					 probes->plan->query->keys[0].root ? "of its key"
 									   : "on its thread"));
 	}
+	EACH (target, *probes->plan->targets)
+		if (!probes->collector->hit && !probes->status->in_interrupts &&
+		    !probes->status->elsewhere && target->named && !target->span &&
+		    !target->object && !kernel_debug_object())
+			APPEND(*probes->plan->notes,
+			       formatted(
+				       "%s was never called. If it is inlined in its callers, "
+				       "those "
+				       "calls count once linux-image-$(uname -r)-dbg is installed",
+				       target->name));
+	if (probes->status->in_interrupts)
+		APPEND(*probes->plan->notes,
+		       formatted("%llu call%s in interrupts, which belong to no process, did not "
+				 "count. "
+				 "Measure the whole machine to see those",
+				 probes->status->in_interrupts,
+				 plural((int64_t)probes->status->in_interrupts)));
 	if (probes->status->lost_ways)
 		APPEND(*probes->plan->notes,
 		       formatted("%llu branches were counted without their destination or change "
@@ -403,6 +453,7 @@ void collector_status(const struct probes *probes, struct session_status *status
 {
 	status->reached_limit |= reached_limit(probes);
 	status->hit |= probes->collector->hit;
-	status->overhead += probes->collector->overhead + probes->collector->tail_overhead;
+	status->overhead += probes->collector->overhead + probes->collector->tail_overhead +
+			    probes->collector->nesting_overhead;
 	status->tail_overhead += probes->collector->tail_overhead;
 }

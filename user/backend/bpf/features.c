@@ -6,6 +6,8 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 #include "backend/bpf/links.h"
@@ -91,6 +93,52 @@ static bool try_uprobe_multi(void)
 
 	return opened(program) && known && fixed;
 }
+
+#ifdef __x86_64__
+/* A probe moves on past an instruction, which the kernel must then not run after all. */
+static bool is_skipped(int program)
+{
+	/* xor %eax, %eax; inc %eax; ret */
+	static const uint8_t code[] = { 0x31, 0xc0, 0xff, 0xc0, 0xc3 };
+	int file = memfd_create("funcstat-trial", MFD_CLOEXEC);
+	SCOPED char *path = formatted("/proc/self/fd/%d", file);
+	int (*function)(void) =
+		write(file, code, sizeof(code)) == sizeof(code)
+			? mmap(NULL, sizeof(code), PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0)
+			: MAP_FAILED;
+	int link = link_uprobes(program, path, getpid(),
+				&(struct spots){ &(uint64_t){ 2 }, .count = 1 });
+	bool skipped = link >= 0 && function != MAP_FAILED && !function();
+
+	close(link);
+	munmap(function, sizeof(code));
+	close(file);
+	return skipped;
+}
+
+static bool try_uprobe_skip(void)
+{
+	const struct bpf_insn move_on[] = { { BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1,
+					      offsetof(struct user_regs_struct, rip) },
+					    { BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, .imm = 2 },
+					    { BPF_STX | BPF_MEM | BPF_DW, BPF_REG_1, BPF_REG_2,
+					      offsetof(struct user_regs_struct, rip) },
+					    RETURN_ZERO };
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", move_on, ARRAY_SIZE(move_on),
+				    &options);
+	bool skipped = program >= 0 && is_skipped(program);
+
+	return opened(program) && skipped;
+}
+#else
+/* The kernel emulates a return there. */
+static bool try_uprobe_skip(void)
+{
+	return false;
+}
+#endif
 
 /* With nothing to attach to, a kernel that has it gets as far as looking the name up. */
 static bool try_kprobe_multi(void)
@@ -186,6 +234,10 @@ static struct {
 				   { "uprobe-multi", "many user functions in one link",
 				     "Large globs are slow to attach and detach before Linux "
 				     "6.6" } },
+	[FEATURE_UPROBE_SKIP] = { try_uprobe_skip,
+				  { "uprobe-skip", "returns with no single step",
+				    "On x86-64 a probed return costs more without Linux 6.18, and "
+				    "a policy that lets BPF write registers" } },
 	[FEATURE_KPROBES] = { try_kprobes,
 			      { "kprobes", "probes on kernel functions",
 				"Use a kernel built with CONFIG_KPROBE_EVENTS" } },

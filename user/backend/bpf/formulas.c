@@ -54,7 +54,7 @@ void formula_write(struct probes *probes, const struct site *site)
 
 	for (struct operation *operation = formula.operations;
 	     operation < formula.operations + formula.count; operation++)
-		if (operation->code == OP_REGISTER)
+		if (operation->code == OP_REGISTER && site->trap != TRAP_TRACEPOINT)
 			operation->at = site->trap == TRAP_FENTRY
 						? (unsigned)trampoline_index(binding, operation)
 						: saved_index(operation->at);

@@ -14,7 +14,7 @@
 
 enum {
 	USER_TRAPS = TRAP_URETPROBE + 1,
-	CALIBRATION_TARGETS = 10,
+	CALIBRATION_TARGETS = 11,
 	STUB_COPIES = 4,
 	CALIBRATION_SITES = CALIBRATION_TARGETS * STUB_COPIES * 2,
 	MAX_SAMPLE_KEYS = 1 << 15,
@@ -32,9 +32,11 @@ struct probed {
 	bool pairs[TRAPS][TRAPS]; /* the costs that its calls need, by entry and exit */
 	int fentry_slot;	  /* its first, or -1 */
 	int error;		  /* from attaching */
-	bool internal, starts_late;
-	bool jumps;	  /* it has tail calls that are followed */
-	bool single_trap; /* is both its entry and its exit */
+	bool internal, starts_late, at_tracepoints;
+	unsigned indirect_level;	/* of an indirect call, and else 0 */
+	const struct subject *shown_as; /* of its rows, if an indirect call had led to it before */
+	bool jumps;			/* it has tail calls that are followed */
+	bool single_trap;		/* is both its entry and its exit */
 	uint64_t address;
 	branches_t branches; /* with the counts that came from hardware */
 	fds_t links;	     /* if it was attached by itself */
@@ -65,7 +67,7 @@ struct probes {
 	struct arrays arrays;
 
 	struct probed *probed; /* never moves, as rows point to the subjects */
-	uint32_t targets, most_targets, site_count, most_sites, fentry_slots;
+	uint32_t targets, most_targets, site_count, most_sites, fentry_slots, tracepoint_slots;
 	bool uprobe_multi, kprobe_multi, allows_uretprobes, stopped;
 	fds_t links;
 	fds_t user_links; /* of the planned targets, which have consecutive ids */
@@ -87,4 +89,5 @@ struct probes {
 	struct branch_counts *branches;
 	struct record_stream *stream;
 	struct samples *samples;
+	struct destinations *destinations;
 };

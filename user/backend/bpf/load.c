@@ -109,6 +109,7 @@ static void configure(struct probes *probes)
 		settings->every = plan->period;
 	EACH (target, *plan->targets) {
 		settings->go |= target->object && target->object->go;
+		settings->indirect |= target->indirect;
 		EACH (site, target->sites) {
 			settings->tails |= !!(site->site.flags & SITE_TAIL);
 			settings->spans |= !!(site->site.flags & (SITE_SPAN | SITE_BOUNDS));
@@ -116,10 +117,41 @@ static void configure(struct probes *probes)
 			settings->probes_branches |= !!(site->site.flags & SITE_BRANCH);
 		}
 	}
+	/* The callees that are added later may have tail calls. */
+	settings->tails |= settings->indirect;
 	settings->keeps_givens = settings->formulas && (settings->shows || settings->bounds ||
 							query_is_late(plan->query));
 	settings->shortcuts = settings->splits == 1 << SPLIT_VALUE && !settings->keeps_givens &&
 			      !settings->tree && !settings->spans && !settings->split_on_demand;
+}
+
+static void configure_contexts(const struct plan *plan, struct settings *settings)
+{
+	bool kernel = plan->stream == STREAM_SAMPLES;
+
+	EACH (target, *plan->targets)
+		kernel |= !target->object;
+	settings->asks_whose =
+		kernel &&
+		(settings->members_only || settings->trace ||
+		 settings->splits & (1 << SPLIT_THREAD | 1 << SPLIT_PROCESS | 1 << SPLIT_COMM) ||
+		 settings->one_cgroup || query_reads_comm(plan->query));
+	if ((!settings->asks_whose && !plan->explains) || kernel_hides_addresses())
+		return;
+	/* From Linux 6.2 to 6.14 it follows the current task in a struct. */
+	uint64_t hot = kernel_variable("pcpu_hot");
+
+	settings->preempt_count = hot ? hot + sizeof(void *) : kernel_variable("__preempt_count");
+	settings->per_cpu_offsets =
+		settings->preempt_count ? kernel_variable("__per_cpu_offset") : 0;
+}
+
+static bool has_tracepoints(const struct plan *plan)
+{
+	EACH (target, *plan->targets)
+		if (target->tracepoints.count)
+			return true;
+	return false;
 }
 
 static void size_maps(const struct probes *probes)
@@ -141,11 +173,14 @@ static void size_maps(const struct probes *probes)
 		{ maps->chunks, settings->chunks },
 		{ maps->members, settings->members_only ? MAX_MEMBERS : 1 },
 		{ maps->threads, MAX_THREADS },
+		{ maps->contexts,
+		  has_tracepoints(probes->plan) ? settings->cpus * CONTEXTS_PER_CPU : 1 },
 		{ maps->goroutines, settings->go ? MAX_GOROUTINES : 1 },
 		{ maps->frames, MAX_FRAMES },
 		{ maps->spans, settings->spans || settings->probes_branches ? MAX_FRAMES : 1 },
 		{ maps->branch_sites, settings->probes_branches ? probes->most_sites : 1 },
-		{ maps->destinations, settings->probes_branches ? MAX_DESTINATIONS : 1 },
+		{ maps->destinations,
+		  settings->probes_branches || settings->indirect ? MAX_DESTINATIONS : 1 },
 		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
 		{ maps->windows, settings->budget ? probes->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
@@ -184,14 +219,20 @@ static void choose_programs(struct probes *probes)
 	EACH (target, *plan->targets) {
 		user |= target->object != NULL;
 		kernel |= target_kernel_pairs(target);
-		inside_kernel |=
-			!target->object && target->sites.count > target_kernel_pairs(target) * 2;
+		kernel |= !target->object && target->indirect;
+		inside_kernel |= !target->object && !target->tracepoints.count &&
+				 target->sites.count > target_kernel_pairs(target) * 2;
 	}
 	probes->uprobe_multi = user && has_feature(FEATURE_UPROBE_MULTI);
 	probes->kprobe_multi = kernel && has_feature(FEATURE_KPROBES) &&
 			       has_feature(FEATURE_KPROBE_MULTI) && !kernel_hides_addresses();
 	bpf_object__for_each_program(program, probes->bpf->obj) bpf_program__set_autoload(
-		program, bpf_program__type(program) != BPF_PROG_TYPE_TRACING);
+		program, bpf_program__type(program) != BPF_PROG_TYPE_TRACING &&
+				 !starts_with(bpf_program__name(program), "on_tracepoint_"));
+	bpf_program__set_autoload(programs->on_system_call, false);
+	/* Another handler of the same breakpoint would find a stack without its top frame. */
+	probes->settings->writes_registers =
+		user && !plan->stacks && has_feature(FEATURE_UPROBE_SKIP);
 	bpf_program__set_autoload(programs->on_uprobe, user);
 	bpf_program__set_autoload(programs->on_kprobe, kernel && has_feature(FEATURE_KPROBES));
 	bpf_program__set_autoload(programs->on_kernel_site,
@@ -209,7 +250,7 @@ static void choose_programs(struct probes *probes)
 	 * The largest maps. A kernel with the BPF allocator can grow them safely, unless a kprobe
 	 * is on it.
 	 */
-	if (probes->uprobe_multi && !kernel && !inside_kernel) {
+	if (probes->uprobe_multi && !kernel && !inside_kernel && !has_tracepoints(plan)) {
 		bpf_map__set_map_flags(probes->bpf->maps.threads, BPF_F_NO_PREALLOC);
 		bpf_map__set_map_flags(probes->bpf->maps.scratches, BPF_F_NO_PREALLOC);
 	}
@@ -227,6 +268,7 @@ int programs_open(struct probes *probes)
 		return fail("cannot open the BPF object: %s", strerror(errno));
 	probes->settings = &probes->bpf->rodata->settings;
 	configure(probes);
+	configure_contexts(probes->plan, probes->settings);
 	size_maps(probes);
 	choose_programs(probes);
 	return 0;

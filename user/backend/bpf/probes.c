@@ -10,6 +10,7 @@
 #include "backend/bpf/calibration.h"
 #include "backend/bpf/collect.h"
 #include "backend/bpf/counters.h"
+#include "backend/bpf/destinations.h"
 #include "backend/bpf/detach.h"
 #include "backend/bpf/features.h"
 #include "backend/bpf/links.h"
@@ -22,6 +23,7 @@
 #include "backend/bpf/stream.h"
 #include "backend/bpf/tail_probes.h"
 #include "backend/bpf/targets.h"
+#include "backend/bpf/tracepoints.h"
 #include "support/notes.h"
 #include "support/system.h"
 
@@ -29,20 +31,24 @@ enum {
 	MAX_TARGETS = 1 << 16,
 	MAX_BUDGETED = 1 << 10,
 	SPARE_TARGETS = 256, /* for add_probes() */
+	SPARE_CALLEES = 1024,
 	SPARE_SITES = 1 << 14,
 };
 
 static int check_kernel_probes(const struct probes *probes, bool *by_fentry)
 {
+	bool needs_registers =
+		probes->plan->explains || splits_have(&probes->plan->splits, SPLIT_CALLER);
 	size_t entries = 1;
 
-	EACH (target, *probes->plan->targets)
+	EACH (target, *probes->plan->targets) {
 		entries += target_kernel_pairs(target);
-	/* Many functions attach much faster as kprobes, and only kprobes see the return address. */
+		needs_registers |= target->indirect && !target->object;
+	}
+	/* Many functions attach much faster as kprobes, and only kprobes see the stack. */
 	*by_fentry =
 		entries > 1 &&
-		(!has_feature(FEATURE_KPROBES) ||
-		 (entries <= FENTRY_SLOTS && !splits_have(&probes->plan->splits, SPLIT_CALLER))) &&
+		(!has_feature(FEATURE_KPROBES) || (entries <= FENTRY_SLOTS && !needs_registers)) &&
 		has_feature(FEATURE_FENTRY);
 	if (entries > 1 && !*by_fentry && !has_feature(FEATURE_KPROBES))
 		return fail("cannot probe kernel functions: this kernel has no kprobes and refuses "
@@ -54,15 +60,20 @@ static int check_kernel_probes(const struct probes *probes, bool *by_fentry)
 static int lay_out(struct probes *probes)
 {
 	const struct targets *targets = probes->plan->targets;
-	bool spare = probes->plan->stream == STREAM_SAMPLES, by_fentry;
+	size_t spare = probes->plan->stream == STREAM_SAMPLES ? SPARE_TARGETS : 0;
+	bool by_fentry, tracepoints = false;
 
+	EACH (target, *targets) {
+		spare = target->indirect ? SPARE_CALLEES : spare;
+		tracepoints |= target->tracepoints.count > 0;
+	}
 	if (targets->count > MAX_TARGETS)
 		return fail("%zu functions match, and the most is %d. Narrow the glob",
 			    targets->count, MAX_TARGETS);
 	if (probes->plan->budget > 0 && targets->count > MAX_BUDGETED)
 		return fail("--max-overhead takes at most %d functions, and %zu match",
 			    MAX_BUDGETED, targets->count);
-	probes->most_targets = CALIBRATION_TARGETS + targets->count + (spare ? SPARE_TARGETS : 0);
+	probes->most_targets = CALIBRATION_TARGETS + targets->count + spare;
 	probes->most_sites = CALIBRATION_SITES + (spare ? SPARE_SITES : 0);
 	EACH (target, *targets)
 		probes->most_sites += target->sites.count;
@@ -70,7 +81,8 @@ static int lay_out(struct probes *probes)
 	if (check_kernel_probes(probes, &by_fentry) || programs_open(probes))
 		return -1;
 	probes->calibration = calibration_new(probes);
-	if (by_fentry && calibration_plan_fentry(probes->calibration))
+	if ((by_fentry && calibration_plan(probes->calibration, TRAP_FENTRY)) ||
+	    (tracepoints && calibration_plan(probes->calibration, TRAP_TRACEPOINT)))
 		return -1;
 	probes->collector = collector_new(probes);
 	probes->planned = &probes->probed[probes->targets];
@@ -79,6 +91,8 @@ static int lay_out(struct probes *probes)
 
 		if (by_fentry)
 			probed_plan_fentry(probes, probed, target);
+		if (tracepoints_plan(probes, probed, target))
+			return -1;
 	}
 	return 0;
 }
@@ -114,7 +128,8 @@ static int report_failures(struct probes *probes, const struct probed *first,
 		if (!error)
 			continue;
 		APPEND(failed, concat(targets[i].name, ": ", strerror(error), NULL));
-		if (failed.count == count || targets[i].named || error == EMFILE || error == ESRCH)
+		if ((failed.count == count && !targets[i].callee) || targets[i].named ||
+		    error == EMFILE || error == ESRCH)
 			return fail("cannot probe %s: %s", targets[i].name, cause_of(error));
 	}
 	if (failed.count)
@@ -245,13 +260,16 @@ static void remove_probes(void *self, const struct subject *subject)
 	maintenance_hold(probes, false);
 }
 
+/* Leaves spare targets and sites for calibration. */
+static bool has_space_for(const struct probes *probes, const struct target *target)
+{
+	return probes->targets + CALIBRATION_TARGETS < probes->most_targets &&
+	       probes->site_count + target->sites.count + CALIBRATION_SITES < probes->most_sites;
+}
+
 static const struct subject *put_on(struct probes *probes, const struct target *target)
 {
-	/* Leave spare targets and sites for calibration. */
-	bool fits =
-		probes->targets + CALIBRATION_TARGETS < probes->most_targets &&
-		probes->site_count + target->sites.count + CALIBRATION_SITES < probes->most_sites;
-	struct probed *probed = fits ? probed_new(probes, target) : NULL;
+	struct probed *probed = has_space_for(probes, target) ? probed_new(probes, target) : NULL;
 
 	if (!probed) {
 		note("no room for more probes in this run. Start funcstat again");
@@ -272,6 +290,25 @@ static const struct subject *add_probes(void *self, const struct target *target)
 
 	maintenance_hold(self, false);
 	return subject;
+}
+
+static size_t add_callees(void *self, const struct targets *targets)
+{
+	struct probes *probes = self;
+	size_t count = 0;
+
+	maintenance_hold(probes, true);
+	struct probed *first = &probes->probed[probes->targets];
+
+	for (; count < targets->count && has_space_for(probes, &targets->at[count]); count++)
+		destinations_adopt(probes, probed_new(probes, &targets->at[count]));
+	bool held = diag_hold(true);
+
+	/* The process may have ended meanwhile. */
+	attach(probes, first, targets->at, count, &probes->links);
+	diag_hold(held);
+	maintenance_hold(probes, false);
+	return count;
 }
 
 static void split(void *self, const struct subject *subject)
@@ -321,6 +358,7 @@ static void close_probes(void *self)
 		links_close_all(probes->links.at, probes->links.count, probes_are_spent(probes));
 	stream_close(probes);
 	samples_free(probes);
+	destinations_free(probes);
 	branch_counts_free(probes);
 	collector_free(probes);
 	cpu_counters_close(probes);
@@ -353,5 +391,6 @@ const struct backend probe_backend = {
 	.status = add_status,
 	.close = close_probes,
 	.live = &(const struct live_backend){ add_probes, remove_probes, split, focus, hot_spots,
-					      change_cgroup },
+					      change_cgroup, destinations_take, add_callees,
+					      destinations_open_up, destinations_begin_anew },
 };

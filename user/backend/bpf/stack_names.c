@@ -38,7 +38,8 @@ static hashval_t hash_stack(const void *pointer)
 
 static int same_stack(const void *a, const void *b)
 {
-	return !named_stack_compare(a, b);
+	return !named_stack_compare(a, b) && ((const struct named_stack *)a)->in_probe ==
+						     ((const struct named_stack *)b)->in_probe;
 }
 
 static void free_stack(void *stack)
@@ -68,7 +69,7 @@ void stack_names_free(struct stack_names *names)
 
 static const struct named_stack *intern(struct stack_names *names, const struct unwound *unwound)
 {
-	struct named_stack stack = { .kernel = unwound->kernel };
+	struct named_stack stack = { .kernel = unwound->kernel, .in_probe = unwound->in_probe };
 
 	EACH (frame, unwound->frames) {
 		struct location place = *frame;

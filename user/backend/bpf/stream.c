@@ -85,20 +85,6 @@ static void read_long_parts(struct probes *probes, const struct long_record *rec
 		APPEND(call->stack, location_name(frame));
 }
 
-/* The time of the probes is in no call's figures, so their samples are in none either. */
-static bool is_in_probe(const struct named_stack *stack)
-{
-	static const char *const handlers[] = { "*uprobe*", "*uretprobe*", "*kprobe*",
-						"*fprobe*", "*exc_int3",   "*exc_debug*",
-						"el0_dbg",  "bpf_prog_*",  "__bpf_prog_*",
-						NULL };
-
-	for (size_t i = 0; stack && i < stack->kernel; i++)
-		if (is_listed(stack->frames.at[i], handlers))
-			return true;
-	return false;
-}
-
 static void read_place(struct probes *probes, const struct place_record *record)
 {
 	struct record_stream *stream = probes->stream;
@@ -111,7 +97,8 @@ static void read_place(struct probes *probes, const struct place_record *record)
 	}
 	if (record->has_stack)
 		slice.stack = stack_name(stream->stack_names, (pid_t)record->pid, &record->stack);
-	if (slice.state == BLOCKED || !is_in_probe(slice.stack))
+	/* The time of the probes is in no call's figures, so their samples are in none either. */
+	if (slice.state == BLOCKED || !slice.stack || !slice.stack->in_probe)
 		stream->reader->slice(stream->reader->context, &slice);
 }
 

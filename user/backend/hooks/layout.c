@@ -63,7 +63,7 @@ static placed_sites_t gather_sites(const struct layout *layout, const struct obj
 
 	EACH (target, *targets)
 		EACH (site, target->sites) {
-			uint32_t flags = target->callee ? SITE_CALLEE : 0;
+			uint32_t flags = target_flags(target);
 
 			if (!splay_tree_lookup(entered, site->site.function))
 				flags |= SITE_AFTER_JUMP;

@@ -42,6 +42,7 @@ static void show_values(const struct hooked *hooked, struct results *results,
 		results, LOAD(block_of(hooked, results)->givens), HOOK_BLOCK * sizeof(*block));
 	struct given given = block ? block[results->read % HOOK_BLOCK] : (struct given){};
 
+	query_set_process(hooked->plan->query, &given, results->pid);
 	query_show(hooked->plan->query, &given, traced);
 }
 

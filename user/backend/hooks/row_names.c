@@ -81,6 +81,8 @@ static labels_t labels_of(const struct hooked *hooked, struct results *results,
 	    ((settings->by_thread || settings->by_process) && !row->pid))
 		return labels;
 	struct given given = shared ? *(const volatile struct given *)shared : (struct given){};
+
+	query_set_process(hooked->plan->query, &given, results->pid);
 	labels_t values = settings->by_value ? query_labels(hooked->plan->query, &given) : labels;
 
 	EACH (kind, hooked->plan->splits)

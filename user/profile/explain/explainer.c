@@ -300,23 +300,50 @@ static int gather(void **slot, void *context)
 	return true;
 }
 
-static void add_stack(struct group *group, const struct slice *slice, uint64_t ns, char *name)
+/* A kernel function's stacks begin at it, also where a tail call has taken its frame. */
+static struct named_stack cut_at(const struct named_stack *stack, const struct subject *subject)
+{
+	const char *name = subject->name, *colon = strchr(name, ':');
+	struct named_stack cut = {};
+	size_t kept = stack->frames.count;
+	bool in_kernel = subject->symbol &&
+			 (strstr(subject->probe, "kretprobe") || strstr(subject->probe, "fexit")),
+	     found = false;
+
+	for (size_t i = 0; in_kernel && i < stack->kernel; i++) {
+		if (!strcmp(stack->frames.at[i], colon ? colon + 1 : name)) {
+			kept = i + 1;
+			found = true;
+		}
+	}
+	for (size_t i = 0; i < kept; i++)
+		APPEND(cut.frames, stack->frames.at[i]);
+	cut.kernel = MIN(stack->kernel, kept);
+	if (!kept || (in_kernel && !found && cut.kernel == kept)) {
+		APPEND(cut.frames, subject->name);
+		cut.kernel += in_kernel;
+	}
+	return cut;
+}
+
+static void add_stack(struct group *group, const struct slice *slice, uint64_t ns,
+		      const struct subject *subject)
 {
 	const struct task_name *other = &slice->other;
 	SCOPED char *text = !other->tid	 ? NULL
 			    : other->pid ? formatted("%.*s %u", COMM_SIZE, other->comm, other->tid)
 					 : xstrndup(other->comm, COMM_SIZE);
-	struct named_stack alone = { { &name, 1 } };
+	struct named_stack stack = cut_at(slice->stack ?: &(struct named_stack){}, subject);
 
 	if (ns)
-		group_add_stack(group, &(struct stack_time){ slice->state,
-							     slice->stack ? *slice->stack : alone,
-							     ns, text, other->pid,
-							     other->pid ? other->tid : 0, ns });
+		group_add_stack(group,
+				&(struct stack_time){ slice->state, stack, ns, text, other->pid,
+						      other->pid ? other->tid : 0, ns });
+	free(stack.frames.at);
 }
 
 /* The stacks of a state add up to its time. What has no stack goes to the function itself. */
-static void fill_group(struct group *group, slices_t *amounts, char *name)
+static void fill_group(struct group *group, slices_t *amounts, const struct subject *subject)
 {
 	uint64_t found[STATES] = {}, given[STATES] = {};
 
@@ -335,12 +362,12 @@ static void fill_group(struct group *group, slices_t *amounts, char *name)
 		uint64_t ns = (unsigned __int128)sum.ns * group->sums.ns[state] / (all ?: 1);
 
 		given[state] += ns;
-		add_stack(group, &sum, ns, name);
+		add_stack(group, &sum, ns, subject);
 	}
 	for (int state = 0; state < STATES; state++)
 		if (group->sums.ns[state] - given[state] > amounts->count)
 			add_stack(group, &(struct slice){ state },
-				  group->sums.ns[state] - given[state], name);
+				  group->sums.ns[state] - given[state], subject);
 	group_tidy(group);
 	free(amounts->at);
 }
@@ -369,7 +396,7 @@ static void explain(struct explainer *explainer, struct function *function, stru
 				function->sums[bucket]);
 	htab_traverse_noresize(explainer->amounts, gather, &gathering);
 	for (int kind = 0; kind < GROUPS; kind++)
-		fill_group(&explanation->groups[kind], &gathering.of[kind], row->subject->name);
+		fill_group(&explanation->groups[kind], &gathering.of[kind], row->subject);
 }
 
 void explainer_finish(struct explainer *explainer, struct profile *profile)

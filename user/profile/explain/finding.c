@@ -80,10 +80,11 @@ static double excess_under(const struct explanation *explanation, enum state sta
 /* Every wait ends in the same few functions, and the outermost of them says what it was for. */
 static bool is_for_waiting(const char *name)
 {
-	static const char *const words[] = { "*wait*",	  "*sleep*", "*lock*",	"*futex*",
-					     "*poll*",	  "*select", "*latch*", "*sem[_a]*",
-					     "*cond*",	  "*mutex*", "*park*",	"*schedule*",
-					     "*syscall*", "*+0x*",   "[[]*",	NULL };
+	static const char *const words[] = { "*wait*",	   "*sleep*",	"lock*",   "*[!b]lock*",
+					     "*futex*",	   "*poll*",	"*select", "*latch*",
+					     "*sem[_a]*",  "*cond*",	"*mutex*", "*park*",
+					     "*schedule*", "*syscall*", "*+0x*",   "[[]*",
+					     NULL };
 
 	for (const char *const *word = words; *word; word++)
 		if (!fnmatch(*word, name, FNM_CASEFOLD))

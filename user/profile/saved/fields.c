@@ -130,6 +130,7 @@ void read_counts(struct reading *reading, json_object *target, struct row *row)
 			field_signed(reading, unmeasured, reason_texts[reason].key);
 	row->cut_short = field_count(reading, target, "cut_short");
 	row->below_min = field_count(reading, target, "below_min");
+	row->joined_late = json_object_get_boolean(json_object_object_get(target, "joined_late"));
 	row->started_late = field_count(reading, target, "started_late");
 	row->overhead = field_count(reading, target, "overhead_ns") * row->values[0].count;
 	if (row_calls(row) != field_signed(reading, target, "calls"))

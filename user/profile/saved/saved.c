@@ -103,7 +103,8 @@ static const struct subject *subject_of(struct loader *loader, json_object *targ
 				     .order = loader->saved->subjects.count,
 				     .tail_calls = tail_calls_of(loader, target) };
 	subject->named = flag_at(loader, target, "named");
-	subject->may_be_unrolled = flag_at(loader, target, "calls_are_low");
+	subject->may_be_unrolled =
+		flag_at(loader, target, "calls_are_low") && !flag_at(loader, target, "joined_late");
 	subject->flat =
 		!strcmp(subject->probe, "libfuncstat") && !json_object_object_get(target, "path");
 	add_texts(loader, target, "aliases", &subject->aliases, false);

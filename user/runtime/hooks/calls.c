@@ -48,7 +48,8 @@ INLINE struct frame *enter(struct thread *thread, struct place place)
 		top = frame_at(thread, depth = innermost_call(thread, place), place.values);
 	}
 	if (RARELY(site->flags & SITE_CALLEE) &&
-	    !frame_at(thread, thread->depth, place.values)->around)
+	    (!frame_at(thread, thread->depth, place.values)->around ||
+	     (top->leaf && top->target != site->target)))
 		return NULL;
 	/* A function's head goes on into its .part clone. */
 	bool goes_on = RARELY(site->flags & SITE_PART) && depth && top->target == site->target &&
@@ -62,6 +63,7 @@ INLINE struct frame *enter(struct thread *thread, struct place place)
 	if (frame) {
 		frame->part = site->flags & SITE_PART;
 		frame->callee = site->flags & SITE_CALLEE;
+		frame->leaf = site->flags & SITE_LEAF;
 	}
 	if (RARELY(frame && linked)) {
 		top = frame_at(thread, depth, place.values);

@@ -1,4 +1,5 @@
 /* Works out a call's expressions. The kernel reads the memory, so a bad pointer only fails. */
+#include <linux/prctl.h>
 #include <sys/uio.h>
 
 #include "runtime/hooks/internal.h"
@@ -56,7 +57,13 @@ static __attribute__((noinline)) bool read_memory(const struct source *source, s
 	*b = 0;
 	if (operation->code == OP_LOAD)
 		return read_bytes(source, b, operation->size, from);
-	if (!read_text(source, text, operation->size, a, from))
+	/* funcstat fills the id in, as this may be another pid namespace. */
+	if (operation->code == OP_PROCESS)
+		return true;
+	if (operation->code == OP_COMM)
+		__builtin_memset(text, 0, operation->size);
+	if (operation->code == OP_COMM ? process.sealed || SYS(prctl, PR_GET_NAME, (long)text)
+				       : !read_text(source, text, operation->size, a, from))
 		return false;
 	*b = text_hash(given->words + operation->at / sizeof(*b), operation->size);
 	return true;

@@ -53,7 +53,8 @@ struct frame {
 		uint64_t unusual;
 		struct {
 			uint16_t links; /* frames below that have jumped here, and end with it */
-			bool jumped, again, part, callee, region, revived;
+			bool jumped, again, part, region, revived;
+			bool callee : 1, leaf : 1;
 		};
 	};
 	struct frame_value values[];

@@ -81,7 +81,7 @@ INLINE uint64_t *enter_quickly(struct place place, bool labelled)
 	if (RARELY(top->position <= place.position || depth + 1 >= thread->capacity ||
 		   (labelled && top->around & site->parent_mask) ||
 		   (site->flags & (SITE_PART | SITE_CALLEE) &&
-		    (site->flags & SITE_PART || !top->around))))
+		    (site->flags & (SITE_PART | SITE_LEAF) || !top->around || top->leaf))))
 		return enter_timed(place.hit);
 	hook_ref ref = labelled ? labelled_row(thread, place) : thread->recent[site->target];
 	struct hook_row *row = shared(ref);

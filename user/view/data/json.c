@@ -154,8 +154,10 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 	if (profile->splits.count)
 		put_labels(target, &profile->splits, &row->labels);
 	put(target, "calls", json_object_new_int64(row_calls(row)));
-	if (subject->may_be_unrolled)
+	if (subject->may_be_unrolled || row->joined_late)
 		put(target, "calls_are_low", json_object_new_boolean(true));
+	if (row->joined_late)
+		put(target, "joined_late", json_object_new_boolean(true));
 	if (profile->budget > 0 || profile->gap_ns) {
 		put(target, "observed", json_object_new_double(row_observed(profile, row)));
 		put_real(target, "estimated_calls", row_estimate(profile, row));

@@ -1,0 +1,87 @@
+/* Whose work a kernel hit is: that of the current task, or of an interrupt, which is nobody's. */
+#pragma once
+
+#include "state.h"
+
+/* The fields of preempt_count. */
+enum {
+	SERVING_SOFTIRQ = 1 << 8,
+	HARDIRQ_SHIFT = 16,
+	NMI_SHIFT = 20,
+	NESTING_MASK = 0xf,
+};
+
+static __always_inline __u32 kernel_level(__u64 position)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return position - (__u64)task->stack < settings.kernel_stack_size ? LEVEL_KERNEL
+									  : LEVEL_INTERRUPT;
+}
+
+/* The verifier allows no arithmetic on a pointer until it has been through a helper. */
+static __always_inline __u64 as_number(void *pointer)
+{
+	__u64 number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
+static __always_inline __u32 read_preempt_count(void)
+{
+	__u32 count = 0;
+#ifdef __TARGET_ARCH_x86
+	__u64 offset;
+
+	if (settings.per_cpu_offsets &&
+	    !bpf_probe_read_kernel(&offset, sizeof(offset),
+				   (__u64 *)settings.per_cpu_offsets + bpf_get_smp_processor_id()))
+		bpf_probe_read_kernel(&count, sizeof(count),
+				      (void *)settings.preempt_count + offset);
+#else
+	count = ((struct task_struct *)bpf_get_current_task_btf())->thread_info.preempt_count;
+#endif
+	return count;
+}
+
+/*
+ * An interrupt has a stack of its own, unless on x86 it came in user code. A kprobe's breakpoint
+ * counts there as both an NMI and a hard interrupt.
+ */
+GLOBAL int is_in_interrupt(__u64 position)
+{
+	__u32 count;
+
+	if (kernel_level(position) == LEVEL_INTERRUPT)
+		return true;
+	count = read_preempt_count();
+	return count & SERVING_SOFTIRQ ||
+	       (count >> HARDIRQ_SHIFT & NESTING_MASK) > (count >> NMI_SHIFT & NESTING_MASK);
+}
+
+static __always_inline void note_context(struct thread *thread, __u64 position)
+{
+	if (settings.asks_whose)
+		thread->hit.in_interrupt = !thread->own && is_in_interrupt(position);
+}
+
+static __always_inline __u32 pid_of(const struct thread *thread)
+{
+	return thread->hit.in_interrupt ? 0 : thread->pid;
+}
+
+static __always_inline __u32 tid_of(const struct thread *thread)
+{
+	return thread->hit.in_interrupt ? 0 : thread->tid;
+}
+
+static __always_inline void current_comm(void *to, bool in_interrupt)
+{
+	static const char nobody[COMM_SIZE] = "[interrupt]";
+
+	if (in_interrupt)
+		bpf_probe_read_kernel(to, COMM_SIZE, nobody);
+	else
+		bpf_get_current_comm(to, COMM_SIZE);
+}

@@ -1,0 +1,87 @@
+/* The programs for tracepoints, which are the ends of spans. */
+
+#include "lib/spans.h"
+
+enum {
+	SYSTEM_CALL_HEADER = 16 /* bytes before the arguments, in the record of one */
+};
+
+/*
+ * A span with a key belongs to no thread, and mostly ends in an interrupt. That can land in a
+ * handler of the current thread, so this takes one of the CPU's own states.
+ */
+static __always_inline struct thread *borrow_context(const struct site *site, __u64 position)
+{
+	__u32 index = bpf_get_smp_processor_id() * CONTEXTS_PER_CPU;
+	struct thread *context = NULL;
+	struct origin who = {};
+
+	if (!identify(&who) && site->flags & SITE_ENTER &&
+	    (settings.members_only || !is_in_interrupt(position)))
+		return NULL;
+	for (int i = 0; !context && i < CONTEXTS_PER_CPU; i++) {
+		context = element(&contexts, index++);
+		if (context && COMPARE_AND_SWAP(&context->borrowers, 0, 1))
+			context = NULL;
+	}
+	if (!context) {
+		if (site->flags & SITE_ENTER && counts_here())
+			refuse_call(site->target, REASON_MISSED);
+		return NULL;
+	}
+	context->pid = who.pid;
+	context->tid = who.tid;
+	context->stack.owner.address = index;
+	return context;
+}
+
+static __always_inline int handle_tracepoint(void *ctx, void *arguments, __u32 index)
+{
+	const struct site *site = element(&sites, index);
+	/* The program's own stack can be a per-CPU area. */
+	__u64 position = as_number(ctx);
+	struct thread *thread;
+	int wants_stack;
+
+	if (!site || !site->flags)
+		return 0;
+	thread = is_keyed(site) ? borrow_context(site, position) : claim_thread(site);
+	if (!thread)
+		return 0;
+	thread->hit.position = position;
+	thread->hit.level = LEVEL_KERNEL;
+	note_context(thread, position);
+	read_site(thread, site, index, arguments);
+	if (!is_keyed(site))
+		thread->hit.shared = !count_trap(thread, 0, 0, site->trap);
+	position = thread->own ? 1 : pair_position(thread, site, site->flags & SITE_ENTER);
+	wants_stack = act_on_span(thread, site, position, true);
+	release_thread(ctx, thread, wants_stack);
+	ONCE(thread->borrowers) = 0;
+	return 0;
+}
+
+/* Those of single system calls are not raw ones. */
+SEC("tracepoint")
+int on_system_call(void *record)
+{
+	return handle_tracepoint(record, (void *)as_number(record) + SYSTEM_CALL_HEADER,
+				 bpf_get_attach_cookie(record));
+}
+
+/* Raw tracepoints have no cookies before Linux 6.10, so each site has a program of its own. */
+#define TRACEPOINT(high, low)                                                                      \
+	SEC("raw_tp")                                                                              \
+	int on_tracepoint_##high##low(void *ctx)                                                   \
+	{                                                                                          \
+		return handle_tracepoint(ctx, ctx, settings.tracepoint_sites[(high)*8 + (low)]);   \
+	}
+
+/* clang-format off */
+#define EIGHT_TRACEPOINTS(high) \
+	TRACEPOINT(high, 0) TRACEPOINT(high, 1) TRACEPOINT(high, 2) TRACEPOINT(high, 3) \
+	TRACEPOINT(high, 4) TRACEPOINT(high, 5) TRACEPOINT(high, 6) TRACEPOINT(high, 7)
+/* clang-format on */
+
+EIGHT_TRACEPOINTS(0)
+EIGHT_TRACEPOINTS(1)
