@@ -68,3 +68,15 @@ ACCOUNTING __u64 atomic_fetch_and_add(__u64 *place, __u64 amount)
 	return __atomic_fetch_add(place, amount, __ATOMIC_SEQ_CST);
 }
 #endif
+
+/*
+ * Whether a set of events has had its turn, after so many calls in it and in all. Turns grow with
+ * the run, so that a short one sees every set and a long call fits into one.
+ */
+static inline bool turn_is_over(__u64 in_turn, __u64 in_all)
+{
+	return in_turn >= 4 && in_turn >= in_all / 16;
+}
+
+/* A display of intervals needs each set in each of them, so there no turn is longer, in ns. */
+#define LONGEST_SHOWN_TURN 100000000ULL

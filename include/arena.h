@@ -97,18 +97,27 @@ struct arena_orders {
 };
 
 struct arena {
-	__u64 magic;
-	__u32 owner;	  /* a robust futex, so the kernel switches regions off if funcstat dies */
-	__u32 generation; /* odd while measuring */
-	__u32 bank;	  /* the one that threads write to */
-	struct arena_plan plan;
-	struct arena_progress progress;
-	/* From here on pages are given back between runs. 64 KiB is the largest size of one. */
-	struct arena_row rows[ARENA_ROWS] __attribute__((aligned(1 << 16)));
+	union {
+		struct {
+			__u64 magic;
+			__u32 owner;	  /* a robust futex, so the kernel switches regions off if
+					     funcstat dies */
+			__u32 generation; /* odd while measuring */
+			__u32 bank;	  /* the one that threads write to */
+			struct arena_plan plan;
+			struct arena_progress progress;
+		};
+		/* The rest is given back between runs, so it begins a page of the largest size. */
+		char first_pages[1 << 16];
+	};
+	struct arena_row rows[ARENA_ROWS];
 	struct totals totals[MAX_VALUES][ARENA_ROWS][2];
 	struct chunk chunks[ARENA_CHUNKS];
 	struct call_record records[ARENA_RECORDS];
 };
+
+_Static_assert(__builtin_offsetof(struct arena, rows) == 1 << 16,
+	       "the head has outgrown its pages");
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)

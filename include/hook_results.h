@@ -103,6 +103,7 @@ struct run_counters {
 	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
 	__u32 unattached,
 		unattached_error; /* children with no results, and an errno or 0 for seccomp */
+	__u32 threads;		  /* that have opened counters which take turns */
 	__u32 errors[MAX_VALUES]; /* from opening each event */
 	struct {
 		__u32 installs, failure;

@@ -153,8 +153,10 @@ struct hook_plan {
 	__u32 objects, site_count;
 	__u32 only_pid; /* in running processes 1, for each to put in its own */
 	__u32 page;
-	__u32 record_count, given_size; /* the second is 0 unless frames keep their values */
-	__u32 label_limit;		/* the units of results from which on rows get no labels */
+	__u32 sets, off_in_set[MAX_VALUES]; /* that take turns; a bit for each value */
+	__u64 longest_turn;		    /* in ns, or 0 for any */
+	__u32 record_count, given_size;	    /* the second is 0 unless frames keep their values */
+	__u32 label_limit; /* the units of results from which on rows get no labels */
 	hook_ref sites, patterns, formulas;
 	hook_ref settings[HOOK_SETTINGS];    /* "NAME=VALUE", where VALUE goes before any other */
 	hook_ref control_path, control_name; /* the second is an abstract address */

@@ -53,6 +53,7 @@ struct settings {
 	__u32 instructions; /* a bit for each value that every instruction adds to */
 	__u32 switches;	    /* a bit for each value that counts switches or migrations */
 	__u32 branches;	    /* a bit for each value that counts branches of user code */
+	__u32 turns;	    /* a bit for each value that takes turns with others */
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;
@@ -87,6 +88,7 @@ struct control {
 	__u64 shows_from; /* the least time of a call whose values are sent */
 	__u32 sends_samples;
 	__u32 counting;
+	__u32 turn;	    /* goes up while no set of events is on */
 	__u32 generation;   /* of the links whose hits count: the high half of their cookies */
 	__u32 bank;	    /* the one that handlers write to */
 	__u32 split_target; /* one, NO_TARGET or ALL_TARGETS */
@@ -108,7 +110,7 @@ struct status {
 	__u64 in_interrupts;	       /* calls that only interrupted them */
 	__u64 calibration[MAX_VALUES]; /* the last calibration call, uncorrected */
 	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
-	__u64 calibration_valid, calibration_shift;
+	__u64 calibration_valid, calibration_shift, calibration_calls;
 };
 
 struct cpu_state {

@@ -204,13 +204,14 @@ newest-clang: e2e-programs guest-files
 	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes|each_option_loads*)' \
 		tests/run.sh $(OUT)/newest $(CACHE) $(firstword $(GUESTS))
 
-UNSANITIZED := none
+# ASan cannot start under ulimit -v.
+UNSANITIZED := endless_input_and_no_memory_are_errors
 
 # The host's tests of a funcstat that is built with ASan and UBSan. Any report of theirs fails it.
 sanitized: e2e-programs stage guest-files
 	$(MAKE) $(OUT)/asan/funcstat OUT=$(OUT)/asan PROGRAM_FLAGS='$(SANITIZE)'
 	rm -f $(OUT)/asan/report.*
-	@ASAN_OPTIONS=detect_leaks=0:log_path=$(abspath $(OUT))/asan/report \
+	@ASAN_OPTIONS=detect_leaks=0:disable_coredump=0:verify_asan_link_order=0:log_path=$(abspath $(OUT))/asan/report \
 		UBSAN_OPTIONS=log_path=$(abspath $(OUT))/asan/report FIRST_PATH=$(abspath $(OUT))/asan \
 		ONLY='$(or $(ONLY),!($(UNSANITIZED)))' tests/run.sh $(OUT) $(CACHE) host
 	! cat $(OUT)/asan/report.* 2>/dev/null

@@ -160,6 +160,7 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 			status.calibration_end[v] = thread->values[v].now;
 		}
 		status.calibration_valid = valid;
+		status.calibration_calls++;
 	}
 	return 0;
 }

@@ -50,13 +50,31 @@ static __always_inline __u64 read_event(struct thread *thread, __u32 v)
 	return reading.counter - thread->values[v].offset;
 }
 
+/* An event that is off fails to be read. This catches one that has been off and is on again. */
+GLOBAL int check_turn(struct thread *thread, __u64 last_broken)
+{
+	__u32 turn = ONCE(control.turn);
+
+	if (!thread || thread->turn == turn)
+		return 0;
+	thread->turn = turn;
+	EACH_EVENT (v)
+		if (settings.turns >> v & 1)
+			thread->values[v].broken_at = last_broken;
+	return 0;
+}
+
 GLOBAL int read_events(struct thread *thread)
 {
 	if (!thread)
 		return 0;
+	if (settings.turns)
+		check_turn(thread, thread->tick);
 	EACH_EVENT (v)
 		thread->values[v].now =
 			v == settings.off_cpu ? thread->values[v].offset : read_event(thread, v);
+	if (settings.turns)
+		check_turn(thread, thread->tick + 1);
 	return 0;
 }
 

@@ -79,6 +79,7 @@ struct thread {
 	__u32 pid, tid; /* as funcstat sees them */
 	bool own, busy, off_cpu, runs_go;
 	__u64 switches;	 /* the kernel's count of them, when last seen */
+	__u32 turn;	 /* likewise, of the sets of events */
 	__u64 tick;	 /* orders readings and breaks */
 	__u64 borrowers; /* of one of `contexts` */
 	__u32 trap_place, trap_site;

@@ -28,7 +28,8 @@ static void compare(const char *glob, const char *job, size_t least)
 	json_object *run = checked_run(err);
 
 	/* A job may look at its environment, and at whether standard error has been written to. */
-	must("echo >&2; LD_PRELOAD= ASAN_OPTIONS=a FUNCSTAT_HOOKS=1:1 funcstat stat --json -o "
+	must("echo >&2; LD_PRELOAD= ASAN_OPTIONS=detect_leaks=0 FUNCSTAT_HOOKS=1:1 funcstat stat "
+	     "--json -o "
 	     "run.json -i --return sites -e time '%s' -- %s",
 	     glob, job);
 	assert_in_range(assert_same_calls(run, parse_report(read_file("run.json"))), least,

@@ -33,8 +33,7 @@ TEST(tail_calls_that_go_round_are_calls_of_their_own)
 	check_faults(measure("-e faults even -- ./tails"), "even", 40, 1);
 	json_object *even = row(measure("-e faults even -- ./tails deep"), "even");
 
-	assert_calls(even, 101, 64);
-	assert_int_equal(number(even, "unmeasured/too_deep"), 37);
+	assert_calls(even, 101, 101);
 }
 
 TEST(tail_calls_to_an_unknown_place_are_counted_and_marked)

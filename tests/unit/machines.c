@@ -7,6 +7,7 @@
 #include "counter/branch_records.h"
 #include "counter/counter.h"
 #include "counter/pmu.h"
+#include "counter/sets.h"
 #include "runtime/own_counters.h"
 #include "unit/model.h"
 
@@ -269,5 +270,92 @@ TEST(branch_stacks_open_on_each_kind_of_core_and_on_zen_3)
 	}
 	model_use(&graviton);
 	assert_true(branch_stack_open(false, 0) < 0);
+	model_use(NULL);
+}
+
+#define MANY                                                                                       \
+	"cycles,instructions,branches,branch-misses,cache-references,cache-misses,L1-dcache-"      \
+	"loads,L1-dcache-load-misses,dTLB-loads,dTLB-load-misses,page-faults"
+
+/* Each set is opened as probes do and as hooks do, on both kinds of core, and has to count. */
+static void check_set(const struct events *events, unsigned set)
+{
+	struct arena_event wanted[MAX_VALUES] = {};
+	struct core_kinds kinds = counter_kinds(events);
+	uint32_t off = sets_others(events, set), on = ((1 << events->count) - 2) & ~off;
+	struct own own = { .counters = { .left_out = off, .held = &own.held } };
+
+	for (int cpu = 0; cpu <= 16; cpu += 16) {
+		int fds[MAX_VALUES];
+
+		for (size_t v = 1; v < events->count; v++)
+			if (on >> v & 1)
+				assert_true((fds[v] = counter_open(&events->at[v], cpu)) >= 0);
+		for (size_t v = 1; v < events->count; v++)
+			if (on >> v & 1)
+				MACHINE(close, fds[v]);
+	}
+	for (size_t v = 1; v < events->count; v++)
+		wanted[v] = arena_event_of(&events->at[v].attr);
+	counters_open(&own.counters, wanted, events->count, &kinds, own.errors);
+	for (int cpu = 0; cpu <= 16; cpu += 16) {
+		model_run(cpu, 1);
+		assert_int_equal(read_own(&own), on);
+	}
+	model_run(0, 1);
+	counters_close(&own.counters, true, true);
+}
+
+TEST(sets_fit_each_model_and_keep_a_ratios_events_together)
+{
+	static const struct {
+		const struct model *model;
+		unsigned sets;
+	} cases[] = { { &skylake, 3 },
+		      { &alder_lake, 2 },
+		      { &zen_4, 3 },
+		      { &graviton, 2 },
+		      { &small_vm, 5 } };
+	uint32_t partners[MAX_VALUES] = {};
+
+	for (int v = 1; v <= 10; v++)
+		partners[v] = 1 << (v % 2 ? v + 1 : v - 1);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct events events = {};
+
+		model_use(cases[i].model);
+		assert_int_equal(events_add(&events, "time," MANY), 0);
+		sets_assign(&events, 0, partners);
+		assert_int_equal(model_open_events(), 0);
+		assert_int_equal(sets_count(&events), cases[i].sets);
+		for (int v = 1; v <= 10; v += 2) {
+			assert_int_not_equal(events.at[v].set, 0);
+			assert_int_equal(events.at[v].set, events.at[v + 1].set);
+		}
+		assert_int_equal(events.at[11].set, 0);
+		for (unsigned set = 0; set < cases[i].sets; set++)
+			check_set(&events, set);
+		events_free(&events);
+	}
+	model_use(NULL);
+}
+
+TEST(events_that_fit_or_decide_on_calls_take_no_turns)
+{
+	uint32_t partners[MAX_VALUES] = {};
+	struct events few = {}, many = {};
+
+	model_use(&skylake);
+	assert_int_equal(events_add(&few, "time,cycles,instructions,branches") ||
+				 events_add(&many, "time," MANY),
+			 0);
+	sets_assign(&few, 0, partners);
+	assert_int_equal(sets_others(&few, 0) | few.at[1].set, 0);
+	sets_assign(&many, 1 << 3, partners);
+	assert_int_equal(many.at[3].set, 0);
+	for (unsigned set = 0; set < sets_count(&many); set++)
+		check_set(&many, set);
+	events_free(&few);
+	events_free(&many);
 	model_use(NULL);
 }

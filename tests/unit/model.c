@@ -290,6 +290,8 @@ long machine_call(long number, const long arguments[6])
 	if (number == SYS_ioctl && arguments[1] == PERF_EVENT_IOC_ENABLE) {
 		event->enabled = true;
 		schedule(event);
+	} else if (number == SYS_ioctl && arguments[1] == PERF_EVENT_IOC_DISABLE) {
+		event->enabled = false;
 	} else if (number == SYS_ioctl) {
 		*(uint64_t *)arguments[2] = event - events + 1;
 	}

@@ -11,6 +11,9 @@ chmod 1777 /tmp
 mkdir /dev/pts
 mount -t devpts devpts /dev/pts
 ln -s /proc/self/fd/2 /dev/stderr
+for module in virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk; do
+	[ ! -f "/$module.ko" ] || insmod "/$module.ko"
+done
 echo
 echo "# guest $(uname -r)"
 sh /job

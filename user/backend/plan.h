@@ -49,7 +49,8 @@ struct plan {
 	bool split_on_demand; /* only the subject that is given to `split` */
 	double budget;	      /* the share of the time that probes may take, or 0 for any */
 	bool raw;
-	bool resumes;	/* the run has begun, with probes that have come off since */
+	bool resumes; /* the run has begun, with probes that have come off since */
+	bool shows_intervals;
 	bool intervals; /* results are collected while it runs */
 
 	enum hardware hardware; /* that records branches */

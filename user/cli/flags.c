@@ -8,6 +8,9 @@
 const struct flag flags[] = {
 	{ 'e', "event", "LIST", MEASURING | DIFF | COMPARING,
 	  "events, as perf spells them; repeatable", take_another, FIELD(request.event_lists) },
+	{ 'M', "metrics", "LIST", CALLS | COMPARING,
+	  "add ratios and their events: ipc, branch, cache, tlb", take_another,
+	  FIELD(request.metric_groups) },
 	{ 0, "off-cpu", NULL, CALLS, "also measure the time spent off the CPU", take_switch,
 	  FIELD(request.off_cpu) },
 	{ 'c', "count", "N", EVENTS, "print every Nth occurrence", take_positive,

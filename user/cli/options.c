@@ -144,6 +144,7 @@ void options_free(struct options *options)
 	strings_free(&options->request.targets);
 	strings_free(&options->request.regions);
 	strings_free(&options->request.event_lists);
+	strings_free(&options->request.metric_groups);
 	strings_free(&options->request.minimums);
 	strings_free(&options->request.query.conditions);
 	strings_free(&options->request.query.shown);

@@ -70,6 +70,11 @@ int counter_open(const struct event *event, int cpu)
 	return -1;
 }
 
+void counter_switch(int fd, bool on)
+{
+	MACHINE(ioctl, fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+}
+
 const char *counter_for_samples(const struct events *counted)
 {
 	struct event cycles = { .attr = { .size = sizeof(cycles.attr),
@@ -294,7 +299,7 @@ int counter_explain(const struct event *event, int error)
 			    "kernel.perf_event_paranoid at 2 or less",
 			    event->name);
 	if (error == ENOSPC)
-		return fail("no hardware counter is free for %s. Ask for fewer events, stop other "
+		return fail("no hardware counter is free for %s. Stop other "
 			    "profilers, or free one with sysctl kernel.nmi_watchdog=0",
 			    event->name);
 	if (error == ERANGE)

@@ -15,6 +15,7 @@ int perf_open_for(unsigned pmu, const struct perf_event_attr *attr, pid_t pid);
 int counter_open(const struct event *event, int cpu);
 int sampler_open(const struct event *event, int cpu, uint64_t period, bool is_frequency);
 
+void counter_switch(int fd, bool on);
 /* Of a pinned one that is enabled. */
 bool counter_is_scheduled(int fd);
 /* Whether that error only says that the event is of another kind of core. */
@@ -68,3 +69,9 @@ enum counting {
 enum counting counter_leave_of(pid_t pid);
 /* Whether this user may count what the kernel does for a thread. */
 bool counter_sees_kernel(void);
+
+static inline struct arena_event arena_event_of(const struct perf_event_attr *attr)
+{
+	return (struct arena_event){ attr->config, attr->config1,      attr->config2,
+				     attr->type,   attr->exclude_user, attr->exclude_kernel };
+}

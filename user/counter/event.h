@@ -18,6 +18,7 @@ struct event {
 	enum event_kind kind;
 	struct perf_event_attr attr;
 	double per_ns; /* if it only stands in for cycles: its count while a thread runs; else 0 */
+	unsigned set;  /* counted from 1, if it takes turns with others; else 0 */
 };
 
 struct events {

@@ -7,7 +7,7 @@
 #include "support/numbers.h"
 
 /* The measured processes open the counters, so it is their permissions that matter. */
-static enum counting least_leave(const struct request *request)
+static enum counting least_permission(const struct request *request)
 {
 	pids_t below = request->inherit ? processes_below(&request->pids) : (pids_t){};
 	enum counting least = request->user	      ? counter_leave_of(0)
@@ -27,13 +27,14 @@ static enum counting least_leave(const struct request *request)
 /* Those that a thread can read with no system call. */
 static void add_register_events(const struct request *request, struct events *events)
 {
-	enum counting leave = !request->event_lists.count && counter_registers() == REGISTERS_CHEAP
-				      ? least_leave(request)
-				      : COUNTS_NOTHING;
+	enum counting allowed =
+		!request_names_events(request) && counter_registers() == REGISTERS_CHEAP
+			? least_permission(request)
+			: COUNTS_NOTHING;
 
-	if (leave)
-		events_add(events, leave == COUNTS_KERNEL ? "cycles,instructions"
-							  : "cycles:u,instructions:u");
+	if (allowed)
+		events_add(events, allowed == COUNTS_KERNEL ? "cycles,instructions"
+							    : "cycles:u,instructions:u");
 }
 
 static void add_default_events(const struct request *request, struct events *events,
@@ -45,7 +46,7 @@ static void add_default_events(const struct request *request, struct events *eve
 											    : "";
 
 	/* With a probe on each branch, other events would mostly count the probes. */
-	if (request->event_lists.count || request->product == PRODUCT_BRANCHES ||
+	if (request_names_events(request) || request->product == PRODUCT_BRANCHES ||
 	    request->query.key)
 		return;
 	bool pmu = counter_works("cycles");
@@ -130,6 +131,13 @@ int events_choose(struct run *run)
 		return choose_sampled(run);
 	if (add_asked(request, &run->events))
 		return -1;
+	bool in_process = run->planner.chosen == &hook_backend || !request->targets.count;
+
+	if (request->metric_groups.count &&
+	    metrics_add(request, &run->events,
+			in_process && least_permission(request) == COUNTS_USER ? ":u" : "",
+			&run->resolver.notes))
+		return -1;
 	if (run->planner.chosen == &hook_backend)
 		add_register_events(request, &run->events);
 	else
@@ -141,6 +149,9 @@ int events_choose(struct run *run)
 	EACH (text, request->minimums)
 		if (choose_minimum(*text, &run->events, run->minimums))
 			return -1;
+	/* A program's own regions open all events at once. */
+	if (request_names_events(request) && (request->targets.count || !request->regions.count))
+		metrics_make_sets(&run->events, run->minimums, &run->resolver.notes);
 	return 0;
 }
 
@@ -149,7 +160,7 @@ static bool has_only_default_counters(const struct run *run)
 	for (size_t v = 1; v < run->events.count; v++)
 		if (run->minimums[v])
 			return false;
-	return !run->request->event_lists.count && run->events.count > 2;
+	return !request_names_events(run->request) && run->events.count > 2;
 }
 
 void events_weigh_tail_calls(struct run *run)

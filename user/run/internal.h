@@ -12,6 +12,13 @@ int events_choose(struct run *run);
 /* Once the targets are known, notes what following their tail calls costs hooks. */
 void events_weigh_tail_calls(struct run *run);
 
+/* metrics.c: adds the events of -M, each with that modifier. */
+int metrics_add(const struct request *request, struct events *events, const char *modifier,
+		struct strings *notes);
+/* Has the events take turns if they must. Those with a minimum decide on every call, and stay on.
+ */
+void metrics_make_sets(struct events *events, const uint64_t *minimums, struct strings *notes);
+
 /* scope.c: finds the programs and the processes whose calls count, before the command is forked. */
 int scope_find(struct run *run);
 /* Once the targets are known, decides on children and refuses what probes would kill. */

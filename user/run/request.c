@@ -44,7 +44,8 @@ static int check_values(const struct request *request)
 	    splits_mask(&request->splits) & ~(1 << SPLIT_VALUE))
 		return fail("each row of trace has its thread, process and CPU, so its --by takes "
 			    "only expressions. --stack gives callers");
-	if (request->query.key && (request->event_lists.count || request->off_cpu || request->tree))
+	if (request->query.key &&
+	    (request_names_events(request) || request->off_cpu || request->tree))
 		return fail("a span with --key can pass from thread to thread, so it has only a "
 			    "time, and no tree");
 	return 0;

@@ -18,7 +18,7 @@ struct request {
 	enum product product;
 
 	/* What is measured. */
-	struct strings targets, regions, event_lists, minimums;
+	struct strings targets, regions, event_lists, metric_groups, minimums;
 	struct query_words query;
 	struct splits splits;
 	uint64_t callees, period;
@@ -58,6 +58,11 @@ static inline bool request_samples(const struct request *request)
 {
 	return request->product == PRODUCT_LIVE && !request->targets.count &&
 	       !request->regions.count;
+}
+
+static inline bool request_names_events(const struct request *request)
+{
+	return request->event_lists.count || request->metric_groups.count;
 }
 
 static inline bool request_has_values(const struct request *request)

@@ -177,9 +177,9 @@ static struct plan plan_of(struct run *run)
 		splits_parse(&plan.splits, "thread");
 	else if (request->product != PRODUCT_CALLS)
 		plan.splits = request->splits;
+	plan.shows_intervals = request->interval || request->collects_often || plan.split_on_demand;
 	/* Callers and branches are named as the run goes, while their processes can be read. */
-	plan.intervals = request->interval || request->collects_often || plan.split_on_demand ||
-			 splits_have(&plan.splits, SPLIT_CALLER) ||
+	plan.intervals = plan.shows_intervals || splits_have(&plan.splits, SPLIT_CALLER) ||
 			 (request->product == PRODUCT_BRANCHES && !request->paths);
 	return plan;
 }

@@ -33,7 +33,8 @@ struct counters {
 	/* The program does not know of them, so it may close their descriptors or need their
 	 * numbers. */
 	bool intruding;
-	uint32_t *held; /* the descriptors of all threads' counters */
+	uint32_t left_out; /* a bit for each event that is not to be opened now */
+	uint32_t *held;	   /* the descriptors of all threads' counters */
 	struct core_kinds kinds;
 	struct counter_group groups[CORE_KINDS];
 };
@@ -193,7 +194,8 @@ static inline void counters_open(struct counters *counters, const struct arena_e
 		group->by_register = true;
 		for (uint32_t v = 1;
 		     (!kind || kind < counters->kinds.count) && v < values && v < MAX_VALUES; v++)
-			if (!events[v].off && !is_of_other_kind(&counters->kinds, kind, &events[v]))
+			if (!events[v].off && !(counters->left_out >> v & 1) &&
+			    !is_of_other_kind(&counters->kinds, kind, &events[v]))
 				failures[v] =
 					group_add(counters, kind, &events[v], v) ?: failures[v];
 		bool is_scheduled = !group->count || group_start(counters, group, &errors[0]);

@@ -134,6 +134,11 @@ struct figure format_ratio(double value, bool percent)
 	return figure;
 }
 
+struct figure format_metric(const struct ratio *ratio, double value)
+{
+	return format_ratio(ratio->percent ? 100 * value : value, ratio->percent);
+}
+
 struct figure format_date(struct timespec start, uint64_t later_ns)
 {
 	uint64_t ns = start.tv_nsec + later_ns;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "profile/ratios.h"
 #include "support/numbers.h"
 
 struct style {
@@ -34,6 +34,7 @@ struct figure format_per_unit(const struct row *row, size_t v, const char *unit)
 /* "4K .. <8K" for the label 4096 of log2(). */
 struct figure format_size(const struct label *size);
 struct figure format_ratio(double value, bool percent);
+struct figure format_metric(const struct ratio *ratio, double value);
 
 /* "2026-01-31T12:00:00.000Z", or "" for a run that was saved without its start. */
 struct figure format_date(struct timespec start, uint64_t later_ns);

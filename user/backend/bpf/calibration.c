@@ -6,6 +6,8 @@
 
 #include "backend/bpf/calibration_code.h"
 #include "backend/bpf/calibration_round.h"
+#include "backend/bpf/counters.h"
+#include "counter/sets.h"
 #include "support/system.h"
 
 enum {
@@ -28,7 +30,7 @@ struct history {
 
 struct calibration {
 	struct stubs stubs;
-	struct history *histories[TRAPS][TRAPS]; /* one for each value */
+	struct history *histories[TRAPS][TRAPS]; /* one for each set of events and value */
 	int64_t nesting[TRAPS][TRAPS];		 /* the ns by which a nested call costs more */
 	uint64_t *ended;			 /* each CPU's calls, at the last look */
 	uint64_t began, due, last_round;
@@ -95,6 +97,40 @@ static int64_t own_count(const struct probes *probes, uint32_t v, int trap)
 	return instructions ? STUB_INSTRUCTIONS : 0;
 }
 
+/* Each set of events takes another time to read, so each has its own costs. */
+static struct history *history_of(const struct calibration *calibration, enum trap entry,
+				  enum trap exit, uint32_t v)
+{
+	const struct probes *probes = calibration->stubs.probes;
+	unsigned own = probes->plan->events->at[v].set;
+
+	return &calibration->histories[entry][exit][(own ? own - 1 : probes->set) * MAX_VALUES + v];
+}
+
+static void apply_pair(const struct calibration *calibration, enum trap entry, enum trap exit)
+{
+	const struct probes *probes = calibration->stubs.probes;
+
+	for (uint32_t v = 0; calibration->histories[entry][exit] && v < probes->settings->values;
+	     v++) {
+		const struct history *history = history_of(calibration, entry, exit, v);
+
+		if (!history->count)
+			continue;
+		probes->control->costs[entry][exit][v].floor =
+			RECENT(history, floor, APPLIED_ROUNDS, 50) - own_count(probes, v, entry);
+		probes->control->costs[entry][exit][v].whole =
+			RECENT(history, whole, APPLIED_ROUNDS, 50);
+	}
+}
+
+void calibration_apply(const struct calibration *calibration)
+{
+	for (int entry = 0; entry < TRAPS; entry++)
+		for (int exit = 0; exit < TRAPS; exit++)
+			apply_pair(calibration, entry, exit);
+}
+
 static void measure_pair(struct calibration *calibration, enum trap entry, enum trap exit)
 {
 	const struct probes *probes = calibration->stubs.probes;
@@ -103,22 +139,18 @@ static void measure_pair(struct calibration *calibration, enum trap entry, enum 
 	round_measure(&calibration->stubs, entry, exit, readings);
 	probes->control->kretprobe_shift = probes->status->calibration_shift;
 	for (uint32_t v = 0; v < probes->settings->values; v++) {
-		struct history *history = &calibration->histories[entry][exit][v];
+		struct history *history = history_of(calibration, entry, exit, v);
 
-		if (!readings[v].known)
-			continue;
-		history->rounds[history->count++ % KEPT_ROUNDS] = readings[v];
-		probes->control->costs[entry][exit][v].floor =
-			RECENT(history, floor, APPLIED_ROUNDS, 50) - own_count(probes, v, entry);
-		probes->control->costs[entry][exit][v].whole =
-			RECENT(history, whole, APPLIED_ROUNDS, 50);
+		if (readings[v].known)
+			history->rounds[history->count++ % KEPT_ROUNDS] = readings[v];
 	}
+	apply_pair(calibration, entry, exit);
 }
 
 static void measure_first(struct calibration *calibration, enum trap entry, enum trap exit)
 {
 	volatile struct control *control = calibration->stubs.probes->control;
-	const struct history *nested = calibration->histories[entry][exit];
+	const struct history *nested = history_of(calibration, entry, exit, 0);
 	struct history outermost = {};
 
 	/*
@@ -142,6 +174,9 @@ static void measure_first(struct calibration *calibration, enum trap entry, enum
 
 int calibration_extend(struct calibration *calibration)
 {
+	struct probes *probes = calibration->stubs.probes;
+	unsigned sets = sets_count(probes->plan->events);
+
 	if (stubs_attach(&calibration->stubs))
 		return -1;
 	for (int entry = 0; entry < TRAPS; entry++) {
@@ -150,8 +185,13 @@ int calibration_extend(struct calibration *calibration)
 
 			if (*history || !calibration->stubs.attached[entry][exit])
 				continue;
-			*history = xcalloc(MAX_VALUES, sizeof(**history));
-			measure_first(calibration, entry, exit);
+			*history = xcalloc((size_t)sets * MAX_VALUES, sizeof(**history));
+			for (unsigned set = 0; set < sets; set++) {
+				measure_first(calibration, entry, exit);
+				if (sets > 1)
+					cpu_counters_turn(probes);
+				calibration_apply(calibration);
+			}
 			if (!(*history)->count)
 				return fail("cannot calibrate: the probes on an empty function do "
 					    "not fire");
@@ -299,7 +339,7 @@ struct doubt calibration_doubt(const struct calibration *calibration, enum trap 
 
 	if (!calibration->histories[entry][exit])
 		return (struct doubt){};
-	const struct history *history = &calibration->histories[entry][exit][v];
+	const struct history *history = history_of(calibration, entry, exit, v);
 	int64_t floor = RECENT(history, floor, KEPT_ROUNDS, 50),
 		whole = RECENT(history, whole, KEPT_ROUNDS, 50),
 		spread = RECENT(history, spread, KEPT_ROUNDS, 50),

@@ -10,6 +10,8 @@ void calibration_free(struct calibration *calibration);
 int calibration_plan(struct calibration *calibration, enum trap trap);
 /* After targets have been attached. It measures each way of probing that is new. */
 int calibration_extend(struct calibration *calibration);
+/* Has the programs subtract the costs of the set of events that is on. */
+void calibration_apply(const struct calibration *calibration);
 /* Measures again if that is due. Returns the time of now_ns() at which to call it next. */
 uint64_t calibration_tend(struct calibration *calibration);
 

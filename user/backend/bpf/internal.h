@@ -72,6 +72,7 @@ struct probes {
 	fds_t links;
 	fds_t user_links; /* of the planned targets, which have consecutive ids */
 	struct probed *planned;
+	unsigned set;	     /* of events that is on, counted from 0 */
 	uint32_t generation; /* of the links that are made now */
 
 	struct {

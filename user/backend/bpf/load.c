@@ -36,6 +36,7 @@ static void describe_events(struct settings *settings, const struct events *even
 	for (size_t v = 1; v < events->count; v++) {
 		if (events->at[v].kind == EVENT_OFF_CPU)
 			settings->off_cpu = v;
+		settings->turns |= (events->at[v].set > 0) << v;
 		settings->switches |= event_counts_switches(&events->at[v]) << v;
 		settings->branches |= (event_is(&events->at[v], PERF_TYPE_HARDWARE,
 						PERF_COUNT_HW_BRANCH_INSTRUCTIONS) &&

@@ -194,7 +194,7 @@ static uint64_t tend_probes(void *self)
 {
 	struct probes *probes = self;
 	uint64_t calibration = calibration_tend(probes->calibration), look = slowdown_tend(probes),
-		 due = MIN(calibration, look);
+		 turn = cpu_counters_tend(probes), due = MIN(MIN(calibration, look), turn);
 
 	if (!probes->plan->hardware || probes->plan->paths)
 		return due;

@@ -4,6 +4,7 @@
 #include "backend/hooks/internal.h"
 #include "backend/regions/claim.h"
 #include "counter/counter.h"
+#include "counter/sets.h"
 #include "support/system.h"
 
 enum {
@@ -99,6 +100,10 @@ static void choose_events(struct hook_plan *settings, const struct plan *plan)
 {
 	settings->kinds = counter_kinds(plan->events);
 	settings->values = plan->events->count;
+	settings->sets = sets_count(plan->events);
+	settings->longest_turn = plan->shows_intervals ? LONGEST_SHOWN_TURN : 0;
+	for (unsigned set = 0; set < settings->sets; set++)
+		settings->off_in_set[set] = sets_others(plan->events, set);
 	for (uint32_t v = 0; v < settings->values; v++) {
 		settings->events[v] = arena_event_of(&plan->events->at[v].attr);
 		settings->minimum[v] = plan->minimum[v];

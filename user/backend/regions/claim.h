@@ -1,7 +1,6 @@
 /* funcstat's hold on an arena of libfuncstat. The program can write anything to it at any time. */
 #pragma once
 
-#include <linux/perf_event.h>
 #include <sys/types.h>
 
 #include "arena.h"
@@ -16,9 +15,3 @@ void arena_release(struct arena *arena);
 void *shared_map(int fd, size_t size);
 /* Has the kernel clear that word when funcstat ends, however it does. */
 void shared_watch(void *memory);
-
-static inline struct arena_event arena_event_of(const struct perf_event_attr *attr)
-{
-	return (struct arena_event){ attr->config, attr->config1,      attr->config2,
-				     attr->type,   attr->exclude_user, attr->exclude_kernel };
-}

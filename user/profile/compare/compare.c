@@ -346,6 +346,64 @@ static void judge_by_runs(struct comparison *comparison, const struct profile *c
 	}
 }
 
+static double ratio_in(const struct profile *run, const struct profile *view, const struct row *row,
+		       const char *const events[2])
+{
+	struct histogram over = values_in(run, row, profile_find(view, events[0])),
+			 under = values_in(run, row, profile_find(view, events[1]));
+	double ratio = ratio_of_sums(&over, &under);
+
+	histogram_free(&over);
+	histogram_free(&under);
+	return ratio;
+}
+
+/* A single run has one figure of a ratio, so only several give it a verdict. */
+static void compare_ratio(struct comparison *comparison, const struct profile *const both[SIDES],
+			  const struct pair *pair, struct method method)
+{
+	const char *const events[] = { comparison->measure->name,
+				       both[NEW]->measures.at[comparison->ratio.under].name };
+	struct change *change = &comparison->of_ratio;
+	ARRAY(double) values[SIDES] = {};
+	double whole[SIDES];
+
+	for (int side = 0; side < SIDES; side++) {
+		const struct profile *view = both[side];
+		const struct row *row = pair->rows[side];
+
+		whole[side] = row ? ratio_of_sums(comparison->values[side],
+						  &row->values[profile_find(view, events[1])])
+				  : NAN;
+		EACH (run, view->runs) {
+			double ratio = row ? ratio_in(run, view, row, events) : NAN;
+
+			if (!isnan(ratio))
+				APPEND(values[side], ratio);
+		}
+	}
+	*change = (struct change){ whole[OLD], whole[NEW], .low = NAN, .high = NAN };
+	if (values[OLD].count > 1 && values[NEW].count > 1)
+		*change = change_between_runs(
+			&(struct series){ { values[OLD].at, values[NEW].at },
+					  { values[OLD].count, values[NEW].count } },
+			method.alpha, true);
+	conclude(change, true);
+	free(values[OLD].at);
+	free(values[NEW].at);
+}
+
+/* Such a total is of the calls that happened to be counted, as when events take turns. */
+static bool lacks_calls(const struct comparison *comparison, const struct pair *pair)
+{
+	for (int side = 0; side < SIDES; side++)
+		if (pair->rows[side] &&
+		    (double)comparison->values[side]->count <
+			    (double)pair->rows[side]->values[0].count * (1 - SAME_WITHIN / 2))
+			return true;
+	return false;
+}
+
 static struct comparison compare_pair(const struct profile *const both[SIDES],
 				      const struct pair *pair, const struct measure *measure,
 				      struct method method)
@@ -372,6 +430,18 @@ static struct comparison compare_pair(const struct profile *const both[SIDES],
 	for (int i = 0; i < COMPARED; i++)
 		conclude(&comparison.at[i], false);
 	judge_by_runs(&comparison, both, pair, method);
+	if (lacks_calls(&comparison, pair))
+		comparison.at[OF_TOTAL] =
+			(struct change){ NAN, NAN, .low = NAN, .high = NAN, { NAN, NAN } };
+	ratios_t ratios = measure == both[NEW]->measures.at ? (ratios_t){} : ratios_of(both[NEW]);
+
+	EACH (ratio, ratios)
+		if (&both[NEW]->measures.at[ratio->over] == measure &&
+		    profile_find(both[OLD], both[NEW]->measures.at[ratio->under].name) >= 0)
+			comparison.ratio = *ratio;
+	free(ratios.at);
+	if (*comparison.ratio.name)
+		compare_ratio(&comparison, both, pair, method);
 	comparison.lead = lead_of(&comparison, method.paired);
 	comparison.verdict = comparison.at[comparison.lead].verdict;
 	return comparison;

@@ -1,7 +1,7 @@
 /* What has changed from one run to another, and whether that is beyond noise. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/ratios.h"
 
 /* The figures that are compared. */
 enum compared {
@@ -57,6 +57,8 @@ struct comparison {
 	enum compared
 		lead; /* the figure that says most: the median, unless another has changed more */
 	enum direction verdict; /* on that */
+	struct ratio ratio;	/* that has this event over another, if it has a name */
+	struct change of_ratio;
 };
 
 /* By event, and then by function. */

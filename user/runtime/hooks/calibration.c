@@ -59,6 +59,8 @@ static int64_t beyond_floor(struct thread *thread, void (*function)(void))
 static void measure_costs(struct thread *thread)
 {
 	for (uint32_t v = 0; v < process.plan.values; v++) {
+		if (thread->counters.left_out >> v & 1)
+			continue;
 		struct estimate floor = estimate(thread, own_empty, v);
 		bool exact = process.plan.instructions >> v & 1 && !floor.spread;
 

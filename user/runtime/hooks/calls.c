@@ -243,6 +243,9 @@ static __attribute__((noinline)) void handle_carefully(struct thread *thread, st
 {
 	uint64_t *after = thread->after;
 
+	if (RARELY(process.plan.sets > 1) && !local.calibrating &&
+	    (place.site->flags & SITE_ENTER || place.site->service == SERVICE_REGION_BEGIN))
+		thread_take_turns(thread);
 	/* Reading counters can take long, so the clock is read nearer to the call. */
 	thread->now[0] = read_ticks();
 	thread->valid = 1 | (place.values > 1 ? read_counters(thread, thread->now) : 0);

@@ -83,6 +83,10 @@ struct thread {
 	uint32_t process; /* the number of the one that has the counters and the rows */
 	struct counters counters;
 	uint64_t lag; /* of their last reading */
+	struct {
+		uint64_t calls, calls_before, began;
+		uint32_t set;
+	} turn; /* of the sets of events */
 	char comm[COMM_SIZE];
 	struct {
 		uint64_t address;
@@ -249,6 +253,9 @@ void thread_prepare(void);
 bool thread_deepen(struct thread *thread);
 void thread_park(struct thread *thread, const struct frame *frame);
 struct frame *thread_parked(const struct thread *thread, uint64_t position, uint32_t function);
+
+/* Counts a call, and opens the next set of events if that is due. */
+void thread_take_turns(struct thread *thread);
 
 /* calibration.c */
 void calibrate(struct thread *thread);

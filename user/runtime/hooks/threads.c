@@ -82,6 +82,17 @@ static bool join_results(struct thread *thread)
 	return true;
 }
 
+static void open_counters(struct thread *thread)
+{
+	const struct hook_plan *plan = &process.plan;
+
+	thread->counters.intruding = true;
+	thread->counters.held = &process.descriptors;
+	thread->counters.left_out = plan->off_in_set[thread->turn.set % MAX_VALUES];
+	counters_open(&thread->counters, plan->events, plan->values, &plan->kinds,
+		      process.run_counters->errors);
+}
+
 static bool move_in(struct thread *thread, uint32_t pid, uint32_t tid)
 {
 	const struct hook_plan *plan = &process.plan;
@@ -107,11 +118,35 @@ static bool move_in(struct thread *thread, uint32_t pid, uint32_t tid)
 	if (process.sealed)
 		return true;
 	SYS(prctl, PR_GET_NAME, (long)thread->comm);
-	thread->counters.intruding = true;
-	thread->counters.held = &process.descriptors;
-	counters_open(&thread->counters, plan->events, plan->values, &plan->kinds,
-		      process.run_counters->errors);
+	/* So that short threads do not all count the first set. */
+	thread->turn = (typeof(thread->turn)){
+		.began = read_ticks(),
+		.set = plan->sets > 1 ? FETCH_ADD(process.run_counters->threads, 1) % plan->sets : 0
+	};
+	open_counters(thread);
 	return true;
+}
+
+/* Open calls would lose their counts, so it waits for none to be, up to a second turn's length. */
+void thread_take_turns(struct thread *thread)
+{
+	uint64_t start = read_ticks(), in_turn = thread->turn.calls++ - thread->turn.calls_before;
+	bool overdue = process.plan.longest_turn &&
+		       ((unsigned __int128)(start - thread->turn.began) * process.plan.tick >> 32) >
+			       process.plan.longest_turn;
+
+	if (process.sealed ||
+	    !turn_is_over(thread->depth ? in_turn / 2 : in_turn, overdue ? 0 : thread->turn.calls))
+		return;
+	counters_close(&thread->counters, true, true);
+	thread->turn.set = (thread->turn.set + 1) % process.plan.sets;
+	open_counters(thread);
+	thread->turn.calls_before = thread->turn.calls - 1;
+	thread->epoch++;
+	thread->period = 0;
+	thread->spent[0] += (int64_t)(read_ticks() - start);
+	calibrate(thread);
+	thread->turn.began = read_ticks();
 }
 
 static void renew(void)

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/ratios.h"
 #include "support/text.h"
 
 void print_csv_field(FILE *file, const char *text)
@@ -52,7 +53,7 @@ static void print_statistics(FILE *file, const struct histogram *values)
 }
 
 static void print_line(FILE *file, const struct profile *profile, const struct row *row, size_t v,
-		       const struct bucket *bucket, bool with_buckets)
+		       const struct bucket *bucket, bool with_buckets, const ratios_t *ratios)
 {
 	SCOPED char *key = profile->tree ? row_stack(row) : labels_join(&row->labels);
 	const char *texts[] = { row->subject->name,	      row->subject->object,
@@ -88,11 +89,16 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 		if (i < row->labels.count)
 			print_csv_value(file, &row->labels.at[i]);
 	}
+	EACH (ratio, *ratios)
+		fprintf(file, isnan(ratio_value(ratio, row)) ? "," : ",%.6g",
+			ratio_value(ratio, row));
 	fputc('\n', file);
 }
 
 void print_csv(FILE *file, const struct profile *profile, bool with_header, bool with_buckets)
 {
+	ratios_t ratios = ratios_of(profile);
+
 	if (with_header) {
 		fputs("name,object,probe,key,event,unit,calls,measured,count,sum,self,floor,mean,"
 		      "min,"
@@ -111,18 +117,21 @@ void print_csv(FILE *file, const struct profile *profile, bool with_header, bool
 			fputc(',', file);
 			print_csv_field(file, profile->splits.names[i]);
 		}
+		EACH (ratio, ratios)
+			fprintf(file, ",%s", ratio->key);
 		fputc('\n', file);
 	}
 	EACH (row, profile->rows) {
 		for (size_t v = 0; v < profile->measures.count; v++) {
 			if (!with_buckets || !row->values[v].count) {
-				print_line(file, profile, row, v, NULL, with_buckets);
+				print_line(file, profile, row, v, NULL, with_buckets, &ratios);
 				continue;
 			}
 			EACH (bucket, row->values[v].buckets)
-				print_line(file, profile, row, v, bucket, true);
+				print_line(file, profile, row, v, bucket, true, &ratios);
 		}
 	}
+	free(ratios.at);
 }
 
 void print_branches_csv(FILE *file, const struct profile *profile)

@@ -60,6 +60,9 @@ void print_diff_json(FILE *file, const comparisons_t *comparisons)
 		put_verdict(object, one);
 		for (int i = 0; i < COMPARED; i++)
 			put_change(object, compared_names[i], &one->at[i]);
+		if (*one->ratio.name)
+			put_change(put(object, "metrics", json_object_new_object()), one->ratio.key,
+				   &one->of_ratio);
 	}
 	json_print(file, diff, "\n");
 }
@@ -69,7 +72,9 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 	fputs("name,object,event,old_calls,new_calls", file);
 	for (int i = 0; i < PERCENTILES; i++)
 		fprintf(file, ",old_p%1$d,new_p%1$d,p%1$d_beyond_noise", compared_percents[i]);
-	fputs(",key,verdict,low,high,old_total,new_total,old_mean,new_mean,verdict_on", file);
+	fputs(",key,verdict,low,high,old_total,new_total,old_mean,new_mean,verdict_on,metric,old_"
+	      "metric,new_metric",
+	      file);
 	EACH (one, *comparisons) {
 		SCOPED char *key = labels_join(one->labels);
 		const char *texts[] = { one->subject->name, one->subject->object,
@@ -96,6 +101,9 @@ void print_diff_csv(FILE *file, const comparisons_t *comparisons)
 		for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 			print_number(file, numbers[i]);
 		fprintf(file, ",%s", compared_names[one->lead]);
+		fprintf(file, ",%s", one->ratio.key);
+		print_number(file, *one->ratio.key ? one->of_ratio.old : NAN);
+		print_number(file, *one->ratio.key ? one->of_ratio.new : NAN);
 	}
 	fputc('\n', file);
 }

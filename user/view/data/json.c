@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/ratios.h"
 #include "support/notes.h"
 #include "view/data/json_values.h"
 #include "view/text/explain.h"
@@ -130,6 +131,17 @@ static json_object *path_of(const struct row *row)
 	return path;
 }
 
+static void put_metrics(json_object *target, const struct profile *profile, const struct row *row)
+{
+	ratios_t ratios = profile->measures.count > 1 ? ratios_of(profile) : (ratios_t){};
+	json_object *metrics =
+		ratios.count ? put(target, "metrics", json_object_new_object()) : NULL;
+
+	EACH (ratio, ratios)
+		put_real(metrics, ratio->key, ratio_value(ratio, row));
+	free(ratios.at);
+}
+
 static json_object *target_of(const struct profile *profile, const struct row *row)
 {
 	const struct subject *subject = row->subject;
@@ -188,6 +200,7 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 		if (profile->per)
 			put_share(put(event, "per_unit", json_object_new_object()), row, v);
 	}
+	put_metrics(target, profile, row);
 	if (profile->explains && row->explanation)
 		put_explanation(target, profile, row);
 	part = profile->branches ? put(target, "branches", json_object_new_array()) : NULL;

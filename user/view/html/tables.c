@@ -1,6 +1,8 @@
 /* The sortable tables of the HTML report. */
 #include <math.h>
+#include <sys/param.h>
 
+#include "profile/ratios.h"
 #include "view/html/html.h"
 #include "view/text/diff.h"
 #include "view/text/text.h"
@@ -27,9 +29,17 @@ void table_of_rows(FILE *file, const struct profile *profile, size_t v)
 	const struct measure *measure = &profile->measures.at[v];
 	bool with_object = has_several_objects(profile);
 
-	print_headings(file, measure->name,
-		       (const char *[]){ "calls", "total", "self", "mean", "min", "p50", "p90",
-					 "p99", "max", profile->per ? "per unit" : NULL, NULL });
+	const char *headings[STATISTICS + MAX_VALUES + 3] = {
+		"calls", "total", "self", "mean", "min",
+		"p50",	 "p90",	  "p99",  "max",  profile->per ? "per unit" : NULL
+	};
+	size_t count = 1 + STATISTICS + !!profile->per;
+	ratios_t ratios = ratios_of(profile);
+
+	ratios.count = MIN(ratios.count, MAX_VALUES);
+	EACH (ratio, ratios)
+		headings[count++] = ratio->name;
+	print_headings(file, measure->name, headings);
 	EACH (row, profile->rows) {
 		SCOPED char *title = row_title(profile, row, with_object);
 
@@ -44,9 +54,13 @@ void table_of_rows(FILE *file, const struct profile *profile, size_t v)
 		if (profile->per)
 			print_figure(file, row_per_unit(row, v), "",
 				     format_per_unit(row, v, measure->unit));
+		EACH (ratio, ratios)
+			print_figure(file, ratio_value(ratio, row), "",
+				     format_metric(ratio, ratio_value(ratio, row)));
 		fputc('\n', file);
 	}
 	fputs("</table>\n", file);
+	free(ratios.at);
 }
 
 static void print_change(FILE *file, const struct change *change)
@@ -71,6 +85,7 @@ void table_of_changes(FILE *file, const comparisons_t *changes, const char *even
 			print_headings(file, "changes, in bold if beyond noise",
 				       (const char *[]){ "old p50", "new p50", "p50", "p90", "p99",
 							 "mean", "total", "calls", "verdict",
+							 *one->ratio.name ? one->ratio.name : NULL,
 							 NULL });
 		begun = true;
 		fputs("<tr><td>", file);
@@ -86,6 +101,10 @@ void table_of_changes(FILE *file, const comparisons_t *changes, const char *even
 		print_change(file, &one->at[OF_CALLS]);
 		fprintf(file, "<td data-value=%d>%s\n", one->verdict,
 			direction_names[one->verdict]);
+		if (*one->ratio.name)
+			fprintf(file, "<td>%s to %s\n",
+				format_metric(&one->ratio, one->of_ratio.old).text,
+				format_metric(&one->ratio, one->of_ratio.new).text);
 	}
 	fputs(begun ? "</table>\n" : "", file);
 }

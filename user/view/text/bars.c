@@ -96,7 +96,7 @@ static void print_row(FILE *file, const struct profile *profile, const struct ro
 				format_per_unit(row, v, profile->measures.at[v].unit).text, NULL);
 	EACH (ratio, ratios)
 		title = reconcat(title, title, ", ", ratio->name, " ",
-				 format_ratio(ratio_value(ratio, row), ratio->percent).text, NULL);
+				 format_metric(ratio, ratio_value(ratio, row)).text, NULL);
 	free(ratios.at);
 	fprintf(file, "\n%s", paint(style, BOLD));
 	print_wrapped(file, style->width, 2, "%s", title);

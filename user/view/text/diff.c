@@ -142,6 +142,11 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 				paint(style, PLAIN));
 		}
 		print_comparison(file, one, width, style);
+		if (*one->ratio.name)
+			fprintf(file, "    %s: %s to %s, %s\n", one->ratio.name,
+				format_metric(&one->ratio, one->of_ratio.old).text,
+				format_metric(&one->ratio, one->of_ratio.new).text,
+				format_change(&one->of_ratio).text);
 	}
 	EACH (one, *comparisons)
 		if (one->measure == comparisons->at->measure && one->values[OLD]->count &&

@@ -219,9 +219,8 @@ static void print_counters(FILE *file, const struct profile *profile, const stru
 		}
 	}
 	EACH (ratio, ratios)
-		print_pair(file, ratio->name,
-			   format_ratio(ratio_value(ratio, &rows[SLOW]), ratio->percent),
-			   format_ratio(ratio_value(ratio, &rows[TYPICAL]), ratio->percent));
+		print_pair(file, ratio->name, format_metric(ratio, ratio_value(ratio, &rows[SLOW])),
+			   format_metric(ratio, ratio_value(ratio, &rows[TYPICAL])));
 	print_pair(file, "calls in all", format_value((double)slow->sums.calls, ""),
 		   format_value((double)typical->sums.calls, ""));
 	free(ratios.at);

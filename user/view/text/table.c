@@ -156,7 +156,7 @@ static void print_ratios(const struct table *table, const struct ratio *ratios, 
 			continue;
 		for (size_t i = 0; i < count; i++)
 			fprintf(file, "%*s", RATIO_CELL,
-				format_ratio(ratio_value(&ratios[i], row), ratios[i].percent).text);
+				format_metric(&ratios[i], ratio_value(&ratios[i], row)).text);
 		fputc('\n', file);
 	}
 }
