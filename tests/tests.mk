@@ -26,7 +26,7 @@ W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE -Iuser $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities \
-	family timed stalls regress sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
+	family pointers timed stalls regress sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)

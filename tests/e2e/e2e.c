@@ -173,6 +173,12 @@ void need_guest(void)
 	need(getenv("FUNCSTAT_GUEST"), "a guest");
 }
 
+void need_disk(void)
+{
+	need_guest();
+	need(!access("/sys/block/vda", F_OK), "a disk");
+}
+
 void need_host(void)
 {
 	need(getenv("STAGE"), "the host's tools");

@@ -11,6 +11,9 @@
 
 #define FORMAT __attribute__((format(printf, 1, 2)))
 
+#define EACH_OF(name, ...)                                                                         \
+	for (const char **name = (const char *[]){ __VA_ARGS__, NULL }; *name; name++)
+
 /* Of the last command. */
 extern char *out, *err;
 
@@ -104,6 +107,8 @@ const char *string(json_object *object, const char *path);
 /* Whether `funcstat doctor` finds it. */
 bool has(const char *feature);
 void need_guest(void);
+/* The x86 guests have /dev/vda and /dev/nvme0n1, each with an ext4. */
+void need_disk(void);
 /* Compilers and other tools, with $SOURCE and $STAGE, where funcstat is installed. */
 void need_host(void);
 /* QEMU's arm64 PMU counts exactly, with a cycle for each instruction. */

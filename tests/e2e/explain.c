@@ -184,8 +184,30 @@ GUEST_TEST(explain_takes_kernel_functions)
 	json_object *target = explain("k:hrtimer_nanosleep --min 20ms -- ./planted sleep 300");
 
 	assert_int_equal(number(target, "slow/calls"), 3);
-	check_cause(target, "blocked", "\"usleep\",\"flush\",\"handle\",\"main\"", "blocked in ");
-	assert_contains(frames_of(at(target, "slow/stacks/0")), "\"do_nanosleep\"");
+	check_cause(target, "blocked", "\"schedule\",\"do_nanosleep\",\"hrtimer_nanosleep\"]",
+		    "blocked in do_nanosleep, called from hrtimer_nanosleep");
+	/* By now an earlier run has left BPF programs among the kernel's symbols. */
+	target = explain("handle --min 20ms -- ./planted sleep 300");
+	assert_string_equal(string(target, "slow/stacks/0/frames/0"), "__schedule");
+	assert_string_equal(string(target, "slow/stacks/0/frames/1"), "schedule");
+}
+
+/* With no data to write, an fsync waits for the journal. */
+GUEST_TEST(explain_names_the_kernels_own_wait)
+{
+	need_disk();
+	must("mkdir disk && mount -t ext4 /dev/vda disk");
+	json_object *target = explain("ext4_sync_file --min 1ns -- sh -c 'for i in $(seq 20); do "
+				      "touch disk/$i; sync disk/$i; done'");
+	json_object *stacks = at(target, "slow/stacks");
+
+	must("umount disk");
+	assert_contains(json_object_to_json_string_ext(stacks, 0),
+			"\"schedule\",\"jbd2_log_wait_commit\",");
+	for (size_t i = 0; i < json_object_array_length(stacks); i++)
+		assert_contains(frames_of(json_object_array_get_idx(stacks, i)),
+				"\"ext4_sync_file\"]");
+	assert_contains(string(target, "finding"), "blocked in jbd2_log_wait_commit");
 }
 
 TEST(an_explanation_is_saved_shown_again_and_merged)

@@ -249,3 +249,62 @@ GUEST_TEST(kernel_spans_between_functions)
 		assert_calls(row_labelled(run, "{'retval': 1}"), 11, 11);
 	}
 }
+
+GUEST_TEST(addresses_are_shown_as_people_write_them)
+{
+	json_object *rows = trace("-e time greet --show 'ntop(four->sin_addr), "
+				  "ntop(four->sin_addr.s_addr), ntohs(four->sin_port)' "
+				  "--show 'ntop(six->sin6_addr), sym(then), sym(counter), sym(b), "
+				  "comm' -- ./pointers 4");
+
+	assert_json(at(rows, "3/values"),
+		    "{'ntop(four->sin_addr)': '10.1.2.200', 'ntop(four->sin_addr.s_addr)': "
+		    "'10.1.2.200', "
+		    "'ntohs(four->sin_port)': 8080, 'ntop(six->sin6_addr)': '2001:db8::7', "
+		    "'sym(then)': 'large', "
+		    "'sym(counter)': 'counters+0x10', 'sym(b)': '0x3', 'comm': 'pointers'}");
+	json_object *run = measure("-e time greet --by 'sym(then)' --where 'comm != \"renamed\" && "
+				   "ntop(six->sin6_addr) == \"2001:db8:0::7\" && "
+				   "ntop(four->sin_addr) != \"10.1.2.3\"' "
+				   "-- sh -c './pointers 8; ./pointers 4'");
+
+	assert_int_equal(row_count(run), 2);
+	assert_calls(row_labelled(run, "{'sym(then)': 'small'}"), 6, 6);
+	assert_calls(row_labelled(run, "{'sym(then)': 'large'}"), 3, 3);
+	refuses(2, "this is no IPv4 address",
+		"stat greet --where 'ntop(four->sin_addr) == \"::1\"' -- ./pointers");
+	refuses(2, "ntop takes an address of 4 or 16 bytes",
+		"stat greet --by 'ntop(four->sin_port)' -- ./pointers");
+}
+UNDER_HOOKS(NULL, addresses_are_shown_as_people_write_them)
+
+#define AS_IN_C(expression)                                                                        \
+	{                                                                                          \
+#expression, expression                                                            \
+	}
+
+GUEST_TEST(arithmetic_is_that_of_c)
+{
+	const long a = -10;
+	const unsigned long b = 3;
+	const struct {
+		const char *text;
+		long value;
+	} cases[] = { AS_IN_C(a * 5 + 2),   AS_IN_C(a / 3),	  AS_IN_C(a % 3),
+		      AS_IN_C(a / -4),	    AS_IN_C(a >> 1),	  AS_IN_C(b << 40),
+		      AS_IN_C(100 / b % 7), AS_IN_C((b | 8) ^ 1), AS_IN_C(~a),
+		      AS_IN_C(~b >> 60),    AS_IN_C(1 << b < 9) };
+	char *list = "a / (b - 3)";
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
+		list = text("%s,%s", list, cases[i].text);
+	json_object *values =
+		at(trace("-e time greet --show '%s' -- ./pointers 4", list), "3/values");
+
+	assert_null(json_object_object_get(values, "a / (b - 3)"));
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
+		assert_int_equal(
+			json_object_get_int64(json_object_object_get(values, cases[i].text)),
+			cases[i].value);
+}
+UNDER_HOOKS(NULL, arithmetic_is_that_of_c)

@@ -101,6 +101,11 @@ GUEST_TEST(functions_of_a_module)
 
 	assert_calls(row(run, "dummy_get_stats64"), 3, 3);
 	assert_string_equal(string(run, "targets/0/object"), "dummy");
+	run = measure("-e time 'dummy:*stats64' -- cat /proc/net/dev");
+	assert_int_equal(row_count(run), 1);
+	assert_calls(row(run, "dummy_get_stats64"), 1, 1);
+	refuses(1, "no function matches 'vfs_read' in the module dummy",
+		"stat dummy:vfs_read -d 1");
 }
 
 /* Several files have a static m_show. That of /proc/self/mounts runs once for each mount. */
@@ -178,4 +183,18 @@ GUEST_TEST(offsets_in_a_kernel_function)
 	refuses(1, "the probes themselves depend on it",
 		text("stat k:bpf_check+%1$ld..bpf_check+%1$ld", offset_in("bpf_check", 9)));
 	refuses(1, "needs the kernel's debug information", "stat k:read_write.c:450");
+}
+
+GUEST_TEST(sym_names_the_kernels_functions_and_variables)
+{
+	need_guest();
+	json_object *run =
+		measure("-e time vfs_write --by 'sym(file->f_op),sym(file->f_op->write)' --where "
+			"'count == 512' -- dd if=/dev/zero of=/dev/null count=7");
+
+	assert_calls(
+		row_labelled(
+			run,
+			"{'sym(file->f_op)': 'null_fops', 'sym(file->f_op->write)': 'write_null'}"),
+		7, 7);
 }

@@ -162,3 +162,53 @@ GUEST_TEST(a_counter_that_stops_gives_no_value)
 	assert_calls(leaf, 50, 50);
 	assert_int_equal(number(leaf, "events/task-clock/count"), 0);
 }
+
+/* QEMU's PMU has six counters and one for cycles. All these count each instruction of user code. */
+#define TEN "cycles:u,instructions:u,cpu-cycles:u,r8:u,r08:u,r008:u,r0008:u,r11:u,r011:u,r0011:u"
+
+ARM64_TEST(events_that_take_turns_are_exact_in_every_call_that_has_them)
+{
+	need_exact_pmu();
+	json_object *run = measure(
+		"-e " TEN ",faults thousand caller -- sh -c 'for i in 1 2 3; do ./shapes; done'");
+
+	assert_contains(err, "2 sets of them take turns");
+	json_object_object_foreach(at(row(run, "thousand"), "events"), name, event)
+	{
+		if (!strchr(name, ':'))
+			continue;
+		json_object *caller =
+			json_object_object_get(at(row(run, "caller"), "events"), name);
+
+		assert_in_range(number(event, "count"), 20, 280);
+		assert_int_equal(number(event, "min"), 1002);
+		assert_int_equal(number(event, "max"), 1002);
+		assert_int_equal(number(event, "sum"), 1002 * number(event, "count"));
+		assert_int_equal(number(caller, "min"), 41013);
+		assert_int_equal(number(caller, "max"), 41013);
+	}
+	assert_calls(row(run, "thousand"), 300, 300);
+	assert_json(at(row(run, "thousand"), "metrics"), "{'ipc:u': 1}");
+}
+UNDER_HOOKS("arm64", events_that_take_turns_are_exact_in_every_call_that_has_them)
+
+ARM64_TEST(a_metric_group_adds_its_events_and_its_ratio_in_every_format)
+{
+	need_exact_pmu();
+	json_object *run = measure("-M ipc,cache forty_thousand -- ./shapes");
+
+	assert_json(at(run, "events"), "['time', 'cycles', 'instructions']");
+	assert_contains(err, "lacks the events of cache miss");
+	assert_in_range(100 * json_object_get_double(at(run, "targets/0/metrics/ipc")), 98, 102);
+	must("funcstat report --csv run.json | awk -F, 'NR < 3 { printf \"%%.1f %%s\\n\", $NF, NR "
+	     "== 1 ? $NF : \"\" }'");
+	assert_string_equal(out, "0.0 ipc\n1.0 \n");
+	must("funcstat report --html run.json");
+	assert_contains(out, "<button>IPC<");
+	must("funcstat compare -M ipc -r 4 --json forty_thousand --old ./shapes --new ./shapes");
+	json_object *ipc = at(keep_json(json_tokener_parse(out)), "changes/2/metrics/ipc");
+
+	assert_in_range(100 * json_object_get_double(at(ipc, "new")), 98, 102);
+	assert_string_equal(string(ipc, "verdict"), "same");
+	refuses(2, "no metric group 'cash'", "stat -M cash two -- ./shapes");
+}

@@ -2,9 +2,6 @@
 #include "e2e/e2e.h"
 
 #define FROM "$SOURCE/tests/workloads/toolchains/"
-#define EACH_OF(name, ...)                                                                         \
-	for (const char **name = (const char *[]){ __VA_ARGS__, NULL }; *name; name++)
-
 static void build_twins(const char *compiler, const char *name)
 {
 	must("%1$s -w -O2 -g -D_GNU_SOURCE -DFIRST -c -o a.o " FROM "twins.c && %1$s -w -O2 -g "

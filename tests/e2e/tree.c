@@ -38,12 +38,15 @@ TEST(callees_count_only_under_their_root_also_through_the_plt)
 	assert_contains(string(node(run, "branch_out;memset"), "object"), "libc.so");
 	assert_calls(row(run, "touch"), 10, 10);
 	assert_calls(row(run, "turn"), 10, 10);
-	assert_contains(err, "1 indirect call is not followed");
+	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
+	if (!hooked)
+		return;
+	run = measure("--callees=2 -e faults branch_out -- ./ways");
+	assert_contains(err, "1 indirect call is not followed by hooks");
 	assert_lacks(err, "turn+0x");
 	assert_contains(json_object_to_json_string(at(run, "note_lists")), "\"turn+0x");
 	must("funcstat report -v run.json");
 	assert_contains(err, "funcstat:   turn+0x");
-	assert_calls(row(measure("--callees -n 3 -e time branch_out -- ./ways"), "touch"), 3, 3);
 }
 UNDER_HOOKS(NULL, callees_count_only_under_their_root_also_through_the_plt)
 
