@@ -3,6 +3,7 @@
 #include "lib/spans.h"
 
 enum {
+	HANDLED_BITS = 12,
 	SYSTEM_CALL_HEADER = 16 /* bytes before the arguments, in the record of one */
 };
 
@@ -69,12 +70,32 @@ int on_system_call(void *record)
 				 bpf_get_attach_cookie(record));
 }
 
-/* Raw tracepoints have no cookies before Linux 6.10, so each site has a program of its own. */
+/* The arguments' address, of each hit that has been handled and has programs still to come. */
+static __u64 handled[1 << HANDLED_BITS];
+
+/*
+ * The kernel skips a program that is already running on the CPU: in the code that an interrupt
+ * has landed in or, from Linux 7.0, in a task that has been preempted. So each site has a chain
+ * of programs, of which the first to run handles the hit.
+ */
+static __always_inline int run_in_chain(void *ctx, __u32 slot)
+{
+	const volatile struct tracepoint_slot *own = &settings.tracepoint_slots[slot];
+	__u64 hit = as_number(ctx),
+	      *mark = &handled[hit * 0x9e3779b97f4a7c15 >> (64 - HANDLED_BITS)];
+
+	if (own->is_first || ONCE(*mark) != hit)
+		handle_tracepoint(ctx, ctx, own->site);
+	ONCE(*mark) = own->is_last ? 0 : hit;
+	return 0;
+}
+
+/* Raw tracepoints have no cookies before Linux 6.10, so each slot has a program of its own. */
 #define TRACEPOINT(high, low)                                                                      \
 	SEC("raw_tp")                                                                              \
 	int on_tracepoint_##high##low(void *ctx)                                                   \
 	{                                                                                          \
-		return handle_tracepoint(ctx, ctx, settings.tracepoint_sites[(high)*8 + (low)]);   \
+		return run_in_chain(ctx, (high)*8 + (low));                                        \
 	}
 
 /* clang-format off */
@@ -85,3 +106,5 @@ int on_system_call(void *record)
 
 EIGHT_TRACEPOINTS(0)
 EIGHT_TRACEPOINTS(1)
+EIGHT_TRACEPOINTS(2)
+EIGHT_TRACEPOINTS(3)

@@ -11,7 +11,7 @@
 enum {
 	MAX_DEPTH = 4096,
 	FENTRY_SLOTS = 32,
-	TRACEPOINT_SLOTS = 16,
+	TRACEPOINT_SLOTS = 32,
 	CONTEXTS_PER_CPU = 4, /* a task, a soft and a hard interrupt, and a task that preempts */
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
@@ -41,6 +41,12 @@ enum membership {
 	MEMBER_THREAD = 1 << 30,
 };
 
+/* What one program on a raw tracepoint is for, and its place in that site's chain. */
+struct tracepoint_slot {
+	__u32 site;
+	bool is_first, is_last;
+};
+
 /* Constant once loaded, so the verifier removes the code for what is off. */
 struct settings {
 	__u64 skip, limit;
@@ -49,15 +55,17 @@ struct settings {
 	__u64 every;			      /* stream one occurrence in this many */
 	__u32 values;			      /* time is value 0 */
 	__u32 off_cpu;			      /* which value that is, or 0 */
-	__u32 faults;	    /* a bit for each value that counts minor faults of user code */
-	__u32 instructions; /* a bit for each value that every instruction adds to */
-	__u32 switches;	    /* a bit for each value that counts switches or migrations */
-	__u32 branches;	    /* a bit for each value that counts branches of user code */
-	__u32 turns;	    /* a bit for each value that takes turns with others */
+	__u32 faults;	     /* a bit for each value that counts minor faults of user code */
+	__u32 instructions;  /* a bit for each value that every instruction adds to */
+	__u32 switches;	     /* a bit for each value that counts switches or migrations */
+	__u32 branches;	     /* a bit for each value that counts branches of user code */
+	__u32 turns;	     /* a bit for each value that takes turns with others */
+	__u32 hardirq_shift; /* in preempt_count, or 0 */
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;
-	__u32 fentry_sites[FENTRY_SLOTS], tracepoint_sites[TRACEPOINT_SLOTS];
+	__u32 fentry_sites[FENTRY_SLOTS];
+	struct tracepoint_slot tracepoint_slots[TRACEPOINT_SLOTS];
 	__u8 splits; /* a bit for each enum split */
 	bool split_on_demand;
 	bool members_only, inherit, some_cpus, one_cgroup;

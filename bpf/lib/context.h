@@ -6,9 +6,9 @@
 /* The fields of preempt_count. */
 enum {
 	SERVING_SOFTIRQ = 1 << 8,
-	HARDIRQ_SHIFT = 16,
-	NMI_SHIFT = 20,
-	NESTING_MASK = 0xf,
+	HARDIRQ_BITS = 4, /* from settings.hardirq_shift on. Those of NMIs follow */
+	HARDIRQ_MASK = (1 << HARDIRQ_BITS) - 1,
+	NMI_MASK = 7,
 };
 
 static __always_inline __u32 kernel_level(__u64 position)
@@ -56,8 +56,11 @@ GLOBAL int is_in_interrupt(__u64 position)
 	if (kernel_level(position) == LEVEL_INTERRUPT)
 		return true;
 	count = read_preempt_count();
-	return count & SERVING_SOFTIRQ ||
-	       (count >> HARDIRQ_SHIFT & NESTING_MASK) > (count >> NMI_SHIFT & NESTING_MASK);
+	if (count & SERVING_SOFTIRQ)
+		return true;
+	count >>= settings.hardirq_shift;
+	return settings.hardirq_shift &&
+	       (count & HARDIRQ_MASK) > (count >> HARDIRQ_BITS & NMI_MASK);
 }
 
 static __always_inline void note_context(struct thread *thread, __u64 position)

@@ -297,12 +297,34 @@ part_regions() {
 	echo "two PAPI_reads of the same, ns:   $(summary %.0f <peer), / the region $(ratio peer counted)"
 }
 
-part_kernel() {
+# Takes a guest, a part of in_guest.sh, and the tools that it needs.
+in_guest() {
+	local guest=$1 part=$2 tool
+
+	shift 2
+	rm -rf files
 	mkdir -p files/bin
-	cp "$subject" "$here/kernel.sh" "$(command -v empty_probes)" "$(command -v funclatency)" files/bin
+	cp "$subject" "$here/in_guest.sh" files/bin
+	for tool in "$@"; do cp "$(command -v "$tool")" files/bin; done
+	GUEST_FILES=files GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" "$guest" "in_guest.sh $part" | tr -d '\r'
+}
+
+part_tracepoints() {
+	in_guest x86-6.12 tracepoints bpftrace | awk '/has failed/; { n[$1] = $2 - n["none"] } END {
+		printf "a span between tracepoints, with a key, adds %d instructions, and bpftrace %d: %.2f\n",
+			n["funcstat"], n["bpftrace"], n["funcstat"] / n["bpftrace"] }'
+}
+
+part_returns() {
+	in_guest x86-7 returns funclatency | awk '/has failed/; { n[$1] = $2 - n["none"] } END {
+		printf "probes on a function that calls libc add %d instructions, and %d if its return is stepped: %.2f. funclatency adds %d\n",
+			n["skipped"], n["stepped"], n["skipped"] / n["stepped"], n["funclatency"] }'
+}
+
+part_kernel() {
 	echo
-	GUEST_FILES=files GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" x86-6.12 kernel.sh |
-		tr -d '\r' | awk '/has failed/; { n[$1] = $2 } END {
+	in_guest x86-6.12 functions empty_probes funclatency |
+		awk '/has failed/; { n[$1] = $2 } END {
 			split("funclatency fentry kprobe", tools)
 			for (i = 1; i <= 3; i++)
 				printf "a kernel function, %-12s adds %5d instructions, / funclatency %.2f\n", tools[i],
@@ -373,5 +395,5 @@ declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=b
 	[many]="  and 10,000 functions" [bpftrace-by]="bpftrace, by size" [by]="  with -e time and --by")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- hooks running cost real kernel accuracy trace branches top start many names regions budget values explain compare
+(($#)) || set -- hooks running cost real kernel tracepoints returns accuracy trace branches top start many names regions budget values explain compare
 for part in "$@"; do "part_$part"; done

@@ -13,10 +13,8 @@ part_values() {
 		hooked sized --by 'log2(arg2)' -- "$subject" sized $calls >>labelled
 	done
 	echo "--by 'log2(arg2)' adds to a hook, ns: $(added labelled plain | summary %.0f)"
-	mkdir -p values/bin
-	cp "$subject" "$here/kernel_values.sh" "$(command -v bpftrace)" values/bin
-	GUEST_FILES=values GUEST_COUNTS=1 "$here/../vm/boot.sh" "$build" "$CACHE" x86-6.12 kernel_values.sh |
-		tr -d '\r' | awk '/has failed/; { n[$1] = $2 - n["none"] } END {
+	in_guest x86-6.12 values bpftrace |
+		awk '/has failed/; { n[$1] = $2 - n["none"] } END {
 			printf "vfs_write by fentry adds %d instructions, %d with --by, and %d by bpftrace: %.2f\n",
 				n["plain"], n["split"], n["bpftrace"], n["split"] / n["bpftrace"] }'
 }

@@ -56,6 +56,14 @@ static void writes(void)
 	sink += write(nowhere, bytes, next_size());
 }
 
+static void overwrites(void)
+{
+	static int file;
+
+	file = file ?: open("/disk/file", O_WRONLY | O_CREAT, 0600);
+	sink += pwrite(file, word, 1, 0);
+}
+
 MEASURED void long_work(void)
 {
 	unsigned long x = sink;
@@ -128,6 +136,7 @@ int main(int argc, char **argv)
 			  { "tail_calls", tail_calls },
 			  { "sized", call_sized },
 			  { "writes", writes },
+			  { "overwrites", overwrites },
 			  { "long_work", long_work },
 			  { "ping_pong", ping_pong },
 			  { "system_call", system_call },

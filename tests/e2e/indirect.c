@@ -20,6 +20,9 @@ GUEST_TEST(an_indirect_call_is_measured_from_the_first_one_on)
 	assert_calls(node(run, "leave_by;empty"), 50, 50);
 	assert_int_equal(number(node(run, "leave_by;escape"), "unmeasured/unwound"), 50);
 	assert_lacks(err, "not followed");
+	run = measure("-e time --callees rejoin -- ./pointers");
+	if (!strstr(err, "1 indirect call is not followed"))
+		assert_calls(node(run, "rejoin;escape"), 100, 0);
 }
 
 GUEST_TEST(a_destination_that_has_probes_of_its_own_counts_once)

@@ -191,10 +191,11 @@ GUEST_TEST(sym_names_the_kernels_functions_and_variables)
 	json_object *run =
 		measure("-e time vfs_write --by 'sym(file->f_op),sym(file->f_op->write)' --where "
 			"'count == 512' -- dd if=/dev/zero of=/dev/null count=7");
+	json_object *labels = at(run, "targets/0/labels");
 
-	assert_calls(
-		row_labelled(
-			run,
-			"{'sym(file->f_op)': 'null_fops', 'sym(file->f_op->write)': 'write_null'}"),
-		7, 7);
+	assert_calls(at(run, "targets/0"), 7, 7);
+	assert_string_equal(string(labels, "sym(file->f_op->write)"), "write_null");
+	/* Not every kernel lists its variables. */
+	assert_contains(string(labels, "sym(file->f_op)"),
+			sh("grep -q ' null_fops$' /proc/kallsyms") ? "0xffff" : "null_fops");
 }

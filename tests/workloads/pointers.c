@@ -61,6 +61,15 @@ MEASURED void in_a_row(void)
 
 MEASURED void leave_by(void (*way)(void))
 {
+	if (setjmp(way_out))
+		return;
+	way();
+	sink++;
+}
+
+/* The longjmp comes back to where the call returns. */
+MEASURED void rejoin(void (*way)(void))
+{
 	if (!setjmp(way_out))
 		way();
 	sink++;
@@ -102,6 +111,7 @@ int main(int argc, char **argv)
 		dispatch(round);
 		in_a_row();
 		leave_by(round % 2 ? escape : empty);
+		rejoin(escape);
 		prctl(PR_SET_NAME, round % 4 ? "pointers" : "renamed");
 		greet(&four, &six, handlers[round % 4], &counters[2], -7 - (int)round, round);
 		/* One that is to be measured for a while leaves the CPU to funcstat. */

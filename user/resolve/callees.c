@@ -11,7 +11,8 @@
 #include "support/text.h"
 
 enum {
-	MOST_CALLEES = 4096
+	MOST_CALLEES = 4096,
+	SAVED_IP = 16, /* in x86's pt_regs */
 };
 
 struct search {
@@ -83,16 +84,49 @@ static struct probe_site site_of(const struct insn *insn, unsigned flags)
 	};
 }
 
+/* A handler or a longjmp can come back to where a call returns, and would seem to end it. */
+static bool catches(struct resolver *resolver, const struct target *function)
+{
+	static const char *const names[] = { "*setjmp", "__cxa_begin_catch", "*panic*cleanup*",
+					     "*context", NULL };
+
+	EACH (call, function->calls) {
+		const struct insn *insn = &call->insn;
+		struct call_target to =
+			function->object && insn->flow != FLOW_STOP
+				? call_target_find(resolver, function->object, insn->to,
+						   insn->to ? 0 : insn->refers)
+				: (struct call_target){};
+
+		if (is_listed(to.name ?: to.symbol ? to.symbol->name : "", names))
+			return true;
+	}
+	return false;
+}
+
+/* x86's decoder leaves a word at a fixed place to those who follow the GOT. */
+static struct guard guard_of(const struct target *caller, const struct insn *insn)
+{
+	if (insn->guard.kind || !insn->refers || !caller->object)
+		return insn->guard;
+	return (struct guard){ .kind = GUARD_MEMORY,
+			       .base = SAVED_IP,
+			       .index = NO_REGISTER,
+			       .displacement = (int32_t)(insn->refers - insn->address) };
+}
+
 /* A jump in user code has no place where it is sure to be seen ending. */
 static void follow_indirect(struct search *search, const struct target *caller,
 			    const struct call_place *call, const char *place)
 {
 	bool jumps = call->insn.flow == FLOW_INDIRECT_JUMP;
 	struct callees *callees = &search->resolver->found_callees;
+	struct guard guard = guard_of(caller, &call->insn);
 
 	if (search->resolver->placer.no_spans || !call->insn.probeable ||
-	    call->insn.guard.kind < GUARD_REGISTER || (caller->object && caller->object->go) ||
-	    (jumps ? caller->object != NULL : !call->after.address)) {
+	    guard.kind < GUARD_REGISTER || (caller->object && caller->object->go) ||
+	    (jumps ? caller->object != NULL : !call->after.address) ||
+	    (call->after.jumped_to && catches(search->resolver, caller))) {
 		strings_add_once(&callees->unfollowed, xstrdup(place));
 		return;
 	}
@@ -104,7 +138,7 @@ static void follow_indirect(struct search *search, const struct target *caller,
 				 .indirect = true };
 
 	APPEND(target.sites, site_of(&call->insn, SITE_ENTER | (jumps ? SITE_HIJACKED : 0)))
-		->site.guard = call->insn.guard;
+		->site.guard = guard;
 	if (!jumps)
 		APPEND(target.sites, site_of(&call->after, SITE_LEAVE));
 	adopt(search, &target, callee_at(callees, caller->object, target.address, true), place,

@@ -108,11 +108,12 @@ static void read_format(struct signature *signature, struct types *pool, const c
 
 	for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
 		char declaration[256];
+		const char *name = sscanf(line, " field:%255[^;]", declaration) == 1
+					   ? strrchr(declaration, ' ')
+					   : NULL;
 
-		if (sscanf(line, " field:%255[^;]", declaration) == 1 && strchr(declaration, ' ') &&
-		    !strstr(declaration, " common_") && !strstr(declaration, " __"))
-			add_word(signature,
-				 *APPEND(pool->names, xstrdup(strrchr(declaration, ' ') + 1)),
+		if (name && !starts_with(name, " common_") && !starts_with(name, " __"))
+			add_word(signature, *APPEND(pool->names, xstrdup(name + 1)),
 				 type_spelled(pool, declaration));
 	}
 }

@@ -10,6 +10,7 @@
 #include "backend/bpf/budget.h"
 #include "backend/bpf/calibration.h"
 #include "backend/bpf/destinations.h"
+#include "backend/bpf/links.h"
 #include "backend/bpf/samples.h"
 #include "backend/bpf/stream.h"
 #include "backend/bpf/targets.h"
@@ -116,15 +117,6 @@ static void drain_row(struct probes *probes, uint32_t id, uint32_t bank, struct 
 			(int64_t)(probes->arrays.counts_by_row[slot - bank].entered - *ended);
 }
 
-static uint64_t recursion_misses(const struct bpf_program *program)
-{
-	struct bpf_prog_info info = {};
-	uint32_t size = sizeof(info);
-
-	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
-	return info.recursion_misses;
-}
-
 /* The kernel skips a program that is already running on the CPU, and counts that. */
 static int64_t new_misses(struct probes *probes, const struct probed *probed)
 {
@@ -132,16 +124,13 @@ static int64_t new_misses(struct probes *probes, const struct probed *probed)
 	uint64_t *counted = &probes->collector->misses[probed->subject.order], before = *counted;
 
 	/* The kernel's count of misses does not say which process they were in. */
-	if ((probed->fentry_slot < 0 && !tracepoint_program(probes, probed->first_site)) ||
-	    reached_limit(probes) || settings->members_only || settings->one_cgroup ||
-	    settings->some_cpus)
+	if ((probed->fentry_slot < 0 && !probed->at_tracepoints) || reached_limit(probes) ||
+	    settings->members_only || settings->one_cgroup || settings->some_cpus)
 		return 0;
-	*counted = probed->at_tracepoints
-			   ? recursion_misses(tracepoint_program(probes, probed->first_site))
-			   : 0;
+	*counted = tracepoints_missed(probes, probed);
 	for (int i = 0; i < (int)probed->kernel_pairs; i++)
-		*counted += recursion_misses(
-			trampoline_program(probes, probed->fentry_slot + i, false));
+		*counted += program_misses(bpf_program__fd(
+			trampoline_program(probes, probed->fentry_slot + i, false)));
 	return (int64_t)(*counted - before);
 }
 

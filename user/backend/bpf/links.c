@@ -94,3 +94,12 @@ int link_kprobes(int program, const struct spots *spots)
 
 	return link < 0 ? -1 : link;
 }
+
+uint64_t program_misses(int program)
+{
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+
+	bpf_obj_get_info_by_fd(program, &info, &size);
+	return info.recursion_misses;
+}

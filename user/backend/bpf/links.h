@@ -32,3 +32,6 @@ int link_kprobes(int program, const struct spots *spots);
 
 /* Leaves the event's descriptor open. */
 int link_event(int program, int event, uint64_t cookie);
+
+/* How often the kernel has skipped it, as it was already running on the CPU. */
+uint64_t program_misses(int program);

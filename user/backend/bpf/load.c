@@ -145,6 +145,10 @@ static void configure_contexts(const struct plan *plan, struct settings *setting
 	settings->preempt_count = hot ? hot + sizeof(void *) : kernel_variable("__preempt_count");
 	settings->per_cpu_offsets =
 		settings->preempt_count ? kernel_variable("__per_cpu_offset") : 0;
+	/* The kernels that have this variable count disabled interrupts in the bits from 16 on. */
+	if (settings->preempt_count)
+		settings->hardirq_shift =
+			kernel_variable("local_interrupt_disable_state") ? 24 : 16;
 }
 
 static bool has_tracepoints(const struct plan *plan)

@@ -2,6 +2,7 @@
 #include "backend/bpf/tracepoints.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "backend/bpf/links.h"
@@ -9,33 +10,53 @@
 #include "counter/tracepoint.h"
 #include "support/diag.h"
 
-struct bpf_program *tracepoint_program(const struct probes *probes, uint32_t site)
-{
-	for (uint32_t slot = 0; slot < probes->tracepoint_slots; slot++) {
-		SCOPED char *name = formatted("on_tracepoint_%02o", slot);
+enum {
+	CHAIN = 3, /* programs on a site. Two may be held up in tasks that were preempted */
+	MOST_SPANS = (TRACEPOINT_SLOTS - 2) / (2 * CHAIN), /* calibration takes two */
+};
 
-		if (probes->settings->tracepoint_sites[slot] == site)
-			return bpf_object__find_program_by_name(probes->bpf->obj, name);
-	}
-	return NULL;
+static struct bpf_program *program_of(const struct probes *probes, uint32_t slot)
+{
+	SCOPED char *name = formatted("on_tracepoint_%02o", slot);
+
+	return bpf_object__find_program_by_name(probes->bpf->obj, name);
 }
 
 int tracepoints_plan(struct probes *probes, struct probed *probed, const struct target *target)
 {
+	int length = probed->internal ? 1 : CHAIN;
+
 	for (uint32_t i = 0; i < target->tracepoints.count; i++) {
 		if (tracepoint_is_system_call(target->tracepoints.at[i])) {
 			bpf_program__set_autoload(probes->bpf->progs.on_system_call, true);
 			continue;
 		}
-		/* Calibration takes two. */
-		if (probes->tracepoint_slots == TRACEPOINT_SLOTS)
-			return fail("a run takes at most %d spans between tracepoints",
-				    TRACEPOINT_SLOTS / 2 - 1);
-		probes->settings->tracepoint_sites[probes->tracepoint_slots++] =
-			probed->first_site + i;
-		bpf_program__set_autoload(tracepoint_program(probes, probed->first_site + i), true);
+		if (probes->tracepoint_slots + length > TRACEPOINT_SLOTS)
+			return fail("a run takes at most %d spans between tracepoints", MOST_SPANS);
+		for (int link = 0; link < length; link++) {
+			bpf_program__set_autoload(program_of(probes, probes->tracepoint_slots),
+						  true);
+			probes->settings->tracepoint_slots[probes->tracepoint_slots++] =
+				(struct tracepoint_slot){ probed->first_site + i, !link,
+							  link == length - 1 };
+		}
 	}
 	return 0;
+}
+
+uint64_t tracepoints_missed(const struct probes *probes, const struct probed *probed)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (uint32_t slot = 0; slot < probes->tracepoint_slots; slot++) {
+		uint64_t misses =
+			probes->settings->tracepoint_slots[slot].site == probed->first_site
+				? program_misses(bpf_program__fd(program_of(probes, slot)))
+				: UINT64_MAX;
+
+		least = MIN(least, misses);
+	}
+	return least == UINT64_MAX ? 0 : least;
 }
 
 /* The program runs on every CPU, whichever the event is opened on. */
@@ -61,15 +82,21 @@ int tracepoints_attach(const struct probes *probes, const struct probed *probed,
 {
 	for (uint32_t i = 0; i < target->tracepoints.count; i++) {
 		const char *name = target->tracepoints.at[i];
-		const struct bpf_program *program =
-			tracepoint_program(probes, probed->first_site + i);
-		int link = program ? bpf_raw_tracepoint_open(strchr(name, ':') + 1,
-							     bpf_program__fd(program))
-				   : link_system_call(probes, name, probed->first_site + i);
+		size_t first = links->count;
 
-		if (link < 0)
+		if (tracepoint_is_system_call(name))
+			APPEND(*links, link_system_call(probes, name, probed->first_site + i));
+		for (uint32_t slot = 0; slot < probes->tracepoint_slots; slot++)
+			if (probes->settings->tracepoint_slots[slot].site ==
+				    probed->first_site + i &&
+			    (links->count == first || links->at[links->count - 1] >= 0))
+				APPEND(*links, bpf_raw_tracepoint_open(
+						       strchr(name, ':') + 1,
+						       bpf_program__fd(program_of(probes, slot))));
+		if (links->at[links->count - 1] < 0) {
+			links->count--;
 			return errno;
-		APPEND(*links, link);
+		}
 	}
 	return 0;
 }

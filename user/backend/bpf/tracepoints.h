@@ -8,5 +8,5 @@ int tracepoints_plan(struct probes *probes, struct probed *probed, const struct 
 /* Returns 0 or an errno. */
 int tracepoints_attach(const struct probes *probes, const struct probed *probed,
 		       const struct target *target, fds_t *links);
-/* The program of a site, or NULL if it shares one. */
-struct bpf_program *tracepoint_program(const struct probes *probes, uint32_t site);
+/* At most so many beginnings were skipped by the kernel. */
+uint64_t tracepoints_missed(const struct probes *probes, const struct probed *probed);

@@ -94,6 +94,8 @@ void calibrate(struct thread *thread)
 	int64_t spent = thread->spent[0];
 
 	see_slowdown(thread, start);
+	if (thread->turn.is_over)
+		thread_next_turn(thread);
 	thread->until_calibration = LONGEST_PERIOD;
 	if (thread->depth + 3 > HOOK_DEPTH)
 		return;

@@ -216,10 +216,14 @@ static __attribute__((noinline)) void work(struct thread *thread, struct place p
 	else if (site->function)
 		pass_exit(thread, place);
 	thread->stamp = frame ? frame->values : thread->unstamped;
+	if (place.values == 1)
+		return;
 	/* No calibration could keep the counters of open calls exact, so it waits for none to be.
 	 */
-	if (place.values > 1 && thread->depth && !thread->until_calibration)
-		thread->until_calibration = 1;
+	if (thread->until_calibration <= 1)
+		thread->until_calibration = thread->depth > 0;
+	if (RARELY(process.plan.sets > 1) && frame && !local.calibrating)
+		thread_count_turn(thread);
 }
 
 /* Returns a bit for each value that it has read. Calls that are open over a gap get no counts. */
@@ -243,9 +247,6 @@ static __attribute__((noinline)) void handle_carefully(struct thread *thread, st
 {
 	uint64_t *after = thread->after;
 
-	if (RARELY(process.plan.sets > 1) && !local.calibrating &&
-	    (place.site->flags & SITE_ENTER || place.site->service == SERVICE_REGION_BEGIN))
-		thread_take_turns(thread);
 	/* Reading counters can take long, so the clock is read nearer to the call. */
 	thread->now[0] = read_ticks();
 	thread->valid = 1 | (place.values > 1 ? read_counters(thread, thread->now) : 0);

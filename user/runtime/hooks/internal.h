@@ -86,6 +86,7 @@ struct thread {
 	struct {
 		uint64_t calls, calls_before, began;
 		uint32_t set;
+		bool is_over;
 	} turn; /* of the sets of events */
 	char comm[COMM_SIZE];
 	struct {
@@ -254,8 +255,9 @@ bool thread_deepen(struct thread *thread);
 void thread_park(struct thread *thread, const struct frame *frame);
 struct frame *thread_parked(const struct thread *thread, uint64_t position, uint32_t function);
 
-/* Counts a call, and opens the next set of events if that is due. */
-void thread_take_turns(struct thread *thread);
+/* The first counts a call. If that ends the turn, the next calibration calls the second. */
+void thread_count_turn(struct thread *thread);
+void thread_next_turn(struct thread *thread);
 
 /* calibration.c */
 void calibrate(struct thread *thread);

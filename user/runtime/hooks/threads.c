@@ -128,25 +128,33 @@ static bool move_in(struct thread *thread, uint32_t pid, uint32_t tid)
 }
 
 /* Open calls would lose their counts, so it waits for none to be, up to a second turn's length. */
-void thread_take_turns(struct thread *thread)
+void thread_count_turn(struct thread *thread)
 {
-	uint64_t start = read_ticks(), in_turn = thread->turn.calls++ - thread->turn.calls_before;
-	bool overdue = process.plan.longest_turn &&
-		       ((unsigned __int128)(start - thread->turn.began) * process.plan.tick >> 32) >
-			       process.plan.longest_turn;
+	uint64_t in_turn = ++thread->turn.calls - thread->turn.calls_before;
+	uint64_t ns =
+		(unsigned __int128)(thread->now[0] - thread->turn.began) * process.plan.tick >> 32;
+	uint64_t in_all = process.plan.longest_turn && ns > process.plan.longest_turn
+				  ? 0
+				  : thread->turn.calls;
 
-	if (process.sealed ||
-	    !turn_is_over(thread->depth ? in_turn / 2 : in_turn, overdue ? 0 : thread->turn.calls))
+	if (process.sealed || !turn_is_over(in_turn, in_all))
+		return;
+	thread->turn.is_over = true;
+	thread->until_calibration = !turn_is_over(in_turn / 2, in_all);
+}
+
+void thread_next_turn(struct thread *thread)
+{
+	thread->turn.is_over = false;
+	if (process.sealed)
 		return;
 	counters_close(&thread->counters, true, true);
 	thread->turn.set = (thread->turn.set + 1) % process.plan.sets;
 	open_counters(thread);
-	thread->turn.calls_before = thread->turn.calls - 1;
+	thread->turn.calls_before = thread->turn.calls;
+	thread->turn.began = read_ticks();
 	thread->epoch++;
 	thread->period = 0;
-	thread->spent[0] += (int64_t)(read_ticks() - start);
-	calibrate(thread);
-	thread->turn.began = read_ticks();
 }
 
 static void renew(void)
