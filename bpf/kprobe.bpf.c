@@ -5,14 +5,14 @@
 #include "lib/indirect.h"
 
 /* funcstat's own calls do not count, but an interrupt that lands on it is not its own. */
-static __always_inline int pass_over(const struct site *site, void *on_stack)
+static __always_inline int pass_over(const struct site *site, __u64 position)
 {
 	if (settings.members_only ||
 	    (site->flags & (SITE_ENTER | SITE_CALIBRATION | SITE_CALLEE | SITE_ENDS)) !=
 		    SITE_ENTER ||
 	    bpf_get_current_pid_tgid() >> 32 != self.tgid)
 		return 0;
-	if (kernel_level(as_number(on_stack)) == LEVEL_INTERRUPT && counts_here())
+	if (kernel_level(position) == LEVEL_INTERRUPT && counts_here())
 		refuse_call(site->target, REASON_MISSED);
 	return 0;
 }
@@ -42,7 +42,7 @@ int on_kprobe(struct pt_regs *regs)
 		return 0;
 	thread = claim_thread(site);
 	if (!thread)
-		return pass_over(site, (void *)regs->sp);
+		return pass_over(site, regs->sp);
 	note_context(thread, regs->sp);
 	read_site(thread, site, index, regs);
 	thread->hit.position = regs->sp;
@@ -79,7 +79,7 @@ int on_kernel_site(struct pt_regs *regs)
 		return 0;
 	thread = claim_thread(site);
 	if (!thread)
-		return pass_over(site, (void *)regs->sp);
+		return pass_over(site, regs->sp);
 	note_context(thread, regs->sp);
 	read_site(thread, site, index, regs);
 	thread->hit.level = kernel_level(regs->sp);
@@ -113,7 +113,7 @@ static __always_inline int handle_trampoline(void *ctx, __u32 index)
 		return 0;
 	thread = claim_thread(site);
 	if (!thread)
-		return pass_over(site, ctx);
+		return pass_over(site, as_number(ctx));
 	/* Read back from a map, it is a number to the verifier. */
 	ONCE(thread->hit.position) = (__u64)ctx;
 	asm volatile("" ::: "memory");

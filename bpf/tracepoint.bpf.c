@@ -17,8 +17,8 @@ static __always_inline struct thread *borrow_context(const struct site *site, __
 	struct thread *context = NULL;
 	struct origin who = {};
 
-	if (!identify(&who) && site->flags & SITE_ENTER &&
-	    (settings.members_only || !is_in_interrupt(position)))
+	if ((site->flags & SITE_ENTER || settings.trace) && !identify(&who) &&
+	    site->flags & SITE_ENTER && (settings.members_only || !is_in_interrupt(position)))
 		return NULL;
 	for (int i = 0; !context && i < CONTEXTS_PER_CPU; i++) {
 		context = element(&contexts, index++);
@@ -36,13 +36,32 @@ static __always_inline struct thread *borrow_context(const struct site *site, __
 	return context;
 }
 
-static __always_inline int handle_tracepoint(void *ctx, void *arguments, __u32 index)
+/* The verifier takes only offsets that are in the instruction. */
+#define ARGUMENT_AT(word)                                                                          \
+	case word:                                                                                 \
+		asm volatile("%0 = *(u64 *)(%1 + " #word " * 8)" : "=r"(value) : "r"(ctx));        \
+		break
+
+static __always_inline __u64 argument_at(void *ctx, __u32 word)
+{
+	__u64 value = 0;
+
+	switch (word) {
+		ARGUMENT_AT(0);
+		ARGUMENT_AT(1);
+		ARGUMENT_AT(2);
+		ARGUMENT_AT(3);
+	}
+	return value;
+}
+
+/* `position` is the context's address, on the kernel's stack. `key_word` is as a slot has it. */
+static __always_inline int handle_tracepoint(void *ctx, __u64 position, void *arguments,
+					     __u32 index, __u32 key_word)
 {
 	const struct site *site = element(&sites, index);
-	/* The program's own stack can be a per-CPU area. */
-	__u64 position = as_number(ctx);
 	struct thread *thread;
-	int wants_stack;
+	int wants_stack = false;
 
 	if (!site || !site->flags)
 		return 0;
@@ -52,11 +71,23 @@ static __always_inline int handle_tracepoint(void *ctx, void *arguments, __u32 i
 	thread->hit.position = position;
 	thread->hit.level = LEVEL_KERNEL;
 	note_context(thread, position);
-	read_site(thread, site, index, arguments);
+	if (key_word < KEY_WORDS) {
+		thread->hit.site = index;
+		thread->found.exist = thread->found.decides = false;
+		thread->found.has_key = true;
+		thread->found.key = argument_at(ctx, key_word);
+	} else {
+		read_site(thread, site, index, arguments);
+	}
 	if (!is_keyed(site))
 		thread->hit.shared = !count_trap(thread, 0, 0, site->trap);
 	position = thread->own ? 1 : pair_position(thread, site, site->flags & SITE_ENTER);
-	wants_stack = act_on_span(thread, site, position, true);
+	if (!is_keyed(site))
+		begin_trap(thread, &thread->stack, site->trap);
+	if (site->flags & SITE_ENTER)
+		open_span(thread, site, position);
+	else
+		wants_stack = close_span(thread, site, position, ENDS_BEFORE, site->trap);
 	release_thread(ctx, thread, wants_stack);
 	ONCE(thread->borrowers) = 0;
 	return 0;
@@ -66,8 +97,9 @@ static __always_inline int handle_tracepoint(void *ctx, void *arguments, __u32 i
 SEC("tracepoint")
 int on_system_call(void *record)
 {
-	return handle_tracepoint(record, (void *)as_number(record) + SYSTEM_CALL_HEADER,
-				 bpf_get_attach_cookie(record));
+	return handle_tracepoint(record, as_number(record),
+				 (void *)as_number(record) + SYSTEM_CALL_HEADER,
+				 bpf_get_attach_cookie(record), KEY_WORDS);
 }
 
 /* The arguments' address, of each hit that has been handled and has programs still to come. */
@@ -85,7 +117,7 @@ static __always_inline int run_in_chain(void *ctx, __u32 slot)
 	      *mark = &handled[hit * 0x9e3779b97f4a7c15 >> (64 - HANDLED_BITS)];
 
 	if (own->is_first || ONCE(*mark) != hit)
-		handle_tracepoint(ctx, ctx, own->site);
+		handle_tracepoint(ctx, hit, ctx, own->site, own->key_word);
 	ONCE(*mark) = own->is_last ? 0 : hit;
 	return 0;
 }

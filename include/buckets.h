@@ -10,21 +10,29 @@ enum {
 	BUCKETS = OCTAVES * OCTAVE_BUCKETS,
 };
 
+/* BPF cannot count leading zeros, and each branch would double the verifier's work. */
+static inline __u32 take_bits(__u64 *rest, __u32 step)
+{
+	__u64 above = -(*rest >> step);
+
+	__asm__ volatile("" : "+r"(above));
+	above = (above >> 63) * step;
+	*rest >>= above;
+	return above;
+}
+
 static inline __u32 bucket_of(__u64 value)
 {
 	__u32 shift = 0;
 	__u64 rest = value >> OCTAVE_BITS;
 
 #ifdef __bpf__
-	/* BPF cannot count leading zeros, and each branch here would double the verifier's work. */
-	for (__u32 step = 32; step; step /= 2) {
-		__u64 above = -(rest >> step);
-
-		__asm__ volatile("" : "+r"(above));
-		above = (above >> 63) * step;
-		rest >>= above;
-		shift += above;
+	if (__builtin_expect(rest >> 16, 0)) {
+		shift = take_bits(&rest, 32);
+		shift += take_bits(&rest, 16);
 	}
+	for (__u32 step = 8; step; step /= 2)
+		shift += take_bits(&rest, step);
 #else
 	if (rest)
 		shift = 63 - __builtin_clzll(rest);

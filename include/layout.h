@@ -12,6 +12,7 @@ enum {
 	MAX_DEPTH = 4096,
 	FENTRY_SLOTS = 32,
 	TRACEPOINT_SLOTS = 32,
+	KEY_WORDS = 4,
 	CONTEXTS_PER_CPU = 4, /* a task, a soft and a hard interrupt, and a task that preempts */
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
@@ -44,6 +45,7 @@ enum membership {
 /* What one program on a raw tracepoint is for, and its place in that site's chain. */
 struct tracepoint_slot {
 	__u32 site;
+	__u8 key_word; /* the argument that is all that its formula gives, or else KEY_WORDS */
 	bool is_first, is_last;
 };
 
@@ -54,13 +56,15 @@ struct settings {
 	__u64 per_cpu_offsets, preempt_count; /* the addresses of those variables on x86, or 0 */
 	__u64 every;			      /* stream one occurrence in this many */
 	__u32 values;			      /* time is value 0 */
-	__u32 off_cpu;			      /* which value that is, or 0 */
-	__u32 faults;	     /* a bit for each value that counts minor faults of user code */
-	__u32 instructions;  /* a bit for each value that every instruction adds to */
-	__u32 switches;	     /* a bit for each value that counts switches or migrations */
-	__u32 branches;	     /* a bit for each value that counts branches of user code */
-	__u32 turns;	     /* a bit for each value that takes turns with others */
-	__u32 hardirq_shift; /* in preempt_count, or 0 */
+	__u32 stand_in,
+		stand_in_rate; /* which value stands in for cycles, or 0; its count in 2^16 ns */
+	__u32 off_cpu;	       /* which value that is, or 0 */
+	__u32 faults;	       /* a bit for each value that counts minor faults of user code */
+	__u32 instructions;    /* a bit for each value that every instruction adds to */
+	__u32 switches;	       /* a bit for each value that counts switches or migrations */
+	__u32 branches;	       /* a bit for each value that counts branches of user code */
+	__u32 turns;	       /* a bit for each value that takes turns with others */
+	__u32 hardirq_shift;   /* in preempt_count, or 0 */
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;

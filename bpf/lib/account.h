@@ -127,12 +127,14 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	if (!thread || !frame)
 		return 0;
 	costs = costs_of(frame->trap, trap);
-	same_thread = frame->task == thread->stack.owner.address;
+	same_thread = settings.values > 1 && frame->task == thread->stack.owner.address;
 	EACH_VALUE (v) {
 		__s64 value = thread->values[v].now - frame->values[v].start;
-		__s64 per_instruction = settings.instructions >> v & 1;
-		__s64 passed = per_instruction * frame->passed +
-			       (settings.branches >> v & frame->flags / SITE_ON_JUMP & 1);
+		__s64 per_instruction = v ? settings.instructions >> v & 1 : 0;
+		__s64 passed =
+			v ? per_instruction * frame->passed +
+					(settings.branches >> v & frame->flags / SITE_ON_JUMP & 1)
+			  : 0;
 
 		if (!settings.subtract || thread->own)
 			thread->ended.values[v] = net_value(value + passed, 0, 0);
@@ -142,7 +144,9 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 			thread->ended.values[v] =
 				net_value(value + passed, costs[v].floor, frame->values[v].probes);
 		/* broken_at < tick, without a branch for each event. */
-		valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63) << v;
+		if (v)
+			valid |= (same_thread & (thread->values[v].broken_at - frame->tick) >> 63)
+				 << v;
 	}
 	if (settings.explains)
 		thread->schedule.of_ended =
@@ -151,9 +155,11 @@ GLOBAL int settle(struct thread *thread, const struct frame *frame, __u32 trap)
 	if (settings.subtract && frame->values[0].start < ONCE(control.preemption.start))
 		subtract_preemption(thread, frame);
 	thread->ended.valid = valid;
-	thread->ended.reason = MEASURED;
-	thread->ended.end = thread->values[0].now;
-	name_ended(thread, frame);
+	if (settings.trace) {
+		thread->ended.reason = MEASURED;
+		thread->ended.end = thread->values[0].now;
+		name_ended(thread, frame);
+	}
 	if (thread->own) {
 		EACH_VALUE (v) {
 			status.calibration[v] = thread->ended.values[v];

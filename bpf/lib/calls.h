@@ -150,10 +150,12 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	frame->task = thread->stack.owner.address;
 	frame->target = site->target;
 	frame->function = site->function;
-	frame->returns_to = 0;
+	if (settings.tails) {
+		frame->returns_to = 0;
+		frame->links = links;
+	}
 	if (settings.indirect)
 		frame->destination = thread->hit.way;
-	frame->links = links;
 	frame->flags = flags;
 	frame->site = thread->hit.site;
 	frame->trap = site->trap;
@@ -161,10 +163,12 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	frame->row = row;
 	frame->counted = counted;
 	frame->again = frame->revived = false;
-	frame->window = thread->hit.window;
+	if (settings.budget)
+		frame->window = thread->hit.window;
 	if (counted)
 		count_open(frame, 1);
-	frame->steps = 0;
+	if (settings.paths)
+		frame->steps = 0;
 	stack->unpaid = 0;
 	begin_findings(thread, frame, counted || flags & (SITE_BEGINS_LATE | SITE_ENDS));
 	begin_values(thread, frame);

@@ -19,13 +19,19 @@ static __always_inline __u32 kernel_level(__u64 position)
 									  : LEVEL_INTERRUPT;
 }
 
-/* The verifier allows no arithmetic on a pointer until it has been through a helper. */
+/*
+ * The verifier allows no arithmetic on a pointer, but takes the distance between two for a number.
+ * So it does what is read back from a map.
+ */
 static __always_inline __u64 as_number(void *pointer)
 {
-	__u64 number;
+	static __u64 origin;
+	void *base = &origin;
 
-	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-	return number;
+	if (!ONCE(origin))
+		ONCE(origin) = (__u64)base;
+	asm volatile("%0 -= %1" : "+r"(pointer) : "r"(base));
+	return (__u64)pointer + ONCE(origin);
 }
 
 static __always_inline __u32 read_preempt_count(void)

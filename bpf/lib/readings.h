@@ -71,11 +71,30 @@ GLOBAL int read_events(struct thread *thread)
 	if (settings.turns)
 		check_turn(thread, thread->tick);
 	EACH_EVENT (v)
-		thread->values[v].now =
-			v == settings.off_cpu ? thread->values[v].offset : read_event(thread, v);
+		if (v != settings.stand_in)
+			thread->values[v].now = v == settings.off_cpu ? thread->values[v].offset
+								      : read_event(thread, v);
 	if (settings.turns)
 		check_turn(thread, thread->tick + 1);
 	return 0;
+}
+
+/* The counter that stands in for cycles is the clock's own, so one reading gives both. */
+static __always_inline void read_stand_in(struct thread *thread)
+{
+	typeof(*thread->values) *own =
+		&thread->values[settings.stand_in < MAX_VALUES ? settings.stand_in : 0];
+	__u64 ns = thread->values[0].now - own->offset;
+
+	if (settings.stand_in)
+		own->now = (ns >> 16) * settings.stand_in_rate +
+			   ((ns & 0xffff) * settings.stand_in_rate >> 16);
+}
+
+/* These two count by the clock, and their `offset` is the time for which the thread was away. */
+static __always_inline bool is_of_clock(__u32 v)
+{
+	return v == settings.off_cpu || v == settings.stand_in;
 }
 
 /* Time is read nearest to the function: last on the way in, first on the way out. */
@@ -92,9 +111,11 @@ GLOBAL int read_all(struct thread *thread, int entering)
 		}
 		if (!entering)
 			thread->values[0].now = bpf_ktime_get_ns();
-		read_events(thread);
+		if (settings.values > 1 + !!settings.stand_in)
+			read_events(thread);
 		if (entering)
 			thread->values[0].now = bpf_ktime_get_ns();
+		read_stand_in(thread);
 		/* A handler can be preempted between a counter and its offset. */
 		if (switches == switch_count())
 			return 0;
@@ -123,7 +144,8 @@ static __always_inline void begin_values(struct thread *thread, struct frame *fr
 	}
 	steps = (thread->values[0].now - last) >> COLD_STEP_BITS;
 	frame->cold = steps < COLD_STEPS ? steps : COLD_STEPS;
-	frame->tick = ++thread->tick;
+	if (settings.values > 1)
+		frame->tick = ++thread->tick;
 	EACH_VALUE (v)
 		frame->values[v].start = thread->values[v].now;
 }
@@ -138,7 +160,7 @@ static __always_inline void pause_thread(struct thread *thread)
 	thread->off_cpu = true;
 	EACH_EVENT (v)
 		thread->values[v].paused =
-			v == settings.off_cpu ? bpf_ktime_get_ns() : read_event(thread, v);
+			is_of_clock(v) ? bpf_ktime_get_ns() : read_event(thread, v);
 }
 
 static __always_inline void resume_thread(struct thread *thread)
@@ -147,7 +169,7 @@ static __always_inline void resume_thread(struct thread *thread)
 	EACH_EVENT (v) {
 		struct bpf_perf_event_value reading;
 
-		if (v == settings.off_cpu) {
+		if (is_of_clock(v)) {
 			thread->values[v].offset += bpf_ktime_get_ns() - thread->values[v].paused;
 			continue;
 		}

@@ -163,22 +163,29 @@ static __always_inline int close_bank(__u32 bank)
 	return 0;
 }
 
+/* Holding the old bank keeps the loader from swapping banks again during the move. */
+GLOBAL int change_bank(struct cpu_state *cpu, __u32 old)
+{
+	asm volatile("" : "+r"(old));
+	old &= 1;
+	if (cpu) {
+		add_in_order(&cpu->writers[old ^ 1], 1);
+		add_in_order(&cpu->writers[old], -1);
+	}
+	return old ^ 1;
+}
+
 /* Returns a bank that the loader will not read before close_bank(). */
-GLOBAL int open_bank(void)
+static __always_inline int open_bank(void)
 {
 	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
-	__u32 bank = ONCE(control.bank) & 1;
+	__u32 bank = settings.banks > 1 ? ONCE(control.bank) & 1 : 0;
 
 	if (!cpu)
 		return bank;
 	cpu->ended++;
 	add_in_order(&cpu->writers[bank], 1);
-	if (bank == ONCE(control.bank))
-		return bank;
-	/* Holding the old bank keeps the loader from swapping banks again during the move. */
-	add_in_order(&cpu->writers[bank ^ 1], 1);
-	add_in_order(&cpu->writers[bank], -1);
-	return bank ^ 1;
+	return settings.banks == 1 || bank == ONCE(control.bank) ? bank : change_bank(cpu, bank);
 }
 
 GLOBAL int new_chunk(__u32 *place)

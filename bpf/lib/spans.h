@@ -14,11 +14,12 @@ static __always_inline bool is_keyed(const struct site *site)
 /* Idle tasks all have one id. A key of the kernel's is the same in every process. */
 static __always_inline struct owner span_key(const struct site *site, __u64 position)
 {
+	if (is_keyed(site) && site->flags & SITE_KERNEL)
+		return (struct owner){ position, 0, site->target };
 	__u64 ids = bpf_get_current_pid_tgid();
-	bool kernel = site->flags & SITE_KERNEL;
 
 	if (is_keyed(site))
-		return (struct owner){ position, kernel ? 0 : ids >> 32, site->target };
+		return (struct owner){ position, ids >> 32, site->target };
 	return (struct owner){ position, ids ?: ~bpf_get_smp_processor_id(), site->target };
 }
 
@@ -69,13 +70,13 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 		return false;
 	}
 	key = span_key(site, position);
-	if (bpf_map_lookup_elem(&spans, &key)) {
-		if (site->flags & SITE_AGAIN)
-			return false;
+	if (site->flags & SITE_AGAIN && bpf_map_lookup_elem(&spans, &key))
+		return false;
+	if (bpf_map_update_elem(&spans, &key, &blank_thread, BPF_NOEXIST)) {
 		forget_span(thread, site, position);
+		bpf_map_update_elem(&spans, &key, &blank_thread, BPF_ANY);
 	}
 	counted = thread->own || takes_new_call(thread);
-	bpf_map_update_elem(&spans, &key, &blank_thread, BPF_ANY);
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame) {
 		if (counted)

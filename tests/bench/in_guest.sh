@@ -11,7 +11,7 @@ under() {
 	# shellcheck disable=SC2086 # it can have a number of threads
 	echo "$label $(subject $work)"
 	kill "$tool" || echo "$label has failed"
-	wait "$tool"
+	wait "$tool" || true
 }
 
 functions() {
@@ -35,6 +35,8 @@ values() {
 
 tracepoints() {
 	mkdir /disk && mount -t ext4 /dev/vda /disk
+	# The first write waits for the disk.
+	subject overwrites 2000 >/dev/null && sync
 	under none 'overwrites 2000' sleep 1000
 	under funcstat 'overwrites 2000' funcstat hist t:ext4:ext4_da_write_begin..ext4_da_write_end --key inode
 	under bpftrace 'overwrites 2000' bpftrace -e 'tracepoint:ext4:ext4_da_write_begin { @start[args->ino] = nsecs }

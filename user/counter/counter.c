@@ -202,17 +202,39 @@ const char *counter_substitute(void)
 	return pmu_find("tsc", &attr) && counter_works("tsc") ? "tsc" : "task-clock";
 }
 
+#ifdef __x86_64__
+struct moment {
+	uint64_t ns, ticks;
+};
+
+/* The closest of several tries, as any one may be interrupted. */
+static struct moment read_both_clocks(void)
+{
+	struct moment best = {};
+
+	for (uint64_t try = 0, least = UINT64_MAX; try < 16; try++) {
+		uint64_t before = __builtin_ia32_rdtsc(), ns = now_ns(),
+			 took = __builtin_ia32_rdtsc() - before;
+
+		if (took < least)
+			best = (struct moment){ ns, before + (least = took) / 2 };
+	}
+	return best;
+}
+#endif
+
 double counter_substitute_rate(void)
 {
 #ifdef __x86_64__
 	if (!strcmp(counter_substitute(), "tsc")) {
-		uint64_t start = now_ns(), ticks = __builtin_ia32_rdtsc(), end;
+		struct moment start = read_both_clocks(), end;
 
-		while ((end = now_ns()) - start < MILLISECOND / 10)
-			;
-		return round(100.0 * (double)(__builtin_ia32_rdtsc() - ticks) /
-			     (double)(end - start)) /
-		       100;
+		do
+			end = read_both_clocks();
+		while (end.ns - start.ns < MILLISECOND / 4);
+		return round(1e4 * (double)(end.ticks - start.ticks) /
+			     (double)(end.ns - start.ns)) /
+		       1e4;
 	}
 #endif
 	return 1;

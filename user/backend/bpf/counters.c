@@ -108,7 +108,7 @@ int cpu_counters_open(struct probes *probes)
 		unsigned set = i ? sets + 1 - i : 0;
 
 		for (uint32_t v = 1; v < probes->settings->values; v++)
-			if (v != probes->settings->off_cpu &&
+			if (v != probes->settings->off_cpu && v != probes->settings->stand_in &&
 			    probes->plan->events->at[v].set == set &&
 			    open_event(probes, v, &online))
 				return -1;

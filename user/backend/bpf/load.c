@@ -2,6 +2,7 @@
 #include "backend/bpf/load.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -36,6 +37,10 @@ static void describe_events(struct settings *settings, const struct events *even
 	for (size_t v = 1; v < events->count; v++) {
 		if (events->at[v].kind == EVENT_OFF_CPU)
 			settings->off_cpu = v;
+		if (events->at[v].per_ns > 0) {
+			settings->stand_in = v;
+			settings->stand_in_rate = lround(events->at[v].per_ns * (1 << 16));
+		}
 		settings->turns |= (events->at[v].set > 0) << v;
 		settings->switches |= event_counts_switches(&events->at[v]) << v;
 		settings->branches |= (event_is(&events->at[v], PERF_TYPE_HARDWARE,

@@ -22,6 +22,20 @@ static struct bpf_program *program_of(const struct probes *probes, uint32_t slot
 	return bpf_object__find_program_by_name(probes->bpf->obj, name);
 }
 
+static uint8_t key_word_of(const struct probes *probes, const struct site *site)
+{
+	if (!site->formula)
+		return KEY_WORDS;
+	const struct formula *formula =
+		&probes->plan->query->bindings.at[site->formula - 1].formula;
+	const struct operation *only = &formula->operations[1];
+
+	return formula->count == 2 && formula->key && !formula->decides &&
+			       only->code == OP_REGISTER && !only->left
+		       ? MIN(only->at, KEY_WORDS)
+		       : KEY_WORDS;
+}
+
 int tracepoints_plan(struct probes *probes, struct probed *probed, const struct target *target)
 {
 	int length = probed->internal ? 1 : CHAIN;
@@ -37,8 +51,10 @@ int tracepoints_plan(struct probes *probes, struct probed *probed, const struct 
 			bpf_program__set_autoload(program_of(probes, probes->tracepoint_slots),
 						  true);
 			probes->settings->tracepoint_slots[probes->tracepoint_slots++] =
-				(struct tracepoint_slot){ probed->first_site + i, !link,
-							  link == length - 1 };
+				(struct tracepoint_slot){ probed->first_site + i,
+							  key_word_of(probes,
+								      &target->sites.at[i].site),
+							  !link, link == length - 1 };
 		}
 	}
 	return 0;
