@@ -89,7 +89,7 @@ static __always_inline void handle_uprobe(struct pt_regs *regs, struct site *sit
 
 	if (!(thread = claim_thread(site))) {
 		/* Other processes pay for the trap too. */
-		if (site->flags & SITE_AFTER_JUMP)
+		if (site->flags & (SITE_AFTER_JUMP | SITE_CALLEE))
 			weigh_trap(site, false);
 		return;
 	}

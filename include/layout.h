@@ -134,6 +134,7 @@ struct cpu_state {
 		    [TRAP_SLOTS];      /* about how many calls were in others, by entry and exit */
 	__u64 traps[TRAP_SLOTS];       /* of the targets' own uprobes, by their kind */
 	__u64 tail_probes[TRAP_SLOTS]; /* hits that tail calls add, by their kind */
+	__u64 outside[TRAP_SLOTS];     /* hits of callees that are under no target */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* The labels that the run is not split by are 0, and so are all of them below a tree's root. */

@@ -170,6 +170,8 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 	if (settings.paths)
 		frame->steps = 0;
 	stack->unpaid = 0;
+	if (settings.tree)
+		thread->hit.found = true;
 	begin_findings(thread, frame, counted || flags & (SITE_BEGINS_LATE | SITE_ENDS));
 	begin_values(thread, frame);
 	EACH_VALUE (v)
@@ -336,7 +338,7 @@ GLOBAL int leave(struct thread *thread, struct stack *stack, const struct site *
 		return false;
 	take_reading(thread, false);
 	if (!find_call(thread, stack, site)) {
-		if (settings.tails)
+		if (settings.tails && !(site->flags & SITE_CALLEE))
 			count_tail_probe(thread, site->trap);
 		return false;
 	}
@@ -355,10 +357,11 @@ GLOBAL int jump(struct thread *thread, struct stack *stack, const struct site *s
 {
 	if (!thread || !stack || !site)
 		return 0;
-	count_tail_probe(thread, site->trap);
-	if (!find_call(thread, stack, site))
+	thread->hit.found = find_call(thread, stack, site);
+	if (thread->hit.found || !(site->flags & SITE_CALLEE))
+		count_tail_probe(thread, site->trap);
+	if (!thread->hit.found)
 		return 0;
-	thread->hit.found = true;
 	stack->top.jump = thread->hit.site;
 	stack->top.function = site->goes_to;
 	stack->top.returns_to = thread->hit.returns_to;

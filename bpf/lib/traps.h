@@ -53,7 +53,10 @@ static __always_inline void count_tail_probe(const struct thread *thread, __u32 
 		ADD(cpu->tail_probes[trap % TRAP_SLOTS], 1);
 }
 
-/* So that the loader can weigh the traps where tail calls lead against the targets' own. */
+/*
+ * So that the loader can weigh the traps where tail calls lead against the targets' own, and tell
+ * what those cost that belong to no call.
+ */
 static __always_inline void weigh_trap(struct site *site, bool found)
 {
 	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
@@ -62,4 +65,6 @@ static __always_inline void weigh_trap(struct site *site, bool found)
 		ADD(site->strays, 1);
 	else if (cpu && !(site->flags & SITE_CALIBRATION))
 		cpu->traps[site->trap % TRAP_SLOTS]++;
+	if (settings.tree && cpu && site->flags & SITE_CALLEE && !found)
+		cpu->outside[site->trap % TRAP_SLOTS]++;
 }

@@ -361,3 +361,14 @@ struct doubt calibration_doubt(const struct calibration *calibration, enum trap 
 		       : fmax(NESTED_DOUBT, (double)whole_drift / 2 / fmax((double)whole, 1))
 	};
 }
+
+/* A kind of trap may have been timed only in a pair with another. */
+int64_t calibration_trap_cost(const struct calibration *calibration, enum trap trap)
+{
+	int64_t cost = calibration_cost(calibration, trap, trap);
+
+	for (int other = 0; other < USER_TRAPS && !cost; other++)
+		cost = calibration_cost(calibration, other, trap)
+			       ?: calibration_cost(calibration, trap, other);
+	return MAX(cost, 0) / 2;
+}

@@ -32,3 +32,5 @@ struct doubt {
 
 struct doubt calibration_doubt(const struct calibration *calibration, enum trap entry,
 			       enum trap exit, uint32_t v);
+/* Of one that begins and ends no call, in ns. */
+int64_t calibration_trap_cost(const struct calibration *calibration, enum trap trap);

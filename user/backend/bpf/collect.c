@@ -312,16 +312,24 @@ static uint64_t cost_of_tail_probes(const struct probes *probes)
 	return sum;
 }
 
-/* A call inside another costs more than the outermost one that a row's cost is of. */
+/*
+ * A call inside another costs more than the outermost one that a row's cost is of. And a callee
+ * traps also where it is under no target.
+ */
 static uint64_t cost_of_nesting(const struct probes *probes)
 {
 	uint64_t sum = 0;
 
-	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++)
-		for (int entry = 0; entry < TRAPS; entry++)
+	for (int entry = 0; entry < TRAPS; entry++) {
+		int64_t alone = calibration_trap_cost(probes->calibration, entry);
+
+		for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++) {
+			sum += probes->arrays.cpus[cpu].outside[entry] * alone;
 			for (int exit = 0; exit < TRAPS; exit++)
 				sum += probes->arrays.cpus[cpu].nested[entry][exit] *
 				       calibration_nesting(probes->calibration, entry, exit);
+		}
+	}
 	return sum;
 }
 

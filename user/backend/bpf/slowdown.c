@@ -43,17 +43,6 @@ static uint64_t spent_since(const volatile struct cpu_state *now, struct cpu_cou
 	return spent;
 }
 
-/* A kind of trap may have been timed only in a pair with another. */
-static int64_t cost_of_trap(const struct probes *probes, int trap)
-{
-	int64_t cost = calibration_cost(probes->calibration, trap, trap);
-
-	for (int other = 0; other < USER_TRAPS && !cost; other++)
-		cost = calibration_cost(probes->calibration, other, trap)
-			       ?: calibration_cost(probes->calibration, trap, other);
-	return MAX(cost, 0) / 2;
-}
-
 uint64_t slowdown_tend(struct probes *probes)
 {
 	uint64_t now = now_ns(), passed = now - probes->slowdown.at, most = 0;
@@ -66,7 +55,7 @@ uint64_t slowdown_tend(struct probes *probes)
 	if (!probes->slowdown.cpus)
 		probes->slowdown.cpus = xcalloc(probes->settings->cpus, sizeof(struct cpu_counts));
 	for (int trap = 0; trap < USER_TRAPS; trap++)
-		traps[trap] = cost_of_trap(probes, trap);
+		traps[trap] = calibration_trap_cost(probes->calibration, trap);
 	for (uint32_t cpu = 0; cpu < probes->settings->cpus; cpu++) {
 		uint64_t spent = spent_since(&probes->arrays.cpus[cpu], &probes->slowdown.cpus[cpu],
 					     traps, call);
