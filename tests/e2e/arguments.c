@@ -174,7 +174,7 @@ TEST(a_mistake_is_pointed_at)
 		"stat store --by colour -- ./given-O2");
 	refuses(2, "has no value 'PINK'. It has RED, GREEN, BLUE",
 		"stat scalars --where 'e == PINK' -- ./given-O2");
-	refuses(2, "this is no operator", "stat store --where 'size * 2' -- touch ran");
+	refuses(2, "this is no operator", "stat store --where 'size ? 2' -- touch ran");
 	refuses(2, "at most 255 characters", text("stat store --where '%0300d' -- touch ran", 1));
 	refuses(2, "more than 63 operations",
 		"stat store --where size$(printf -- -arg1%.0s $(seq 40)) -- ./given-O2");

@@ -131,7 +131,7 @@ TEST(the_gate_for_ci_needs_no_root)
 	need_host();
 	must("chmod 777 . && cp $(command -v funcstat) . && cp timed app-old && cp timed app-new "
 	     "&& "
-	     "sed -n '/^## A gate for CI/,/^## [B-Z]/s/^    //p' $SOURCE/docs/runs.md >recipe");
+	     "sed -n '/^## A gate for CI/,/^## /s/^    //p' $SOURCE/docs/runs.md >recipe");
 	const char *run =
 		"sed 's/parse/mix/; s/app-old input/app-old 1000 %d/; s/app-new input/app-new 1000 "
 		"%d/' recipe >gate && "
