@@ -45,6 +45,47 @@ static inline size_t stretch_size(__u32 stretch)
 	return (stretch_start(stretch + 1) - stretch_start(stretch)) * HOOK_UNIT;
 }
 
+/* What a thread's trampolines go by under a budget. */
+struct hook_tally {
+	/*
+	 * A hook with a stack pointer from here up calls the runtime, as a timed call may end
+	 * there. funcstat clears both to have the thread look at its gaps.
+	 */
+	__u64 limit;
+	__s64 negated_limit;
+	__u64 calls;   /* about how many have been counted, of all targets */
+	__u64 pointer; /* of the thread */
+	__u32 tid;
+	hook_ref previous;
+	/*
+	 * For each target. The low 16 bits are how many more calls may go untimed, and the others
+	 * how many have been allowed in all. One load so gives an exact count.
+	 */
+	__u64 words[];
+};
+
+static inline __u32 tally_word_at(__u32 target)
+{
+	return offsetof(struct hook_tally, words) + target * sizeof(__u64);
+}
+
+static inline int tally_left(__u64 word)
+{
+	return (__s16)word < 0 ? 0 : (__s16)word;
+}
+
+static inline __u64 tally_count(__u64 word)
+{
+	return (word >> 16) - tally_left(word);
+}
+
+/* What the timed calls of a row stand for, beside themselves. */
+struct hook_untimed {
+	struct totals totals;
+	__u64 variance[2]; /* of its sum. The low word comes first */
+	__u64 typical;	   /* of the recent values, in sixteenths */
+};
+
 /* Only its thread writes to a row, and its counts only ever grow. */
 struct hook_row {
 	__u64 caller, values; /* the second is a hash of those of the expressions */
@@ -52,6 +93,9 @@ struct hook_row {
 	hook_ref given, shares;
 	__u32 target, identity;
 	__u64 entered, below, cut_short;
+	hook_ref tally, untimed; /* under a budget. The second has an item for each value */
+	__u64 not_timed;	 /* beside those of the tally */
+	__u64 counted_inside;	 /* untimed calls inside its own */
 	hook_ref next_in_bucket, previous, owner;
 	__u32 pid, tid;	   /* 0 if it has no labels */
 	__u32 caller_file; /* its path, or in a running process the number that funcstat gave it */
@@ -68,12 +112,14 @@ struct hook_owner {
 	__u64 cost;		 /* of a call, in ticks */
 	__u64 error[MAX_VALUES]; /* how far the floor can be off */
 	__u64 left_out[LEFT_OUT];
+	/* Of a call that is only counted, in sixteenths: by a trampoline, and by the runtime. */
+	__u64 tally_cost[MAX_VALUES], gated_cost[MAX_VALUES];
 };
 
 struct hook_results {
 	__u64 magic;
 	__u64 sent, read; /* records */
-	hook_ref last_row;
+	hook_ref last_row, last_tally;
 	hook_ref regions[HOOK_REGIONS]; /* their names */
 	struct hook_block {
 		hook_ref records, givens;
@@ -100,6 +146,7 @@ struct run_counters {
 	__u64 lost;	/* records */
 	__u64 slowed;	/* ticks of which hooks have taken more than half */
 	__u64 nameless; /* passes of regions */
+	__u64 unbegun;	/* ends of spans */
 	__u32 more_execs, clockless, sealed, tuned, unfollowed; /* processes */
 	__u32 unattached,
 		unattached_error; /* children with no results, and an errno or 0 for seccomp */

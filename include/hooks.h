@@ -28,6 +28,13 @@ enum {
 	HOOK_FILES = 1024,
 	HOOK_PATCH = 5, /* the most bytes of one */
 	HOOK_TOKEN = 32,
+#ifdef __x86_64__
+	HOOK_PRESERVED = 6,	/* the first words of a hit: the registers that calls preserve, */
+	HOOK_FRAME_POINTER = 1, /* and this one among them */
+#else
+	HOOK_PRESERVED = 12,
+	HOOK_FRAME_POINTER = 10,
+#endif
 	HOOK_SYMBOL_FILE = 512, /* bytes before an unwind table, that describe it to a debugger */
 };
 
@@ -72,7 +79,27 @@ enum {
 	HOOK_TEST_DEPTH = 144, /* how far they have lowered the stack pointer by then */
 };
 
-/* The first three are those of the runtime's own empty functions. */
+/*
+ * Under a budget, a trampoline counts a call in its thread's tally, and calls no gate unless that
+ * call is to be timed. It finds the tally by two more words of the first page. The second page
+ * begins with an empty function that does the same, for calibration.
+ */
+enum {
+	/* From the thread pointer: to the runtime's variables, or in a running process to an id. */
+	HOOK_LOCAL = HOOK_UNJUMPED + 1,
+	HOOK_SLOTS, /* the table in which the low bits of that id lead to the tally */
+	HOOK_SLOT_COUNT = 1 << 16,
+	HOOK_TALLY_DEPTH = 160, /* how far a trampoline has lowered the stack pointer by then */
+};
+
+/* The sites of the runtime's own empty functions, which come first. */
+enum own_site {
+	OWN_ENTRY,
+	OWN_EXIT,
+	OWN_JUMP,
+	OWN_UNTIMED_ENTRY,
+};
+
 struct hook_site {
 	__u32 flags, target, function, goes_to; /* as in struct site */
 	hook_ref parent_mask;			/* all ones in a tree, and else 0 */
@@ -83,6 +110,10 @@ struct hook_site {
 	bool indirect;	  /* a jump whose destination comes with the hit */
 	__u8 passed;	  /* the function's instructions before the hook, */
 	__u8 lead, trail; /* and the trampoline's own, before and after it */
+	/* Of a span: what tells its passes apart, and where that register was at the function's
+	 * entry. */
+	__u8 frame, copy;
+	__s32 frame_offset;
 	struct {
 		__u32 start, size;
 	} inside[GUARD_RANGES];
@@ -121,6 +152,7 @@ enum hook_failure {
 	FAILED_NO_PLACE,
 	FAILED_FORBIDDEN,
 	FAILED_FILTERED,
+	FAILED_LATE, /* a running process loaded it while the hooks went in */
 };
 
 struct hook_object {
@@ -132,7 +164,8 @@ struct hook_object {
 	/* For a running process: where each page with a patch is, and the file's bytes of each. */
 	hook_ref pages, page_bytes;
 	__u32 page_count;
-	__u32 unused[2];
+	hook_ref semaphores; /* where those of its USDT markers are */
+	__u32 semaphore_count;
 };
 
 /* The variables that have a program load the runtime. */
@@ -156,6 +189,7 @@ struct hook_plan {
 	__u32 sets, off_in_set[MAX_VALUES]; /* that take turns; a bit for each value */
 	__u64 longest_turn;		    /* in ns, or 0 for any */
 	__u32 record_count, given_size;	    /* the second is 0 unless frames keep their values */
+	__u32 budget;			    /* for timing calls, in millionths; or 0 to time all */
 	__u32 label_limit; /* the units of results from which on rows get no labels */
 	hook_ref sites, patterns, formulas;
 	hook_ref settings[HOOK_SETTINGS];    /* "NAME=VALUE", where VALUE goes before any other */
@@ -164,6 +198,8 @@ struct hook_plan {
 	bool records, record_givens;
 	bool raw, by_thread, by_process, by_caller, by_value, per;
 	bool reads_memory, may_read_memory;
+	bool tree;
+	bool tallies; /* trampolines count the calls that are not timed */
 };
 
 struct hooks_head {

@@ -13,6 +13,8 @@
 enum {
 	INJECTION_STACK_END = 0x20000,
 	INJECTION_UNFORKED = INJECTION_STACK_END,
+	/* A word that is set while the runtime hooks a library that has just been loaded. */
+	INJECTION_LOADING = INJECTION_UNFORKED + 4,
 	INJECTION_RUNTIME = 0x50000,
 	/* An injection is first a shared mapping of this size with no access, and its end stays
 	 * one. */
@@ -50,6 +52,10 @@ struct injection {
 	__u32 thread_count, threads[INJECTION_THREADS]; /* the only ones that count, if any */
 	struct injected_object objects[HOOK_OBJECTS];
 	struct hook_loaded files[HOOK_FILES];
+
+	/* Only the funcstat that has made the injection reads these. */
+	__u64 loader_list;	  /* its struct r_debug, or 0 if libraries are not followed */
+	bool tried[HOOK_OBJECTS]; /* it is loaded, and may be running with no hooks */
 };
 
 _Static_assert(sizeof(struct injection) < INJECTION_STACK_END * 3 / 4, "the rest is a stack");
@@ -60,5 +66,5 @@ _Static_assert(offsetof(struct injection, objects) == 1096 &&
 		       offsetof(struct hooks, objects) == HOOK_OBJECTS_AT &&
 		       offsetof(struct hook_object, page_bytes) == 80 &&
 		       sizeof(struct hook_object) == 96 && sizeof(struct hook_patch) == 40 &&
-		       sizeof(struct injection) == 66632 && HOOK_UNIT == 256,
+		       offsetof(struct injection, loader_list) == 66632 && HOOK_UNIT == 256,
 	       "the hooks of an earlier release could not be undone");

@@ -46,6 +46,10 @@ enum site_flag {
 		1 << 27, /* the handler does its `instruction`, so that the kernel need not step */
 	SITE_LEAF = 1 << 28, /* a callee whose own have no probes, so that none under it is known to
 				be one */
+	SITE_GATED =
+		1
+		<< 29, /* a hook that has the runtime count even the calls that it does not time */
+	SITE_UNTIMED = 1 << 30, /* a calibration call that stands for one of those */
 	SITE_BOUNDS = SITE_BEGINS | SITE_BEGINS_LATE | SITE_ENDS,
 };
 

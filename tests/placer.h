@@ -18,5 +18,13 @@ static const char *place_exits_plainly(void *context, struct target *target,
 	return sites_place_exits(target, code);
 }
 
-static const struct placer plain_placer = { place_plainly, place_exits_plainly, NULL, "probe",
-					    "probed" };
+static const char *place_span_plainly(__attribute__((unused)) void *context,
+				      __attribute__((unused)) struct target *target)
+{
+	return NULL;
+}
+
+static const struct placer plain_placer = {
+	place_plainly, place_exits_plainly,	place_span_plainly, NULL, "probe",
+	"probed",      .follows_indirect = true
+};

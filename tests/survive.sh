@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: survive.sh [NAME...]
 # Runs Debian's programs with every function of theirs and of their libraries hooked. Each has to
-# give the same output and status as alone, and to have had calls measured.
+# give the same output and status as alone, and to have had calls measured. Each runs
+# once with all calls timed, and once with a budget.
 set -euo pipefail
 
 work=$(mktemp -d)
@@ -70,16 +71,20 @@ targets_of() {
 }
 
 survives() {
-	local file=$1 job=$2 alone=0 hooked=0 targets calls
+	local file=$1 job=$2 alone=0 hooked targets calls budget
 
 	mapfile -t targets < <(targets_of "$file")
 	bash -c "exec $job" >alone 2>/dev/null </dev/null || alone=$?
-	rm -f run.json
-	bash -c "exec funcstat stat --hook --json -o run.json \"\$@\" -- $job" - "${targets[@]}" \
-		>hooked 2>said </dev/null || hooked=$?
-	calls=$(jq '[.targets[].measured] | add' run.json) || calls=0
-	echo "$(jq '.targets | length' run.json) functions, $calls calls, status $hooked"
-	[[ -s alone && $alone == "$hooked" && $calls -gt 0 ]] && cmp alone hooked
+	for budget in '' --max-overhead=10%; do
+		rm -f run.json
+		hooked=0
+		bash -c "exec funcstat stat --hook $budget --json -o run.json \"\$@\" -- $job" - "${targets[@]}" \
+			>hooked 2>said </dev/null || hooked=$?
+		calls=$(jq '[.targets[].measured] | add' run.json) || calls=0
+		printf '%s' "$([[ -n $budget ]] || jq -j '"\(.targets | length) functions"' run.json), $calls timed, status $hooked"
+		[[ -s alone && $alone == "$hooked" && $calls -gt 0 ]] && cmp alone hooked || return 1
+	done
+	echo
 }
 
 failed=0

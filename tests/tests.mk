@@ -26,13 +26,13 @@ W := $(OUT)/workloads
 FROM := tests/workloads
 WORKLOAD_FLAGS := -g -D_GNU_SOURCE -Iuser $(WARNINGS) -pthread -Wl,-z,now -fomit-frame-pointer $(CPPFLAGS)
 SIMPLE_WORKLOADS := $(addprefix $(W)/,plain recursion faults hazards interrupted syscalls ways crowd with_capabilities \
-	family pointers timed stalls regress sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
+	family loads pointers timed stalls regress sleeper execs limits $(if $(filter x86,$(ARCH)),swaps flags))
 NAMES_WORKLOADS := $(addprefix $(W)/,names names-fixed names-static)
 LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2))
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked tails planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
+	names-linked tails hot planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
 	generated-1 generated-2 intrudes regions scribbles cases libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
@@ -103,7 +103,7 @@ $(W)/regions $(W)/scribbles $(W)/cases: $(W)/%: $(FROM)/%.c $(OUT)/libfuncstat.a
 	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $< $(OUT)/libfuncstat.a
 
-$(W)/tails $(W)/planted: $(W)/%: $(FROM)/%.c
+$(W)/tails $(W)/hot $(W)/planted: $(W)/%: $(FROM)/%.c
 	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $<
 

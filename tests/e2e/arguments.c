@@ -93,6 +93,7 @@ ARM64_TEST(markers_have_arguments)
 		assert_json(at(rows, "1/values"), "{'str(arg0)': 'nightly', 'arg1': 0}");
 	}
 }
+UNDER_HOOKS("arm64", markers_have_arguments)
 
 TEST(what_cannot_be_known_is_null_or_refused)
 {

@@ -61,11 +61,12 @@ TEST(a_daemon_is_waited_for_or_said_to_run)
 	assert_calls(work_after("-d 600", "daemon"), 1010, 1010);
 	assert_calls(work_after("--inherit", "daemon"), 1010, 1010);
 	assert_lacks(err, "still run");
-	assert_calls(row(measure("-e time ./execs:work -- env AWAIT=go ./execs daemon"), "work"),
-		     10, 10);
+	json_object *run = measure("-e time ./execs:work -- env AWAIT=go ./execs daemon");
+
+	assert_calls(row(run, "work"), 10, 10);
 	must("touch go");
-	must("jq -r .notes[] run.json");
-	assert_contains(out, "1 process of the command still runs (execs)");
+	assert_contains(json_object_to_json_string(at(run, "notes")),
+			"1 process of the command still runs (execs)");
 }
 UNDER_HOOKS(NULL, a_daemon_is_waited_for_or_said_to_run)
 

@@ -200,10 +200,12 @@ void need_program(const char *name)
 }
 
 bool hooked;
+const char *budget;
 
 json_object *measure(const char *format, ...)
 {
-	must("funcstat stat --json -o run.json %s %s", hooked ? "--hook" : "", FORMATTED(format));
+	must("funcstat stat --json -o run.json %s %s %s", hooked ? "--hook" : "", budget,
+	     FORMATTED(format));
 	return parse_report(read_file("run.json"));
 }
 
@@ -211,8 +213,8 @@ pid_t start_funcstat(const char *arguments, pid_t process)
 {
 	unlink("ready");
 	pid_t funcstat =
-		start("funcstat stat --json -o run.json %s -p %d --ready-file ready 2>said",
-		      arguments, process);
+		start("funcstat stat --json -o run.json %s %s -p %d --ready-file ready 2>said",
+		      strstr(arguments, "--hook") ? budget : "", arguments, process);
 
 	await("test -e ready || { cat said >&2; false; }");
 	return funcstat;
@@ -260,6 +262,7 @@ int before_each(void **state)
 {
 	(void)state;
 	hooked = false;
+	budget = "";
 	strcpy(folder, "/tmp/funcstat-test-XXXXXX");
 	if (!mkdtemp(folder) || chdir(folder))
 		return -1;
@@ -333,7 +336,8 @@ size_t assert_same_calls(json_object *by_hooks, json_object *by_probes)
 		    !json_object_object_get_ex(known, string(ours, "name"), &theirs))
 			continue;
 		if (number(ours, "calls") != number(theirs, "calls") ||
-		    number(ours, "measured") != number(theirs, "measured"))
+		    (number(ours, "measured") != number(theirs, "measured") &&
+		     !json_object_object_get(at(ours, "unmeasured"), "not_timed")))
 			fail_msg("%s: %ld of %ld calls by hooks, and %ld of %ld by probes",
 				 string(ours, "name"), number(ours, "measured"),
 				 number(ours, "calls"), number(theirs, "measured"),

@@ -57,7 +57,16 @@ json_object *stop_funcstat(pid_t funcstat);
 		hooked = true;                                                                     \
 		name(state);                                                                       \
 	}
+/* The same, with a budget. That times the first 200 calls of a function. */
+#define UNDER_BUDGET(place, name)                                                                  \
+	TEST_FOR(place, name##_under_a_budget)                                                     \
+	{                                                                                          \
+		hooked = true;                                                                     \
+		budget = "--max-overhead 10%";                                                     \
+		name(state);                                                                       \
+	}
 extern bool hooked;
+extern const char *budget; /* that option, or "" */
 
 /* Also checks what holds for every report. */
 json_object *parse_report(const char *json);

@@ -193,6 +193,7 @@ GUEST_TEST(a_span_lasts_from_one_function_to_another)
 	assert_int_equal(row_count(run), 2);
 	assert_always(row_labelled(run, "{'retval': 50}"), "faults", 7);
 }
+UNDER_HOOKS("arm64", a_span_lasts_from_one_function_to_another)
 
 GUEST_TEST(a_key_matches_ends_across_threads)
 {

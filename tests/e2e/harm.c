@@ -21,30 +21,35 @@ TEST(survives_longjmp)
 	survives("longjmp", 10, 20);
 }
 UNDER_HOOKS("arm64", survives_longjmp)
+UNDER_BUDGET("arm64", survives_longjmp)
 
 TEST(survives_pthread_exit_and_cancellation)
 {
 	survives("threads", 20, 20);
 }
 UNDER_HOOKS("arm64", survives_pthread_exit_and_cancellation)
+UNDER_BUDGET("arm64", survives_pthread_exit_and_cancellation)
 
 ARM64_TEST(survives_fibers)
 {
 	survives("fibers", 30, 0);
 }
 UNDER_HOOKS("arm64", survives_fibers)
+UNDER_BUDGET("arm64", survives_fibers)
 
 TEST(survives_a_signal_stack)
 {
 	assert_int_equal(number(survives("signal", 20, 0), "events/page-faults/count"), 20);
 }
 UNDER_HOOKS("arm64", survives_a_signal_stack)
+UNDER_BUDGET("arm64", survives_a_signal_stack)
 
 TEST(survives_backtrace)
 {
 	survives("backtrace", 10, 0);
 }
 UNDER_HOOKS("arm64", survives_backtrace)
+UNDER_BUDGET("arm64", survives_backtrace)
 
 GUEST_TEST(survives_fork_vfork_and_exec)
 {
@@ -53,12 +58,14 @@ GUEST_TEST(survives_fork_vfork_and_exec)
 	survives("exec", 0, 10);
 }
 UNDER_HOOKS("arm64", survives_fork_vfork_and_exec)
+UNDER_BUDGET("arm64", survives_fork_vfork_and_exec)
 
 GUEST_TEST(survives_seccomp)
 {
 	survives("seccomp", 10, 0);
 }
 UNDER_HOOKS("arm64", survives_seccomp)
+UNDER_BUDGET("arm64", survives_seccomp)
 
 ARM64_TEST(survives_exceptions_also_through_a_c_library)
 {
@@ -71,6 +78,7 @@ ARM64_TEST(survives_exceptions_also_through_a_c_library)
 	assert_calls(row(run, "qsort_r"), 8, 6);
 }
 UNDER_HOOKS("arm64", survives_exceptions_also_through_a_c_library)
+UNDER_BUDGET("arm64", survives_exceptions_also_through_a_c_library)
 
 TEST(survives_rust_panics)
 {
@@ -80,6 +88,7 @@ TEST(survives_rust_panics)
 	assert_calls(row(run, "panics::work::may_panic"), 50, 45);
 }
 UNDER_HOOKS("arm64", survives_rust_panics)
+UNDER_BUDGET("arm64", survives_rust_panics)
 
 ARM64_TEST(go_calls_are_followed_by_goroutine)
 {
@@ -126,6 +135,7 @@ ARM64_TEST(survives_a_handler_that_unwinds_through_a_leaf)
 	assert_string_equal(out, alone);
 }
 UNDER_HOOKS("arm64", survives_a_handler_that_unwinds_through_a_leaf)
+UNDER_BUDGET("arm64", survives_a_handler_that_unwinds_through_a_leaf)
 
 ARM64_TEST(survives_a_handler_that_no_import_gives_away)
 {
@@ -142,6 +152,7 @@ ARM64_TEST(survives_a_handler_that_no_import_gives_away)
 #endif
 }
 UNDER_HOOKS("arm64", survives_a_handler_that_no_import_gives_away)
+UNDER_BUDGET("arm64", survives_a_handler_that_no_import_gives_away)
 
 #ifdef __x86_64__
 TEST(survives_instructions_that_the_kernel_steps_wrongly)
@@ -200,6 +211,7 @@ ARM64_TEST(every_kind_of_exit_ends_a_call_once)
 	assert_string_equal(string(row(run, "tail_direct"), "tail_calls"), "included");
 }
 UNDER_HOOKS("arm64", every_kind_of_exit_ends_a_call_once)
+UNDER_BUDGET("arm64", every_kind_of_exit_ends_a_call_once)
 
 /* A call faults a second time only if it did not jump, and the program counts those itself. */
 ARM64_TEST(conditional_exits_agree_with_the_cpu)

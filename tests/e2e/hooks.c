@@ -142,7 +142,7 @@ TEST(hooks_refuse_with_the_reason)
 {
 	refuses(1, "Leave --hook out, and probes", "stat --hook main.grow -- ./goroutines");
 	refuses(1, "is linked statically", "stat --hook main -- ./names-static");
-	refuses(1, "--hook takes whole functions", "stat --hook lines.c:20 -- ./lines-O0");
+	refuses(2, "--key does not go with --hook", "stat --hook leaf..burn --key arg0 -- ./plain");
 	refuses(2, "Give -p, -t or a command", "stat --hook leaf");
 	refuses(2, "no off-cpu", "stat --hook --off-cpu leaf -- ./plain");
 	assert_int_equal(

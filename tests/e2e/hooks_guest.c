@@ -68,6 +68,7 @@ TEST(ten_thousand_threads_have_room)
 	need_host();
 	assert_calls(work_in("", "threads 10000"), 100000, 100000);
 }
+UNDER_BUDGET(NULL, ten_thousand_threads_have_room)
 
 TEST(hooks_leave_a_program_its_locked_memory)
 {
@@ -75,6 +76,7 @@ TEST(hooks_leave_a_program_its_locked_memory)
 
 	assert_int_equal(sum_of(run, "calls"), 4000);
 }
+UNDER_BUDGET(NULL, hooks_leave_a_program_its_locked_memory)
 
 TEST(hooks_with_no_memory_lose_counted_calls)
 {
@@ -105,6 +107,7 @@ ARM64_TEST(hooks_survive_a_filter_that_is_set_without_libc)
 	assert_int_equal(number(work, "unmeasured/no_room"), 10);
 	assert_contains(err, "1 child process could not hand in results");
 }
+UNDER_BUDGET(NULL, hooks_survive_a_filter_that_is_set_without_libc)
 
 ARM64_TEST(a_filter_that_has_failed_or_is_harmless_changes_nothing)
 {
@@ -113,11 +116,13 @@ ARM64_TEST(a_filter_that_has_failed_or_is_harmless_changes_nothing)
 	assert_calls(work_in("", "failed-filter"), 30, 30);
 	assert_lacks(err, "seccomp");
 }
+UNDER_BUDGET(NULL, a_filter_that_has_failed_or_is_harmless_changes_nothing)
 
 TEST(a_child_survives_the_hook_that_its_fork_has_interrupted)
 {
 	assert_true(number(work_in("", "handlers"), "measured") > 500);
 }
+UNDER_BUDGET(NULL, a_child_survives_the_hook_that_its_fork_has_interrupted)
 
 TEST(a_debuggers_breakpoint_beside_a_hook_survives)
 {
@@ -129,6 +134,7 @@ TEST(a_debuggers_breakpoint_beside_a_hook_survives)
 	assert_contains(out, "Breakpoint 1, print_size");
 	assert_calls(row(run, "work"), 10, 10);
 }
+UNDER_BUDGET(NULL, a_debuggers_breakpoint_beside_a_hook_survives)
 
 #ifdef __x86_64__
 TEST(a_list_of_patchable_entries_is_no_way_in)

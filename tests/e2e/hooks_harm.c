@@ -14,6 +14,12 @@ static json_object *intrude(const char *mode, int64_t least)
 	return victim;
 }
 
+static int64_t ended(json_object *target)
+{
+	return number(target, "measured") +
+	       json_object_get_int64(json_object_object_get(at(target, "unmeasured"), "not_timed"));
+}
+
 ARM64_TEST(hooks_keep_registers_flags_and_memory_of_generated_functions)
 {
 	for (int seed = 1; seed <= 2; seed++) {
@@ -37,6 +43,71 @@ ARM64_TEST(hooks_keep_registers_flags_and_memory_of_generated_functions)
 	}
 }
 
+/* So many runs that most calls are only counted. */
+ARM64_TEST(a_budget_keeps_registers_flags_and_memory_of_generated_functions)
+{
+	const char *glob = getenv("FUNCSTAT_GUEST") ? "'made_1[0-3]?' -- ./generated-1 600 140"
+						    : "'made_*' -- ./generated-1 2000";
+
+	must("%s", strstr(glob, "./"));
+	char *alone = out;
+	json_object *all = measure("--hook -e time %s", glob);
+
+	EACH_OF (options, "-e time", "-e time --tree") {
+		json_object *run = measure("--hook --max-overhead 1%% %s %s", *options, glob);
+		int64_t calls = 0, timed = 0;
+
+		assert_string_equal(out, alone);
+		assert_true(assert_same_calls(run, all) > 20);
+		for (size_t i = 0; i < row_count(run); i++) {
+			calls += number(run, text("targets/%zu/calls", i));
+			timed += number(run, text("targets/%zu/measured", i));
+		}
+		assert_true(timed < calls / 4 * 3);
+	}
+}
+
+/* Takes the span that an error names off the list. */
+static void leave_out(char *spans, const char *error)
+{
+	const char *name = strstr(error, "made_");
+
+	assert_non_null(name);
+	char *place = strstr(spans, text("%.*s", (int)strcspn(name, ":"), name));
+
+	memset(place, ' ', strcspn(name, ":"));
+}
+
+ARM64_TEST(hooks_keep_all_that_at_random_spans_of_generated_functions)
+{
+	for (int seed = 1; seed <= (getenv("FUNCSTAT_GUEST") ? 1 : 2); seed++) {
+		int count = getenv("FUNCSTAT_GUEST") ? 24 : 200, refused = 0;
+
+		must("./generated-%d", seed);
+		char *alone = out;
+
+		must("./generated-%d spans | head -%d | xargs echo -n", seed, count);
+		char *spans = out;
+
+		while (sh("funcstat stat --hook -e time %s -o report -- ./generated-%d", spans,
+			  seed)) {
+			leave_out(spans, err);
+			assert_true(++refused < count / 2);
+		}
+		assert_string_equal(out, alone);
+		json_object *probed = measure("-e time %s -- ./generated-%d", spans, seed);
+
+		EACH_OF (options, "-e time", "-e faults --tree", "-e time 'made_*0'",
+			 "-e time --max-overhead 1%") {
+			json_object *run =
+				measure("--hook %s %s -- ./generated-%d", spans, *options, seed);
+
+			assert_string_equal(out, alone);
+			assert_true(assert_same_calls(run, probed) > (size_t)count / 4);
+		}
+	}
+}
+
 ARM64_TEST(an_exception_unwinds_from_a_hook_that_it_passes)
 {
 	json_object *run = measure("--hook -e time jumps_to_victim -- ./intrudes throw");
@@ -45,15 +116,17 @@ ARM64_TEST(an_exception_unwinds_from_a_hook_that_it_passes)
 	assert_calls(row(run, "jumps_to_victim"), 0, 0);
 	assert_string_equal(string(row(run, "jumps_to_victim"), "tail_calls"), "included");
 }
+UNDER_BUDGET("arm64", an_exception_unwinds_from_a_hook_that_it_passes)
 
 ARM64_TEST(hooks_count_the_calls_of_a_signal_that_interrupts_them)
 {
 	json_object *victim = intrude("signals", 200);
 	json_object *missed = json_object_object_get(at(victim, "unmeasured"), "missed");
 
-	assert_calls(victim, strtol(out, NULL, 10),
-		     strtol(out, NULL, 10) - json_object_get_int64(missed));
+	assert_int_equal(number(victim, "calls"), strtol(out, NULL, 10));
+	assert_int_equal(ended(victim), strtol(out, NULL, 10) - json_object_get_int64(missed));
 }
+UNDER_BUDGET("arm64", hooks_count_the_calls_of_a_signal_that_interrupts_them)
 
 ARM64_TEST(hooks_survive_a_signal_that_unwinds_or_jumps_out_of_them)
 {
@@ -61,13 +134,15 @@ ARM64_TEST(hooks_survive_a_signal_that_unwinds_or_jumps_out_of_them)
 	json_object *victim = intrude("jump", 200);
 
 	assert_null(json_object_object_get(at(victim, "unmeasured"), "missed"));
-	assert_true(number(victim, "calls") - number(victim, "measured") <= 200);
+	assert_true(number(victim, "calls") - ended(victim) <= 200);
 }
+UNDER_BUDGET("arm64", hooks_survive_a_signal_that_unwinds_or_jumps_out_of_them)
 
 ARM64_TEST(hooks_fit_on_a_small_stack)
 {
 	assert_calls(intrude("small", 1), 1, 1);
 }
+UNDER_BUDGET("arm64", hooks_fit_on_a_small_stack)
 
 ARM64_TEST(hooks_leave_errno_and_descriptors_alone)
 {
@@ -76,11 +151,13 @@ ARM64_TEST(hooks_leave_errno_and_descriptors_alone)
 	assert_calls(victim, 2, 2);
 	assert_int_equal(number(victim, "events/faults/count"), 1);
 }
+UNDER_BUDGET("arm64", hooks_leave_errno_and_descriptors_alone)
 
 ARM64_TEST(hooks_survive_a_resolver_that_runs_before_them)
 {
 	intrude("ifunc", 1);
 }
+UNDER_BUDGET("arm64", hooks_survive_a_resolver_that_runs_before_them)
 
 ARM64_TEST(hooks_survive_strict_seccomp)
 {
@@ -90,6 +167,7 @@ ARM64_TEST(hooks_survive_strict_seccomp)
 	assert_int_equal(number(victim, "unmeasured/missed"), 1);
 	assert_contains(err, "forbade itself the clock");
 }
+UNDER_BUDGET("arm64", hooks_survive_strict_seccomp)
 
 TEST(hooks_stay_out_where_code_may_not_be_changed)
 {
@@ -104,14 +182,17 @@ TEST(hooks_reuse_the_memory_of_threads_that_have_ended)
 	need_host();
 	json_object *victim = intrude("threads", 20000);
 
-	assert_calls(victim, 20000, 20000);
-	assert_int_equal(number(victim, "events/faults/count"), 20000);
+	assert_int_equal(number(victim, "calls"), 20000);
+	assert_int_equal(ended(victim), 20000);
+	assert_int_equal(number(victim, "events/faults/count"), number(victim, "measured"));
 }
+UNDER_BUDGET(NULL, hooks_reuse_the_memory_of_threads_that_have_ended)
 
 TEST(hooks_survive_a_program_that_copies_its_code)
 {
 	assert_calls(row(measure("--hook work -- ./family copy"), "work"), 7, 7);
 }
+UNDER_BUDGET(NULL, hooks_survive_a_program_that_copies_its_code)
 
 #ifdef __x86_64__
 TEST(hooks_take_the_instructions_that_probes_cannot)
@@ -135,6 +216,7 @@ TEST(hooks_keep_the_flags_that_a_tail_called_function_hands_on)
 		assert_int_equal(number(run, text("targets/%zu/cut_short", i)), 0);
 	}
 }
+UNDER_BUDGET(NULL, hooks_keep_the_flags_that_a_tail_called_function_hands_on)
 #endif
 
 TEST(hooks_go_with_a_sanitizer)
@@ -142,8 +224,12 @@ TEST(hooks_go_with_a_sanitizer)
 	need_host();
 	must("gcc -D_GNU_SOURCE -O1 -fsanitize=address -o checked "
 	     "$SOURCE/tests/workloads/family.c");
-	assert_calls(row(measure("--hook work -- ./checked children"), "work"), 321, 321);
+	json_object *work = row(measure("--hook work -- ./checked children"), "work");
+
+	assert_int_equal(number(work, "calls"), 321);
+	assert_int_equal(ended(work), 321);
 }
+UNDER_BUDGET(NULL, hooks_go_with_a_sanitizer)
 
 GUEST_TEST(kill_9_leaves_the_command_running_with_dormant_hooks)
 {

@@ -34,9 +34,16 @@ static void compare(const char *glob, const char *job, size_t least)
 	     glob, job);
 	assert_in_range(assert_same_calls(run, parse_report(read_file("run.json"))), least,
 			SIZE_MAX);
-	measure("--hook --tree -e time '%s' 'libc:*' -- %s", glob, job);
+	json_object *sampled =
+		measure("--hook --max-overhead 1%% -i -e time '%s' -- %s", glob, job);
+
 	assert_string_equal(out, alone);
-	checked_run(err);
+	assert_in_range(assert_same_calls(sampled, run), least, SIZE_MAX);
+	EACH_OF (options, "--tree", "--max-overhead 10%") {
+		measure("--hook %s -e time '%s' 'libc:*' -- %s", *options, glob, job);
+		assert_string_equal(out, alone);
+		checked_run(err);
+	}
 }
 
 #define SQLITE                                                                                     \

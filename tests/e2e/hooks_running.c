@@ -138,7 +138,8 @@ ARM64_TEST(hooks_come_and_go_while_threads_spin_and_take_signals)
 
 	for (int i = 0; i < repeats(getenv("FUNCSTAT_GUEST") ? 6 : 48); i++) {
 		struct kept *mark = kept_so_far();
-		json_object *run = measure("--hook %s -n 200 %s -p %d", i % 2 ? "--tree" : "",
+		json_object *run = measure("--hook %s %s %s -p %d", i % 2 ? "--tree" : "",
+					   i / 2 % 2 ? "--max-overhead 10% -d 20ms" : "-n 200",
 					   i % 3 ? HOT : "windowed libc:*sleep", server);
 
 		assert_true(row_count(run) > 0);
@@ -159,6 +160,7 @@ ARM64_TEST(waits_go_on_while_hooks_come_and_go)
 	count_exactly("'libc:*' served", server);
 	end_server(server);
 }
+UNDER_BUDGET(NULL, waits_go_on_while_hooks_come_and_go)
 
 ARM64_TEST(a_stopped_process_stays_stopped_under_hooks)
 {
@@ -181,13 +183,15 @@ ARM64_TEST(a_stopped_process_stays_stopped_under_hooks)
 	kill(server, SIGCONT);
 	end_server(server);
 }
+UNDER_BUDGET(NULL, a_stopped_process_stays_stopped_under_hooks)
 
 /* Gives false once funcstat has fewer steps than that. */
 static bool kill_at(int step, pid_t server)
 {
-	int status = sh("DIE_AT=%d LD_PRELOAD=./libdies.so funcstat stat --hook -e time -d 1ms " HOT
-			" -p %d",
-			step, server);
+	int status =
+		sh("DIE_AT=%d LD_PRELOAD=./libdies.so funcstat stat --hook -e time -d 1ms %s " HOT
+		   " -p %d",
+		   step, step % 2 ? "--max-overhead 10%" : "", server);
 
 	if (status && status != 128 + SIGKILL)
 		fail_msg("status %d at step %d: %s", status, step, err);
@@ -288,6 +292,7 @@ ARM64_TEST(hooks_follow_children_only_with_inherit_and_leave_them_clean)
 		assert_int_equal(finish(server), 0);
 	}
 }
+UNDER_BUDGET(NULL, hooks_follow_children_only_with_inherit_and_leave_them_clean)
 
 /* Gives false if no fork fell into that time. */
 static bool children_stay_whole(bool while_attaching)
@@ -415,6 +420,7 @@ TEST(hooks_go_into_a_process_that_may_write_no_code)
 	count_exactly("served", server);
 	end_server(server);
 }
+UNDER_BUDGET(NULL, hooks_go_into_a_process_that_may_write_no_code)
 
 static void come_and_go(const char *targets, pid_t server, pid_t load)
 {

@@ -72,7 +72,7 @@ TEST(a_note_is_at_most_two_lines)
 	     "funcstat stat -i 'libc:mem*' 'libc:str*' -- true; funcstat stat outer inner -- "
 	     "./inlining; "
 	     "funcstat stat work -- ./family copy; funcstat stat 'libc:getpid' -- sh -c true");
-	assert_contains(err, "indirect calls are not followed");
+	assert_contains(err, "is inlined in 2 places");
 	for (char *rest = err, *line; (line = strsep(&rest, "\n"));)
 		if (strlen(line) > 2 * 80UL)
 			fail_msg("too long: %s", line);

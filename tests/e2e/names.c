@@ -154,6 +154,7 @@ TEST(inlined_calls_count_and_their_places_are_said)
 	must("funcstat list ./names:everywhere");
 	assert_contains(out, "everywhere  inlined in main (names.c:");
 }
+UNDER_HOOKS(NULL, inlined_calls_count_and_their_places_are_said)
 
 TEST(a_bare_name_is_the_programs_else_its_libraries)
 {

@@ -65,7 +65,11 @@ static void check_event(json_object *event, int64_t measured)
 	assert_in_range(number(event, "p50"), number(event, "min"), number(event, "p99"));
 	assert_in_range(number(event, "sum"), count * number(event, "min"),
 			count * number(event, "max"));
-	assert_in_range(number(event, "self"), 0, number(event, "sum"));
+	if (json_object_object_get(event, "untimed") &&
+	    !strcmp(string(event, "untimed/self_is"), "unknown"))
+		assert_null(at(event, "self"));
+	else
+		assert_in_range(number(event, "self"), 0, number(event, "sum"));
 }
 
 json_object *parse_report(const char *json)

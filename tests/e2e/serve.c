@@ -176,8 +176,8 @@ TEST(a_deployment_is_followed_by_its_path)
 	need_host();
 	must("mkdir 1 2; cp plain 1/app; ln -s 1 current; mkfifo step; gcc -w -O0 -D_GNU_SOURCE -o "
 	     "2/app $SOURCE/tests/workloads/plain.c");
-	long port = serve("s", "-e time current/app:leaf -- sh -c 'while read n <step; do "
-			       "current/app $n; done'");
+	long port = serve("s", "-e time current/app:leaf -- sh -c 'while read n; do "
+			       "current/app $n; done <>step'");
 	const char *deployments[] = { "ln -sfn 2 current", "cp plain new && mv new 2/app",
 				      ("cat 2/app >old && gcc -w -Os -D_GNU_SOURCE -o new "
 				       "$SOURCE/tests/workloads/plain.c && cat new >2/app") };

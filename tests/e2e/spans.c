@@ -48,6 +48,8 @@ ARM64_TEST(lines_have_their_own_faults_and_those_of_their_calls)
 		assert_int_equal(number(row(run, jumps), "unmeasured/unwound"), 5);
 	}
 }
+UNDER_HOOKS("arm64", lines_have_their_own_faults_and_those_of_their_calls)
+UNDER_BUDGET(NULL, lines_have_their_own_faults_and_those_of_their_calls)
 
 ARM64_TEST(lines_have_their_exact_instructions_also_where_they_meet)
 {
@@ -64,6 +66,7 @@ ARM64_TEST(lines_have_their_exact_instructions_also_where_they_meet)
 		assert_always(row(run, both), "instructions:u", 100);
 	}
 }
+UNDER_HOOKS("arm64", lines_have_their_exact_instructions_also_where_they_meet)
 
 /* Once for each time that its condition is tested. */
 TEST(the_head_of_a_loop_is_passed_once_a_round)
@@ -74,6 +77,7 @@ TEST(the_head_of_a_loop_is_passed_once_a_round)
 	assert_calls(row(run, head), 42 + 7, 42 + 7);
 	assert_always(row(run, head), "faults", 0);
 }
+UNDER_HOOKS(NULL, the_head_of_a_loop_is_passed_once_a_round)
 
 /* lines.counts has gcov's "COUNT: LINE: SOURCE" for the lines labelled count. */
 TEST(passes_agree_with_gcov)
@@ -93,6 +97,7 @@ TEST(passes_agree_with_gcov)
 		}
 	}
 }
+UNDER_HOOKS(NULL, passes_agree_with_gcov)
 
 TEST(markers_pair_like_brackets_and_raise_their_semaphore)
 {
@@ -105,6 +110,7 @@ TEST(markers_pair_like_brackets_and_raise_their_semaphore)
 	refuses(1, "no marker 'ned'", "stat usdt:work:begin..ned -- ./lines-O2");
 	refuses(1, "no markers of the provider 'play'", "stat usdt:play:a..b -- ./lines-O2");
 }
+UNDER_HOOKS("arm64", markers_pair_like_brackets_and_raise_their_semaphore)
 
 TEST(offsets_are_of_whole_instructions)
 {
@@ -122,6 +128,7 @@ TEST(offsets_are_of_whole_instructions)
 	refuses(1, "inside an instruction", "stat thousand+1..thousand+12 -- ./shapes");
 	refuses(1, "past the function's end", "stat two+0..two+12 -- ./shapes");
 }
+UNDER_HOOKS("arm64", offsets_are_of_whole_instructions)
 
 TEST(lines_that_cannot_be_measured_are_explained)
 {
@@ -157,6 +164,7 @@ TEST(inlined_functions_are_measured_at_all_their_places)
 				      strstr(*build, "O0") ? 51 : 50);
 	}
 }
+UNDER_HOOKS("arm64", inlined_functions_are_measured_at_all_their_places)
 
 TEST(spans_work_in_hist_top_trace_and_events)
 {
@@ -170,4 +178,22 @@ TEST(spans_work_in_hist_top_trace_and_events)
 	assert_string_equal(out, "10\n");
 	must("funcstat events --csv -e faults %s -- ./lines-O2 | grep -c ,%s$", calls, calls);
 	assert_string_equal(out, "30\n");
+}
+
+TEST(spans_under_hooks_need_no_root_and_are_compared)
+{
+	char *calls = lines("calls", "calls end");
+
+	must("chmod 777 .; mkdir own; cp \"$(which funcstat)\" lines-O2 with_capabilities own");
+	must("own/with_capabilities 0 own/funcstat stat --json %s -- own/lines-O2 | tail -1",
+	     calls);
+	assert_calls(row(parse_report(out), calls), 10, 10);
+	assert_string_equal(string(parse_report(out), "targets/0/probe"), "hook");
+	must("funcstat compare --hook -r 3 --json -e faults %s --old ./lines-O0 --new ./lines-O2",
+	     calls);
+	assert_contains(out, text("\"name\":\"%s\"", calls));
+	char *hookable = text("\n%5ld * ", line_of("after a blank"));
+
+	must("funcstat list --hook --lines ./lines-O0:work");
+	assert_contains(out, hookable);
 }

@@ -111,6 +111,7 @@ ARM64_TEST(tail_calls_belong_to_the_inlined_function_that_makes_them)
 	check_faults(run, "holds_inlined", 10, 3);
 	check_faults(run, "last", 50, 1);
 }
+UNDER_HOOKS("arm64", tail_calls_belong_to_the_inlined_function_that_makes_them)
 
 static void check_inlining(const char *program)
 {
@@ -138,6 +139,7 @@ ARM64_TEST(an_inlined_function_includes_the_calls_that_it_makes)
 	check_inlining("inlining-clang");
 #endif
 }
+UNDER_HOOKS("arm64", an_inlined_function_includes_the_calls_that_it_makes)
 
 /* The program calls last() 200,000 times itself, in the time of ten calls that jump there. */
 GUEST_TEST(probes_come_off_a_tail_calls_destination_that_is_mostly_called_otherwise)

@@ -194,9 +194,10 @@ TEST(a_whole_loop_is_one_pass_with_no_trap_in_its_rounds)
 		EACH_OF (target, loop, "past_word") {
 			json_object *passes =
 				at(measure("-e time %s -- ./loops", *target), "targets/0");
-			int64_t pair = number(
-				row(measure("-e time --return sites emit -- ./loops"), "emit"),
-				"overhead_ns");
+			int64_t pair = number(row(measure("-e time %s emit -- ./loops",
+							  hooked ? "" : "--return sites"),
+						  "emit"),
+					      "overhead_ns");
 
 			assert_calls(passes, 30, 30);
 			assert_null(json_object_object_get(passes, "calls_are_low"));
@@ -205,6 +206,7 @@ TEST(a_whole_loop_is_one_pass_with_no_trap_in_its_rounds)
 		}
 	}
 }
+UNDER_HOOKS(NULL, a_whole_loop_is_one_pass_with_no_trap_in_its_rounds)
 
 TEST(a_count_that_unrolling_can_lower_is_marked)
 {
@@ -217,3 +219,4 @@ TEST(a_count_that_unrolling_can_lower_is_marked)
 	must("funcstat report run.json");
 	assert_contains(out, text(" >%ld ", number(tally, "calls")));
 }
+UNDER_HOOKS(NULL, a_count_that_unrolling_can_lower_is_marked)

@@ -176,6 +176,7 @@ TEST(top_hooks_the_selected_functions)
 
 TEST(top_says_when_a_hook_does_not_go_back_in)
 {
+	need_host();
 	pid_t target = start("./planted loop 100000000");
 
 	await("grep -q planted /proc/%d/comm", target);

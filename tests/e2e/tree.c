@@ -107,10 +107,10 @@ GUEST_TEST(a_kernel_function_has_its_callees)
 		measure("--callees=2 -e faults k:ksys_read -p %d --ready-file ready", target);
 
 	check_node(run, "ksys_read", "faults", 17, 5, 0);
-	check_node(run, "ksys_read;vfs_read", "faults", 17, 5, 5);
+	check_node(run, "ksys_read;vfs_read", "faults", 17, 5, 0);
+	check_node(run, "ksys_read;vfs_read;read_zero", "faults", 17, 5, 5);
 	check_node(run, "ksys_read;vfs_read;rw_verify_area", "faults", 17, 0, 0);
 	assert_calls(row(run, "rw_verify_area"), 17, 17);
-	assert_contains(json_object_to_json_string(at(run, "note_lists")), "vfs_read+0x");
 }
 
 TEST(a_tree_is_split_by_the_labels_of_its_root)
@@ -148,6 +148,7 @@ TEST(a_span_is_a_parent_in_a_tree)
 		selves += number(run, text("tree/%zu/events/faults/self", i));
 	assert_int_equal(selves, number(node(run, "main"), "events/faults/sum"));
 }
+UNDER_HOOKS(NULL, a_span_is_a_parent_in_a_tree)
 
 TEST(a_region_is_a_parent_in_a_tree)
 {

@@ -61,7 +61,7 @@ static const struct machine arm64 = {
 
 static const struct machine *machine;
 static uint64_t seed;
-static int function, block, tables;
+static int function, block, tables, spots;
 
 static int below(int limit)
 {
@@ -124,17 +124,39 @@ static void print(const char *templates)
 	putchar('\n');
 }
 
+/* A place at which a span can begin or end. */
+static void print_spot(void)
+{
+	printf(".Lspot%d:\n", spots++);
+}
+
+/* It leaves the seed as it was, so that the functions do not depend on it. */
+static void print_span(int first_spot)
+{
+	uint64_t kept = seed;
+	int first = first_spot + below(spots - first_spot - 1),
+	    last = first + 1 + below(spots - first - 1);
+
+	printf(".section .data.spans, \"aw\"; .long .Lspot%d - made_%d, .Lspot%d - made_%d; "
+	       ".text\n",
+	       first, function, last, function);
+	seed = kept;
+}
+
 static void print_function(void)
 {
-	int level = function % LEVELS;
+	int level = function % LEVELS, first_spot = spots;
 
 	print(machine->paddings);
 	printf(".type made_%d, %%function\nmade_%d:\n", function, function);
 	print(machine->entries);
 	for (block = 0; block <= BLOCKS; block++) {
 		printf(".L%d_%d:\n", function, block);
-		for (int steps = below(3); steps; steps--)
+		for (int steps = below(3); steps; steps--) {
+			print_spot();
 			print(machine->steps);
+		}
+		print_spot();
 		int kind = block == BLOCKS ? -1 : below(8);
 
 		if (kind < 0)
@@ -147,6 +169,7 @@ static void print_function(void)
 			print(machine->ends);
 	}
 	printf(".size made_%d, . - made_%d\n", function, function);
+	print_span(first_spot);
 }
 
 int main(int argc, char **argv)
@@ -155,7 +178,7 @@ int main(int argc, char **argv)
 		return 2;
 	machine = strcmp(argv[1], "x86") ? &arm64 : &x86;
 	seed = strtoull(argv[2], NULL, 10);
-	puts(".text");
+	puts(".section .data.spans, \"aw\"; .p2align 2; .globl spans; spans: .text");
 	for (function = 0; function < FUNCTIONS; function++)
 		print_function();
 	puts(".data; .p2align 3; .globl functions; functions:");

@@ -1,9 +1,11 @@
 /*
- * generated: runs each function of generate.c from random registers and flags, and prints a hash of
- * all that it leaves in them, in memory and in the red zone.
+ * generated [RUNS [FUNCTIONS]]: runs each function of generate.c from random registers and flags,
+ * and prints a hash of all that it leaves in them, in memory and in the red zone. generated spans:
+ * prints a random span of each.
  */
 #include <stdint.h>
-#include <stdio.h>
+
+#include "workload.h"
 
 enum {
 	RUNS = 6,
@@ -11,6 +13,7 @@ enum {
 };
 
 extern void (*functions[])(void);
+extern int spans[][2];
 void (*chosen)(void);
 uint64_t state[WORDS], cell[2];
 int fuel;
@@ -47,12 +50,19 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 	return ((hash ^ word) * 6364136223846793005ULL + 1) ^ hash >> 29;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	for (int i = 0; (chosen = functions[i]); i++) {
+	if (argc > 1 && !strcmp(argv[1], "spans")) {
+		for (int i = 0; functions[i]; i++)
+			if (spans[i][0] != spans[i][1])
+				printf("made_%d+%#x..made_%d+%#x\n", i, spans[i][0], i,
+				       spans[i][1]);
+		return 0;
+	}
+	for (int i = 0; (chosen = functions[i]) && i < number(argc, argv, 2, i + 1); i++) {
 		uint64_t hash = i;
 
-		for (int run = 0; run < RUNS; run++) {
+		for (int run = 0; run < number(argc, argv, 1, RUNS); run++) {
 			for (int word = 0; word < WORDS; word++)
 				state[word] = (hash = mix(hash, word)) % 3 ? hash : 0;
 			fuel = 4;

@@ -14,17 +14,19 @@ enum need {
 	NEED_OFF_CPU,
 	NEED_STACKS,
 	NEED_BUDGET,
+	NEED_ALL_TIMES, /* of the calls that count, although there is a budget */
 	NEED_RETURN_MODE,
 	NEED_VALUES,
-	NEED_SPANS,
+	NEED_KEYS,
 	NEEDS
 };
 
 /* What is known before the targets are. */
 struct scope {
 	const programs_t *programs;
-	bool running;  /* they are, and none is a command that funcstat is about to start */
-	bool confined; /* no other process is to get probes */
+	bool running;	 /* they are, and none is a command that funcstat is about to start */
+	bool confined;	 /* no other process is to get probes */
+	bool only_lists; /* nothing will be measured, so each span is tried by itself */
 	enum return_mode returns;
 	struct strings *environment; /* takes "NAME=VALUE" for that command, or is NULL */
 };
@@ -95,6 +97,8 @@ struct backend {
 	const char *(*place)(void *self, struct target *target, const struct function_code *code);
 	const char *(*place_exits)(void *self, struct target *target,
 				   const struct function_code *code);
+	/* The same for a span, which has its sites already. NULL if it can take any. */
+	const char *(*place_span)(void *self, const struct target *target);
 	/* The plan outlives it. Nothing counts before `start`. */
 	int (*attach)(void *self, const struct plan *plan);
 	void (*start)(void *self);

@@ -77,7 +77,7 @@ const struct flag flags[] = {
 	  take_another, FIELD(request.minimums) },
 	{ 0, "stack", NULL, TRACE, "add each call's stack", take_switch, FIELD(request.stacks) },
 	{ 0, "max-overhead", "N%", REPORTS | TOP | SERVE,
-	  "probe in short windows, to cost at most that", take_share, FIELD(request.budget) },
+	  "time only the calls that cost at most that", take_share, FIELD(request.budget) },
 	{ 0, "hook", NULL, REPORTS | TOP | TRACE | SERVE | LIST | COMPARING,
 	  "measure inside the process, with no trap and no root", take_switch,
 	  FIELD(request.hook) },

@@ -96,9 +96,24 @@ static void list_function(struct resolver *resolver, const struct found *found,
 	target_free(&target);
 }
 
-static void print_source_line(int number, bool has_code, char *text)
+/* Whether a line that has code can be hooked. One that is no span at all has no mark. */
+static char mark_for_hooks(const struct placer *placer, struct object *object, const char *file,
+			   int line)
 {
-	printf("%5d %c ", number, has_code ? '*' : ' ');
+	struct target target = { .object = object };
+	const char *problem =
+		lines_place(&(struct span_placer){ &target }, &(struct lines){ file, line, line });
+	int mark = problem || !target.sites.count		  ? ' '
+		   : placer->place_span(placer->context, &target) ? '!'
+								  : '*';
+
+	target_free(&target);
+	return (char)mark;
+}
+
+static void print_source_line(int number, char mark, char *text)
+{
+	printf("%5d %c ", number, mark);
 	for (char *piece; (piece = strsep(&text, "\t"));) {
 		SCOPED char *safe = text_for_terminal(piece);
 
@@ -106,8 +121,9 @@ static void print_source_line(int number, bool has_code, char *text)
 	}
 }
 
-/* Without the source, the numbers alone. */
-static void print_source(const statements_t *statements)
+/* Without the source, the numbers alone. `hooks` is NULL unless those are asked about. */
+static void print_source(const struct placer *hooks, struct object *object,
+			 const statements_t *statements)
 {
 	const struct statement *first = statements->at;
 	SCOPED char *path = source_path(first->folder, first->file);
@@ -123,12 +139,17 @@ static void print_source(const statements_t *statements)
 			has_code |=
 				statement->line == number && !strcmp(statement->file, first->file);
 		if (has_text || has_code)
-			print_source_line(number, has_code,
-					  has_text ? lines.at[number - 1] : (char[]){ "" });
+			print_source_line(
+				number,
+				(char)(!has_code ? ' '
+				       : hooks ? mark_for_hooks(hooks, object, first->file, number)
+					       : '*'),
+				has_text ? lines.at[number - 1] : (char[]){ "" });
 	}
 }
 
-static int list_lines(struct object *object, const struct function *function)
+static int list_lines(const struct placer *hooks, struct object *object,
+		      const struct function *function)
 {
 	statements_t statements = {};
 
@@ -141,7 +162,7 @@ static int list_lines(struct object *object, const struct function *function)
 		return fail(
 			"there are no lines for %s. Build it with -g, or install its debug symbols",
 			function->name);
-	print_source(&statements);
+	print_source(hooks, object, &statements);
 	free(statements.at);
 	return 0;
 }
@@ -211,7 +232,11 @@ static int list_functions(struct resolver *resolver, const char *text,
 			if (options->list_names)
 				print_safely(function->name);
 			else if (options->list_lines)
-				error = error ?: list_lines(found->object, function);
+				error = error
+						?: list_lines(options->request.hook
+								      ? &resolver->placer
+								      : NULL,
+							      found->object, function);
 			else
 				list_function(resolver, found, function);
 		}
@@ -247,7 +272,8 @@ int command_list(const struct options *options)
 	const struct request *request = &options->request;
 	struct resolver resolver = {};
 	struct planner planner = { request,
-				   { &resolver.programs, request_names_processes(request) },
+				   { &resolver.programs, request_names_processes(request),
+				     .only_lists = true },
 				   .chosen = request->hook ? &hook_backend : &probe_backend };
 	pids_t processes = {};
 

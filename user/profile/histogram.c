@@ -6,6 +6,7 @@
 
 const char *const statistic_names[STATISTICS] = { "sum", "self", "mean", "min",
 						  "p50", "p90",	 "p99",	 "max" };
+const char *const self_kinds[] = { "exact", "estimated", "unknown" };
 static const double percents[STATISTICS] = { [P50] = 50, [P90] = 90, [P99] = 99 };
 
 void histogram_add(struct histogram *histogram, uint64_t value)
@@ -27,8 +28,10 @@ static void merge_buckets(struct histogram *into, const struct histogram *from)
 			APPEND(into->buckets, old.at[next++]);
 		struct bucket *merged = APPEND(into->buckets, *bucket);
 
-		if (next < old.count && old.at[next].index == bucket->index)
-			merged->count += old.at[next++].count;
+		if (next < old.count && old.at[next].index == bucket->index) {
+			merged->count += old.at[next].count;
+			merged->untimed += old.at[next++].untimed;
+		}
 	}
 	while (next < old.count)
 		APPEND(into->buckets, old.at[next++]);
@@ -37,6 +40,11 @@ static void merge_buckets(struct histogram *into, const struct histogram *from)
 
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
+	into->untimed = (struct untimed){ into->untimed.count + from->untimed.count,
+					  into->untimed.sum + from->untimed.sum,
+					  into->untimed.rest + from->untimed.rest,
+					  into->untimed.variance + from->untimed.variance,
+					  MAX(into->untimed.self, from->untimed.self) };
 	if (!from->count)
 		return;
 	into->min = into->count ? MIN(into->min, from->min) : from->min;
@@ -48,6 +56,14 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 	into->self = (int64_t)((uint64_t)into->self + (uint64_t)from->self);
 	into->floor += from->floor;
 	merge_buckets(into, from);
+}
+
+void histogram_add_untimed(struct histogram *into, struct histogram *untimed, double variance)
+{
+	EACH (bucket, untimed->buckets)
+		bucket->untimed = bucket->count;
+	untimed->untimed = (struct untimed){ untimed->count, untimed->sum, .variance = variance };
+	histogram_merge(into, untimed);
 }
 
 void histogram_confine(struct histogram *histogram)
@@ -124,6 +140,14 @@ double histogram_middle(const struct histogram *histogram)
 uint64_t histogram_self(const struct histogram *histogram)
 {
 	return MIN((uint64_t)MAX(histogram->self, 0), histogram->sum);
+}
+
+uint64_t histogram_timed_self(const struct histogram *histogram)
+{
+	if (!histogram->untimed.sum || !histogram->sum)
+		return histogram_self(histogram);
+	return (unsigned __int128)histogram_self(histogram) *
+	       (histogram->sum - histogram->untimed.sum) / histogram->sum;
 }
 
 int64_t histogram_floor(const struct histogram *histogram)
@@ -210,15 +234,33 @@ bins_t histogram_bins(const struct histogram *histogram, unsigned most)
 	return bins;
 }
 
+static double all_calls(const struct histogram *histogram)
+{
+	return (double)histogram->count + (double)histogram->untimed.rest;
+}
+
+double histogram_error(const struct histogram *histogram)
+{
+	double scale = all_calls(histogram) / (double)histogram->count,
+	       rest = fabs((double)histogram->untimed.rest);
+
+	return 1.96 * sqrt(scale * scale * histogram->untimed.variance +
+			   (rest ? rest * scale * histogram_variance(histogram) : 0));
+}
+
 double histogram_statistic(const struct histogram *histogram, enum statistic statistic)
 {
 	if (!histogram->count)
 		return NAN;
+	double scale = all_calls(histogram) / (double)histogram->count;
+
 	switch (statistic) {
 	case SUM:
-		return (double)histogram->sum;
+		return (double)histogram->sum * scale;
 	case SELF:
-		return (double)histogram_self(histogram);
+		return histogram->untimed.self == SELF_UNKNOWN
+			       ? NAN
+			       : (double)histogram_self(histogram) * scale;
 	case MEAN:
 		return histogram_mean(histogram);
 	case MINIMUM:
@@ -232,9 +274,17 @@ double histogram_statistic(const struct histogram *histogram, enum statistic sta
 
 bool histogram_is_unsure(const struct histogram *histogram, enum statistic statistic)
 {
-	double calls = statistic == SUM || statistic == SELF ? (double)histogram->count : 1;
+	double calls = statistic == SUM || statistic == SELF ? all_calls(histogram) : 1,
+	       value = histogram_statistic(histogram, statistic),
+	       sum = histogram_statistic(histogram, SUM);
 
-	return histogram_statistic(histogram, statistic) / calls < (double)histogram->noise;
+	if (statistic <= MEAN && histogram_not_timed(histogram) &&
+	    4 * histogram_error(histogram) > (statistic == SELF ? value : sum))
+		return true;
+	/* It is the difference of two estimates. */
+	if (statistic == SELF && histogram->untimed.self == SELF_ESTIMATED && value < sum / 10)
+		return true;
+	return value / calls < (double)histogram->noise;
 }
 
 bool histogram_could_rise(const struct histogram *histogram, enum statistic statistic,

@@ -21,7 +21,7 @@ const struct reason_text reason_texts[REASONS] = {
 
 int64_t row_calls(const struct row *row)
 {
-	int64_t calls = (int64_t)row->values[0].count;
+	int64_t calls = (int64_t)row->values[0].count + row->values[0].untimed.rest;
 
 	for (int reason = 0; reason < REASONS; reason++)
 		calls += row->unmeasured[reason];
@@ -56,12 +56,17 @@ void row_merge(struct row *into, const struct row *from)
 	into->seen.all_work += from->seen.all_work;
 }
 
+bool row_has_windows(const struct profile *profile, const struct row *row)
+{
+	return profile->budget > 0 && strcmp(row->subject->probe, "hook") != 0;
+}
+
 double row_observed(const struct profile *profile, const struct row *row)
 {
 	double duration = fmax((double)profile->duration_ns, 1),
 	       attached = fmax(1 - (double)profile->gap_ns / duration, 0);
 
-	if (profile->budget <= 0 ||
+	if (!row_has_windows(profile, row) ||
 	    (row->seen.ns && row->seen.work == row->seen.all_work && !profile->gap_ns))
 		return attached;
 	return fmin((double)row->seen.ns / duration, attached);
@@ -79,6 +84,7 @@ double row_estimate(const struct profile *profile, const struct row *row)
 bool row_is_lower_bound(const struct row *row, size_t v, enum statistic statistic)
 {
 	return row->cut_short || row->started_late ||
+	       (statistic == MAXIMUM && row_not_timed(row) > 0) ||
 	       histogram_could_rise(&row->values[v], statistic,
 				    MAX(row->unmeasured[REASON_CUT_OFF], 0));
 }
@@ -196,13 +202,18 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 	into->rows.count = kept;
 }
 
+static double weight_of(const struct row *row)
+{
+	return row->values[0].count ? histogram_statistic(row->values, SUM) : 0;
+}
+
 int row_compare_weights(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
 	if (a->rank != b->rank)
 		return COMPARE(b->rank, a->rank);
-	return COMPARE(b->values[0].sum, a->values[0].sum) ?:
+	return COMPARE(weight_of(b), weight_of(a)) ?:
 	       COMPARE(row_calls(b), row_calls(a))	   ?:
 							      compare_keys(a, b);
 }

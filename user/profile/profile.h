@@ -34,6 +34,7 @@ struct subject {
 	enum tail_calls tail_calls;
 };
 
+#define NOT_TIMED "not_timed" /* beside the keys of the reasons */
 #define PATH_MARK "\x1f"
 
 enum keep {
@@ -131,10 +132,23 @@ struct reason_text {
 
 extern const struct reason_text reason_texts[REASONS];
 
+static inline uint64_t row_timed(const struct row *row)
+{
+	return histogram_timed(row->values);
+}
+
+/* The calls that hooks have only counted, under a budget. */
+static inline int64_t row_not_timed(const struct row *row)
+{
+	return histogram_not_timed(row->values);
+}
+
 int64_t row_calls(const struct row *row);
 void row_merge(struct row *into, const struct row *from);
 /* The calls that there would have been with the probes on all the time, or NAN. */
 double row_estimate(const struct profile *profile, const struct row *row);
+/* Whether a budget has had them on only at times. */
+bool row_has_windows(const struct profile *profile, const struct row *row);
 /* The share of the time for which they were on. */
 double row_observed(const struct profile *profile, const struct row *row);
 /* Whether calls that lack a part, or were cut off, can have made the true figure higher. */

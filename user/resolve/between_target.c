@@ -23,7 +23,7 @@ static int place_function(struct resolver *resolver, const char *text, struct ta
 							     found->functions.at, true, target);
 
 	if (problem)
-		error = fail("cannot probe %s: %s", text, problem);
+		error = fail("cannot %s %s: %s", resolver->placer.verb, text, problem);
 	if (!error && found->inlined.count)
 		APPEND(resolver->notes,
 		       formatted("%s is also inlined, and those calls neither begin nor end a span",

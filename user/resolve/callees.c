@@ -123,7 +123,7 @@ static void follow_indirect(struct search *search, const struct target *caller,
 	struct callees *callees = &search->resolver->found_callees;
 	struct guard guard = guard_of(caller, &call->insn);
 
-	if (search->resolver->placer.no_spans || !call->insn.probeable ||
+	if (!search->resolver->placer.follows_indirect || !call->insn.probeable ||
 	    guard.kind < GUARD_REGISTER || (caller->object && caller->object->go) ||
 	    (jumps ? caller->object != NULL : !call->after.address) ||
 	    (call->after.jumped_to && catches(search->resolver, caller))) {
@@ -215,7 +215,7 @@ void resolver_note_callees(struct resolver *resolver)
 			       "%zu indirect call%s not followed%s, and in the caller's self. -v "
 			       "lists the places, and funcstat branches where they go",
 			       unfollowed, unfollowed == 1 ? " is" : "s are",
-			       resolver->placer.no_spans ? " by hooks" : ""));
+			       resolver->placer.follows_indirect ? "" : " by hooks"));
 	if (refused)
 		APPEND(resolver->notes,
 		       note_with_list(&callees->refused,

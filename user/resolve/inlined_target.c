@@ -60,8 +60,8 @@ static const char *place_copies(struct span_placer *placer, const struct inlined
 }
 
 /* They are placed apart, as an instruction has a site for the function and one for its spans. */
-static const char *add_copies(struct target *target, const struct inlined *inlined,
-			      bool *approximate)
+static const char *add_copies(const struct resolver *resolver, struct target *target,
+			      const struct inlined *inlined, bool *approximate)
 {
 	struct target spans = { .object = target->object ?: kernel_debug_object() };
 	struct span_placer placer = { &spans };
@@ -78,9 +78,11 @@ static const char *add_copies(struct target *target, const struct inlined *inlin
 		if (!problem && !target->object &&
 		    !kernel_is_traceable(symbols_at(kernel_symbols(), site->address)->name))
 			problem = "the kernel was built not to trace one of those places";
+	problem = problem ?: resolver->placer.place_span(resolver->placer.context, &spans);
 	EACH (site, spans.sites)
 		if (!problem)
 			APPEND(target->sites, *site);
+	target->backend = target->backend ?: spans.backend;
 	*approximate = placer.approximate;
 	target->tail_calls |= !problem && spans.tail_calls;
 	target->may_be_unrolled |= !problem && placer.may_be_unrolled;
@@ -106,7 +108,7 @@ static int add_inlined(struct resolver *resolver, const struct found *found,
 		if (!strcmp(targets->at[i].name, inlined->name))
 			target = &targets->at[i];
 	const char *problem =
-		resolver->placer.no_spans ?: add_copies(target, inlined, &approximate);
+		resolver->placer.no_spans ?: add_copies(resolver, target, inlined, &approximate);
 
 	if (target == &alone && !problem)
 		APPEND(*targets, alone);

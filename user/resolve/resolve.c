@@ -73,6 +73,19 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 	return 0;
 }
 
+static int place_spans(const struct resolver *resolver, struct targets *targets, size_t first)
+{
+	const struct placer *placer = &resolver->placer;
+
+	for (size_t i = first; i < targets->count; i++) {
+		const char *problem = placer->place_span(placer->context, &targets->at[i]);
+
+		if (problem)
+			return fail("cannot %s %s: %s", placer->verb, targets->at[i].name, problem);
+	}
+	return 0;
+}
+
 /* Leaves the others in `functions`. */
 static int add_spans(struct resolver *resolver, const lookups_t *lookups, struct targets *targets,
 		     lookups_t *functions)
@@ -94,7 +107,7 @@ static int add_spans(struct resolver *resolver, const lookups_t *lookups, struct
 		else if (!error)
 			error = resolver_add_span(resolver, &spec, targets);
 		spec_free(&spec);
-		if (error)
+		if (error || place_spans(resolver, targets, before))
 			return -1;
 		note_origin(targets, before, lookup->text);
 	}

@@ -42,9 +42,12 @@ struct placer {
 	/* For a function that only tail calls lead to. */
 	const char *(*place_exits)(void *context, struct target *target,
 				   const struct function_code *code);
+	/* For a span, which has its sites already. */
+	const char *(*place_span)(void *context, struct target *target);
 	void *context;
 	const char *verb, *participle; /* for messages */
 	const char *no_spans;	       /* why it takes only whole functions, or NULL */
+	bool follows_indirect;	       /* calls */
 };
 
 struct resolver {

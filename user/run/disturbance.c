@@ -12,11 +12,25 @@ enum {
 
 static const char *way_to_cost_less(const struct run *run)
 {
-	return run->blank.advice ? "--hook costs far less"
-	       : run->planner.chosen == &hook_backend
+	const struct request *request = run->request;
+
+	if (run->planner.chosen != &hook_backend)
+		return run->blank.advice ? "--hook costs far less"
+					 : "Measure a function that is called less often, or use "
+					   "--max-overhead";
+	if (request->budget > 0)
+		return "Most of that is for counting the calls, which the budget does not limit";
+	return planner_needs_all_times(request) || request->regions.count
 		       ? "The figures leave that out"
-		       : "Measure a function that is called less often, or use "
-			 "--max-overhead";
+		       : "The figures leave that out. With --max-overhead 10%, all calls are "
+			 "counted "
+			 "and only some are timed";
+}
+
+/* Probes then keep to the budget, by what they know of their cost. */
+static bool has_windows(const struct run *run)
+{
+	return run->plan.budget > 0 && run->planner.chosen != &hook_backend;
 }
 
 void disturbance_start(struct run *run)
@@ -49,7 +63,7 @@ static void warn_of_slowdown(struct run *run, struct session_status status)
 {
 	struct slowdown slowdown = slowdown_of(&run->disturbance.total);
 
-	if (run->plan.budget > 0 || !slowdown_is_notable(&run->disturbance.total))
+	if (has_windows(run) || !slowdown_is_notable(&run->disturbance.total))
 		return;
 	note("with the %ss the target ran %s%.*f times as long%s. %s", run->resolver.placer.verb,
 	     slowdown.low ? "more than " : "", !slowdown.low, slowdown.factor,

@@ -178,7 +178,7 @@ void events_weigh_tail_calls(struct run *run)
 		while (events->count > 1)
 			free(events->at[--events->count].name);
 	}
-	if (!counters_see_each_step(events))
+	if (!counters_see_each_step(events) || run->request->budget > 0)
 		APPEND(run->resolver.notes,
 		       formatted("tail calls lead to %s other function%s. Hooks there add a few "
 				 "cycles to each call, and that is not subtracted from the callers",

@@ -101,12 +101,10 @@ void indirect_stop(struct run *run)
 	EACH (to, found)
 		run->indirect.late |= to->level < run->request->callees;
 	if (run->indirect.late)
-		APPEND(run->resolver.notes, xstrdup("the callees of a function that is called "
-						    "through a pointer got probes "
-						    "only after its first call. Their calls until "
-						    "then are in its self, and > "
-						    "marks their counts. With -D, they are found "
-						    "before counting begins"));
+		APPEND(run->resolver.notes,
+		       xstrdup("callees behind a pointer got probes only after its first call. "
+			       "Until then they are in its self, and > marks their counts. -D "
+			       "finds them earlier"));
 	resolver_note_callees(&run->resolver);
 	free(found.at);
 }

@@ -13,6 +13,12 @@ static bool wants_off_cpu(const struct request *request)
 	return wants;
 }
 
+bool planner_needs_all_times(const struct request *request)
+{
+	return request->product == PRODUCT_CALLS || request->minimums.count || request->limit ||
+	       request->skip;
+}
+
 const char *planner_obstacle(const struct request *request, const struct backend *backend)
 {
 	const bool needs[NEEDS] = {
@@ -25,6 +31,8 @@ const char *planner_obstacle(const struct request *request, const struct backend
 		[NEED_OFF_CPU] = wants_off_cpu(request),
 		[NEED_STACKS] = request->stacks,
 		[NEED_BUDGET] = request->budget > 0,
+		[NEED_ALL_TIMES] = request->budget > 0 && planner_needs_all_times(request),
+		[NEED_KEYS] = request->query.key,
 		[NEED_RETURN_MODE] = request->returns,
 		[NEED_VALUES] = request_has_values(request),
 	};
@@ -72,6 +80,26 @@ static const char *place_exits(void *context, struct target *target,
 					    code);
 }
 
+/* NULL, or why probes take only whole functions. */
+static const char *against_spans(const struct request *request)
+{
+	return request->budget > 0 ? "with probes, --max-overhead takes whole functions"
+	       : request->product == PRODUCT_BRANCHES ? "branches takes whole functions"
+						      : NULL;
+}
+
+static const char *place_span(void *context, struct target *target)
+{
+	const struct planner *planner = context;
+	const struct backend *backend = target->backend =
+		target_is_in_kernel(target) && has_feature(FEATURE_BPF) ? &probe_backend
+									: planner->chosen;
+	void *self = session_open(planner->session, backend);
+
+	return backend->place_span ? backend->place_span(self, target)
+				   : against_spans(planner->request);
+}
+
 void planner_start(struct planner *planner, struct resolver *resolver)
 {
 	const struct request *request = planner->request;
@@ -80,17 +108,15 @@ void planner_start(struct planner *planner, struct resolver *resolver)
 	planner->session = session_new(&planner->scope);
 	resolver_judge_programs(resolver, planner->scope.confined);
 	resolver->only_programs = planner->scope.confined || chosen != &probe_backend;
-	resolver->placer = (struct placer){ place,
-					    place_exits,
-					    planner,
-					    chosen->verb,
-					    chosen->participle,
-					    chosen->cannot[NEED_SPANS]
-						    ?: request->budget > 0
-						       ? "--max-overhead takes whole functions"
-					       : request->product == PRODUCT_BRANCHES
-						       ? "branches takes whole functions"
-						       : NULL };
+	resolver->placer =
+		(struct placer){ place,
+				 place_exits,
+				 place_span,
+				 planner,
+				 chosen->verb,
+				 chosen->participle,
+				 chosen == &probe_backend ? against_spans(request) : NULL,
+				 chosen == &probe_backend && !against_spans(request) };
 }
 
 bool planner_hooks_regions(const struct planner *planner)

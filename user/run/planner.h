@@ -5,6 +5,8 @@
 #include "run/request.h"
 #include "run/session.h"
 
+#define NO_TREE_IN_WINDOWS "--max-overhead probes one function at a time, so it cannot see a tree"
+
 struct planner {
 	const struct request *request;
 	struct scope scope;
@@ -26,3 +28,5 @@ bool planner_hooks_regions(const struct planner *planner);
 int planner_attach(struct planner *planner, struct plan plan, struct targets *targets);
 /* Whether hooks would measure the same. */
 bool planner_advises_hooks(const struct planner *planner, const struct targets *targets);
+/* Whether each call has to be timed, to tell if it counts or to show it. */
+bool planner_needs_all_times(const struct request *request);

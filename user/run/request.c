@@ -67,9 +67,8 @@ int request_check(const struct request *request)
 	if (request->product == PRODUCT_BRANCHES && request->minimums.count &&
 	    (!request->paths || request->hardware))
 		return fail("--min chooses the calls of --path, and does not go with --hw");
-	if (request->budget > 0 && request->tree)
-		return fail(
-			"--max-overhead probes one function at a time, so it cannot see a tree");
+	if (request->budget > 0 && request->tree && planner_choose(request, NULL) == &probe_backend)
+		return fail(NO_TREE_IN_WINDOWS ". Hooks can: add --hook");
 	if (request->inherit && request->no_inherit)
 		return fail("give only one of --inherit and --no-inherit");
 	return 0;

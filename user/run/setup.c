@@ -68,7 +68,7 @@ static int find_targets(struct run *run)
 	EACH (event, run->events)
 		resolver->counts_jumps |= counter_may_count_jumps(event);
 	resolver->callees = request->callees;
-	resolver->apart = request->budget > 0;
+	resolver->apart = request->budget > 0 && run->planner.chosen == &probe_backend;
 	if (request->product == PRODUCT_BRANCHES)
 		resolver->branches = request->hardware ? BRANCHES_BY_HARDWARE : BRANCHES_PROBED;
 	if (resolver_add(resolver, &request->targets, &run->targets))
@@ -93,6 +93,8 @@ static int weigh_mixture(struct run *run)
 
 	if (both && (run->query.mistaken = request->limit || request->skip))
 		return fail("-n and --skip cannot count hooked and kernel functions together");
+	if (both && (run->query.mistaken = request->tree && request->budget > 0))
+		return fail("in the kernel, " NO_TREE_IN_WINDOWS);
 	if (both && request->tree)
 		APPEND(run->resolver.notes,
 		       xstrdup("hooks cannot see the kernel, so each kind has its own tree"));

@@ -23,7 +23,11 @@ const char *span_add_site(struct span_placer *placer, const struct insn *insn, u
 	EACH (known, target->sites)
 		if (known->address == insn->address && known->site.frame_offset == offset)
 			place = known;
-	place = place ?: APPEND(target->sites, { .address = insn->address });
+	place = place
+			?: APPEND(target->sites,
+				  { .address = insn->address,
+				    .function = placer->code->pieces.at->body.range.start,
+				    .copy = placer->copy });
 	struct site *site = &place->site;
 
 	if (flags & SITE_CUT) {

@@ -16,8 +16,10 @@ struct probe_site {
 	const char *arguments; /* of a marker */
 	uint64_t begins_at;    /* the pass that a SITE_ON_EDGE leads to */
 	Dwarf_Die inlined;     /* the inlined call that begins here, if any */
-	bool may_compare;      /* an exit, at which a hook need not keep the flags */
-	bool comes_late;       /* an entry, after an instruction that may change the arguments */
+	uint64_t function; /* the entry of the one that a span's site is in, or 0 if not known */
+	uint8_t copy;	   /* tells the inlined copies of a span in one function apart */
+	bool may_compare;  /* a hook need not keep the flags there */
+	bool comes_late;   /* an entry, after an instruction that may change the arguments */
 };
 
 /* A conditional branch, or an indirect jump or call. */
@@ -79,6 +81,11 @@ enum return_mode {
 static inline const char *target_object(const struct target *target)
 {
 	return target->object ? target->object->known_as ?: target->object->path : target->module ?: "kernel";
+}
+
+static inline bool target_is_in_kernel(const struct target *target)
+{
+	return !target->object || target->object->kernel;
 }
 
 /* Those that all its sites get. */

@@ -51,7 +51,10 @@ static double time_share(const struct top_table *table, const struct line *line)
 {
 	const struct row *row = row_of(table, line);
 
-	return row ? (double)histogram_self(&row->values[0]) / 1e7 / seconds_of(table, line) /
+	return row ? (row->values[0].count || row_not_timed(row)
+			      ? histogram_statistic(row->values, SELF)
+			      : 0) /
+			       1e7 / seconds_of(table, line) /
 			       row_observed(&table->spans[table->totals], row)
 		   : NAN;
 }

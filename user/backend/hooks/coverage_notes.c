@@ -15,6 +15,7 @@ const char *hook_failure_text(uint32_t failure)
 		[FAILED_FORBIDDEN] = "a policy forbids changing code. Leave --hook out, and probes "
 				     "measure it",
 		[FAILED_FILTERED] = "it was loaded under a seccomp filter that could kill for that",
+		[FAILED_LATE] = "it was loaded at the moment when the hooks went in",
 	};
 
 	return failures[failure % ARRAY_SIZE(failures)] ?: "";
@@ -40,7 +41,7 @@ static void note_object(const struct hooked *hooked, size_t index, bool unreache
 		APPEND(*hooked->plan->notes,
 		       formatted("%s could not be hooked%s, so calls are missing: %s", object->path,
 				 installs ? " in some processes" : "", hook_failure_text(failure)));
-	else if (measured && hooked_attaches(hooked) && installs < (hooked->processes.count ?: 1))
+	else if (measured && hooked->misses_libraries && installs < (hooked->processes.count ?: 1))
 		APPEND(*hooked->plan->notes,
 		       formatted("%s was not loaded%s when the hooks went in. Calls are missing if "
 				 "it was loaded later",
@@ -48,7 +49,9 @@ static void note_object(const struct hooked *hooked, size_t index, bool unreache
 	else if (measured && !installs)
 		APPEND(*hooked->plan->notes,
 		       formatted("no process %sloaded %s, so none of its functions was hooked",
-				 unreached ? "that they reached " : "of the command ",
+				 unreached		   ? "that they reached "
+				 : hooked_attaches(hooked) ? ""
+							   : "of the command ",
 				 object->path));
 }
 

@@ -11,9 +11,10 @@
 static int word_of(unsigned dwarf)
 {
 #ifdef __x86_64__
-	static const int words[] = { 8, 7, 10, -1, 1, 0, -1, -1, 2, 3, 4, 5 };
+	static const int words[] = { 14, 13, 16, 0, 7, 6, 1, -1, 8, 9, 10, 11, 2, 3, 4, 5 };
 #else
-	static const int words[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8 };
+	static const int words[] = { 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26,
+				     27, -1, -1, 28, 0,	 1,  2,	 3,  4,	 5,  6,	 7,  8,	 9,  10 };
 #endif
 
 	return dwarf == DWARF_SP	   ? HOOK_STACK_POINTER

@@ -1,4 +1,5 @@
 /* The back end of hooks: jumps in a program's code, to a runtime that counts inside it. */
+#include <math.h>
 #include <unistd.h>
 
 #include "backend/hooks/internal.h"
@@ -6,6 +7,8 @@
 #include "counter/counter.h"
 #include "counter/sets.h"
 #include "support/system.h"
+
+#define IN_KERNEL "it is in the kernel, which only probes reach. Run funcstat with sudo"
 
 enum {
 	FEW_TARGETS = 256,
@@ -51,6 +54,7 @@ static void *open_hooks(const struct scope *scope)
 	*hooked = (struct hooked){ xcalloc(1, sizeof(struct patcher)), .fds = { -1, -1 },
 				   .opened = this_moment() };
 	hooked->patcher->attaches = scope->running;
+	hooked->patcher->forgets_spans = scope->only_lists;
 	if (scope->running)
 		hooked->control = control_new(NULL);
 	if (scope->running || !scope->environment || !preload_prepare(hooked, scope->environment))
@@ -62,7 +66,7 @@ static void *open_hooks(const struct scope *scope)
 static const char *place(void *self, struct target *target, const struct function_code *code)
 {
 	if (!target->object)
-		return "it is in the kernel, which only probes reach. Run funcstat with sudo";
+		return IN_KERNEL;
 	return patcher_place(((struct hooked *)self)->patcher, target, code);
 }
 
@@ -71,9 +75,16 @@ static const char *place_exits(void *self, struct target *target, const struct f
 	return patcher_place_exits(((struct hooked *)self)->patcher, target, code);
 }
 
+static const char *place_span(void *self, const struct target *target)
+{
+	if (target_is_in_kernel(target))
+		return IN_KERNEL;
+	return patcher_place_span(((struct hooked *)self)->patcher, target);
+}
+
 bool hooks_would_take(const struct target *target, bool running)
 {
-	return target->object && !target->span && !target->object->go &&
+	return target->object && !target->object->go &&
 	       !patcher_knows_harm(target->object, target->address) &&
 	       (running || !object_is_static(target->object));
 }
@@ -112,6 +123,31 @@ static void choose_events(struct hook_plan *settings, const struct plan *plan)
 	}
 }
 
+/* A trampoline knows a call's function and thread, but not its path, caller or values. */
+static void choose_budget(struct hook_plan *settings, const struct plan *plan)
+{
+	settings->budget = (uint32_t)ceil(plan->budget * 1e6);
+	settings->tallies = settings->budget && !plan->tree && !settings->by_caller &&
+			    query_is_empty(plan->query);
+	EACH (target, *plan->targets)
+		EACH (site, target->sites)
+			settings->tallies &= !(site->site.flags & (SITE_SPAN | SITE_BOUNDS));
+}
+
+static int check_values(const struct plan *plan)
+{
+	if (plan->budget > 0 && query_decides_late(plan->query))
+		return fail("with --max-overhead, hooks count a call when it begins, so --where "
+			    "and --by cannot use its result");
+	EACH (target, *plan->targets)
+		EACH (site, target->sites)
+			if (site->site.formula && site->site.flags & (SITE_CLOSE | SITE_ENDS))
+				return fail("hooks read only the arguments with which %s begins. "
+					    "Leave --hook out, and probes read those of its end",
+					    target->name);
+	return 0;
+}
+
 static void choose_settings(struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
@@ -121,6 +157,8 @@ static void choose_settings(struct hooked *hooked)
 
 	choose_labels(settings, plan);
 	choose_events(settings, plan);
+	choose_budget(settings, plan);
+	settings->tree = plan->tree;
 	settings->skip = plan->skip;
 	settings->limit = plan->limit;
 	settings->raw = plan->raw;
@@ -146,6 +184,8 @@ static int attach_hooks(void *self, const struct plan *plan)
 	struct hooked *hooked = self;
 
 	hooked->plan = plan;
+	if (check_values(plan))
+		return -1;
 	choose_settings(hooked);
 	formulas_write(hooked);
 	if (!cpu_clock_is_steady())
@@ -185,6 +225,7 @@ static uint64_t tend_hooks(void *self)
 	/* A stream is read on another thread, which then has the results to itself. */
 	if (!hooked->settings.records)
 		reader_sweep(hooked);
+	reader_alert_threads(hooked);
 	return now_ns() + TENDING;
 }
 
@@ -193,6 +234,7 @@ static void stop_hooks(void *self)
 	struct hooked *hooked = self;
 
 	STORE(hooked->memory->head.owner, FUTEX_OWNER_DIED);
+	reader_alert_threads(hooked);
 	usleep(LAST_HOOKS_US);
 	control_shut(hooked->control);
 	execs_poll(hooked->execs, hooked->control);
@@ -233,13 +275,14 @@ const struct backend hook_backend = {
 		[NEED_CPU_OR_CGROUP] = "a hook knows only its thread, process and caller, so it does not go with -C, -G, --by cpu or --by cgroup",
 		[NEED_OFF_CPU] = "hooks cannot see the scheduler, so they have no off-cpu. It is time less task-clock",
 		[NEED_STACKS] = "--stack is for probes, and does not go with --hook",
-		[NEED_BUDGET] = "--max-overhead is for probes, and does not go with --hook",
+		[NEED_ALL_TIMES] = "with --max-overhead, hooks time only some calls. So it does not go with trace, --min, -n or --skip",
 		[NEED_RETURN_MODE] = "--return is for probes, and does not go with --hook",
-		[NEED_SPANS] = "--hook takes whole functions",
+		[NEED_KEYS] = "hooks pair the ends of a span on one thread, so --key does not go with --hook",
 	},
 	.open = open_hooks,
 	.place = place,
 	.place_exits = place_exits,
+	.place_span = place_span,
 	.attach = attach_hooks,
 	.start = start_hooks,
 	.tend = tend_hooks,

@@ -17,7 +17,7 @@ struct moment {
 };
 
 struct hooked_object {
-	const struct object *object;
+	struct object *object;
 	struct hook_object shared;
 	/* For a running process: */
 	moves_t moves;
@@ -39,6 +39,7 @@ struct hooked {
 	struct strings files;		     /* of running processes, for naming callers */
 	struct hook_reader *reader;
 	bool started, stopped;
+	bool misses_libraries;	   /* that some running process loads later */
 	pids_t processes;	   /* the running ones that have been hooked, */
 	pids_t pids_before_attach; /* and all that there were before */
 	struct pauses pauses;
@@ -72,6 +73,9 @@ struct served {
 
 typedef ARRAY(struct served) served_t;
 
+/* Whether a hook tells of the libraries that are loaded. A running process gets one only if it
+ * needs it. */
+bool services_follow_loader(const struct hooked *hooked);
 int services_place(const struct hooked *hooked, served_t *served);
 
 /*
@@ -93,6 +97,8 @@ struct hook_reader *reader_new(const struct hooked *hooked);
 void reader_free(struct hook_reader *reader);
 /* Keeps the rows of the processes that have ended, and lets go of their memory. */
 void reader_sweep(struct hooked *hooked);
+/* Has each thread call the runtime at its next hook, however long its gaps are. */
+void reader_alert_threads(struct hooked *hooked);
 void hooks_collect(void *self, struct profile *profile);
 int hooks_read_stream(void *self, const struct stream_reader *reader);
 void hooks_status(const void *self, struct session_status *status);

@@ -11,7 +11,7 @@ struct layout {
 	struct hooked *hooked;
 	served_t served;
 	hook_sites_t table;
-	bool counted;
+	struct trampoline_options options;
 };
 
 /* Their hooks come after those of a target at the same place, as an exec does not return. */
@@ -25,7 +25,9 @@ static void gather_services(const struct layout *layout, const struct object *ob
 
 			if (served->target.object == object && service)
 				APPEND(*sites, { site, UINT32_MAX,
-						 service < SERVICE_REGION_BEGIN ? SITE_SERVICE : 0,
+						 site->site.flags | (service < SERVICE_REGION_BEGIN
+									     ? SITE_SERVICE
+									     : 0),
 						 service });
 		}
 	}
@@ -37,7 +39,7 @@ static splay_tree entered_functions(const struct targets *targets)
 
 	EACH (target, *targets)
 		EACH (site, target->sites)
-			if (site->site.flags & SITE_ENTER)
+			if ((site->site.flags & (SITE_ENTER | SITE_SPAN)) == SITE_ENTER)
 				splay_tree_insert(functions, site->site.function, 0);
 	return functions;
 }
@@ -54,6 +56,27 @@ static splay_tree jumped_to_from_outside(const struct targets *targets, const st
 	return functions;
 }
 
+/* A trampoline cannot tell the entries that are no new call from those that are. */
+static bool needs_frames(const struct target *target)
+{
+	EACH (site, target->sites)
+		if (site->site.flags & SITE_PART || (site->site.flags & SITE_AGAIN && !site->to))
+			return true;
+	return false;
+}
+
+/* A probe does all that a span needs at one instruction, and a hook does one thing. */
+static void add_span_hooks(placed_sites_t *sites, struct placed_site whole)
+{
+	static const uint32_t actions[] = { SITE_FORGET, SITE_CLOSE | SITE_PAIRED,
+					    SITE_ENTER | SITE_AGAIN | SITE_ON_EDGE,
+					    SITE_LEAVE | SITE_CUT | SITE_TAIL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
+		if (whole.flags & actions[i])
+			APPEND(*sites, whole)->flags &= actions[i] | SITE_SPAN | SITE_GATED;
+}
+
 static placed_sites_t gather_sites(const struct layout *layout, const struct object *object)
 {
 	const struct targets *targets = layout->hooked->plan->targets;
@@ -61,23 +84,56 @@ static placed_sites_t gather_sites(const struct layout *layout, const struct obj
 		   foreign = jumped_to_from_outside(targets, object);
 	placed_sites_t sites = {};
 
-	EACH (target, *targets)
-		EACH (site, target->sites) {
-			uint32_t flags = target_flags(target);
+	EACH (target, *targets) {
+		uint32_t flags =
+			target_flags(target) |
+			(!layout->options.tallies || needs_frames(target) ? SITE_GATED : 0);
 
-			if (!splay_tree_lookup(entered, site->site.function))
-				flags |= SITE_AFTER_JUMP;
-			if (site_object(target, site) == object)
-				APPEND(sites,
-				       { site, target - targets->at, flags,
-					 .compares = site->may_compare &&
-						     !splay_tree_lookup(foreign,
-									site->site.function) });
+		EACH (site, target->sites) {
+			struct placed_site placed = { site, target - targets->at,
+						      site->site.flags | flags };
+
+			if (site_object(target, site) != object)
+				continue;
+			if (placed.flags & SITE_SPAN) {
+				add_span_hooks(&sites, placed);
+				continue;
+			}
+			placed.flags &= ~SITE_AFTER_JUMP;
+			placed.flags |= splay_tree_lookup(entered, site->site.function)
+						? 0
+						: SITE_AFTER_JUMP;
+			placed.compares = site->may_compare &&
+					  (placed.flags & SITE_ENTER ||
+					   !splay_tree_lookup(foreign, site->site.function));
+			APPEND(sites, placed);
 		}
+	}
 	splay_tree_delete(entered);
 	splay_tree_delete(foreign);
 	gather_services(layout, object, &sites);
 	return sites;
+}
+
+/* A marker's note is only data, so its semaphore has to be where the program may write. */
+static void share_semaphores(struct hooked *hooked, const struct patched_object *patched,
+			     const placed_sites_t *sites, struct hook_object *shared)
+{
+	ARRAY(uint32_t) places = {};
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(patched->object->elf, i, &segment); i++) {
+		EACH (placed, *sites) {
+			uint64_t offset = placed->site->semaphore - segment.p_offset;
+
+			if (placed->site->semaphore && segment.p_type == PT_LOAD &&
+			    segment.p_flags & PF_W && offset < segment.p_filesz && !(offset % 2))
+				APPEND(places, segment.p_vaddr + offset - patched->range.start);
+		}
+	}
+	shared->semaphores = DRAFT_ADD(hooked, places);
+	shared->semaphore_count = places.count;
+	free(places.at);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -94,7 +150,7 @@ static void share_functions(struct layout *layout, const struct patched_object *
 
 	EACH (target, *layout->hooked->plan->targets)
 		EACH (entry, target->entries)
-			if (target->object == patched->object)
+			if (target->object == patched->object && !target->span)
 				APPEND(functions, { *entry - patched->range.start,
 						    target->sites.at[0].site.function });
 	SORT(functions, compare_functions);
@@ -148,7 +204,7 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 	if (!sites.count)
 		return;
 	struct trampolines made =
-		trampolines_make(patched, &sites, &layout->table, layout->counted);
+		trampolines_make(patched, &sites, &layout->table, layout->options);
 	struct hooked_object *own =
 		APPEND(hooked->objects, { patched->object, .moves = made.moves });
 
@@ -167,6 +223,7 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 		.unwind_at = made.unwind_at,
 	};
 	share_functions(layout, patched, &own->shared);
+	share_semaphores(hooked, patched, &sites, &own->shared);
 	for (size_t i = first_site; i < layout->table.count; i++) {
 		layout->table.at[i].object = index;
 		layout->table.at[i].parent_mask = hooked->plan->tree ? UINT32_MAX : 0;
@@ -181,14 +238,19 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 int layout_write(struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
-	struct layout layout = { hooked, .counted = counters_see_each_step(plan->events) };
 	uint32_t own = hooked->settings.targets;
+	struct layout layout = { hooked, .options = { !hooked->settings.budget &&
+							      counters_see_each_step(plan->events),
+						      hooked->settings.tallies,
+						      hooked_attaches(hooked), own } };
 	int error = services_place(hooked, &layout.served);
 
 	APPEND(layout.table, { SITE_ENTER | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });
 	APPEND(layout.table, { SITE_LEAVE | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });
 	APPEND(layout.table,
 	       { SITE_TAIL | SITE_CALIBRATION, own, FUNCTION_OF_TARGET, FUNCTION_OF_TARGET });
+	APPEND(layout.table, { SITE_ENTER | SITE_CALIBRATION | SITE_GATED | SITE_UNTIMED, own,
+			       FUNCTION_OF_TARGET });
 	EACH (patched, hooked->patcher->objects)
 		if (!error)
 			share_object(&layout, *patched);

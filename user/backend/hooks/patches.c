@@ -162,7 +162,33 @@ static uint64_t move_to_copy(void *context, uint64_t address)
 	return address;
 }
 
-static const char *put_in(struct patching *patching, pid_t own_pid)
+/* Threads may be running in a library that has come since the process was looked at. */
+static bool mark_latecomers(const struct hooked *hooked, const struct patching *patching)
+{
+	struct injection *injection = patching->injection;
+	mappings_t mappings = {};
+
+	if (!injection->loader_list || patching->objects.count == hooked->objects.count)
+		return true;
+	bool read = mappings_read_named(&mappings, patching->tracee->pid);
+
+	EACH (mapping, mappings) {
+		for (size_t i = 0; i < hooked->objects.count; i++) {
+			const struct object *object = hooked->objects.at[i].object;
+
+			if (injection->objects[i].base ||
+			    (mapping->inode != object->inode &&
+			     strcmp(mapping->path, object->path) != 0))
+				continue;
+			injection->tried[i] = true;
+			hooked->run_counters->objects[i].failure = FAILED_LATE;
+		}
+	}
+	mappings_free(&mappings);
+	return read && INJECTION_WRITE(patching->tracee, patching->address, injection, tried);
+}
+
+static const char *put_in(const struct hooked *hooked, struct patching *patching, pid_t own_pid)
 {
 	struct injection *injection = patching->injection;
 	bool written = true;
@@ -171,8 +197,13 @@ static const char *put_in(struct patching *patching, pid_t own_pid)
 		return "one of its threads has no thread pointer, by which hooks would tell it "
 		       "from the others";
 	EACH (patched, patching->objects)
-		if (!is_still_there(patching, patched))
+		if (!is_still_there(patching, patched) ||
+		    !tracee_write(patching->tracee,
+				  patched->place->code + HOOK_LOCAL * sizeof(int64_t),
+				  &(int64_t){ injection->id_offset }, sizeof(int64_t)))
 			return "its code has just changed";
+	if (!mark_latecomers(hooked, patching))
+		return "its mappings cannot be read";
 	if (!INJECTION_WRITE(patching->tracee, patching->address, injection, id_offset) ||
 	    !places_move(patching->tracee, move_to_copy, patching))
 		return "a thread could not be moved out of the way";
@@ -205,7 +236,7 @@ int patches_put_in(const struct hooked *hooked, struct tracee *tracee, uint64_t 
 	}
 	if (tracee_stop(tracee, 0))
 		return -1;
-	const char *problem = put_in(&patching, own_pid);
+	const char *problem = put_in(hooked, &patching, own_pid);
 
 	tracee_resume(tracee);
 	return problem ? fail("cannot hook process %d: %s. " WAY_TO_PROBES, tracee->pid, problem)

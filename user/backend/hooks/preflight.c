@@ -30,6 +30,8 @@ int preflight_filters(const struct hooked *hooked, struct tracee *tracee)
 		APPEND(calls, always[i]);
 	for (size_t i = 0; hooked->plan->inherit && i < ARRAY_SIZE(for_children); i++)
 		APPEND(calls, for_children[i]);
+	if (hooked->settings.budget)
+		APPEND(calls, CALL(clock_gettime));
 	if (hooked->settings.may_read_memory)
 		APPEND(calls, CALL(process_vm_readv));
 	for (size_t i = 0; hooked->settings.values > 1 && i < ARRAY_SIZE(for_counters); i++)
@@ -164,7 +166,28 @@ static void list_file(struct hooked *hooked, struct injection *injection,
 	*loaded = (struct hook_loaded){ bias, hooked->files.count };
 }
 
-int preflight_code(struct hooked *hooked, const struct tracee *tracee, struct injection *injection)
+/* Returns the address of the loader's struct r_debug, if that is the object; or 0. */
+static uint64_t find_loader_list(const struct tracee *tracee, struct object *object, uint64_t bias)
+{
+	const struct symbols *symbols = object_symbols(object);
+	const struct symbol *of_glibc = symbols_named(symbols, "_r_debug"),
+			    *of_musl = symbols_named(symbols, "_dl_debug_addr");
+	uint64_t address = of_glibc ? bias + of_glibc->address : 0;
+
+	if (of_musl)
+		tracee_read(tracee, bias + of_musl->address, &address, sizeof(address));
+	return symbols_named(symbols, "_dl_debug_state") && !object_is_static(object) ? address : 0;
+}
+
+static bool may_hook_libraries(struct tracee *tracee)
+{
+	struct named_call calls[] = { CALL(openat), CALL(mprotect) };
+	SCOPED char *danger = seccomp_danger(tracee, &(named_calls_t){ calls, ARRAY_SIZE(calls) });
+
+	return !danger;
+}
+
+int preflight_code(struct hooked *hooked, struct tracee *tracee, struct injection *injection)
 {
 	struct catalog catalog = {};
 	mappings_t mappings = {};
@@ -186,9 +209,16 @@ int preflight_code(struct hooked *hooked, const struct tracee *tracee, struct in
 			    own->object->inode != found->inode)
 				continue;
 			*base = bias_of(found, mapping) + own->shared.low;
+			injection->loader_list =
+				injection->loader_list
+					?: find_loader_list(tracee, own->object,
+							    bias_of(found, mapping));
 			error = error ?: preflight_pages(tracee, own, *base, &mappings, mapping);
 		}
 	}
+	if (!services_follow_loader(hooked) || !may_hook_libraries(tracee))
+		injection->loader_list = 0;
+	hooked->misses_libraries |= !injection->loader_list;
 	mappings_free(&mappings);
 	catalog_free(&catalog);
 	return error;

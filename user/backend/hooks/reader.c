@@ -8,7 +8,8 @@
 #include "support/text.h"
 
 enum {
-	BETWEEN_SWEEPS = 50 * MILLISECOND
+	BETWEEN_SWEEPS = 50 * MILLISECOND,
+	BETWEEN_ALERTS = 100 * MILLISECOND
 };
 
 struct hook_reader *reader_new(const struct hooked *hooked)
@@ -120,11 +121,40 @@ void reader_sweep(struct hooked *hooked)
 	reader->swept_at = now_ns();
 }
 
+static void alert_threads(struct results *results)
+{
+	hook_ref next = LOAD(results->head->last_tally);
+	struct hook_tally *tally;
+
+	/* The process can have made a circle of them. */
+	for (int left = HOOK_SLOT_COUNT;
+	     left-- > 0 && (tally = results_at(results, next, sizeof(*tally)));
+	     next = LOAD(tally->previous)) {
+		STORE(tally->negated_limit, 0);
+		STORE(tally->limit, 0);
+	}
+}
+
+void reader_alert_threads(struct hooked *hooked)
+{
+	struct hook_reader *reader = hooked->reader;
+	bool ends = LOAD(hooked->memory->head.owner) & FUTEX_OWNER_DIED;
+
+	if (!hooked->settings.budget || (!ends && now_ns() - reader->alerted_at < BETWEEN_ALERTS))
+		return;
+	take_arrivals(hooked);
+	EACH (results, reader->processes)
+		alert_threads(*results);
+	reader->alerted_at = now_ns();
+}
+
 static void take_refusals(const struct hooked *hooked, struct profile *profile)
 {
 	const struct run_counters *run_counters = hooked_run_counters(hooked);
 	struct hook_reader *reader = hooked->reader;
 
+	if (run_counters)
+		profile->unbegun += BOUNDED(growth(&run_counters->unbegun, &reader->unbegun));
 	for (uint32_t target = 0; target < hooked->settings.targets; target++) {
 		struct row *row = APPEND(profile->rows, { &reader->targets[target] });
 

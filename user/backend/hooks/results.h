@@ -14,7 +14,7 @@ struct known_row {
 	char *parent, *path;
 	labels_t labels;
 	uint32_t depth;
-	uint64_t ended;
+	uint64_t ended, tallied;
 };
 
 struct results {
@@ -37,7 +37,7 @@ struct hook_reader {
 	struct catalog callers;
 	struct profile ended; /* the rows of processes that are gone, until they are collected */
 	struct hook_refusals *refused; /* as far as they have been collected */
-	uint64_t swept_at, overhead;
+	uint64_t swept_at, alerted_at, overhead, unbegun;
 	/* Records behind one whose writer was killed: of processes that are gone, and of the
 	 * others. */
 	uint64_t unread, waiting;

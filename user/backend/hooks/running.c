@@ -8,7 +8,8 @@
 
 enum {
 	LOOKS = 10, /* at whether the threads have left an injection */
-	BETWEEN_LOOKS_US = 2000
+	BETWEEN_LOOKS_US = 2000,
+	LOOKS_AT_LOADING = 1000
 };
 
 static bool read_injection(const struct tracee *tracee, uint64_t address,
@@ -18,13 +19,27 @@ static bool read_injection(const struct tracee *tracee, uint64_t address,
 	       injection->magic == INJECTION_MAGIC;
 }
 
+static int await_loading(const struct tracee *tracee, uint64_t address)
+{
+	uint32_t loading = false;
+
+	for (int look = 0; look < LOOKS_AT_LOADING; look++) {
+		if (!tracee_read(tracee, address + INJECTION_LOADING, &loading, sizeof(loading)) ||
+		    !loading)
+			return 0;
+		usleep(BETWEEN_LOOKS_US);
+	}
+	return fail("process %d has stalled while it was loading a library", tracee->pid);
+}
+
 /* Takes the patches out. If `patient`, it also gives the threads some time to leave. */
 static int unpatch(struct tracee *tracee, struct range place, struct injection *injection,
 		   bool patient)
 {
 	for (int look = 0; look < (patient ? LOOKS : 1) && !injection->quiescent; look++) {
 		usleep(look * BETWEEN_LOOKS_US);
-		if (!read_injection(tracee, place.start, injection) ||
+		if (await_loading(tracee, place.start) ||
+		    !read_injection(tracee, place.start, injection) ||
 		    patches_take_out(tracee, place, injection))
 			return -1;
 	}
@@ -90,7 +105,7 @@ static int hook_process(struct hooked *hooked, struct tracee *tracee)
 	    preflight_code(hooked, tracee, injection))
 		return -1;
 	/* Its children could not have them either. */
-	if (!has_targets(hooked, injection))
+	if (!injection->loader_list && !has_targets(hooked, injection))
 		return 0;
 	APPEND(hooked->processes, tracee->pid);
 	if (hooked->plan->inherit)
@@ -243,6 +258,9 @@ void running_detach(struct hooked *hooked)
 	static const char remains[] = "idle hooks or their pages stay in a process";
 	pids_t *seen = &hooked->pids_before_attach;
 
+	/* So that no more libraries get hooks, also where the run never began. */
+	if (hooked->processes.count)
+		STORE(hooked->memory->head.owner, FUTEX_OWNER_DIED);
 	EACH (pid, hooked->processes)
 		for_process(hooked, *pid, remains, unhook);
 	/* Those that were forked meanwhile, whoever their parent is by now. */

@@ -11,7 +11,7 @@
 int preflight_process(const struct hooked *hooked, struct tracee *tracee);
 int preflight_filters(const struct hooked *hooked, struct tracee *tracee);
 /* Fills in where its files are, and refuses if their code is not as it should be. */
-int preflight_code(struct hooked *hooked, const struct tracee *tracee, struct injection *injection);
+int preflight_code(struct hooked *hooked, struct tracee *tracee, struct injection *injection);
 
 /* injections.c */
 typedef ARRAY(struct range) injections_t;

@@ -20,8 +20,8 @@ static const struct service of_libc[] = {
 	{ "sigaltstack", .at_exits = SERVICE_SIGNAL_STACK },
 };
 
-static const struct service of_command = { "_dl_debug_state", SERVICE_LOADER },
-			    of_running = { "_dl_find_object", SERVICE_UNWINDER },
+static const struct service of_loader = { "_dl_debug_state", SERVICE_LOADER },
+			    of_unwinder = { "_dl_find_object", SERVICE_UNWINDER },
 			    of_raw_seccomp = { "a function that sets a seccomp filter",
 					       SERVICE_RAW_SECCOMP };
 
@@ -77,15 +77,32 @@ static int add_raw_seccomp(const struct placing *placing)
 	return error;
 }
 
+static bool is_libc(const struct object *object)
+{
+	return is_listed(
+		lbasename(object->path),
+		(const char *[]){ "libc.so*", "libc.musl*", "ld-linux*", "ld-musl*", NULL });
+}
+
+bool services_follow_loader(const struct hooked *hooked)
+{
+	EACH (target, *hooked->plan->targets)
+		EACH (site, target->sites)
+			if (!site_object(target, site)->interpreter &&
+			    !object_is_static(site_object(target, site)) &&
+			    !is_libc(site_object(target, site)))
+				return true;
+	return !hooked_attaches(hooked);
+}
+
 static int add_object(const struct placing *placing)
 {
-	static const char *const libc[] = { "libc.so*", "libc.musl*", "ld-linux*", "ld-musl*",
-					    NULL };
 	const struct hooked *hooked = placing->hooked;
 	int error = 0;
 
-	if (is_listed(lbasename(placing->object->path), libc) || object_is_static(placing->object))
-		error = add_named(placing, hooked_attaches(hooked) ? &of_running : &of_command, 1)
+	if (is_libc(placing->object) || object_is_static(placing->object))
+		error = add_named(placing, &of_loader, services_follow_loader(hooked))
+				?: add_named(placing, &of_unwinder, hooked_attaches(hooked))
 				?: add_named(placing, of_libc, ARRAY_SIZE(of_libc));
 	else
 		error = add_raw_seccomp(placing);

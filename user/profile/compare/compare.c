@@ -43,7 +43,7 @@ static struct change compare_at(const struct histogram *old, const struct histog
 	bool enough = true;
 
 	for (int i = 0; i < 2; i++) {
-		double calls = (double)both[i]->count,
+		double calls = (double)histogram_timed(both[i]),
 		       play = 100 * CONFIDENCE * sqrt(share * (1 - share) / fmax(calls, 1));
 
 		enough &= calls >= (noise ? FEWEST_CALLS / (1 - share) / 2 : 1);
@@ -79,7 +79,9 @@ static struct change compare_sums(const struct histogram *const values[SIDES],
 	double variance = 0, noise = 0;
 
 	for (int side = 0; side < SIDES; side++) {
-		double calls = (double)values[side]->count, weight = statistic == SUM ? calls : 1;
+		double calls = (double)histogram_timed(values[side]),
+		       weight = statistic == SUM ? calls + (double)histogram_not_timed(values[side])
+						 : 1;
 
 		if (calls < (values[side]->noise ? FEWEST_CALLS : 1))
 			return change;
@@ -212,7 +214,7 @@ static void add_figures(struct figures *figures, const struct histogram *values,
 		       i ? (double)histogram_percentile(values, compared_percents[i])
 			 : histogram_middle(values));
 	APPEND(figures->of[OF_MEAN], histogram_mean(values));
-	APPEND(figures->of[OF_TOTAL], (double)values->sum);
+	APPEND(figures->of[OF_TOTAL], histogram_statistic(values, SUM));
 	APPEND(figures->of[OF_CALLS], calls);
 	APPEND(figures->of[OF_ERROR], error_of(values->noise));
 }

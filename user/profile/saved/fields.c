@@ -1,6 +1,7 @@
 /* Reads and checks the fields of saved rows. */
 #include "profile/saved/fields.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -83,6 +84,24 @@ static int compare_buckets(const void *left, const void *right)
 	return COMPARE(((const struct bucket *)left)->index, ((const struct bucket *)right)->index);
 }
 
+static void read_untimed(struct reading *reading, json_object *object, struct histogram *histogram)
+{
+	struct untimed *untimed = &histogram->untimed;
+	const char *self = field_text(reading, object, "self_is") ?: "";
+
+	if (!object)
+		return;
+	untimed->rest =
+		(int64_t)(field_count(reading, object, "count") % MOST_CALLS - untimed->count);
+	untimed->sum = field_count(reading, object, "sum");
+	untimed->variance = (float)fmin(fmax(field_real(reading, object, "variance"), 0), FLT_MAX);
+	histogram->sum += untimed->sum;
+	histogram->self = (int64_t)field_count(reading, object, "weighted_self");
+	for (int kind = 0; kind <= SELF_UNKNOWN; kind++)
+		untimed->self =
+			strcmp(self, self_kinds[kind]) ? untimed->self : (enum self_kind)kind;
+}
+
 void read_histogram(struct reading *reading, json_object *event, struct histogram *histogram)
 {
 	json_object *buckets = field(reading, event, "buckets", json_type_array);
@@ -99,13 +118,19 @@ void read_histogram(struct reading *reading, json_object *event, struct histogra
 		uint64_t count =
 			count_of(reading, json_object_array_get_idx(triple, 2), "buckets") %
 			MOST_CALLS;
+		uint64_t untimed = length_of(triple) > 3
+					   ? count_of(reading, json_object_array_get_idx(triple, 3),
+						      "buckets") %
+						     MOST_CALLS
+					   : 0;
 
-		if (count)
-			APPEND(histogram->buckets, { index, count });
-		histogram->count += count;
+		if (count + untimed)
+			APPEND(histogram->buckets, { index, count + untimed, untimed });
+		histogram->count += count + untimed;
+		histogram->untimed.count += untimed;
 	}
 	SORT(histogram->buckets, compare_buckets);
-	if (histogram->count != field_count(reading, event, "count") ||
+	if (histogram_timed(histogram) != field_count(reading, event, "count") ||
 	    histogram->count >= MOST_CALLS)
 		reading_fail(reading, "the buckets of an event do not add up to its count");
 	histogram->step = field_count(reading, event, "step");
@@ -118,6 +143,7 @@ void read_histogram(struct reading *reading, json_object *event, struct histogra
 	histogram->min = field_count(reading, event, "min");
 	histogram->max = field_count(reading, event, "max");
 	histogram->noise = field_count(reading, event, "noise_below");
+	read_untimed(reading, field(reading, event, "untimed", json_type_object), histogram);
 	histogram_confine(histogram);
 }
 

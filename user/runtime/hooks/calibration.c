@@ -13,14 +13,15 @@ struct estimate {
 };
 
 /* The mean of the middle half and of what is one step from it, as a clock's steps can be 40 ns. */
-static struct estimate estimate(struct thread *thread, void (*function)(void), uint32_t v)
+static struct estimate estimate(struct thread *thread, own_function *function, uint32_t v)
 {
+	void (*empty)(void) = (void (*)(void))(local.trampolines + process.plan.page);
 	int32_t sorted[SAMPLES];
 	int64_t sum = 0;
 
-	function();
+	function(empty);
 	for (int count = 0; count < SAMPLES; count++) {
-		function();
+		function(empty);
 		const struct frame *ended =
 			frame_at(thread, thread->depth + 1, process.plan.values);
 		int32_t sample = (int32_t)(thread->now[v] - ended->values[v].start);
@@ -49,11 +50,26 @@ static int64_t blend(const struct thread *thread, int64_t old, int64_t new)
 	return thread->period ? (old * (MEMORY - 1) + new + MEMORY / 2) / MEMORY : new;
 }
 
-static int64_t beyond_floor(struct thread *thread, void (*function)(void))
+static int64_t beyond_floor(struct thread *thread, own_function *function, uint32_t v)
 {
-	int64_t extra = estimate(thread, function, 0).middle - thread->floor[0];
+	int64_t extra = estimate(thread, function, v).middle - thread->floor[v];
 
-	return extra < 0 ? 0 : extra / OWN_REPEATS;
+	return extra < 0 ? 0 : extra;
+}
+
+/* In sixteenths, as a trampoline takes only a few ticks. */
+static void measure_counting(struct thread *thread, uint32_t v)
+{
+	struct hook_owner *owner = thread->owner;
+	struct hook_tally *tally = thread->sampler.tally;
+
+	owner->gated_cost[v] = blend(thread, (int64_t)owner->gated_cost[v],
+				     beyond_floor(thread, own_counting, v) * 16 / OWN_REPEATS);
+	if (!tally || !local.trampolines)
+		return;
+	tally->words[process.plan.targets] = INT16_MAX;
+	owner->tally_cost[v] = blend(thread, (int64_t)owner->tally_cost[v],
+				     beyond_floor(thread, own_tallying, v) * 16 / OWN_TALLIES);
 }
 
 static void measure_costs(struct thread *thread)
@@ -67,11 +83,14 @@ static void measure_costs(struct thread *thread)
 		thread->floor[v] =
 			exact ? floor.middle : blend(thread, thread->floor[v], floor.middle);
 		thread->owner->error[v] = exact ? 0 : floor_error(thread->floor[v], v ? floor.spread : floor.spread ?: TICK_STEP);
+		if (process.plan.budget)
+			measure_counting(thread, v);
 	}
-	thread->owner->cost =
-		blend(thread, (int64_t)thread->owner->cost, beyond_floor(thread, own_nesting));
+	thread->owner->cost = blend(thread, (int64_t)thread->owner->cost,
+				    beyond_floor(thread, own_nesting, 0) / OWN_REPEATS);
 	thread->half_cost = (int64_t)thread->owner->cost / 2;
-	thread->idle_cost = blend(thread, thread->idle_cost, beyond_floor(thread, own_idling));
+	thread->idle_cost =
+		blend(thread, thread->idle_cost, beyond_floor(thread, own_idling, 0) / OWN_REPEATS);
 }
 
 static int64_t *top_nested(const struct thread *thread)
@@ -83,7 +102,7 @@ static void see_slowdown(struct thread *thread, uint64_t now)
 {
 	uint64_t passed = now - thread->calibrated_at;
 
-	if (thread->period * thread->owner->cost > passed / 2)
+	if (!process.plan.budget && thread->period * thread->owner->cost > passed / 2)
 		FETCH_ADD(process.run_counters->slowed, passed);
 	thread->calibrated_at = now;
 }
@@ -92,6 +111,7 @@ void calibrate(struct thread *thread)
 {
 	uint64_t busy = local.busy, start = read_ticks();
 	int64_t spent = thread->spent[0];
+	uint32_t counted = thread->sampler.counted;
 
 	see_slowdown(thread, start);
 	if (thread->turn.is_over)
@@ -102,11 +122,12 @@ void calibrate(struct thread *thread)
 	STORE(local.calibrating, true);
 	local.busy = 0;
 	/* This drops the calls that have been left, so the one on top then stays there. */
-	own_empty();
+	own_empty(NULL);
 	int64_t nested = *top_nested(thread);
 
 	measure_costs(thread);
 	*top_nested(thread) = nested;
+	thread->sampler.counted = counted;
 	local.busy = busy;
 	STORE(local.calibrating, false);
 	thread->period = !thread->period		   ? FIRST_PERIOD

@@ -10,6 +10,7 @@ struct place {
 	uint64_t position;
 	uint32_t values;
 	bool careful;
+	bool unread; /* under a budget: it has taken no readings */
 };
 
 INLINE struct place place_of(const struct hit *hit)
@@ -103,7 +104,7 @@ INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, 
 			    given);
 }
 
-/* Regions can outlast the call that they began in, so frames above it move down. */
+/* Passes can outlast the call that they began in, so frames above it move down. */
 INLINE void remove_frame(struct thread *thread, uint32_t depth, uint32_t values)
 {
 	for (; RARELY(depth < thread->depth && depth < thread->capacity); depth++)
@@ -116,7 +117,7 @@ INLINE uint32_t innermost_call(const struct thread *thread, struct place place)
 {
 	uint32_t depth = thread->depth;
 
-	while (place.careful && frame_at(thread, depth, place.values)->region)
+	while (RARELY(frame_at(thread, depth, place.values)->is_pass))
 		depth--;
 	return depth;
 }
@@ -144,15 +145,19 @@ static __attribute__((noinline)) void drop_frame(struct thread *thread, uint32_t
 	remove_frame(thread, depth, values);
 }
 
-/* Drops the calls that the stack pointer has passed, and gives the depth of the next. */
-INLINE uint32_t drop_passed(struct thread *thread, struct place place)
+/*
+ * Drops the frames that the stack pointer has passed, and gives the depth of the next call. At a
+ * function's entry, it has also passed the lines of an earlier call at the same place.
+ */
+INLINE uint32_t drop_passed(struct thread *thread, struct place place, bool at_entry)
 {
-	for (;;) {
-		uint32_t depth = innermost_call(thread, place);
+	for (uint32_t depth = thread->depth & (thread->capacity - 1);; depth--) {
+		const struct frame *frame = frame_at(thread, depth, place.values);
 
-		if (!RARELY(frame_at(thread, depth, place.values)->position < place.position))
+		if (!RARELY(frame->position < place.position || frame->is_pass))
 			return depth;
-		drop_frame(thread, depth, true);
+		if (frame->position && frame->position < place.position + at_entry)
+			drop_frame(thread, depth, true);
 	}
 }
 
@@ -160,7 +165,8 @@ INLINE struct hook_row *row_for(struct thread *thread, struct place place, uint3
 				hook_ref around)
 {
 	hook_ref parent = around & place.site->parent_mask;
-	uint64_t caller = RARELY(process.plan.by_caller) && !parent && !is_own(place)
+	uint64_t caller = RARELY(process.plan.by_caller) && !parent &&
+					  !(place.site->flags & (SITE_CALIBRATION | SITE_SPAN))
 				  ? return_address(place.hit)
 				  : 0;
 	const struct given *labels =
@@ -197,13 +203,24 @@ INLINE void fill_frame(struct frame *frame, struct place place, uint32_t target,
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Calls that do not count get a frame too, so that their exits are never paired wrongly. */
+/*
+ * Calls that do not count get a frame too, so that their exits are never paired wrongly. Only those
+ * that trampolines can count have none.
+ */
 INLINE struct frame *open_frame(struct thread *thread, struct place place, uint32_t target,
 				bool counts)
 {
 	hook_ref around = frame_at(thread, thread->depth, place.values)->around;
 	struct hook_row *row = counts ? row_for(thread, place, target, around) : NULL;
+	uint32_t weight = 1;
 
+	around = row ? row->self : around;
+	if (RARELY(process.plan.budget) && row &&
+	    !(weight = sampling_draw(thread, place.site, row, !place.unread))) {
+		if (!(place.site->flags & SITE_GATED))
+			return NULL;
+		row = NULL;
+	}
 	if (row)
 		row->entered++;
 	if (!can_push(thread)) {
@@ -217,11 +234,13 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 	struct frame *frame = frame_at(thread, thread->depth + 1, place.values);
 
 	frame->epoch = thread->epoch;
+	frame->weight = weight;
+	frame->counted = thread->sampler.counted;
 	if (place.careful && process.plan.given_size && row && place.site->formula)
 		__builtin_memcpy(given_of(frame), &thread->begun, sizeof(thread->begun));
 	else if (place.careful && process.plan.given_size)
 		given_of(frame)->formula = 0;
-	fill_frame(frame, place, target, row, row ? row->self : around);
+	fill_frame(frame, place, target, row, around);
 	thread->depth++;
 	return frame;
 }
@@ -238,21 +257,22 @@ INLINE bool add_value(struct thread *thread, struct totals *totals, struct sampl
 	return true;
 }
 
-INLINE void add_share(struct share *share, uint64_t value, const struct given *given)
+INLINE void add_share(struct share *share, uint64_t value, const struct frame *frame)
 {
-	int64_t units = units_of(formula_of(given), given);
+	int64_t units = units_of(formula_of(given_of(frame)), given_of(frame));
+	uint64_t weight = process.plan.budget ? frame->weight : 1;
 
 	if (units < 0)
 		return;
-	share->sum += value;
-	share->units += units;
-	share->calls++;
+	share->sum += weight * value;
+	share->units += weight * units;
+	share->calls += weight;
 }
 
-/* `last` is the instructions of the call that are still to come. */
 INLINE struct sample sample_of(const struct thread *thread, const struct frame *frame, uint32_t v,
-			       int last)
+			       const struct hook_site *site)
 {
+	bool last = site->flags & SITE_LEAVE; /* instruction of the call is still to come */
 	const struct frame_value *open = &frame->values[v];
 	struct sample sample = { .nested = open->nested,
 				 .floor = process.plan.raw ? 0 : thread->floor[v],
@@ -280,7 +300,7 @@ static __attribute__((noinline)) bool is_chosen(struct thread *thread, const str
 	if (site->flags & SITE_CALIBRATION)
 		return true;
 	for (uint32_t v = 0; v < process.plan.values; v++)
-		record.values[v] = sample_of(thread, frame, v, !frame->region).value;
+		record.values[v] = sample_of(thread, frame, v, site).value;
 	bool reaches = record_reaches(&record, process.plan.minimum, process.plan.values);
 	enum call_fate fate =
 		fate_of((struct ended_call){ !reaches && !process.plan.records, frame->callee,
@@ -293,36 +313,127 @@ static __attribute__((noinline)) bool is_chosen(struct thread *thread, const str
 	return fate == CALL_MEASURED;
 }
 
+/* Passes that outlast a frame hold calls that are its own too. They hand those on later. */
+INLINE void take_from_above(struct thread *thread, uint32_t depth, uint32_t values)
+{
+	for (uint32_t above = depth + 1; above <= thread->depth && above < thread->capacity;
+	     above++) {
+		for (uint32_t v = 0; v < values; v++) {
+			int64_t nested = frame_at(thread, above, values)->values[v].nested;
+
+			frame_at(thread, depth, values)->values[v].nested += nested;
+			frame_at(thread, depth - 1, values)->values[v].nested -= nested;
+		}
+	}
+}
+
+/* Returns whether the value has been added. */
+INLINE bool end_value(struct thread *thread, struct place place, uint32_t depth, uint32_t v,
+		      bool has_value)
+{
+	const struct frame *frame = frame_at(thread, depth, place.values);
+	struct frame *below = frame_at(thread, depth - 1, place.values);
+	struct sample sample = sample_of(thread, frame, v, place.site);
+	struct hook_row *row = frame->row;
+	/* Only in a tree is a span taken out of the self of what is around it. */
+	bool nests = !frame->is_pass || process.plan.tree || frame->target > process.plan.targets;
+
+	/* The call around it may be untimed, so its row is told. */
+	if (RARELY(process.plan.budget && process.plan.tree) && has_value) {
+		if (below->around && !is_own(place))
+			((struct hook_row *)shared(below->around))->totals[v].nested +=
+				(int64_t)(frame->weight * sample.value);
+		sample.nested = 0;
+	}
+	has_value = has_value && add_value(thread, &row->totals[v], sample);
+	if (RARELY(process.plan.budget) && has_value && frame->weight > 1)
+		sampling_add(thread, frame, v, sample);
+	if (place.careful && has_value && row->shares && has_given(frame))
+		add_share((struct share *)shared(row->shares) + v, sample.value, frame);
+	if (!is_own(place) && !frame->revived)
+		below->values[v].nested +=
+			has_value && nests ? (int64_t)sample.value : sample.nested;
+	return has_value;
+}
+
 INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth, bool cut_short)
 {
-	struct frame *frame = frame_at(thread, depth, place.values),
-		     *below = frame_at(thread, depth - 1, place.values);
+	struct frame *frame = frame_at(thread, depth, place.values);
 
 	if (place.careful && has_given(frame))
 		judge_end(thread, frame, cut_short ? NULL : place.hit);
 	struct hook_row *row = frame->row;
-	uint32_t valid = frame->epoch == thread->epoch && !frame->revived ? thread->valid : 1;
+	uint32_t valid = frame->epoch == thread->epoch && !frame->revived && !place.unread
+				 ? thread->valid
+				 : 1;
+
+	if (RARELY(place.unread && row))
+		thread->now[0] = read_ticks();
 	bool counts =
 		row && (!place.careful || is_chosen(thread, frame, place.site, valid, cut_short));
 
-	for (uint32_t v = 0; v < place.values; v++) {
-		struct sample sample = sample_of(thread, frame, v, !frame->region);
-		bool has_value = counts && (!v || valid >> v & 1);
-
-		if (has_value && !add_value(thread, &row->totals[v], sample) && !v) {
-			row->unmeasured[REASON_NO_ROOM]++;
-			counts = false;
-		}
-		if (place.careful && has_value && row->shares && has_given(frame))
-			add_share((struct share *)shared(row->shares) + v, sample.value,
-				  given_of(frame));
-		if (!is_own(place) && !frame->revived)
-			below->values[v].nested +=
-				has_value ? (int64_t)sample.value : sample.nested;
+	if (RARELY(depth < thread->depth))
+		take_from_above(thread, depth, place.values);
+	if (!end_value(thread, place, depth, 0, counts) && counts) {
+		row->unmeasured[REASON_NO_ROOM]++;
+		counts = false;
 	}
+	for (uint32_t v = 1; v < place.values; v++)
+		end_value(thread, place, depth, v, counts && valid >> v & 1);
 	if (RARELY(counts && (cut_short || frame->revived))) {
 		row->cut_short += cut_short;
 		row->unmeasured[REASON_UNWOUND] -= frame->revived;
 	}
+	if (RARELY(process.plan.budget) && counts && !is_own(place))
+		sampling_learn(thread, frame);
 	remove_frame(thread, depth, place.values);
 }
+
+/* Whether --skip and --where let a new call count, as far as is known. */
+INLINE bool is_admitted(struct thread *thread, struct place place)
+{
+	const struct hook_site *site = place.site;
+
+	if (site->formula) {
+		given_begin(&thread->begun, site->formula);
+		enum verdict verdict = work_out(thread, &thread->begun, PHASE_ENTRY, place.hit);
+
+		if (verdict < LEFT_OUT) {
+			thread->owner->left_out[verdict]++;
+			return false;
+		}
+	}
+	return !place.careful || site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
+	       is_past_skip(&process.run_counters->calls, process.plan.skip, atomic_fetch_and_add);
+}
+
+/* Puts back a frame that was given up for unwound, and turns out to have been on another fiber. */
+INLINE uint32_t unpark(struct thread *thread, struct frame *parked)
+{
+	if (!can_push(thread))
+		return 0;
+	struct frame *frame = frame_at(thread, ++thread->depth, process.plan.values);
+
+	__builtin_memcpy(frame, parked, frame_size(process.plan.values));
+	parked->position = 0;
+	thread->sampler.has_fibers = frame->revived = true;
+	return thread->depth;
+}
+
+/* Has a frame end with the one that carries on from its tail call. */
+INLINE void link_to(struct frame *jumped, struct frame *next)
+{
+	jumped->function = FUNCTION_IN_CHAIN | jumped->links;
+	next->links = jumped->links + 1;
+}
+
+#pragma GCC visibility push(hidden)
+
+/* passes.c: those that return a frame have opened it. */
+struct frame *pass_mark(struct thread *thread, struct place place);
+struct frame *pass_span(struct thread *thread, struct place place);
+/* At the entry of the first of a span's two functions, and at the return of the second. */
+struct frame *pair_begin(struct thread *thread, struct place place);
+void pair_end(struct thread *thread, struct place place, uint32_t target);
+
+#pragma GCC visibility pop

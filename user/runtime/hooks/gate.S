@@ -52,10 +52,16 @@
 	.irp register, r11, r10, r9, r8, rsi, rdi
 	keep \register
 	.endr
+	.irp register, r15, r14, r13, r12, rbp, rbx
+	push %\register
+	.cfi_adjust_cfa_offset 8
+	.endr
 	mov %rsp, %rdi
 	mov %ecx, %esi
 	call \handler
 	mov %rax, %rcx
+	add $48, %rsp
+	.cfi_adjust_cfa_offset -48
 	.irp register, rdi, rsi, r8, r9, r10, r11
 	restore \register
 	.endr
@@ -63,6 +69,10 @@
 	.cfi_adjust_cfa_offset -8
 	add $0x7f, %al
 	sahf
+	.endm
+
+	.macro unless_timed label
+	jrcxz \label
 	.endm
 
 	/* The fence keeps the caller's last work, and the handler's, out of the call. */
@@ -84,7 +94,6 @@
 	lfence
 	.endif
 	ret
-	.cfi_endproc
 	.endm
 
 	.macro hook site, gate
@@ -101,8 +110,12 @@
 	.cfi_adjust_cfa_offset -144
 	.endm
 
-	.macro call_empty
-	call own_empty
+	.macro call_own function
+	call \function
+	.endm
+
+	.macro call_argument
+	call *%rdi
 	.endm
 #else
 	.macro keep first, second, at
@@ -143,13 +156,26 @@
 	keep x30, x16, 144
 	mrs x0, nzcv
 	stp x18, x0, [sp, 128]
+	stp x19, x20, [sp, -96]!
+	.cfi_adjust_cfa_offset 96
+	stp x21, x22, [sp, 16]
+	stp x23, x24, [sp, 32]
+	stp x25, x26, [sp, 48]
+	stp x27, x28, [sp, 64]
+	str x29, [sp, 80]
 	mov x0, sp
 	lsr x2, x1, 32
 	bl \handler
+	add sp, sp, 96
+	.cfi_adjust_cfa_offset -96
 	ldp x18, x1, [sp, 128]
 	msr nzcv, x1
 	others restore
 	ldr x30, [sp, 144]
+	.endm
+
+	.macro unless_timed label
+	cbz x0, \label
 	.endm
 
 	.macro store_reading
@@ -167,7 +193,6 @@
 	.cfi_restore \n
 	.endr
 	ret
-	.cfi_endproc
 	.endm
 
 	.macro push_link
@@ -195,54 +220,86 @@
 	pop_link
 	.endm
 
-	.macro call_empty
+	.macro call_own function
 	push_link
-	bl own_empty
+	bl \function
+	pop_link
+	.endm
+
+	.macro call_argument
+	push_link
+	blr x0
 	pop_link
 	.endm
 #endif
 
-	function plain_gate
+	.macro gate name, handler, fenced=0
+	function \name
 	arrive
-	handle_with hook_hit
-	depart
+	handle_with \handler
+	depart \fenced
+	.cfi_endproc
+	.endm
 
-	function careful_entry_gate
+	/* The handler returns the place for the reading, or NULL if none is wanted. */
+	.macro timing_gate name, handler
+	function \name
 	arrive
-	handle_with hook_hit
-	depart fenced=1
-
-	function entry_gate
-	arrive
-	handle_with hook_entry
+	handle_with \handler
+	.cfi_remember_state
+	unless_timed 1f
 	store_reading
 	depart fenced=1
+	.cfi_restore_state
+1:	depart
+	.cfi_endproc
+	.endm
+
+	gate plain_gate, hook_hit
+	gate careful_entry_gate, hook_hit, fenced=1
+	gate sampled_exit_gate, leave_sampled
+	timing_gate entry_gate, hook_entry
+	timing_gate sampled_entry_gate, enter_timed
 
 	function exit_gate
 	arrive
 	take_reading
 	handle_with hook_exit
 	depart
+	.cfi_endproc
 
+	/* The numbers are those of enum own_site and enum hook_gate. */
 	function own_empty
 	hook 0, 1
 	hook 1, 2
 	ret
 	.cfi_endproc
 
-	function own_nesting
-	hook 0, 1
-	.rept OWN_REPEATS
-	call_empty
-	.endr
+	function own_untimed
+	hook 3, 1
 	hook 1, 2
 	ret
 	.cfi_endproc
 
-	function own_idling
+	.macro repeating name, step:vararg
+	function \name
 	hook 0, 1
 	.rept OWN_REPEATS
-	hook 2, 0
+	\step
+	.endr
+	hook 1, 2
+	ret
+	.cfi_endproc
+	.endm
+
+	repeating own_nesting, call_own own_empty
+	repeating own_idling, hook 2, 0
+	repeating own_counting, call_own own_untimed
+
+	function own_tallying
+	hook 0, 1
+	.rept OWN_TALLIES
+	call_argument
 	.endr
 	hook 1, 2
 	ret

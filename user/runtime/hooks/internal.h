@@ -21,11 +21,13 @@
 enum {
 	DESTINATION_BITS = 6,
 	LABELLED_BITS = 7,
-	BUCKET_BITS = 15
+	BUCKET_BITS = 15,
+	FIRST_PATIENCE = 1 << 18 /* see struct sampler. These hits take some 3 ms */
 };
 
 /* The program's registers, as a trampoline and then the gate have pushed them. */
 struct hit {
+	uint64_t preserved[HOOK_PRESERVED];
 #ifdef __x86_64__
 	uint64_t first, second, r8, r9, r10, r11, flags, third, rax, trampoline;
 	uint64_t rcx, site, destination;
@@ -42,22 +44,53 @@ struct frame_value {
 	int64_t nested;
 };
 
-/* A call, or a region, that is open. */
+/* A call, a pass of a span or a region, that is open. */
 struct frame {
-	uint64_t position, returns_to;
-	struct hook_row *row; /* or NULL if it does not count */
+	/* The stack pointer at its function's entry, or 0 if it can outlast that call. */
+	uint64_t position;
+	uint64_t returns_to;
+	struct hook_row *row; /* or NULL if it is not measured */
 	uint32_t function, target;
 	hook_ref around; /* the row of the innermost frame that counts */
 	uint32_t epoch;	 /* of the counters */
+	/* Under a budget: how many calls it stands for, and the thread's `counted` at its start. */
+	uint32_t weight, counted;
 	union {
 		uint64_t unusual;
 		struct {
 			uint16_t links; /* frames below that have jumped here, and end with it */
-			bool jumped, again, part, region, revived;
+			bool jumped, again, part, revived;
+			bool is_pass; /* and no call, so that entries and exits look past it */
 			bool callee : 1, leaf : 1;
+			bool ends_pass : 1; /* the second of the two functions of a span */
 		};
 	};
 	struct frame_value values[];
+};
+
+/* How often a thread calls a target. The sums are of the recent timed calls, and decay. */
+struct pace {
+	uint64_t last, time, duration; /* in ticks */
+	uint32_t calls;
+	uint16_t gap, mean_gap; /* the calls up to the next timed one; 0 is as 1 */
+};
+
+/* What a thread needs to time only some calls. */
+struct sampler {
+	struct hook_tally *tally, **slot; /* NULL if there was no memory for them */
+	struct pace *paces;
+	hook_ref tally_ref;
+	uint32_t counted; /* calls that were not timed */
+	uint64_t seen;	  /* the tally's `calls`, as far as they are in that */
+	uint64_t random;
+	uint64_t limit;	  /* as it was last given to the tally */
+	uint64_t spacing; /* the ticks that are wanted between two timed calls of a target */
+	uint64_t reviewed_at, swept_at, cpu_time;
+	uint32_t timed;		/* since the review */
+	int32_t patience;	/* hits, for which parked calls are still watched */
+	uint64_t lowest_parked; /* or 0 */
+	bool has_fibers;
+	bool exit_is_timed; /* as far as the top frame tells */
 };
 
 struct thread {
@@ -79,6 +112,9 @@ struct thread {
 	struct frame_value *stamp;		     /* takes the reading at the end of this hit */
 	struct frame_value unstamped[MAX_VALUES];
 	char *parked;
+	uint32_t unpushed; /* passes between markers that were too deep, and whose ends are to come
+			    */
+	struct sampler sampler;
 	hook_ref owner_ref;
 	uint32_t process; /* the number of the one that has the counters and the rows */
 	struct counters counters;
@@ -109,10 +145,13 @@ struct attempt {
 };
 
 struct locals {
+	/* A command's trampolines read these two. A fork clears what the first points to. */
+	struct hook_tally *const *slot;
+	int64_t negated_limit;
 	struct thread *thread; /* or NULL, and then calls count under `refusal` */
 	uint64_t busy;	       /* the position of the hook that is under way, or 0 */
-	uint64_t unread;       /* takes a reading that no call needs */
 	uint64_t signal_stack, signal_stack_size;
+	const char *trampolines; /* that it is in, under a budget */
 	uint32_t process, refusal;
 	bool calibrating; /* inside a hook, which is not busy meanwhile */
 	struct attempt attempt;
@@ -135,12 +174,15 @@ struct pool {
 
 /* What a fork clears. */
 struct unforked {
-	uint32_t number; /* of the process: 0 in a child until its first call */
+	uint32_t number;  /* of the process: 0 in a child until its first call */
+	uint32_t loading; /* see INJECTION_LOADING */
 	hook_ref buckets[1 << BUCKET_BITS] __attribute__((aligned(CACHE_LINE)));
 };
 
 _Static_assert(sizeof(struct unforked) <= INJECTION_RUNTIME - INJECTION_UNFORKED,
 	       "an injection has no space for it");
+_Static_assert(offsetof(struct unforked, loading) == INJECTION_LOADING - INJECTION_UNFORKED,
+	       "funcstat looks for it there");
 
 enum {
 	FIRST_PROCESS = 1, /* the number of the one that has loaded the runtime */
@@ -166,6 +208,8 @@ struct process {
 	char *trampolines[HOOK_OBJECTS];
 	const struct hook_loaded *files; /* for naming callers */
 	bool *unjumped;			 /* see HOOK_UNJUMPED. None is ever set again */
+	struct hook_tally **slots;	 /* see HOOK_SLOTS. A fork clears them */
+	uint32_t slots_taken;		 /* in a command */
 	struct injection *injection;	 /* NULL in a command */
 };
 
@@ -232,16 +276,31 @@ INLINE uint32_t spread_bits(uint64_t key, int bits)
 	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
+INLINE uint64_t thread_pointer(void)
+{
+	uint64_t pointer;
+
+#ifdef __x86_64__
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+#else
+	__asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
+	return pointer;
+}
+
 /* gate.S */
 void plain_gate(void), entry_gate(void), careful_entry_gate(void), exit_gate(void);
+void sampled_entry_gate(void), sampled_exit_gate(void);
 extern void (*gates[HOOK_GATES])(void);
-void own_empty(void), own_nesting(void), own_idling(void);
+typedef void own_function(void (*argument)(void));
+own_function own_empty, own_nesting, own_idling, own_counting, own_tallying;
 
-/* calls.c */
+/* hits.c */
 void hook_hit(const struct hit *hit);
-/* Returns the place for the gate's reading. */
+/* Returns the place for the gate's reading, or NULL. */
 uint64_t *enter_timed(const struct hit *hit);
 void leave_timed(const struct hit *hit, uint64_t ticks);
+void leave_sampled(const struct hit *hit);
 
 /* quick.c: the same, for the gates. */
 uint64_t *hook_entry(const struct hit *hit);
@@ -253,11 +312,36 @@ void thread_renew(void);
 void thread_prepare(void);
 bool thread_deepen(struct thread *thread);
 void thread_park(struct thread *thread, const struct frame *frame);
+void thread_forget_parked(struct thread *thread);
+bool thread_has_ended(uint32_t tid);
 struct frame *thread_parked(const struct thread *thread, uint64_t position, uint32_t function);
 
 /* The first counts a call. If that ends the turn, the next calibration calls the second. */
 void thread_count_turn(struct thread *thread);
 void thread_next_turn(struct thread *thread);
+
+/* tallies.c: gives the thread one, unless that of the state's last owner will do. */
+void tally_attach(struct thread *thread, bool keeps_rows);
+void tally_detach(struct thread *thread);
+/* Lets that many more calls go untimed, or fewer. */
+void tally_allow(struct thread *thread, uint32_t target, int calls);
+/* Before a hit: takes what the trampolines' counting has cost out of the open calls. */
+void tally_settle(struct thread *thread);
+/* After it: tells the trampolines where a timed call may end. */
+void tally_watch(struct thread *thread);
+
+/* sampling.c */
+bool sampling_is_due(const struct thread *thread, const struct hook_site *site);
+/* Returns how many calls this one is to stand for, or 0 once it has been counted instead. */
+uint32_t sampling_draw(struct thread *thread, const struct hook_site *site, struct hook_row *row,
+		       bool may_time);
+/* Once a timed call has ended. */
+void sampling_learn(struct thread *thread, const struct frame *frame);
+/* Adds the calls that a timed one stands for. */
+void sampling_add(struct thread *thread, const struct frame *frame, uint32_t v,
+		  struct sample sample);
+/* Ends the gaps of targets that are no longer hot. */
+void sampling_sweep(struct thread *thread, uint64_t now);
 
 /* calibration.c */
 void calibrate(struct thread *thread);
@@ -308,6 +392,8 @@ void process_name_caller(struct hook_row *row);
 char *trampolines_map(const struct hook_object *object, uint64_t base);
 /* Fills in their first page. */
 void trampolines_open(char *code);
+/* Raises those of an object's USDT markers, or with -1 lowers them. */
+void semaphores_change(const struct hook_object *object, uint64_t base, int change);
 /* Has all of them take the gates that suit the process now. */
 void trampolines_choose_gates(void);
 /* Has those of a site call no gate. */

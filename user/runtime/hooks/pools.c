@@ -66,12 +66,17 @@ static bool have_stretch(struct pool *pool, uint32_t stretch)
 		return true;
 	if (pool->exhausted || process.sealed)
 		return false;
-	char *start = !stretch || is_modest(stretch) ? map_stretch(pool, stretch) : NULL;
+	/* A large item can skip some, and each of the results is mapped from the one before. */
+	for (uint32_t next = 0; next <= stretch && !pool->exhausted; next++) {
+		if (LOAD(pool->origins[next]))
+			continue;
+		char *start = !next || is_modest(next) ? map_stretch(pool, next) : NULL;
 
-	if (start)
-		add_stretch(pool, stretch, start);
-	pool->exhausted = !start;
-	return start;
+		if (start)
+			add_stretch(pool, next, start);
+		pool->exhausted = !start;
+	}
+	return LOAD(pool->origins[stretch]);
 }
 
 static hook_ref take(struct pool *pool, size_t size)
@@ -160,4 +165,6 @@ void pools_unmap(void)
 	if (process.results && process.unforked->number == process.number)
 		unmap(&process.shared);
 	unmap(&process.own);
+	if (process.slots)
+		SYS(munmap, (long)process.slots, HOOK_SLOT_COUNT * sizeof(struct hook_tally *));
 }

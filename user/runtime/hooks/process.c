@@ -68,6 +68,20 @@ static void touch_sites(void)
 		(void)sites[at];
 }
 
+static long map_slots(void)
+{
+	long size = HOOK_SLOT_COUNT * sizeof(struct hook_tally *);
+
+	if (!process.plan.tallies)
+		return 0;
+	process.slots = map_memory(0, size, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	if (!process.slots)
+		return -ENOMEM;
+	SYS(munlock, (long)process.slots, size);
+	return SYS(madvise, (long)process.slots, size, MADV_WIPEONFORK);
+}
+
 long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked)
 {
 	int clock = PR_TSC_ENABLE;
@@ -76,7 +90,7 @@ long process_join(const int fds[HOOK_MEMORIES], struct unforked *unforked)
 	long error = clock != PR_TSC_ENABLE
 			     ? -EPERM
 			     : SYS(madvise, (long)unforked, sizeof(*unforked), MADV_WIPEONFORK)
-				       ?: map_memories(fds);
+				       ?: map_memories(fds) ?: map_slots();
 
 	if (error)
 		return error;

@@ -1,8 +1,8 @@
-/* The fast path: plain entries and exits, where only time is measured. calls.c handles the rest. */
+/* The fast path: plain entries and exits, where only time is measured. hits.c handles the rest. */
 #include "runtime/hooks/frames.h"
 
 enum {
-	HIT_WORDS = 16 /* a hit has more, and these hold the arguments */
+	HIT_WORDS = 32 /* a hit has more, and these hold the registers that a formula reads */
 };
 
 /* No run that comes here keeps values in its frames. */
@@ -111,8 +111,10 @@ uint64_t *hook_entry(const struct hit *hit)
 {
 	struct place place = place_of(hit);
 
-	return RARELY(place.site->flags & SITE_VALUES) ? enter_labelled(hit)
-						       : enter_quickly(place, false);
+	if (!RARELY(place.site->flags & (SITE_VALUES | SITE_SPAN | SITE_BOUNDS)))
+		return enter_quickly(place, false);
+	return place.site->flags & (SITE_SPAN | SITE_BOUNDS) ? enter_timed(hit)
+							     : enter_labelled(hit);
 }
 
 void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)
@@ -126,7 +128,7 @@ void hook_exit(const struct hit *hit, uint32_t low, uint32_t high)
 	uint32_t depth = thread->depth;
 	struct frame *frame = unbounded_frame(thread, depth);
 
-	if (RARELY(place.site->flags & SITE_CUT || frame->unusual || !frame->row ||
+	if (RARELY(place.site->flags & (SITE_CUT | SITE_SPAN) || frame->unusual || !frame->row ||
 		   !is_running_in(frame, place, place.site->function)))
 		return leave_timed(hit, ticks);
 	struct sample sample = { .nested = frame->values[0].nested,

@@ -94,8 +94,13 @@ void serve(enum hook_service service, const struct hit *hit)
 		seal_for_good();
 		break;
 	case SERVICE_FORKED:
-		/* A signal handler has forked, and may return into the hook that it interrupted. */
-		if ((local.busy || local.calibrating) && !process.unforked->number)
+		/*
+		 * A signal handler has forked, and may return into the hook that it interrupted.
+		 * Nothing shows whether a trampoline was counting.
+		 */
+		if ((local.busy || local.calibrating ||
+		     (process.plan.tallies && !process.sealed)) &&
+		    !process.unforked->number)
 			results_blank();
 		break;
 	case SERVICE_SIGNAL_STACK:

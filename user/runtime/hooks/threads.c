@@ -25,6 +25,11 @@ static bool has_ended(uint64_t claim, long pid)
 	       (pid && (uint32_t)claim && SYS(tgkill, pid, (uint32_t)claim) == -ESRCH);
 }
 
+bool thread_has_ended(uint32_t tid)
+{
+	return !process.sealed && has_ended((uint64_t)local.process << 32 | tid, SYS(getpid));
+}
+
 static struct thread *take_over(uint64_t claim, long pid)
 {
 	for (uint32_t look = 0; look < LOOKS && LOAD(process.last_thread); look++) {
@@ -55,11 +60,18 @@ static struct thread *make(uint64_t claim)
 	return thread;
 }
 
-/* The calls that the last owner left open never returned. */
-static void clear_stack(struct thread *thread)
+void thread_forget_parked(struct thread *thread)
 {
 	size_t size = frame_size(process.plan.values);
 
+	for (uint32_t i = 0; thread->parked && i < 1 << PARKED_BITS; i++)
+		((struct frame *)(thread->parked + i * size))->position = 0;
+	thread->sampler.lowest_parked = 0;
+}
+
+/* The calls that the last owner left open never returned. */
+static void clear_stack(struct thread *thread)
+{
 	for (; thread->depth; thread->depth--) {
 		const struct frame *frame = frame_at(thread, thread->depth, process.plan.values);
 
@@ -67,8 +79,8 @@ static void clear_stack(struct thread *thread)
 			frame->row->unmeasured[REASON_UNWOUND]++;
 	}
 	*frame_at(thread, 0, process.plan.values) = (struct frame){ .position = UINT64_MAX };
-	for (uint32_t i = 0; thread->parked && i < 1 << PARKED_BITS; i++)
-		((struct frame *)(thread->parked + i * size))->position = 0;
+	thread->unpushed = 0;
+	thread_forget_parked(thread);
 }
 
 /* It is new, or its rows are those of the parent. */
@@ -101,12 +113,18 @@ static bool move_in(struct thread *thread, uint32_t pid, uint32_t tid)
 	if (!process.sealed)
 		counters_close(&thread->counters, own, true);
 	thread->counters.count = 0;
+	tally_detach(thread);
 	if (!own && !join_results(thread))
 		return false;
 	thread->owner->pid = pid;
 	thread->owner->tid = tid;
 	clear_stack(thread);
-	if (!thread->identity || plan->by_thread || plan->by_process || plan->by_caller) {
+	bool keeps_rows =
+		thread->identity && !plan->by_thread && !plan->by_process && !plan->by_caller;
+
+	if (plan->budget)
+		tally_attach(thread, keeps_rows);
+	if (!keeps_rows) {
 		thread->identity = FETCH_ADD(process.serial, 1) + 1;
 		__builtin_memset(thread->recent, 0, target_count() * sizeof(hook_ref));
 		__builtin_memset(thread->labelled, 0, sizeof(thread->labelled));
@@ -245,9 +263,13 @@ struct frame *thread_parked(const struct thread *thread, uint64_t position, uint
 void thread_park(struct thread *thread, const struct frame *frame)
 {
 	size_t size = frame_size(process.plan.values);
+	struct sampler *sampler = &thread->sampler;
 
-	if (!thread->parked && !(thread->parked = take_own(size << PARKED_BITS)))
+	if ((process.plan.tallies && !sampler->has_fibers && sampler->patience <= 0) ||
+	    (!thread->parked && !(thread->parked = take_own(size << PARKED_BITS))))
 		return;
+	if (process.plan.tallies && frame->position - 1 < sampler->lowest_parked - 1)
+		sampler->lowest_parked = frame->position;
 	struct frame *place = thread_parked(thread, frame->position, frame->function);
 
 	for (uint32_t way = 0; !place; way++) {

@@ -59,15 +59,31 @@ void trampolines_open(char *code)
 {
 	write_gates(code);
 	((bool **)code)[HOOK_UNJUMPED] = process.unjumped;
+	((struct hook_tally ***)code)[HOOK_SLOTS] = process.slots;
+	((int64_t *)code)[HOOK_LOCAL] = process.injection
+						? process.injection->id_offset
+						: (int64_t)((uintptr_t)&local - thread_pointer());
+}
+
+/* The kernel counts its uprobes in the same words. */
+void semaphores_change(const struct hook_object *object, uint64_t base, int change)
+{
+	const uint32_t *places = planned(object->semaphores);
+
+	for (uint32_t i = 0; i < object->semaphore_count; i++)
+		FETCH_ADD(*(uint16_t *)(base + places[i]), change);
 }
 
 void trampolines_choose_gates(void)
 {
 	gates[GATE_PLAIN] = gates[GATE_SERVICE] = plain_gate;
-	gates[GATE_ENTRY] = process.clockless ? plain_gate
-			    : process.careful ? careful_entry_gate
-					      : entry_gate;
-	gates[GATE_EXIT] = process.clockless || process.careful ? plain_gate : exit_gate;
+	gates[GATE_ENTRY] = process.clockless	  ? plain_gate
+			    : process.careful	  ? careful_entry_gate
+			    : process.plan.budget ? sampled_entry_gate
+						  : entry_gate;
+	gates[GATE_EXIT] = process.clockless || process.careful ? plain_gate
+			   : process.plan.budget		? sampled_exit_gate
+								: exit_gate;
 	for (uint32_t i = 0; i < process.plan.objects; i++)
 		if (process.trampolines[i])
 			write_gates(process.trampolines[i]);

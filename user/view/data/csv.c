@@ -38,18 +38,28 @@ void print_csv_value(FILE *file, const struct label *value)
 
 static void print_statistics(FILE *file, const struct histogram *values)
 {
-	fprintf(file, ",%" PRIu64, values->count);
+	fprintf(file, ",%" PRIu64, histogram_timed(values));
 	if (!values->count) {
 		fputs(",,,,,,,,,,", file);
 		return;
 	}
+	fprintf(file, ",%" PRIu64 ",", values->sum - values->untimed.sum);
+	if (values->untimed.self != SELF_UNKNOWN)
+		fprintf(file, "%" PRIu64, histogram_timed_self(values));
 	fprintf(file,
-		",%" PRIu64 ",%" PRIu64 ",%" PRId64 ",%.2f,%" PRIu64 ",%" PRIu64 ",%" PRIu64
-		",%" PRIu64 ",%" PRIu64 ",%d",
-		values->sum, histogram_self(values), histogram_floor(values),
-		histogram_mean(values), values->min, histogram_percentile(values, 50),
-		histogram_percentile(values, 90), histogram_percentile(values, 99), values->max,
-		histogram_is_noise(values));
+		",%" PRId64 ",%.2f,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%d",
+		histogram_floor(values), histogram_mean(values), values->min,
+		histogram_percentile(values, 50), histogram_percentile(values, 90),
+		histogram_percentile(values, 99), values->max, histogram_is_noise(values));
+}
+
+static void print_estimates_of(FILE *file, const struct row *row, size_t v)
+{
+	const struct histogram *values = &row->values[v];
+
+	fprintf(file, ",%" PRId64 ",", row_not_timed(row));
+	fprintf(file, values->count ? "%.0f,%.0f" : ",", histogram_statistic(values, SUM),
+		values->count ? histogram_error(values) : 0);
 }
 
 static void print_line(FILE *file, const struct profile *profile, const struct row *row, size_t v,
@@ -64,7 +74,7 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 		print_csv_field(file, texts[i]);
 		fputc(',', file);
 	}
-	fprintf(file, "%" PRId64 ",%" PRIu64, row_calls(row), row->values[0].count);
+	fprintf(file, "%" PRId64 ",%" PRIu64, row_calls(row), row_timed(row));
 	print_statistics(file, &row->values[v]);
 	for (int reason = 0; reason < REASON_CUT_OFF; reason++)
 		fprintf(file, ",%" PRId64, row->unmeasured[reason]);
@@ -80,6 +90,8 @@ static void print_line(FILE *file, const struct profile *profile, const struct r
 		row_estimate(profile, row));
 	fprintf(file, ",%" PRIu64 ",%" PRIu64, row->cut_short, row->started_late);
 	fprintf(file, isnan(row_overhead(row)) ? "," : ",%.0f", row_overhead(row));
+	if (profile->budget > 0)
+		print_estimates_of(file, row, v);
 	if (profile->per)
 		fprintf(file, isnan(row_per_unit(row, v)) ? "," : ",%.6g", row_per_unit(row, v));
 	for (size_t i = 0; i < profile->splits.count; i++) {
@@ -108,8 +120,10 @@ void print_csv(FILE *file, const struct profile *profile, bool with_header, bool
 			fprintf(file, ",%s", reason_texts[reason].key);
 		fprintf(file,
 			",interval,start_time,duration_ns%s,cut_off,observed,estimated_calls,cut_"
-			"short,started_late,overhead_ns%s",
+			"short,started_late,overhead_ns%s%s",
 			with_buckets ? ",lowest,highest,bucket_calls" : "",
+			profile->budget > 0 ? "," NOT_TIMED ",estimated_sum,estimated_sum_error"
+					    : "",
 			profile->per ? ",per_unit" : "");
 		for (size_t i = 0; i < profile->splits.count; i++) {
 			if (profile->splits.at[i] != SPLIT_VALUE)

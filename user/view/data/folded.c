@@ -1,6 +1,6 @@
 /* Folded stacks, for flame graphs. */
 #include <ctype.h>
-#include <inttypes.h>
+#include <math.h>
 
 #include "profile/tree.h"
 #include "support/text.h"
@@ -25,7 +25,7 @@ void print_folded(FILE *file, const struct profile *profile)
 		const struct histogram *values = &row->values[shown_event(profile, 0)];
 		SCOPED char *stack = row_stack(row), *safe = folded_text(stack);
 
-		if (values->count)
-			fprintf(file, "%s %" PRIu64 "\n", safe, histogram_self(values));
+		if (!isnan(histogram_statistic(values, SELF)))
+			fprintf(file, "%s %.0f\n", safe, histogram_statistic(values, SELF));
 	}
 }

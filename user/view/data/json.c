@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "profile/ratios.h"
 #include "support/notes.h"
@@ -16,12 +17,13 @@ static json_object *buckets_of(const struct histogram *histogram)
 
 	EACH (bucket, histogram->buckets) {
 		uint64_t numbers[] = { bucket_lowest(bucket->index), bucket_highest(bucket->index),
-				       bucket->count };
-		json_object *triple = json_object_new_array_ext(ARRAY_SIZE(numbers));
+				       bucket->count - bucket->untimed, bucket->untimed };
+		int count = (int)ARRAY_SIZE(numbers) - !histogram->untimed.count;
+		json_object *array = json_object_new_array_ext(count);
 
-		for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-			json_object_array_add(triple, json_object_new_uint64(numbers[i]));
-		json_object_array_add(buckets, triple);
+		for (int i = 0; i < count; i++)
+			json_object_array_add(array, json_object_new_uint64(numbers[i]));
+		json_object_array_add(buckets, array);
 	}
 	return buckets;
 }
@@ -35,9 +37,10 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 	put_text(event, "unit", measure->unit);
 	if (measure->per_ns > 0)
 		put_real(event, "stands_in_per_ns", measure->per_ns);
-	put_number(event, "count", histogram->count);
-	STATISTIC("sum", uint64, histogram->sum);
-	STATISTIC("self", uint64, histogram_self(histogram));
+	put_number(event, "count", histogram_timed(histogram));
+	STATISTIC("sum", uint64, histogram->sum - histogram->untimed.sum);
+	put_count(event, "self", histogram_timed_self(histogram),
+		  histogram->count && histogram->untimed.self != SELF_UNKNOWN);
 	STATISTIC("floor", int64, histogram_floor(histogram));
 	STATISTIC("min", uint64, histogram->min);
 	STATISTIC("p50", uint64, histogram_percentile(histogram, 50));
@@ -50,6 +53,34 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 		put_number(event, "step", histogram->step);
 	put(event, "buckets", buckets_of(histogram));
 	return event;
+}
+
+/* So coarse that it is the same when read back. */
+static double variance_as_saved(const struct histogram *histogram)
+{
+	return (float)histogram->untimed.variance;
+}
+
+static void put_estimate(json_object *event, const char *key, double value)
+{
+	put_count(event, key, isnan(value) ? 0 : (uint64_t)fmin(fmax(round(value), 0), 0x1p63),
+		  !isnan(value));
+}
+
+/* The last part is for adding runs up. */
+static void put_estimates(json_object *event, const struct histogram *histogram)
+{
+	put_estimate(event, "estimated_sum", histogram_statistic(histogram, SUM));
+	put_estimate(event, "estimated_sum_error",
+		     histogram->count ? histogram_error(histogram) : NAN);
+	put_estimate(event, "estimated_self", histogram_statistic(histogram, SELF));
+	json_object *untimed = put(event, "untimed", json_object_new_object());
+
+	put_number(untimed, "count", MAX(histogram_not_timed(histogram), 0));
+	put_number(untimed, "sum", histogram->untimed.sum);
+	put_real(untimed, "variance", variance_as_saved(histogram));
+	put_number(untimed, "weighted_self", histogram_self(histogram));
+	put_text(untimed, "self_is", self_kinds[histogram->untimed.self]);
 }
 
 static void put_lower_bounds(json_object *event, const struct row *row, size_t v)
@@ -142,6 +173,22 @@ static void put_metrics(json_object *target, const struct profile *profile, cons
 	free(ratios.at);
 }
 
+static void put_events(json_object *events, const struct profile *profile, const struct row *row)
+{
+	for (size_t v = 0; v < profile->measures.count; v++) {
+		json_object *event = put(events, profile->measures.at[v].name,
+					 event_of(&row->values[v], &profile->measures.at[v]));
+
+		if (row->values[v].count < row->values[0].count)
+			put(event, "partial", json_object_new_boolean(true));
+		if (profile->budget > 0 && !row_has_windows(profile, row))
+			put_estimates(event, &row->values[v]);
+		put_lower_bounds(event, row, v);
+		if (profile->per)
+			put_share(put(event, "per_unit", json_object_new_object()), row, v);
+	}
+}
+
 static json_object *target_of(const struct profile *profile, const struct row *row)
 {
 	const struct subject *subject = row->subject;
@@ -176,7 +223,7 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 		put(target, "estimate_is_low",
 		    json_object_new_boolean(row->seen.low && row_observed(profile, row) < 1));
 	}
-	put_number(target, "measured", row->values[0].count);
+	put_number(target, "measured", row_timed(row));
 	if (subject->tail_calls != TAIL_CALLS_EXCLUDED)
 		put_number(target, "cut_short", row->cut_short);
 	if (profile->minimum)
@@ -189,17 +236,9 @@ static json_object *target_of(const struct profile *profile, const struct row *r
 		if (row->unmeasured[reason])
 			put(part, reason_texts[reason].key,
 			    json_object_new_int64(row->unmeasured[reason]));
-	part = put(target, "events", json_object_new_object());
-	for (size_t v = 0; v < profile->measures.count; v++) {
-		json_object *event = put(part, profile->measures.at[v].name,
-					 event_of(&row->values[v], &profile->measures.at[v]));
-
-		if (row->values[v].count < row->values[0].count)
-			put(event, "partial", json_object_new_boolean(true));
-		put_lower_bounds(event, row, v);
-		if (profile->per)
-			put_share(put(event, "per_unit", json_object_new_object()), row, v);
-	}
+	if (row_not_timed(row))
+		put(part, NOT_TIMED, json_object_new_int64(row_not_timed(row)));
+	put_events(put(target, "events", json_object_new_object()), profile, row);
 	put_metrics(target, profile, row);
 	if (profile->explains && row->explanation)
 		put_explanation(target, profile, row);
@@ -300,6 +339,7 @@ static struct profile flat_as_saved(const struct profile *tree)
 		for (struct histogram *values = node->values; values < node->values + MAX_VALUES;
 		     values++) {
 			values->self = (int64_t)histogram_self(values);
+			values->untimed.variance = variance_as_saved(values);
 			values->floor = values->count
 						? histogram_floor(values) * (int64_t)values->count
 						: 0;

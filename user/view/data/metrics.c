@@ -150,14 +150,8 @@ static void print_lower_bounds(FILE *file, const struct profile *profile)
 	}
 }
 
-void print_metrics(FILE *file, const struct profile *profile)
+static void print_unmeasured(FILE *file, const struct profile *profile)
 {
-	begin_family(file, "funcstat_calls_total", "counter",
-		     "Calls that have ended, measured or not.");
-	EACH (row, profile->rows) {
-		begin_sample(file, "funcstat_calls_total", "", profile, row, NULL);
-		fprintf(file, "} %" PRId64 "\n", row_calls(row));
-	}
 	begin_family(file, "funcstat_unmeasured_calls_total", "counter",
 		     "Calls that have no values, by reason.");
 	EACH (row, profile->rows) {
@@ -170,7 +164,22 @@ void print_metrics(FILE *file, const struct profile *profile)
 				row->unmeasured[reason] +
 					(reason == REASON_UNWOUND ? (int64_t)row->resumed : 0));
 		}
+		if (profile->budget <= 0 || row_has_windows(profile, row))
+			continue;
+		begin_sample(file, "funcstat_unmeasured_calls_total", "", profile, row, NULL);
+		fprintf(file, ",reason=\"" NOT_TIMED "\"} %" PRId64 "\n", row_not_timed(row));
 	}
+}
+
+void print_metrics(FILE *file, const struct profile *profile)
+{
+	begin_family(file, "funcstat_calls_total", "counter",
+		     "Calls that have ended, measured or not.");
+	EACH (row, profile->rows) {
+		begin_sample(file, "funcstat_calls_total", "", profile, row, NULL);
+		fprintf(file, "} %" PRId64 "\n", row_calls(row));
+	}
+	print_unmeasured(file, profile);
 	begin_family(file, "funcstat_resumed_calls_total", "counter",
 		     "Calls that were counted as unwound, and then returned on another fiber.");
 	EACH (row, profile->rows) {
@@ -192,8 +201,9 @@ void print_metrics(FILE *file, const struct profile *profile)
 	EACH (row, profile->rows) {
 		begin_sample(file, "funcstat_observed_seconds_total", "", profile, row, NULL);
 		fprintf(file, "} %.9f\n",
-			(double)(profile->budget > 0 ? row->seen.ns
-						     : profile->duration_ns - profile->gap_ns) /
+			(double)(row_has_windows(profile, row)
+					 ? row->seen.ns
+					 : profile->duration_ns - profile->gap_ns) /
 				1e9);
 	}
 	begin_family(file, "funcstat_reattachments_total", "counter",

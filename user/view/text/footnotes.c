@@ -199,7 +199,7 @@ void print_estimates(FILE *file, const struct profile *profile, const struct sty
 		fputs(paint(style, PLAIN), file);
 	}
 	EACH (row, profile->rows) {
-		if (profile->budget <= 0 || row_observed(profile, row) >= 1 ||
+		if (!row_has_windows(profile, row) || row_observed(profile, row) >= 1 ||
 		    (row->labels.count && row_is_empty(row)))
 			continue;
 		SCOPED char *title = row_title(profile, row, false);
@@ -245,6 +245,25 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 	if (ended_early.count)
 		print_wrapped(file, style->width, 2,
 			      "When this run was saved, a tail call ended the calls of %s.", names);
+}
+
+static void print_sampling(FILE *file, const struct profile *profile, const struct style *style)
+{
+	int64_t timed = 0, others = 0;
+	bool lacks_self = false;
+
+	EACH (row, profile->rows) {
+		timed += (int64_t)row_timed(row);
+		others += row_not_timed(row);
+		lacks_self |= row->values[0].untimed.self == SELF_UNKNOWN;
+	}
+	if (others)
+		print_wrapped(
+			file, style->width, 2,
+			"All calls were counted, and %s of %s were timed. Those stand for the "
+			"others, so a total is an estimate, and its error is given at 95%%.%s",
+			format_count(timed).text, format_count(timed + others).text,
+			lacks_self ? " For self times, add --tree." : "");
 }
 
 static void print_below(FILE *file, const struct profile *profile, const struct style *style)
@@ -323,6 +342,7 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 	if (profile->minimum)
 		print_below(file, profile, style);
 	print_expressions(file, profile, style);
+	print_sampling(file, profile, style);
 	print_noise(file, profile, style);
 	if (cpu_wait_is_notable(&profile->workload))
 		print_wrapped(

@@ -27,7 +27,7 @@ struct table {
 	const struct profile *profile;
 	const struct style *style;
 	bool shown[STATISTICS], with_object;
-	int name_width, calls_width, per_width;
+	int name_width, calls_width, per_width, error_width;
 	const struct row **roots; /* in a tree, that of each row */
 };
 
@@ -36,7 +36,11 @@ static double share_of(const struct table *table, const struct row *row, size_t 
 {
 	const struct row *root = table->roots[row - table->profile->rows.at];
 
-	return root->values[v].sum ? (double)row->values[v].sum / (double)root->values[v].sum : NAN;
+	if (!root->values[v].sum)
+		return NAN;
+	return row->values[v].count ? histogram_statistic(&row->values[v], SUM) /
+					      histogram_statistic(&root->values[v], SUM)
+				    : 0;
 }
 
 static bool is_folded(const struct table *table, const struct row *row)
@@ -56,7 +60,7 @@ static void lay_out(struct table *table)
 	};
 	const struct profile *profile = table->profile;
 	int longest = NARROWEST_NAME;
-	bool nested = false;
+	bool nested = false, unknown = false;
 
 	table->with_object = has_several_objects(profile) && !profile->tree;
 	table->calls_width = CELL;
@@ -70,10 +74,12 @@ static void lay_out(struct table *table)
 		table->calls_width =
 			MAX(table->calls_width, 1 + text_width(format_calls(row).text));
 		nested |= histogram_self(&row->values[0]) != row->values[0].sum;
+		unknown |= row->values[0].untimed.self == SELF_UNKNOWN;
+		table->error_width |= row_not_timed(row) ? SHARE_CELL : 0;
 	}
 	table->per_width = profile->per ? PER_CELL : 0;
 	int available = table->style->width - table->calls_width - table->per_width -
-			(profile->tree ? SHARE_CELL : 0);
+			table->error_width - (profile->tree ? SHARE_CELL : 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(by_worth); i++) {
 		enum statistic statistic = by_worth[i];
@@ -81,8 +87,9 @@ static void lay_out(struct table *table)
 			     (profile->tree && statistic > MEAN) ||
 			     (profile->per && statistic == MAXIMUM);
 
-		table->shown[statistic] = extra ? available - CELL >= longest
-						: statistic != SELF || nested || profile->tree;
+		table->shown[statistic] =
+			extra ? available - CELL >= longest
+			      : statistic != SELF || (nested && !unknown) || profile->tree;
 		available -= table->shown[statistic] ? CELL : 0;
 	}
 	table->name_width = MIN(longest, available);
@@ -109,6 +116,14 @@ static bool start_line(const struct table *table, const struct row *row)
 	return true;
 }
 
+/* Of the total. One that is no estimate has none. */
+static struct figure format_error(const struct histogram *values)
+{
+	if (!histogram_not_timed(values) || !values->sum)
+		return (struct figure){};
+	return format_ratio(100 * histogram_error(values) / histogram_statistic(values, SUM), true);
+}
+
 static void print_event(const struct table *table, size_t v)
 {
 	const struct measure *measure = &table->profile->measures.at[v];
@@ -119,9 +134,12 @@ static void print_event(const struct table *table, size_t v)
 	fprintf(file, "%*s", table->calls_width, "calls");
 	if (table->profile->tree)
 		fprintf(file, "%*s", SHARE_CELL, "share");
-	for (int i = 0; i < STATISTICS; i++)
+	for (int i = 0; i < STATISTICS; i++) {
 		if (table->shown[i])
 			fprintf(file, "%*s", CELL, headings[i]);
+		if (i == SUM && table->error_width)
+			fprintf(file, "%*s", table->error_width, "error");
+	}
 	fprintf(file, "%*s", table->per_width, table->profile->per ? "per unit" : "");
 	fprintf(file, "%s\n", paint(table->style, PLAIN));
 	EACH (row, table->profile->rows) {
@@ -131,10 +149,14 @@ static void print_event(const struct table *table, size_t v)
 		if (table->profile->tree)
 			fprintf(file, " %*s", SHARE_CELL - 1,
 				format_ratio(100 * share_of(table, row, v), true).text);
-		for (int i = 0; i < STATISTICS; i++)
+		for (int i = 0; i < STATISTICS; i++) {
 			if (table->shown[i])
 				fprintf(file, " %*s", CELL - 1,
 					format_statistic(row, v, i, measure->unit).text);
+			if (i == SUM && table->error_width)
+				fprintf(file, " %*s", table->error_width - 1,
+					format_error(&row->values[v]).text);
+		}
 		if (table->profile->per)
 			fprintf(file, " %*s", table->per_width - 1,
 				format_per_unit(row, v, measure->unit).text);

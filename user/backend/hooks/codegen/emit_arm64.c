@@ -1,11 +1,10 @@
 /* Encodes the instructions of trampolines for arm64. */
-#include "backend/hooks/codegen/emit.h"
+#include "backend/hooks/codegen/emit_arm64.h"
 
 #include "backend/hooks/codegen/unwind_table.h"
 #include "binary/cfi.h"
 
 #define BRANCH 0x14000000U
-#define ADRP 0x90000000U
 
 enum {
 	ZERO_REGISTER = 31,
@@ -23,15 +22,6 @@ static uint32_t word_of(const struct emitter *emitter, const struct insn *insn)
 static uint32_t *word_at(const struct emitter *emitter, size_t at)
 {
 	return (uint32_t *)(emitter->code.at + at);
-}
-
-/* From that word of the first page. */
-static void load_x17(bytes_t *code, unsigned word)
-{
-	uint32_t pages = -(code->count >> 12);
-
-	add_word(code, ADRP | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | 17);
-	add_word(code, 0xf9400231 | word << 10); /* ldr x17, [x17, word * 8] */
 }
 
 static void end_test(struct emitter *emitter)
@@ -59,7 +49,7 @@ size_t emit_unless_jumped(struct emitter *emitter)
 	return test;
 }
 
-/* ranges_may_compare() allows none. */
+/* ranges_flags_are_dead() allows none. */
 size_t emit_compare(__attribute__((unused)) struct emitter *emitter,
 		    __attribute__((unused)) uint32_t function)
 {

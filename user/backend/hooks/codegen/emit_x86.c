@@ -1,15 +1,13 @@
 /* Encodes the instructions of trampolines for x86-64. */
-#include "backend/hooks/codegen/emit.h"
+#include "backend/hooks/codegen/emit_x86.h"
 
 #include "backend/hooks/codegen/unwind_table.h"
 #include "binary/cfi.h"
 
 enum {
 	RED_ZONE = 128,
-	DWARF_RCX = 2,
 	JUMP = 0xe9,
 	SHORT_JUMP = 0xeb,
-	JUMP_IF_RCX_ZERO = 0xe3,
 	INDIRECT = 0xff, /* and then the middle bits of the next byte say which: */
 	INDIRECT_JUMP = 4,
 	INDIRECT_PUSH = 6,
@@ -47,28 +45,10 @@ static void copy_as(struct emitter *emitter, const struct insn *insn, int operat
 	emitter->code.at[operand] = (emitter->code.at[operand] & 0xc7) | operation << 3;
 }
 
-/* lea, as it leaves the flags alone. */
-static void move_stack(struct emitter *emitter, int32_t change)
-{
-	ADD_BYTES(&emitter->code, 0x48, 0x8d, 0xa4, 0x24);
-	add_word(&emitter->code, change);
-}
-
 static void have_kept_rcx(struct emitter *emitter, unsigned depth)
 {
 	unwind_depth(emitter, depth);
 	unwind_kept(emitter, DWARF_RCX, depth);
-}
-
-/* Ends an instruction that refers to that word of the first page. */
-static void add_distance_to(struct emitter *emitter, unsigned word)
-{
-	add_word(&emitter->code, word * sizeof(uint64_t) - (emitter->code.count + 4));
-}
-
-static void land_short_jump(struct emitter *emitter, size_t end)
-{
-	emitter->code.at[end - 1] = emitter->code.count - end;
 }
 
 /* Only rcx can be tested with no change to the flags. It gets that word of the first page. */

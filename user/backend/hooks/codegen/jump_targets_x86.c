@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "binary/cfi.h"
+#include "binary/landing_pads.h"
 
 enum {
 	UNKNOWN_WAY = UINT8_MAX, /* in place of a count of long jumps */
@@ -123,6 +124,7 @@ static void scan_data(struct patched_object *patched, const GElf_Phdr *segment,
 static void scan_object(struct patched_object *patched)
 {
 	struct object *object = patched->object;
+	landing_pads_t pads = {};
 	tables_t tables = {};
 	GElf_Phdr segment;
 
@@ -135,7 +137,11 @@ static void scan_object(struct patched_object *patched)
 			scan_data(patched, &segment, &tables);
 	EACH (symbol, object_symbols(object)->all)
 		add_way(patched, symbol->address, false);
+	patched->knows_pads = landing_pads_read(object, &pads);
+	EACH (pad, pads)
+		add_way(patched, *pad, false);
 	free(tables.at);
+	free(pads.at);
 }
 
 static int compare_destinations(const void *left, const void *right)

@@ -25,8 +25,8 @@ bool ranges_move(struct patch_ranges *ranges, const struct insn *insn);
 bool ranges_has_hidden_way(const struct patch_ranges *ranges, uint64_t address);
 /* Whether it is an indirect jump that is sure to stay in the function. */
 bool ranges_is_switch(const struct patch_ranges *ranges, const struct insn *insn);
-/* Whether emit_compare() can go before that exit, although it changes the flags. */
-bool ranges_may_compare(const struct patch_ranges *ranges, const struct insn *exit);
+/* Whether the code there replaces all flags before it reads any, so that a hook may compare. */
+bool ranges_flags_are_dead(const struct patch_ranges *ranges, uint64_t address);
 
 /* Once all is placed: gives each short loop that has a moved branch a whole copy to run in. */
 void ranges_copy_loops(struct patched_object *patched);

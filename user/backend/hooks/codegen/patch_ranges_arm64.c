@@ -61,9 +61,9 @@ bool ranges_has_hidden_way(const struct patch_ranges *ranges, uint64_t address)
 	return ranges->patched->ways_in[address - ranges->patched->text.start] > own;
 }
 
-/* It would take two registers here, so it is no cheaper than the test. */
-bool ranges_may_compare(__attribute__((unused)) const struct patch_ranges *ranges,
-			__attribute__((unused)) const struct insn *exit)
+/* The tests here change none, and a comparison would be no cheaper. */
+bool ranges_flags_are_dead(__attribute__((unused)) const struct patch_ranges *ranges,
+			   __attribute__((unused)) uint64_t address)
 {
 	return false;
 }

@@ -72,14 +72,23 @@ static uint64_t end_with_padding(struct object *object, const struct body *body,
 	return end;
 }
 
-/* Unwinders land after padding, and nothing shows that. */
+/* Padding that is run, such as a marker's nop, and does not only fill a gap before other code. */
+static bool is_run_into(const struct body *body, const struct insn *padding)
+{
+	while (padding > body->insns.at && !padding->jumped_to && padding[-1].padding)
+		padding--;
+	return padding == body->insns.at || padding->jumped_to || insn_falls_through(padding - 1);
+}
+
+/* Exceptions can land after padding, also where the file does not say so. */
 static bool runs_into_next(const struct patch_ranges *ranges, const struct insn *insn)
 {
 	const struct body *body = body_of(ranges, insn);
 
 	return insn_falls_through(insn) && !is_call(insn) && !ranges->computes_labels &&
 	       insn + 1 < body->insns.at + body->insns.count && insn[1].address == insn_end(insn) &&
-	       (!insn->padding || insn[1].padding);
+	       (!insn->padding || insn[1].padding ||
+		(ranges->patched->knows_pads && is_run_into(body, insn)));
 }
 
 /* The last instruction of a patch range that begins with `first`, or NULL. */

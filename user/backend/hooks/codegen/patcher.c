@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "backend/hooks/codegen/patch_ranges.h"
+#include "binary/cfi.h"
 #include "sites/function_sites.h"
 #include "support/text.h"
 
@@ -99,8 +100,9 @@ static const char *place_entry(struct patch_ranges *ranges, struct target *targe
 		return "there is no room for a jump at its entry";
 	APPEND(target->entries, piece->body.range.start);
 	APPEND(target->sites,
-	       { insn->address, .site = { .flags = SITE_ENTER | (piece->part ? SITE_PART : 0),
-					  .passed = passed } });
+	       { insn->address,
+		 .site = { .flags = SITE_ENTER | (piece->part ? SITE_PART : 0), .passed = passed },
+		 .may_compare = ranges_flags_are_dead(ranges, insn->address) });
 	/* A loop that begins after the landing pad would look like a new call. */
 	EACH (other, ranges->code->pieces) {
 		EACH (jump, other->body.insns) {
@@ -134,7 +136,8 @@ static const char *place_exit(struct patch_ranges *ranges, struct target *target
 		       { exit->insn->address, .site = { .flags = loops ? SITE_AGAIN : SITE_LEAVE,
 							.guard = exit->guard } });
 
-	site->may_compare = !target->entries.count && ranges_may_compare(ranges, exit->insn);
+	site->may_compare = !target->entries.count && exit->insn->flow == FLOW_JUMP &&
+			    ranges_flags_are_dead(ranges, exit->insn->to);
 	target->tail_calls |= exit->kind == EXIT_TAIL_CALL;
 	if (exit->kind == EXIT_TAIL_CALL)
 		site_mark_tail_call(site, exit);
@@ -162,18 +165,29 @@ const char *patcher_knows_harm(struct object *object, uint64_t function)
 	return NULL;
 }
 
-static const char *place(struct patcher *patcher, struct target *target,
-			 const struct function_code *code, bool entries)
+/* NULL, or why no part of the function can be hooked. */
+static const char *obstacle_to(const struct patched_object *patched,
+			       const struct function_code *code)
 {
-	struct patched_object *patched = patched_of(patcher, code->object);
 	const char *problem = patched->problem;
 
 	if (!problem && code->pieces.count)
 		problem = patcher_knows_harm(code->object, code->pieces.at[0].body.range.start);
 	if (!problem && code->object->shadow_stack)
 		problem = "the program may have a shadow stack, which a moved call would upset";
-	if (problem || !code->decoded)
-		return problem ?: "its code does not decode, so its exits are unknown";
+	return problem
+		       ?: code->decoded ? NULL
+					: "its code does not decode, so its exits are unknown";
+}
+
+static const char *place(struct patcher *patcher, struct target *target,
+			 const struct function_code *code, bool entries)
+{
+	struct patched_object *patched = patched_of(patcher, code->object);
+	const char *problem = obstacle_to(patched, code);
+
+	if (problem)
+		return problem;
 	struct patch_ranges ranges = { patched, code };
 	struct ranges_mark before = ranges_mark(&ranges);
 	code_exits_t exits = exits_find(code);
@@ -201,6 +215,48 @@ const char *patcher_place_exits(struct patcher *patcher, struct target *target,
 				const struct function_code *code)
 {
 	return place(patcher, target, code, false);
+}
+
+/* Moves the instructions of all the span's sites that are in the same function as that one. */
+static const char *place_in_function(struct patched_object *patched, const struct target *target,
+				     const struct probe_site *first, bool *placed)
+{
+	struct function_code code = { .object = target->object };
+	struct patch_ranges ranges = { patched, &code };
+
+	code_add(&code, function_range(code.object, first->function ?: first->address), true,
+		 false);
+	code_complete(&code);
+	const char *problem = obstacle_to(patched, &code) ?: ranges_open(&ranges);
+
+	EACH (site, target->sites) {
+		const struct piece *piece = code_piece_at(&code, site->address);
+		const struct insn *insn = piece ? body_at(&piece->body, site->address) : NULL;
+
+		if (problem || site->function != first->function || (!insn && site != first))
+			continue;
+		if (!insn || !ranges_move(&ranges, insn))
+			problem = "there is no room for a jump at one of its ends";
+		placed[site - target->sites.at] = true;
+	}
+	free(ranges.jumps.at);
+	code_free(&code);
+	return problem;
+}
+
+const char *patcher_place_span(struct patcher *patcher, const struct target *target)
+{
+	struct patch_ranges ranges = { patched_of(patcher, target->object) };
+	struct ranges_mark before = ranges_mark(&ranges);
+	SCOPED bool *placed = xcalloc(target->sites.count, sizeof(*placed));
+	const char *problem = NULL;
+
+	EACH (site, target->sites)
+		if (!problem && site->site.flags & SITE_SPAN && !placed[site - target->sites.at])
+			problem = place_in_function(ranges.patched, target, site, placed);
+	if (problem || patcher->forgets_spans)
+		ranges_undo(&ranges, before);
+	return problem;
 }
 
 void patcher_free(struct patcher *patcher)

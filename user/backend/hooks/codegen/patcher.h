@@ -25,13 +25,15 @@ struct patched_object {
 	const char *problem;
 	struct range text, sequences; /* the second describes those that the kernel restarts */
 	uint8_t *ways_in, *uses;      /* for each byte of the text */
+	bool knows_pads;	      /* where exceptions land is among the ways in */
 	ARRAY(struct insn) moved;
 	ARRAY(struct patch) patches;
 };
 
 struct patcher {
 	ARRAY(struct patched_object *) objects;
-	bool attaches; /* to processes that are running */
+	bool attaches;	    /* to processes that are running */
+	bool forgets_spans; /* once it has tried them */
 };
 
 /* NULL, or why the runtime that a function belongs to would not survive a hook in it. */
@@ -42,4 +44,6 @@ const char *patcher_place(struct patcher *patcher, struct target *target,
 /* The same, for a function that only tail calls lead to. */
 const char *patcher_place_exits(struct patcher *patcher, struct target *target,
 				const struct function_code *code);
+/* The same for a span, which has its sites already. */
+const char *patcher_place_span(struct patcher *patcher, const struct target *target);
 void patcher_free(struct patcher *patcher);

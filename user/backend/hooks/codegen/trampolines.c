@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "backend/hooks/codegen/patch_ranges.h"
+#include "backend/hooks/codegen/tally.h"
 #include "backend/hooks/codegen/unwind_table.h"
 #include "binary/cfi.h"
 
@@ -30,7 +31,7 @@ struct link {
 struct writer {
 	struct emitter *emitter;
 	hook_sites_t *table;
-	bool counted;
+	struct trampoline_options options;
 	const struct placed_site *first, *end; /* of the instruction at hand */
 	ARRAY(struct link) links;
 	/* The trampoline's own instructions since the last hook, and that hook's index or 0. */
@@ -45,9 +46,11 @@ static enum moment moment_of(const struct placed_site *placed, const struct insn
 {
 	const struct site *site = &placed->site->site;
 
-	if (site->flags & SITE_ENTER)
+	if ((placed->flags & (SITE_ENTER | SITE_SPAN)) == SITE_ENTER)
 		return ON_ENTRY;
-	if (insn->flow != FLOW_BRANCH || !site->guard.kind)
+	if (insn->flow != FLOW_BRANCH || !site->guard.kind ||
+	    (placed->flags & SITE_SPAN &&
+	     !(placed->flags & (SITE_ON_EDGE | SITE_LEAVE | SITE_TAIL))))
 		return BEFORE;
 	return site->guard.kind == insn->guard.kind && site->guard.mask == insn->guard.mask
 		       ? IF_TAKEN
@@ -57,16 +60,16 @@ static enum moment moment_of(const struct placed_site *placed, const struct insn
 /* A loop to the entry needs no hook, as it can go past the one that is there. */
 static bool is_bypass(const struct placed_site *placed)
 {
-	return placed->site->site.flags & SITE_AGAIN && placed->site->to;
+	return (placed->flags & (SITE_AGAIN | SITE_SPAN)) == SITE_AGAIN && placed->site->to;
 }
 
 static enum hook_gate gate_of(const struct hook_site *site)
 {
 	if (site->service)
 		return site->flags & SITE_SERVICE ? GATE_SERVICE : GATE_PLAIN;
-	return site->flags & SITE_ENTER	  ? GATE_ENTRY
-	       : site->flags & SITE_LEAVE ? GATE_EXIT
-					  : GATE_PLAIN;
+	return site->flags & SITE_ENTER			 ? GATE_ENTRY
+	       : site->flags & (SITE_LEAVE | SITE_CLOSE) ? GATE_EXIT
+							 : GATE_PLAIN;
 }
 
 static void add_hook(struct writer *writer, struct hook_site site, const struct insn *insn)
@@ -86,14 +89,17 @@ static struct hook_site describe(const struct writer *writer, const struct place
 {
 	const struct site *site = &placed->site->site;
 	struct hook_site described = {
-		site->flags | placed->flags | (site->formula ? SITE_VALUES : 0),
+		placed->flags | (site->formula ? SITE_VALUES : 0),
 		placed->target,
 		site->function,
-		site->goes_to,
+		placed->flags & SITE_TAIL ? site->goes_to : 0,
 		.formula = site->formula,
 		.service = placed->service,
-		.indirect = insn->flow == FLOW_INDIRECT_JUMP && site->flags & SITE_CUT,
-		.passed = site->passed
+		.indirect = insn->flow == FLOW_INDIRECT_JUMP && placed->flags & SITE_CUT,
+		.passed = site->passed,
+		.frame = site->frame,
+		.copy = placed->site->copy,
+		.frame_offset = site->frame_offset - placed->site->copy - CALL_PUSHES
 	};
 
 	for (int i = 0; described.indirect && i < GUARD_RANGES; i++) {
@@ -117,30 +123,85 @@ static void add_plain_exit(struct writer *writer, const struct insn *insn)
 		add_jump(writer, insn->to, false);
 }
 
-/* Unmeasured calls also run through this exit, and get their own copy of it. */
+/* Whether the calls that need no hook can have their own copy of the exit. */
+static bool is_plain_exit(const struct writer *writer, const struct insn *insn)
+{
+	return writer->end == writer->first + 1 && moment_of(writer->first, insn) == BEFORE &&
+	       (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP);
+}
+
+/* Takes those calls past the hook that follows. Returns a jump for end_detour(), or 0. */
+static size_t begin_detour(struct writer *writer, const struct insn *insn)
+{
+	if (!is_plain_exit(writer, insn))
+		return emit_jump(writer->emitter);
+	add_plain_exit(writer, insn);
+	return 0;
+}
+
+static void end_detour(struct writer *writer, size_t jump)
+{
+	if (jump)
+		aim_at_copy(writer->emitter, jump, writer->emitter->code.count);
+}
+
+/* Unmeasured calls also run through this exit. */
 static void add_hook_after_jump(struct writer *writer, struct hook_site site,
 				const struct insn *insn)
 {
 	struct emitter *emitter = writer->emitter;
-	bool plain = writer->end == writer->first + 1 &&
-		     (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP);
 
-	if (plain && writer->first->compares) {
+	if (is_plain_exit(writer, insn) && writer->first->compares) {
 		size_t comparison = emit_compare(emitter, site.function);
 
 		add_plain_exit(writer, insn);
 		emit_compare_failed(emitter, comparison);
 	}
-	size_t test = emit_unless_jumped(emitter), past = 0;
+	size_t test = emit_unless_jumped(emitter), detour = begin_detour(writer, insn);
 
-	if (plain)
-		add_plain_exit(writer, insn);
-	else
-		past = emit_jump(emitter);
 	emit_if_jumped(emitter, test);
 	add_hook(writer, site, insn);
-	if (past)
-		aim_at_copy(emitter, past, emitter->code.count);
+	end_detour(writer, detour);
+}
+
+static void add_hook_unless_tallied(struct writer *writer, const struct placed_site *placed,
+				    const struct insn *insn)
+{
+	struct tally_test test = { placed->flags & SITE_ENTER, placed->target, placed->compares,
+				   writer->options.running };
+
+	emit_tally_test(writer->emitter, &test);
+	size_t detour = begin_detour(writer, insn);
+
+	emit_tally_failed(writer->emitter, &test);
+	writer->extra += test.steps;
+	add_hook(writer, describe(writer, placed, insn), insn);
+	end_detour(writer, detour);
+}
+
+/* For calibration. To an unwinder it looks like the entry of the first function that has a hook. */
+static void add_empty_function(struct writer *writer, uint64_t origin)
+{
+	struct emitter *emitter = writer->emitter;
+
+	unwind_origin(emitter, origin);
+	emit_landing_pad(emitter);
+	for (int enters = true; enters >= 0; enters--) {
+		struct tally_test test = { enters, writer->options.own_target, true,
+					   writer->options.running };
+		size_t detour = 0;
+
+		emit_tally_test(emitter, &test);
+		if (enters)
+			detour = emit_jump(emitter);
+		else
+			emit_return(emitter);
+		emit_tally_failed(emitter, &test);
+		emit_hook(emitter, enters ? GATE_ENTRY : GATE_EXIT,
+			  enters ? OWN_UNTIMED_ENTRY : OWN_EXIT, NULL);
+		end_detour(writer, detour);
+	}
+	emit_return(emitter);
 }
 
 /* Returns whether there was any. */
@@ -151,8 +212,11 @@ static bool add_hooks(struct writer *writer, const struct insn *insn, enum momen
 	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
 		if (moment_of(placed, insn) != moment || is_bypass(placed))
 			continue;
+		if (writer->options.tallies && !placed->service &&
+		    ~placed->flags & (SITE_ENTER | SITE_GATED))
+			add_hook_unless_tallied(writer, placed, insn);
 		/* With counters on, always call the runtime, so that its cost can be subtracted. */
-		if (placed->flags & SITE_AFTER_JUMP && !writer->counted)
+		else if (placed->flags & SITE_AFTER_JUMP && !writer->options.counted)
 			add_hook_after_jump(writer, describe(writer, placed, insn), insn);
 		else
 			add_hook(writer, describe(writer, placed, insn), insn);
@@ -172,7 +236,7 @@ static void add_taken_jump(struct writer *writer, const struct insn *insn, bool 
 	for (const struct placed_site *placed = writer->first; placed < writer->end; placed++) {
 		if (!is_bypass(placed))
 			continue;
-		if (writer->counted && !has_hook)
+		if (writer->options.counted && !has_hook)
 			add_hook(writer, (struct hook_site){}, insn);
 		/* The entry's copy has a jump of its own, unless it is this very instruction. */
 		writer->extra += placed->site->to != insn->address;
@@ -194,7 +258,7 @@ static void add_branch(struct writer *writer, const struct insn *insn)
 	emit_land(writer->emitter, skip);
 	writer->extra = extra;
 	writer->last_hook = last_hook;
-	if (!add_hooks(writer, insn, UNLESS_TAKEN) && writer->counted &&
+	if (!add_hooks(writer, insn, UNLESS_TAKEN) && writer->options.counted &&
 	    writer->table->count > hooks)
 		add_hook(writer, (struct hook_site){}, insn);
 }
@@ -232,11 +296,24 @@ static int compare_insns(const void *left, const void *right)
 	return COMPARE(((const struct insn *)left)->address, ((const struct insn *)right)->address);
 }
 
+/* A pass ends before its function does, but is linked to it once that has made a tail call. */
+static int rank_of(const struct placed_site *placed)
+{
+	static const uint32_t order[] = { SITE_FORGET, SITE_CLOSE, SITE_ENTER, SITE_LEAVE };
+
+	for (size_t i = 0; placed->flags & SITE_SPAN && i < ARRAY_SIZE(order); i++)
+		if (placed->flags & order[i])
+			return (int)i - (int)ARRAY_SIZE(order);
+	return (placed->flags & SITE_SPAN) != 0;
+}
+
+/* Passes that have begun together end in the opposite order. */
 static int compare_sites(const void *left, const void *right)
 {
 	const struct placed_site *a = left, *b = right;
+	bool ends_pass = a->flags & SITE_SPAN && a->flags & (SITE_CLOSE | SITE_LEAVE);
 
-	return COMPARE(a->site->address, b->site->address) ?: COMPARE(a->target, b->target);
+	return COMPARE(a->site->address, b->site->address) ?: COMPARE(rank_of(a), rank_of(b)) ?: ends_pass ? COMPARE(b->target, a->target) : COMPARE(a->target, b->target);
 }
 
 int compare_patches(const void *left, const void *right)
@@ -328,10 +405,10 @@ static void add_first_page(bytes_t *code)
 }
 
 struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
-				    hook_sites_t *table, bool counted)
+				    hook_sites_t *table, struct trampoline_options options)
 {
 	struct trampolines made = { .emitter.patched = patched };
-	struct writer writer = { &made.emitter, table, counted, .end = sites->at, .extra = 1 };
+	struct writer writer = { &made.emitter, table, options, .end = sites->at, .extra = 1 };
 	bool joins = false;
 
 	ranges_copy_loops(patched);
@@ -340,6 +417,9 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 	SORT(patched->moved, compare_insns);
 	SORT(*sites, compare_sites);
 	add_first_page(&made.emitter.code);
+	if (options.tallies)
+		add_empty_function(&writer,
+				   function_range(patched->object, sites->at->site->address).start);
 	for (size_t i = 0; i < patched->moved.count; i++) {
 		const struct insn *insn = &patched->moved.at[i];
 

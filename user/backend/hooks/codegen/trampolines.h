@@ -5,9 +5,19 @@
 
 struct placed_site {
 	const struct probe_site *site;
-	uint32_t target, flags; /* the second are added to its own */
+	uint32_t target, flags; /* the second take the place of its own */
 	enum hook_service service;
-	bool compares; /* see emit_compare() */
+	bool compares; /* its flags are dead, and at an exit emit_compare() may be used */
+};
+
+struct trampoline_options {
+	/*
+	 * A counter would see the trampolines' own instructions. Every way through one then has a
+	 * hook, so that they can be taken out.
+	 */
+	bool counted;
+	bool tallies, running; /* see struct tally_test */
+	uint32_t own_target;   /* the runtime's */
 };
 
 typedef ARRAY(struct placed_site) placed_sites_t;
@@ -30,11 +40,7 @@ struct trampolines {
 	size_t unwind_at;
 };
 
-/*
- * Adds to `table` what the runtime is to know of each hook. If a counter would see the
- * trampolines' own instructions, they are `counted`: every way through one then has a hook, so that
- * they can be taken out.
- */
+/* Adds to `table` what the runtime is to know of each hook. */
 struct trampolines trampolines_make(struct patched_object *patched, placed_sites_t *sites,
-				    hook_sites_t *table, bool counted);
+				    hook_sites_t *table, struct trampoline_options options);
 void trampolines_free(struct trampolines *trampolines);

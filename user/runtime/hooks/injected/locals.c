@@ -16,18 +16,6 @@ struct slot {
 static struct slot *slots[1 << SLOT_BITS];
 static struct slot overflow;
 
-INLINE uint64_t thread_pointer(void)
-{
-	uint64_t pointer;
-
-#ifdef __x86_64__
-	__asm__("mov %%fs:0, %0" : "=r"(pointer));
-#else
-	__asm__("mrs %0, tpidr_el0" : "=r"(pointer));
-#endif
-	return pointer;
-}
-
 static struct slot *slot_new(uint64_t pointer, uint32_t id)
 {
 	struct slot *slot = take_own(sizeof(*slot));

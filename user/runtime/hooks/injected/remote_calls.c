@@ -5,7 +5,7 @@
  */
 #include <sys/socket.h>
 
-#include "runtime/hooks/internal.h"
+#include "runtime/hooks/injected/injected.h"
 
 /* funcstat holds this thread after socketpair(), and sends its descriptors meanwhile. */
 static long receive_memories(struct injection *injection)
@@ -27,55 +27,6 @@ static long receive_memories(struct injection *injection)
 	return error;
 }
 
-static bool move_page(uint64_t from, uint64_t to, int flags)
-{
-	return SYS(mremap, (long)from, process.plan.page, process.plan.page,
-		   MREMAP_MAYMOVE | MREMAP_FIXED | flags, (long)to) > 0;
-}
-
-static uint64_t place_of_page(const struct hook_object *object, const struct injected_object *own,
-			      uint64_t index)
-{
-	return own->base + ((const uint32_t *)planned(object->pages))[index];
-}
-
-static bool is_as_in_file(const struct hook_object *object, const struct injected_object *own,
-			  uint64_t index)
-{
-	const uint64_t *page = (const uint64_t *)place_of_page(object, own, index),
-		       *file = (const uint64_t *)((const char *)planned(object->page_bytes) +
-						  index * process.plan.page);
-
-	for (size_t i = 0; i < process.plan.page / sizeof(*page); i++)
-		if (page[i] != file[i])
-			return false;
-	return true;
-}
-
-static bool map_fixed(uint64_t at, size_t size, int protection)
-{
-	return map_memory(at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
-}
-
-/*
- * Maps an object's trampolines, and a place to park its original pages, followed by their copies.
- */
-static enum hook_failure make_places(const struct hook_object *object, struct injected_object *own)
-{
-	size_t page = process.plan.page;
-
-	own->code_size = object->code_size;
-	own->code = (uintptr_t)trampolines_map(object, own->base);
-	if (!own->code || !map_fixed(own->code, page, PROT_READ | PROT_WRITE))
-		return FAILED_NO_PLACE;
-	__builtin_memcpy((char *)own->code, planned(object->code), page);
-	trampolines_open((char *)own->code);
-	own->parked_size = 2 * page * object->page_count;
-	own->parked = (uintptr_t)map_memory(0, own->parked_size, PROT_READ | PROT_EXEC,
-					    MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	return own->parked ? FAILED_NOT : FAILED_NO_PLACE;
-}
-
 static void join(struct injection *injection)
 {
 	process.injection = injection;
@@ -85,34 +36,11 @@ static void join(struct injection *injection)
 	process.plan.only_pid = process.plan.only_pid ? SYS(getpid) : 0;
 	for (uint32_t i = 0; !injection->failure && i < process.plan.objects; i++) {
 		if ((process.bases[i] = injection->objects[i].base))
-			injection->failure =
-				make_places(&process.hooks->objects[i], &injection->objects[i]);
+			injection->failure = pages_make_places(&process.hooks->objects[i],
+							       &injection->objects[i]);
 		process.trampolines[i] = (char *)injection->objects[i].code;
 	}
 	injection->placed = !injection->failure;
-}
-
-/* Copies take the place of the pages that will be patched, so that no uprobe can land in a hook. */
-static enum hook_failure replace_pages(const struct hook_object *object,
-				       struct injected_object *own)
-{
-	size_t page = process.plan.page, size = object->page_count * page;
-
-	/* No move leaves a hole, which the program could have filled by the time of munmap(). */
-	for (uint64_t i = 0; i < object->page_count; i++) {
-		uint64_t place = place_of_page(object, own, i);
-
-		if (!is_as_in_file(object, own, i))
-			return FAILED_CHANGED;
-		if (!move_page(place, own->parked + i * page, MREMAP_DONTUNMAP))
-			return FAILED_FORBIDDEN;
-		own->parked_count++;
-		if (!move_page(own->parked + size + i * page, place, MREMAP_DONTUNMAP))
-			return FAILED_FORBIDDEN;
-	}
-	own->parked_size = size;
-	SYS(munmap, (long)(own->parked + size), (long)size);
-	return FAILED_NOT;
 }
 
 static void replace(struct injection *injection)
@@ -120,7 +48,7 @@ static void replace(struct injection *injection)
 	for (uint32_t i = 0; !injection->failure && i < process.plan.objects; i++)
 		if (injection->objects[i].base)
 			injection->failure =
-				replace_pages(&process.hooks->objects[i], &injection->objects[i]);
+				pages_replace(&process.hooks->objects[i], &injection->objects[i]);
 	injection->joined = !injection->failure;
 }
 
@@ -135,30 +63,10 @@ static void close_counters(struct injection *injection)
 	injection->counters_closed = true;
 }
 
-/* Another thread can fork after any step, and the child goes on from what the record says. */
-static void restore_pages(const struct hook_object *object, struct injected_object *own)
-{
-	uint64_t parked = own->parked;
-
-	for (; own->base && own->parked_count; own->parked_count--) {
-		uint64_t last = own->parked_count - 1;
-
-		if (is_as_in_file(object, own, last))
-			move_page(parked + last * process.plan.page,
-				  place_of_page(object, own, last), MREMAP_DONTUNMAP);
-	}
-	if (!parked)
-		return;
-	/* What a child is left with must not look like a second copy of the file. */
-	map_fixed(parked, own->parked_size, PROT_NONE);
-	own->parked = own->parked_count = 0;
-	SYS(munmap, (long)parked, (long)own->parked_size);
-}
-
 static void withdraw(struct injection *injection)
 {
 	for (uint32_t i = 0; i < process.plan.objects; i++)
-		restore_pages(&process.hooks->objects[i], &injection->objects[i]);
+		pages_restore(&process.hooks->objects[i], &injection->objects[i]);
 	close_counters(injection);
 	injection->withdrawn = true;
 }
@@ -177,6 +85,14 @@ static void vacate(struct injection *injection)
 		SYS(munmap, (long)process.run_counters, (long)run_counters_size(&process.plan));
 	if (injection->memory)
 		SYS(munmap, (long)injection->memory, (long)injection->memory_size);
+}
+
+void serve_own(enum hook_service service, const struct hit *hit)
+{
+	if (service == SERVICE_LOADER)
+		libraries_update();
+	else
+		unwinder_answer(hit);
 }
 
 /* A running process loses its hooks. */

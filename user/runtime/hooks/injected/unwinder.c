@@ -1,8 +1,8 @@
 /* Answers for the runtime and the trampolines, when libgcc asks libc for an unwind table. */
-#include "runtime/hooks/internal.h"
+#include "runtime/hooks/injected/injected.h"
 
 /* The lookup then goes on with an address that libc knows, and its result is ignored. */
-void serve_own(__attribute__((unused)) enum hook_service service, const struct hit *hit)
+void unwinder_answer(const struct hit *hit)
 {
 	static uint64_t unwanted[32];
 	struct hit *question = (struct hit *)hit;

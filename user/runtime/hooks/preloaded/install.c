@@ -129,7 +129,9 @@ char *install(uint32_t index, uint64_t base, const char *path)
 		process.run_counters->objects[index].failure = failure;
 	else
 		FETCH_ADD(process.run_counters->objects[index].installs, 1);
-	if (code && !failure)
+	if (code && !failure) {
 		debugger_add(index, code);
+		semaphores_change(&process.hooks->objects[index], base, 1);
+	}
 	return code;
 }

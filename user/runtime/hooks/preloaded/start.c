@@ -10,7 +10,9 @@ enum {
 	PATIENCE = 10 /* seconds, for a funcstat that has been stopped */
 };
 
-__thread struct locals local = { .process = UINT32_MAX };
+static struct hook_tally *const no_tally;
+
+__thread struct locals local = { &no_tally, .process = UINT32_MAX };
 
 /* musl gives a constructor no arguments, and glibc has not set this yet. */
 extern char **environ __attribute__((weak));

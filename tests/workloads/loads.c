@@ -1,0 +1,41 @@
+/*
+ * loads ROUNDS: loads libplugin.so, calls it ten times from each of two threads, and unloads it.
+ * With 0 it goes on until there is a file "stop". It stays until then in any case, with the library
+ * loaded.
+ */
+#include <assert.h>
+#include <dlfcn.h>
+
+#include "workload.h"
+
+static void (*function)(void);
+
+static void *call(void *unused)
+{
+	for (int i = 0; i < 10; i++)
+		function();
+	return unused;
+}
+
+static void *load_and_call(void)
+{
+	void *library = dlopen("./libplugin.so", RTLD_NOW);
+
+	assert(library && (function = (void (*)(void))dlsym(library, "versioned")));
+	run_threads(2, call);
+	return library;
+}
+
+int main(int argc, char **argv)
+{
+	long rounds = number(argc, argv, 1, 0);
+
+	await_probes();
+	for (long i = 1; rounds ? i < rounds : access("stop", F_OK); i++)
+		assert(!dlclose(load_and_call()));
+	load_and_call();
+	fclose(fopen("loaded", "w"));
+	while (access("stop", F_OK))
+		usleep(2000);
+	call(NULL);
+}

@@ -1,0 +1,173 @@
+/* Encodes the tests of a thread's tally for x86-64. */
+#include "backend/hooks/codegen/tally.h"
+
+#include "backend/hooks/codegen/emit_x86.h"
+#include "backend/hooks/codegen/unwind_table.h"
+
+enum {
+	PUSH = 0x50,
+	POP = 0x58,
+	JUMP_IF_NOT_BELOW = 0x73,
+	JUMP_IF_NOT_EQUAL = 0x75,
+	JUMP_IF_NEGATIVE = 0x78,
+};
+
+#define STEP(emitter, test, ...) (ADD_BYTES(&(emitter)->code, __VA_ARGS__), (test)->steps++)
+
+struct borrowed {
+	uint8_t number, dwarf;
+};
+
+/* An exit changes no flag, so it needs no rax to keep them in. */
+static bool keeps_flags_in_rax(const struct tally_test *test)
+{
+	return test->counts && !test->flags_are_dead;
+}
+
+static size_t list_borrowed(const struct tally_test *test, struct borrowed *registers)
+{
+	size_t count = 0;
+
+	registers[count++] = (struct borrowed){ 1, DWARF_RCX };
+	if (test->running)
+		registers[count++] = (struct borrowed){ 2, DWARF_RDX };
+	if (keeps_flags_in_rax(test))
+		registers[count++] = (struct borrowed){ 0, DWARF_RAX };
+	return count;
+}
+
+static void borrow(struct emitter *emitter, struct tally_test *test)
+{
+	struct borrowed registers[3];
+	size_t count = list_borrowed(test, registers);
+	unsigned depth = HOOK_TALLY_DEPTH - count * sizeof(uint64_t);
+
+	move_stack(emitter, -(int32_t)depth);
+	unwind_depth(emitter, depth);
+	for (size_t i = 0; i < count; i++) {
+		STEP(emitter, test, PUSH | registers[i].number);
+		unwind_depth(emitter, depth += sizeof(uint64_t));
+		unwind_kept(emitter, registers[i].dwarf, depth);
+	}
+	if (!keeps_flags_in_rax(test))
+		return;
+	STEP(emitter, test, 0x9f);	       /* lahf */
+	STEP(emitter, test, 0x0f, 0x90, 0xc0); /* seto %al */
+}
+
+static void give_back(struct emitter *emitter, struct tally_test *test)
+{
+	struct borrowed registers[3];
+	unsigned depth = HOOK_TALLY_DEPTH;
+
+	if (keeps_flags_in_rax(test)) {
+		STEP(emitter, test, 0x04, 0x7f); /* add $0x7f, %al */
+		STEP(emitter, test, 0x9e);	 /* sahf */
+	}
+	for (size_t i = list_borrowed(test, registers); i--;) {
+		STEP(emitter, test, POP | registers[i].number);
+		unwind_depth(emitter, depth -= sizeof(uint64_t));
+		unwind_kept(emitter, registers[i].dwarf, 0);
+	}
+	move_stack(emitter, (int32_t)depth);
+	unwind_depth(emitter, 0);
+}
+
+static void fail_on(struct emitter *emitter, struct tally_test *test, uint8_t jump)
+{
+	STEP(emitter, test, jump, 0);
+	test->failures[test->failure_count++] = emitter->code.count;
+}
+
+static void load_rcx(struct emitter *emitter, struct tally_test *test, unsigned word)
+{
+	STEP(emitter, test, 0x48, 0x8b, 0x0d); /* mov word(%rip), %rcx */
+	add_distance_to(emitter, word);
+}
+
+/* It goes to rcx. */
+static void find_tally(struct emitter *emitter, struct tally_test *test)
+{
+	load_rcx(emitter, test, HOOK_LOCAL);
+	if (test->running) {
+		STEP(emitter, test, 0x64, 0x0f, 0xb7, 0x11); /* movzwl %fs:(%rcx), %edx */
+		load_rcx(emitter, test, HOOK_SLOTS);
+		STEP(emitter, test, 0x48, 0x8b, 0x0c, 0xd1); /* mov (%rcx,%rdx,8), %rcx */
+	} else {
+		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x09); /* mov %fs:(%rcx), %rcx */
+		STEP(emitter, test, 0x48, 0x8b, 0x09);	     /* mov (%rcx), %rcx */
+	}
+	fail_on(emitter, test, JUMP_IF_RCX_ZERO);
+}
+
+/* One instruction takes from the word, so that no signal can come between a load and a store. */
+static void test_entry(struct emitter *emitter, struct tally_test *test)
+{
+	find_tally(emitter, test);
+	if (test->running) {
+		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x14, 0x25, 0, 0, 0, 0); /* mov %fs:0, %rdx */
+		STEP(emitter, test, 0x48, 0x39, 0x51,
+		     offsetof(struct hook_tally, pointer)); /* cmp */
+		fail_on(emitter, test, JUMP_IF_NOT_EQUAL);
+	}
+	STEP(emitter, test, 0x48, 0x3b, 0x21); /* cmp (%rcx), %rsp */
+	fail_on(emitter, test, JUMP_IF_NOT_BELOW);
+	STEP(emitter, test, 0x66, 0xff, 0x89); /* decw word(%rcx) */
+	add_word(&emitter->code, tally_word_at(test->target));
+	fail_on(emitter, test, JUMP_IF_NEGATIVE);
+	ADD_BYTES(&emitter->code, 0x48, 0xff, 0x41, offsetof(struct hook_tally, calls)); /* incq */
+}
+
+static void test_exit(struct emitter *emitter, struct tally_test *test)
+{
+	if (test->running) {
+		find_tally(emitter, test);
+		STEP(emitter, test, 0x48, 0x8b, 0x49, offsetof(struct hook_tally, negated_limit));
+	} else {
+		load_rcx(emitter, test, HOOK_LOCAL);
+		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x49, 8); /* mov %fs:8(%rcx), %rcx */
+	}
+	/* The top byte of the difference is 0 unless that is negative. */
+	STEP(emitter, test, 0x48, 0x8d, 0x0c, 0x0c); /* lea (%rsp,%rcx), %rcx */
+	STEP(emitter, test, 0x48, 0x0f, 0xc9);	     /* bswap %rcx */
+	STEP(emitter, test, 0x0f, 0xb6, 0xc9);	     /* movzbl %cl, %ecx */
+	fail_on(emitter, test, JUMP_IF_RCX_ZERO);
+}
+
+void emit_tally_test(struct emitter *emitter, struct tally_test *test)
+{
+	borrow(emitter, test);
+	(test->counts ? test_entry : test_exit)(emitter, test);
+	give_back(emitter, test);
+	test->steps += 2; /* that move the stack pointer */
+}
+
+void emit_tally_failed(struct emitter *emitter, struct tally_test *test)
+{
+	struct borrowed registers[3];
+	struct tally_test counted = *test;
+
+	unwind_depth(emitter, HOOK_TALLY_DEPTH);
+	for (size_t count = list_borrowed(test, registers), i = 0; i < count; i++)
+		unwind_kept(emitter, registers[i].dwarf,
+			    HOOK_TALLY_DEPTH - (count - 1 - i) * sizeof(uint64_t));
+	/* The runtime counts this call. */
+	if (test->counts) {
+		land_short_jump(emitter, test->failures[--test->failure_count]);
+		STEP(emitter, test, 0x66, 0xff, 0x81); /* incw word(%rcx) */
+		add_word(&emitter->code, tally_word_at(test->target));
+	}
+	while (test->failure_count)
+		land_short_jump(emitter, test->failures[--test->failure_count]);
+	give_back(emitter, &counted);
+}
+
+void emit_landing_pad(struct emitter *emitter)
+{
+	ADD_BYTES(&emitter->code, 0xf3, 0x0f, 0x1e, 0xfa); /* endbr64 */
+}
+
+void emit_return(struct emitter *emitter)
+{
+	ADD_BYTES(&emitter->code, 0xc3);
+}
