@@ -52,11 +52,12 @@ GUEST_TEST(the_callees_of_a_destination_are_found_before_counting_begins)
 	pid_t target = start_waiting("./pointers 1000000");
 
 	must("touch ready");
-	json_object *run = measure("-e time --callees=2 dispatch -p %d -n 100000 -d 0.1", target);
+	measure("-e time --callees=2 dispatch -p %d -n 100000 -d 0.1", target);
 
 	/* -n counts from the first call, so there is no time for that. */
 	assert_contains(err, "got probes only after its first call");
-	run = measure("-e time --callees=2 dispatch -p %d -D 2s -d 1", target);
+	json_object *run = measure("-e time --callees=2 dispatch -p %d -D 2s -d 1", target);
+
 	check_three_each(run);
 	assert_lacks(json_object_to_json_string(run), "calls_are_low");
 	assert_lacks(err, "only after");

@@ -27,8 +27,8 @@ struct member {
 	uint64_t bit;  /* where it begins */
 	unsigned bits; /* of a bit field, and else 0 */
 	/*
-	 * In a virtual base, `bit` counts from that. Its distance from the object at `vptr_bit` is in
-	 * that one's vtable, this many bytes before the address point.
+	 * In a virtual base, `bit` counts from that. Its distance from the object at `vptr_bit` is
+	 * in that one's vtable, this many bytes before the address point.
 	 */
 	uint64_t vtable_slot, vptr_bit;
 };

@@ -5,9 +5,9 @@
 
 struct edge {
 	struct node *to;
-	bool taken; /* rather than fallen through */
-	bool back;  /* closes a loop */
-	bool kept;  /* and a pass goes on round it */
+	bool taken;  /* rather than fallen through */
+	bool back;   /* closes a loop */
+	bool kept;   /* and a pass goes on round it */
 	bool enters; /* a pass begins on it */
 };
 
@@ -38,7 +38,7 @@ void cfg_free(struct cfg *cfg);
 struct node *cfg_at(const struct cfg *cfg, uint64_t address);
 
 /*
- * Sets `seen` on just the nodes of one round of the loop that a back edge closes. No other back edge
- * is followed: an outer loop with a copy of this one's test jumps into its middle.
+ * Sets `seen` on just the nodes of one round of the loop that a back edge closes. No other back
+ * edge is followed: an outer loop with a copy of this one's test jumps into its middle.
  */
 void cfg_mark_loop(const struct cfg *cfg, struct node *latch, struct node *head);

@@ -192,7 +192,7 @@ int calibration_extend(struct calibration *calibration)
 					cpu_counters_turn(probes);
 				calibration_apply(calibration);
 			}
-			if (!(*history)->count)
+			if (!calibration->histories[entry][exit]->count)
 				return fail("cannot calibrate: the probes on an empty function do "
 					    "not fire");
 		}

@@ -120,7 +120,7 @@ static bool try_uprobe_skip(void)
 {
 	const struct bpf_insn move_on[] = { { BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1,
 					      offsetof(struct user_regs_struct, rip) },
-					    { BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, .imm = 2 },
+					    { BPF_ALU64 | BPF_ADD, BPF_REG_2, .imm = 2 },
 					    { BPF_STX | BPF_MEM | BPF_DW, BPF_REG_1, BPF_REG_2,
 					      offsetof(struct user_regs_struct, rip) },
 					    RETURN_ZERO };
