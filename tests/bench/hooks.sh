@@ -51,17 +51,23 @@ hooks_reach() {
 	done
 }
 
-# Prints the nanoseconds that sqlite3 takes for 200,000 rows, by its own clock.
+write_insert_sql() {
+	echo "create table t(id integer primary key, name text, value real);
+		with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
+		insert into t select i, printf('%08x', i * 2654435761 % 4294967296), i / 2.0 from n;
+		create index names on t(name);
+		select count(*), sum(value), min(name), max(name) from t;" >insert.sql
+}
+
+# Prints the nanoseconds of CPU that sqlite3 takes for 200,000 rows, by its own clock.
 insert_rows() {
-	"$@" sqlite3 :memory: '.timer on' '.read insert.sql' | awk '/^Run Time/ { ns += $4 * 1e9 } END { print ns }'
+	"$@" sqlite3 :memory: '.timer on' '.read insert.sql' | awk '/^Run Time/ { ns += ($6 + $8) * 1e9 } END { print ns }'
 }
 
 hooks_sqlite() {
 	local round start rows
 
-	echo "create table t(id integer primary key, name text, value real); create index names on t(name);
-		with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
-		insert into t select i, printf('%08x', i * 2654435761 % 4294967296), i / 2.0 from n;" >insert.sql
+	write_insert_sql
 	for ((round = 0; round < rounds; round++)); do
 		insert_rows >>plain
 		insert_rows hooked sqlite3BtreeInsert -- >>single

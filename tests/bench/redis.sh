@@ -80,6 +80,7 @@ for way in "$@"; do
 	always) measure malloc processCommand writeToClient ;;
 	path) measure processCommand writeToClient ;;
 	hooks) measure --hook '*Command' ;;
+	sampled) measure --hook --max-overhead 1% '*Command' ;;
 	one) measure --hook lrangeCommand ;;
 	probes) (requests=$((requests / 10)) && measure '*Command') ;;
 	bpftrace) measure_by_bpftrace ;;

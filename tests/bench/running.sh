@@ -11,12 +11,13 @@ running_redis() {
 
 	for ((round = 0; round < rounds * 4; round++)); do
 		ways+=(free hooks)
-		[[ $2 != lrange* ]] || ways+=(one)
+		if [[ $2 == lrange* ]]; then ways+=(one); else ways+=(free sampled); fi
 		((round % 8)) || ways+=(probes bpftrace)
 	done
 	REQUEST=$2 chrt -b 0 taskset -c 0 "$here/redis.sh" $((20000 + RANDOM % 10000)) "$1" "${ways[@]}" >lines
 	echo "redis, $2, with $(reports_of hooks '.targets | length' | tail -1) functions. Throughput / unmeasured:"
-	for way in hooks probes bpftrace; do
+	for way in hooks sampled probes bpftrace; do
+		grep -q "^$way " lines || continue
 		echo "  $way: $(awk -v way=$way '$1 == "free" { free = $2 } $1 == way { print $2 / free }' lines | median_within)"
 	done
 	[[ $2 == lrange* ]] || return 0

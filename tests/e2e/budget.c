@@ -148,6 +148,7 @@ TEST(a_budget_counts_by_path_label_and_value)
 
 TEST(a_tree_under_a_budget_has_self_totals)
 {
+	need_host();
 	json_object *run = measure("%s --tree -e faults main victim -- ./hot faults %ld 4", BUDGET,
 				   many() / 2);
 	json_object *outer = at(node(run, "main"), "events/faults"),

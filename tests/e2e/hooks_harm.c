@@ -86,7 +86,7 @@ ARM64_TEST(hooks_keep_all_that_at_random_spans_of_generated_functions)
 		must("./generated-%d", seed);
 		char *alone = out;
 
-		must("./generated-%d spans | head -%d | xargs echo -n", seed, count);
+		must("./generated-%d spans | sed -n 1,%dp | xargs echo -n", seed, count);
 		char *spans = out;
 
 		while (sh("funcstat stat --hook -e time %s -o report -- ./generated-%d", spans,

@@ -55,16 +55,15 @@ TEST(hooks_come_and_go_while_a_library_does)
 TEST(a_semaphore_is_raised_only_while_hooks_are_in_a_running_process)
 {
 	need_host();
-	pid_t target = start("/usr/bin/python3 -c 'import os, time; open(\"started\", \"w\")\n"
-			     "def f(): time.sleep(0.01)\nwhile 1: f()'");
+	pid_t target = start("/usr/bin/python3 -c 'import gc, time; open(\"started\", \"w\")\n"
+			     "while 1: time.sleep(0.01); gc.collect()'");
 
 	await("test -e started");
-	json_object *run =
-		measure("--hook usdt:python:function__entry..function__return -n 5 -p %d", target);
+	json_object *run = measure("--hook usdt:python:gc__start..gc__done -n 5 -p %d", target);
 
 	assert_int_equal(number(run, "targets/0/measured"), 5);
-	assert_true(number(run, "targets/0/events/time/min") >= 10000000);
-	must("readelf -n /usr/bin/python3 | grep -A1 'Name: function__entry' | grep -o 'Semaphore: "
+	assert_true(number(run, "targets/0/events/time/min") > 0);
+	must("readelf -n /usr/bin/python3 | grep -A1 'Name: gc__start' | grep -o 'Semaphore: "
 	     ".*'");
 	must("dd if=/proc/%d/mem bs=1 count=2 skip=%ld status=none | od -An -tu2 | tr -d ' '",
 	     target, strtol(out + strlen("Semaphore: "), NULL, 16));

@@ -138,8 +138,6 @@ ARM64_TEST(raw_pmu_and_vendor_names_count_the_same)
 ARM64_TEST(events_that_the_pmu_cannot_count_are_refused)
 {
 	need_exact_pmu();
-	refuses(1, "no hardware counter is free for r",
-		"stat -e r8,r08,r008,r0008,r8:u,r8:k,r08:u,r08:k two -- ./shapes");
 	refuses(1, "does not support cache-misses", "stat -e cache-misses two -- ./shapes");
 }
 

@@ -13,5 +13,8 @@ void call_other_helper(void)
 	helper();
 }
 
-/* It has no size, and runs into bytes that are no instructions. */
-__asm__(".text\n.globl endless\n.type endless, %function\nendless: nop; .long -1, -1");
+/* It has no size, and its end cannot be found: on x86 it runs into bytes that do not decode. */
+__asm__(".text\n.globl endless\nendless: nop; .long -1, -1");
+#ifdef __x86_64__
+__asm__(".type endless, %function");
+#endif

@@ -148,8 +148,8 @@ static void print_source(const struct placer *hooks, struct object *object,
 	}
 }
 
-static int list_lines(const struct placer *hooks, struct object *object,
-		      const struct function *function)
+static bool list_lines(const struct placer *hooks, struct object *object,
+		       const struct function *function)
 {
 	statements_t statements = {};
 
@@ -158,13 +158,10 @@ static int list_lines(const struct placer *hooks, struct object *object,
 		statements = lines_statements(
 			object, NULL,
 			function_range(object, function->symbol->address - object->shift));
-	if (!statements.count)
-		return fail(
-			"there are no lines for %s. Build it with -g, or install its debug symbols",
-			function->name);
-	print_source(hooks, object, &statements);
+	if (statements.count)
+		print_source(hooks, object, &statements);
 	free(statements.at);
-	return 0;
+	return statements.count;
 }
 
 static int list_markers(struct resolver *resolver, const struct spec *spec, bool names_only)
@@ -221,35 +218,53 @@ static int list_tracepoints(const struct spec *spec, bool names_only)
 		       : fail("no tracepoint matches '%s', or tracefs cannot be read", spec->text);
 }
 
+static void list_inlined(const struct found *found, const struct inlined *inlined)
+{
+	SCOPED_STRINGS distinct = {};
+
+	EACH (place, inlined->places)
+		strings_add_once(&distinct, xstrdup(*place));
+	SCOPED char *places = text_join(&distinct, distinct.count);
+	SCOPED char *line =
+		formatted("%s:%s  inlined in %s", found->object ? found->object->path : "k",
+			  inlined->name, places);
+
+	print_safely(line);
+}
+
 static int list_functions(struct resolver *resolver, const char *text,
 			  const struct options *options)
 {
+	const struct placer *hooks = options->request.hook ? &resolver->placer : NULL;
 	found_list_t list = {};
 	int error = resolver_look_up(resolver, text, &list);
+	size_t with_lines = 0, without = 0;
 
 	EACH (found, list) {
 		EACH (function, found->functions) {
 			if (options->list_names)
 				print_safely(function->name);
-			else if (options->list_lines)
-				error = error
-						?: list_lines(options->request.hook
-								      ? &resolver->placer
-								      : NULL,
-							      found->object, function);
-			else
+			else if (!options->list_lines)
 				list_function(resolver, found, function);
+			else if (list_lines(hooks, found->object, function))
+				with_lines++;
+			else
+				without++;
 		}
 		EACH (inlined, found->inlined) {
-			SCOPED char *places = text_join(&inlined->places, inlined->places.count);
-			SCOPED char *line = formatted("%s:%s  inlined in %s",
-						      found->object ? found->object->path : "k",
-						      inlined->name, places);
-
-			print_safely(options->list_names ? inlined->name : line);
+			if (options->list_names)
+				print_safely(inlined->name);
+			else if (!with_lines)
+				list_inlined(found, inlined);
 		}
 	}
 	found_free(&list);
+	if (without && with_lines)
+		note("%zu of the functions that match '%s' have no lines", without, text);
+	else if (without)
+		return fail(
+			"there are no lines for %s. Build it with -g, or install its debug symbols",
+			text);
 	return error;
 }
 

@@ -62,7 +62,8 @@ void histogram_add_untimed(struct histogram *into, struct histogram *untimed, do
 {
 	EACH (bucket, untimed->buckets)
 		bucket->untimed = bucket->count;
-	untimed->untimed = (struct untimed){ untimed->count, untimed->sum, .variance = variance };
+	untimed->untimed =
+		(struct untimed){ untimed->count, untimed->sum, .variance = (float)variance };
 	histogram_merge(into, untimed);
 }
 

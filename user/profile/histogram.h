@@ -28,7 +28,7 @@ extern const char *const self_kinds[];
 struct untimed {
 	uint64_t count, sum;
 	int64_t rest; /* the calls that none stands for; below 0 if an earlier interval had them */
-	double variance; /* of the whole sum */
+	float variance; /* of the whole sum, and so coarse that it is the same when read back */
 	enum self_kind self;
 };
 

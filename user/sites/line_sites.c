@@ -28,6 +28,19 @@ static bool is_among(const struct lines *lines, const char *file, int line)
 	return line >= lines->first && line <= lines->last && is_file(file, lines->file);
 }
 
+static bool names_file(Dwarf_Die *unit, const char *name)
+{
+	Dwarf_Files *files;
+	size_t count;
+
+	if (dwarf_getsrcfiles(unit, &files, &count))
+		return false;
+	while (count--)
+		if (is_file(dwarf_filesrc(files, count, NULL, NULL), name))
+			return true;
+	return false;
+}
+
 static void add_statements(struct object *object, Dwarf_Die *unit, const char *file,
 			   struct range range, statements_t *found)
 {
@@ -325,6 +338,8 @@ const char *lines_place(struct span_placer *placer, const struct lines *lines)
 	     !problem && dwarf_next_source_unit(object, &unit, &search.unit);) {
 		bool present = false;
 
+		if (!names_file(&search.unit, lines->file))
+			continue;
 		search.statements.count = search.copies.count = search.declared_at = 0;
 		add_statements(object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
 			       &search.statements);

@@ -92,6 +92,13 @@ static void refuse_hit(const struct hook_site *site, enum reason reason)
 		FETCH_ADD(process.run_counters->nameless, 1);
 }
 
+/* The trampolines that a thread is in cannot be unmapped, so it calibrates on those. */
+static void calibrate_beside(const struct hook_site *site)
+{
+	if (process.plan.tallies && !(site->flags & SITE_CALIBRATION))
+		local.trampolines = process.trampolines[site->object];
+}
+
 /* Returns the thread, if this hit is to be handled. It is then busy. */
 INLINE struct thread *claim(struct place *place)
 {
@@ -109,10 +116,10 @@ INLINE struct thread *claim(struct place *place)
 		return NULL;
 	}
 	set_busy(place->position);
-	if (RARELY(process.plan.tallies && !(place->site->flags & SITE_CALIBRATION)))
-		local.trampolines = process.trampolines[place->site->object];
-	if (RARELY(local.process != process.unforked->number))
+	if (RARELY(local.process != process.unforked->number)) {
+		calibrate_beside(place->site);
 		thread_renew();
+	}
 	struct thread *thread = local.thread;
 
 	if (RARELY(!thread)) {
@@ -122,8 +129,10 @@ INLINE struct thread *claim(struct place *place)
 	}
 	if (RARELY(process.plan.budget))
 		tally_settle(thread);
-	if (RARELY((thread->until_calibration -= (int)(place->site->flags & SITE_ENTER)) < 0))
+	if (RARELY((thread->until_calibration -= (int)(place->site->flags & SITE_ENTER)) < 0)) {
+		calibrate_beside(place->site);
 		calibrate(thread);
+	}
 	return thread;
 }
 

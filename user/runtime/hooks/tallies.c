@@ -40,6 +40,9 @@ static void make_tally(struct sampler *sampler)
 	size_t targets = process.plan.targets + 1;
 
 	sampler->paces = sampler->paces ?: take_own(targets * sizeof(struct pace));
+	/* New rows have their first calls timed, whatever the last owner's pace was. */
+	if (sampler->paces)
+		__builtin_memset(sampler->paces, 0, targets * sizeof(struct pace));
 	sampler->tally_ref = sampler->paces ? take_shared(tally_word_at(targets)) : 0;
 	sampler->tally = sampler->tally_ref ? shared(sampler->tally_ref) : NULL;
 	sampler->seen = sampler->limit = 0;

@@ -55,12 +55,6 @@ static json_object *event_of(const struct histogram *histogram, const struct mea
 	return event;
 }
 
-/* So coarse that it is the same when read back. */
-static double variance_as_saved(const struct histogram *histogram)
-{
-	return (float)histogram->untimed.variance;
-}
-
 static void put_estimate(json_object *event, const char *key, double value)
 {
 	put_count(event, key, isnan(value) ? 0 : (uint64_t)fmin(fmax(round(value), 0), 0x1p63),
@@ -78,7 +72,7 @@ static void put_estimates(json_object *event, const struct histogram *histogram)
 
 	put_number(untimed, "count", MAX(histogram_not_timed(histogram), 0));
 	put_number(untimed, "sum", histogram->untimed.sum);
-	put_real(untimed, "variance", variance_as_saved(histogram));
+	put_real(untimed, "variance", histogram->untimed.variance);
 	put_number(untimed, "weighted_self", histogram_self(histogram));
 	put_text(untimed, "self_is", self_kinds[histogram->untimed.self]);
 }
@@ -339,7 +333,6 @@ static struct profile flat_as_saved(const struct profile *tree)
 		for (struct histogram *values = node->values; values < node->values + MAX_VALUES;
 		     values++) {
 			values->self = (int64_t)histogram_self(values);
-			values->untimed.variance = variance_as_saved(values);
 			values->floor = values->count
 						? histogram_floor(values) * (int64_t)values->count
 						: 0;

@@ -7,6 +7,7 @@
 #define BRANCH 0x14000000U
 
 enum {
+	LINK_REGISTER = 30,
 	ZERO_REGISTER = 31,
 	FRAME = 32
 };
@@ -94,20 +95,44 @@ size_t emit_hook(struct emitter *emitter, enum hook_gate gate, uint32_t site,
 	return after_call;
 }
 
+static void load_page(struct emitter *emitter, uint32_t to, uint64_t address)
+{
+	add_fixup(emitter, emitter->code.count, FIX_PAGE, address);
+	add_word(&emitter->code, ADRP | to);
+}
+
+static void add_offset(struct emitter *emitter, uint32_t to, uint64_t address)
+{
+	add_word(&emitter->code, 0x91000000 | (address & 0xfff) << 10 | to << 5 | to); /* add */
+}
+
+/* The callee returns to the original code, so no return address is ever in a trampoline. */
+static void copy_call(struct emitter *emitter, const struct insn *call)
+{
+	load_page(emitter, LINK_REGISTER, insn_end(call));
+	add_offset(emitter, LINK_REGISTER, insn_end(call));
+	if (call->flow == FLOW_CALL)
+		aim_at_original(emitter, emit_jump(emitter), call->to);
+	else /* br, which from a page without BTI may land wherever blr may */
+		add_word(&emitter->code, 0xd61f0000 | call->guard.base << 5);
+}
+
 int emit_copy(struct emitter *emitter, const struct insn *insn)
 {
 	uint32_t word = word_of(emitter, insn), to = word & 31;
 
+	if (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL) {
+		copy_call(emitter, insn);
+		return 2;
+	}
 	if ((word & 0x1f000000) != 0x10000000) { /* adr, adrp */
 		add_word(&emitter->code, word);
 		return 0;
 	}
-	add_fixup(emitter, emitter->code.count, FIX_PAGE, insn->refers);
-	add_word(&emitter->code, ADRP | to);
+	load_page(emitter, to, insn->refers);
 	if (insn->page || to == ZERO_REGISTER)
 		return 0;
-	add_word(&emitter->code,
-		 0x91000000 | (insn->refers & 0xfff) << 10 | to << 5 | to); /* add */
+	add_offset(emitter, to, insn->refers);
 	return 1;
 }
 

@@ -14,6 +14,10 @@ static bool can_move(const struct insn *insn, const uint8_t *bytes)
 		return insn->probeable || (insn->keeps_stack && !insn->loads) || insn->padding;
 	case FLOW_BRANCH:
 		return insn->probeable;
+	case FLOW_CALL:
+		return true;
+	case FLOW_INDIRECT_CALL: /* its copy sets x30 first */
+		return insn->probeable && insn->guard.base != 30;
 	case FLOW_RETURN: /* the newest kind checks the return address against its own */
 		return (bytes[3] & 0xfe) == 0xd6;
 	default:
