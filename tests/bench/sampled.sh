@@ -80,8 +80,8 @@ part_lines() {
 
 	printf '\nhooks on source lines:\n'
 	lines_medians
-	for object in libc "$build/funcstat"; do
-		funcstat list --hook --lines "$object:*" 2>/dev/null | awk -v name="${object##*/}" '
+	for object in 'libc:_IO_*' "$build/funcstat:*"; do
+		funcstat list --hook --lines "$object" 2>/dev/null | awk -v name="${object##*/}" '
 			/^ *[0-9]+ [*!] / { all++; hooked += $2 == "*" }
 			END { printf "%s: %.1f%% of %d lines can be hooked\n", name, 100 * hooked / all, all }'
 	done

@@ -33,11 +33,16 @@ static uint64_t at_most(uint64_t value, uint64_t most)
 	return value < most ? value : most;
 }
 
-/* The ticks that earn one timed call. Among untimed ones it costs more than in a loop of its own.
- */
+/* Far apart in a real program, timed calls find the runtime cold, and cost some times as much. */
+static uint64_t cold_cost(const struct thread *thread)
+{
+	return thread->owner->cost * 5 / 2;
+}
+
+/* The ticks that earn one timed call. */
 static uint64_t price(const struct thread *thread)
 {
-	return (thread->owner->cost + thread->owner->cost / 4) * MILLIONTHS / process.plan.budget;
+	return cold_cost(thread) * MILLIONTHS / process.plan.budget;
 }
 
 bool sampling_is_due(const struct thread *thread, const struct hook_site *site)

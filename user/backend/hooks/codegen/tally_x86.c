@@ -7,9 +7,10 @@
 enum {
 	PUSH = 0x50,
 	POP = 0x58,
-	JUMP_IF_NOT_BELOW = 0x73,
-	JUMP_IF_NOT_EQUAL = 0x75,
-	JUMP_IF_NEGATIVE = 0x78,
+	JUMP_IF_NOT_BELOW = 0x83,
+	JUMP_IF_EQUAL = 0x84,
+	JUMP_IF_NOT_EQUAL = 0x85,
+	JUMP_IF_NEGATIVE = 0x88,
 };
 
 #define STEP(emitter, test, ...) (ADD_BYTES(&(emitter)->code, __VA_ARGS__), (test)->steps++)
@@ -75,8 +76,31 @@ static void give_back(struct emitter *emitter, struct tally_test *test)
 
 static void fail_on(struct emitter *emitter, struct tally_test *test, uint8_t jump)
 {
-	STEP(emitter, test, jump, 0);
+	STEP(emitter, test, 0x0f, jump, 0, 0, 0, 0);
 	test->failures[test->failure_count++] = emitter->code.count;
+}
+
+/* An exit has only jrcxz, which is short, to keep the flags. */
+static void fail_on_zero(struct emitter *emitter, struct tally_test *test)
+{
+	if (test->counts) {
+		STEP(emitter, test, 0x48, 0x85, 0xc9); /* test %rcx, %rcx */
+		fail_on(emitter, test, JUMP_IF_EQUAL);
+	} else {
+		STEP(emitter, test, JUMP_IF_RCX_ZERO, 0);
+		test->failures[test->failure_count++] = emitter->code.count;
+	}
+}
+
+static void land_failure(struct emitter *emitter, struct tally_test *test)
+{
+	size_t end = test->failures[--test->failure_count];
+	uint32_t distance = emitter->code.count - end;
+
+	if (test->counts)
+		memcpy(emitter->code.at + end - sizeof(distance), &distance, sizeof(distance));
+	else
+		land_short_jump(emitter, end);
 }
 
 static void load_rcx(struct emitter *emitter, struct tally_test *test, unsigned word)
@@ -97,7 +121,7 @@ static void find_tally(struct emitter *emitter, struct tally_test *test)
 		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x09); /* mov %fs:(%rcx), %rcx */
 		STEP(emitter, test, 0x48, 0x8b, 0x09);	     /* mov (%rcx), %rcx */
 	}
-	fail_on(emitter, test, JUMP_IF_RCX_ZERO);
+	fail_on_zero(emitter, test);
 }
 
 /* One instruction takes from the word, so that no signal can come between a load and a store. */
@@ -131,7 +155,7 @@ static void test_exit(struct emitter *emitter, struct tally_test *test)
 	STEP(emitter, test, 0x48, 0x8d, 0x0c, 0x0c); /* lea (%rsp,%rcx), %rcx */
 	STEP(emitter, test, 0x48, 0x0f, 0xc9);	     /* bswap %rcx */
 	STEP(emitter, test, 0x0f, 0xb6, 0xc9);	     /* movzbl %cl, %ecx */
-	fail_on(emitter, test, JUMP_IF_RCX_ZERO);
+	fail_on_zero(emitter, test);
 }
 
 void emit_tally_test(struct emitter *emitter, struct tally_test *test)
@@ -139,7 +163,8 @@ void emit_tally_test(struct emitter *emitter, struct tally_test *test)
 	borrow(emitter, test);
 	(test->counts ? test_entry : test_exit)(emitter, test);
 	give_back(emitter, test);
-	test->steps += 2; /* that move the stack pointer */
+	test->steps += 2;	     /* that move the stack pointer */
+	test->steps += test->counts; /* that gives the call back, once the word has run out */
 }
 
 void emit_tally_failed(struct emitter *emitter, struct tally_test *test)
@@ -153,12 +178,12 @@ void emit_tally_failed(struct emitter *emitter, struct tally_test *test)
 			    HOOK_TALLY_DEPTH - (count - 1 - i) * sizeof(uint64_t));
 	/* The runtime counts this call. */
 	if (test->counts) {
-		land_short_jump(emitter, test->failures[--test->failure_count]);
-		STEP(emitter, test, 0x66, 0xff, 0x81); /* incw word(%rcx) */
+		land_failure(emitter, test);
+		ADD_BYTES(&emitter->code, 0x66, 0xff, 0x81); /* incw word(%rcx) */
 		add_word(&emitter->code, tally_word_at(test->target));
 	}
 	while (test->failure_count)
-		land_short_jump(emitter, test->failures[--test->failure_count]);
+		land_failure(emitter, test);
 	give_back(emitter, &counted);
 }
 

@@ -28,12 +28,24 @@ struct link {
 	bool past_entry;
 };
 
+/* The way from an entry's test to the runtime, and back. */
+struct slow_path {
+	struct tally_test test;
+	const struct insn *insn;
+	size_t hook, back;
+};
+
+enum {
+	LONGEST_RUN = 4096 /* of code with no slow paths between: within the reach of any branch */
+};
+
 struct writer {
 	struct emitter *emitter;
 	hook_sites_t *table;
 	struct trampoline_options options;
 	const struct placed_site *first, *end; /* of the instruction at hand */
 	ARRAY(struct link) links;
+	ARRAY(struct slow_path) slow_paths; /* that are yet to be written */
 	/* The trampoline's own instructions since the last hook, and that hook's index or 0. */
 	unsigned extra;
 	size_t last_hook;
@@ -72,16 +84,25 @@ static enum hook_gate gate_of(const struct hook_site *site)
 							 : GATE_PLAIN;
 }
 
-static void add_hook(struct writer *writer, struct hook_site site, const struct insn *insn)
+static size_t add_site(struct writer *writer, struct hook_site site)
 {
 	site.lead = writer->extra;
 	writer->extra = 0;
-	writer->last_hook = writer->table->count;
-	size_t at = emit_hook(writer->emitter, gate_of(&site), writer->last_hook,
-			      site.indirect ? insn : NULL);
-
-	site.past_lowest = site.goes_to ? at - lowest_word(site.goes_to) * sizeof(uint64_t) : 0;
 	APPEND(*writer->table, site);
+	return writer->last_hook = writer->table->count - 1;
+}
+
+static void add_call_of_gate(struct writer *writer, size_t hook, const struct insn *insn)
+{
+	struct hook_site *site = &writer->table->at[hook];
+	size_t at = emit_hook(writer->emitter, gate_of(site), hook, site->indirect ? insn : NULL);
+
+	site->past_lowest = site->goes_to ? at - lowest_word(site->goes_to) * sizeof(uint64_t) : 0;
+}
+
+static void add_hook(struct writer *writer, struct hook_site site, const struct insn *insn)
+{
+	add_call_of_gate(writer, add_site(writer, site), insn);
 }
 
 static struct hook_site describe(const struct writer *writer, const struct placed_site *placed,
@@ -171,12 +192,32 @@ static void add_hook_unless_tallied(struct writer *writer, const struct placed_s
 				   writer->options.running };
 
 	emit_tally_test(writer->emitter, &test);
+	if (test.counts) {
+		writer->extra += test.steps;
+		APPEND(writer->slow_paths,
+		       { test, insn, add_site(writer, describe(writer, placed, insn)),
+			 writer->emitter->code.count });
+		writer->extra++; /* the jump back */
+		return;
+	}
 	size_t detour = begin_detour(writer, insn);
 
 	emit_tally_failed(writer->emitter, &test);
 	writer->extra += test.steps;
 	add_hook(writer, describe(writer, placed, insn), insn);
 	end_detour(writer, detour);
+}
+
+/* They are kept apart, so that a call that is only counted takes no jump around one. */
+static void add_slow_paths(struct writer *writer)
+{
+	EACH (path, writer->slow_paths) {
+		unwind_origin(writer->emitter, path->insn->address);
+		emit_tally_failed(writer->emitter, &path->test);
+		add_call_of_gate(writer, path->hook, path->insn);
+		aim_at_copy(writer->emitter, emit_jump(writer->emitter), path->back);
+	}
+	writer->slow_paths.count = 0;
 }
 
 /* For calibration. To an unwinder it looks like the entry of the first function that has a hook. */
@@ -426,6 +467,9 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 		for (writer.first = writer.end; writer.end < sites->at + sites->count &&
 						writer.end->site->address == insn->address;)
 			writer.end++;
+		if (!joins && writer.slow_paths.count &&
+		    made.emitter.code.count - writer.slow_paths.at->back > LONGEST_RUN)
+			add_slow_paths(&writer);
 		/*
 		 * Align to a cache line: the fast path is a quarter faster. Other hooks are faster
 		 * when packed.
@@ -437,6 +481,8 @@ struct trampolines trampolines_make(struct patched_object *patched, placed_sites
 			insn[1].address == insn_end(insn);
 		copies[i] = add_instruction(&writer, insn, joins);
 	}
+	add_slow_paths(&writer);
+	free(writer.slow_paths.at);
 	aim_links(&writer, copies);
 	encode_patches(&made, copies);
 	made.unwind_at = unwind_finish(&made.emitter);
