@@ -65,8 +65,12 @@ static void warn_of_slowdown(struct run *run, struct session_status status)
 
 	if (has_windows(run) || !slowdown_is_notable(&run->disturbance.total))
 		return;
+	/* Counting is calibrated in a loop of its own, where it costs less than in a program. */
 	note("with the %ss the target ran %s%.*f times as long%s. %s", run->resolver.placer.verb,
-	     slowdown.low ? "more than " : "", !slowdown.low, slowdown.factor,
+	     slowdown.low	    ? "more than "
+	     : run->plan.budget > 0 ? "at least "
+				    : "",
+	     !slowdown.low, slowdown.factor,
 	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
 	     way_to_cost_less(run));
 }
