@@ -285,6 +285,10 @@ bool histogram_is_unsure(const struct histogram *histogram, enum statistic stati
 	/* It is the difference of two estimates. */
 	if (statistic == SELF && histogram->untimed.self == SELF_ESTIMATED && value < sum / 10)
 		return true;
+	/* A longer call can have more of the counted calls inside, whose cost is a guess. */
+	if (histogram->untimed.self != SELF_EXACT &&
+	    histogram_mean(histogram) < (double)histogram->noise)
+		return true;
 	return value / calls < (double)histogram->noise;
 }
 
