@@ -4,10 +4,6 @@
 #include "lib/places.h"
 #include "lib/user_stacks.h"
 
-enum {
-	NEAR_CALLERS = 8192 /* bytes of the stack */
-};
-
 /* The page on which the kernel steps probed instructions, and to which uretprobes return. */
 static __always_inline bool is_uprobe_page(__u64 address)
 {
@@ -83,6 +79,22 @@ int on_occurrence(struct bpf_perf_event_data *ctx)
 	return 0;
 }
 
+/* While the reader lags, fewer samples are sent, and each stands for more. */
+static __always_inline void send_sample(struct bpf_perf_event_data *ctx, const struct origin *who)
+{
+	struct cpu_state *cpu = element(&cpus, bpf_get_smp_processor_id());
+	struct place_record *record = begin_place(RECORD_SAMPLE, who->pid, who->tid);
+
+	if (!cpu || !record)
+		return;
+	cpu->owed += ctx->sample_period;
+	if (!record->has_stack)
+		return;
+	record->amount = cpu->owed;
+	cpu->owed = 0;
+	send_place(ctx, record, USER_REGISTER(sp) + ONCE(control.sends_samples));
+}
+
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *ctx)
 {
@@ -93,11 +105,10 @@ int on_sample(struct bpf_perf_event_data *ctx)
 
 	if (idle || !identify(&who) || !counts_here())
 		return 0;
-	if (ONCE(control.sends_samples)) {
-		send_place(ctx, RECORD_SAMPLE, 0, who.pid, who.tid,
-			   USER_REGISTER(sp) + NEAR_CALLERS);
+	if (ONCE(control.sends_samples))
+		send_sample(ctx, &who);
+	if (settings.only_stacks)
 		return 0;
-	}
 	key.ip = ctx->regs.ip;
 	key.pid = (__s64)key.ip < 0 ? 0 : who.pid;
 	key.bank = open_bank();
@@ -117,7 +128,7 @@ int on_running(struct bpf_perf_event_data *ctx)
 	struct thread *thread = thread_of(bpf_get_current_task());
 
 	if (is_in_call(thread) && !ONCE(thread->busy) && !is_uprobe_page(USER_REGISTER(ip)))
-		send_place(ctx, RECORD_SAMPLE, bpf_ktime_get_ns(), thread->pid, thread->tid,
+		send_place(ctx, begin_place(RECORD_SAMPLE, thread->pid, thread->tid),
 			   stack_limit(thread));
 	return 0;
 }

@@ -24,8 +24,10 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 		pause_thread(thread);
 	if (settings.explains && is_in_call(thread))
 		leave_cpu(ctx, thread, ctx->args[0], (void *)ctx->args[2]);
+	if (settings.blocks)
+		follow_block(ctx, thread, ctx->args[0]);
 	thread = thread_of(ctx->args[2]);
-	if (settings.explains && thread && thread->schedule.away.time)
+	if ((settings.explains || settings.blocks) && thread && thread->schedule.away.time)
 		return_to_cpu(thread, (void *)ctx->args[1]);
 	if (thread && thread->off_cpu)
 		resume_thread(thread);
@@ -38,7 +40,7 @@ int on_waking(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct thread *thread = thread_of(ctx->args[0]);
 
-	if (!is_in_call(thread))
+	if (settings.blocks ? !thread || !thread->schedule.away.time : !is_in_call(thread))
 		return 0;
 	thread->schedule.woken_at = bpf_ktime_get_ns();
 	thread->schedule.away.waker.tid = 0;
@@ -56,7 +58,7 @@ int on_switched_in(void)
 {
 	struct thread *thread = thread_of(bpf_get_current_task());
 
-	if (settings.explains && thread && thread->schedule.away.time)
+	if ((settings.explains || settings.blocks) && thread && thread->schedule.away.time)
 		return_to_cpu(thread, NULL);
 	if (!thread || !thread->off_cpu)
 		return 0;

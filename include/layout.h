@@ -75,6 +75,8 @@ struct settings {
 	bool members_only, inherit, some_cpus, one_cgroup;
 	bool subtract, spans, tails, go, trace, filter, stacks, inside_only;
 	bool tree, indirect, probes_branches, paths, budget;
+	bool only_stacks,
+		blocks; /* samples are sent, and not counted; and so are threads' blocks */
 	bool explains, formulas, shows, per, bounds;
 	bool shortcuts; /* a label is all that expressions give, and all that rows are split by */
 	bool keeps_givens;     /* from a call's entry to its exit */
@@ -98,7 +100,7 @@ struct control {
 	} preemption;	  /* the last time that funcstat took a target's CPU, to calibrate there */
 	__u32 outermost;  /* nonzero: calibrate as an outermost call */
 	__u64 shows_from; /* the least time of a call whose values are sent */
-	__u32 sends_samples;
+	__u32 sends_samples; /* with so many bytes of their stacks, or 0 */
 	__u32 counting;
 	__u32 turn;	    /* goes up while no set of events is on */
 	__u32 generation;   /* of the links whose hits count: the high half of their cookies */
@@ -128,6 +130,7 @@ struct status {
 struct cpu_state {
 	__u64 writers[2]; /* handlers at work in each bank */
 	__u64 selected;	  /* by -C */
+	__u64 owed;	  /* the amount of the samples for which the ring had no room */
 	__u64 ended;	  /* about how many calls, which tells where the targets run */
 	__u64 left_out[LEFT_OUT];
 	__u64 nested[TRAP_SLOTS]

@@ -7,6 +7,7 @@ enum {
 	KERNEL_FRAMES = 64,
 	STACK_PIECE = 512,
 	STACK_PIECES = 32,
+	WHOLE_STACK_PIECES = 128, /* of a profile, whose stacks have to reach main() */
 	BRANCH_STACK = 32,
 };
 
@@ -72,9 +73,11 @@ struct long_record {
 /* Where a thread runs, or blocks. It ends with the copy of the stack, and may have none. */
 struct place_record {
 	__u64 type, time;
+	__u64 amount; /* of its event, that a sample stands for */
 	__u32 pid, tid;
-	__u64 has_stack;
+	__u32 has_stack, place; /* the second is a hash of where a thread blocks */
 	struct stack_copy stack;
+	char deeper[(WHOLE_STACK_PIECES - STACK_PIECES) * STACK_PIECE]; /* which it can run into */
 };
 
 /* A thread of any process, or with a tid of 0 none. */

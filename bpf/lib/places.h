@@ -1,7 +1,14 @@
-/* For explain: where a thread runs and blocks inside a call, and for how long it is away. */
+/* For explain and profile: where a thread runs and blocks, and for how long it is away. */
 #pragma once
 
 #include "stack.h"
+
+enum {
+	PF_EXITING = 0x4,
+	PF_KTHREAD = 0x200000,
+	STACK_PRICE = 500000, /* ns */
+	STACK_BURST = 64 * STACK_PRICE,
+};
 
 static __always_inline bool is_in_call(const struct thread *thread)
 {
@@ -21,23 +28,37 @@ static __always_inline __u64 stack_limit(const struct thread *thread)
 }
 
 /* Stacks leave half of the ring to the other records. */
-static __always_inline void send_place(void *ctx, __u64 type, __u64 time, __u32 pid, __u32 tid,
-				       __u64 limit)
+static __always_inline bool has_room_for_stack(void)
+{
+	return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
+	       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 2;
+}
+
+static __always_inline struct place_record *begin_place(__u64 type, __u32 pid, __u32 tid)
 {
 	/* A sample can interrupt a switch. */
-	struct place_record *record = element(&places, type == RECORD_SAMPLE);
+	struct place_record *record =
+		element(&places, bpf_get_smp_processor_id() * 2 + (type == RECORD_SAMPLE));
+
+	if (!record)
+		return NULL;
+	record->type = type;
+	record->time = bpf_ktime_get_ns();
+	record->pid = pid;
+	record->tid = tid;
+	record->has_stack = has_room_for_stack();
+	return record;
+}
+
+static __always_inline void send_place(void *ctx, struct place_record *record, __u64 limit)
+{
 	__u64 size = offsetof(struct place_record, stack);
 
 	if (!record)
 		return;
-	record->type = type;
-	record->time = time;
-	record->pid = pid;
-	record->tid = tid;
-	record->has_stack = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
-			    bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 2;
 	if (record->has_stack) {
-		copy_stack(ctx, &record->stack, limit);
+		copy_stack(ctx, &record->stack, limit,
+			   settings.explains ? STACK_PIECES : WHOLE_STACK_PIECES);
 		size = offsetof(struct place_record, stack.user) +
 		       (__u32)ONCE(record->stack.user_size);
 	}
@@ -54,20 +75,62 @@ static __always_inline void name_task(struct task_name *name, struct task_struct
 	BPF_CORE_READ_STR_INTO(&name->comm, task, comm);
 }
 
+static __always_inline bool is_blocking(bool preempted)
+{
+	return !preempted && ((struct task_struct *)bpf_get_current_task_btf())->__state;
+}
+
+/* A copy costs as much as a switch. So a thread that keeps blocking at one place sends few. */
+static __always_inline bool affords_stack(struct thread *thread, struct place_record *record)
+{
+	__u64 place = scramble(scramble(USER_REGISTER(sp)) ^ USER_REGISTER(ip));
+	__u32 *seen = &thread->schedule.places[place % BLOCK_PLACES];
+
+	record->place = place >> 32;
+	if (thread->schedule.paid_until + STACK_BURST < record->time)
+		thread->schedule.paid_until = record->time - STACK_BURST;
+	if (thread->schedule.paid_until <= record->time)
+		thread->schedule.paid_until += STACK_PRICE;
+	else if (*seen == record->place)
+		return false;
+	*seen = record->has_stack ? record->place : 0;
+	return true;
+}
+
 static __always_inline void leave_cpu(void *ctx, struct thread *thread, bool preempted,
 				      struct task_struct *next)
 {
 	struct resume_record *away = &thread->schedule.away;
+	struct place_record *record = begin_place(RECORD_BLOCK, thread->pid, thread->tid);
 
-	thread->schedule.blocked =
-		!preempted && ((struct task_struct *)bpf_get_current_task_btf())->__state;
-	away->time = bpf_ktime_get_ns();
+	if (!record)
+		return;
+	thread->schedule.blocked = is_blocking(preempted);
+	away->time = record->time;
 	away->competitor.tid = 0;
-	if (thread->schedule.blocked)
-		send_place(ctx, RECORD_BLOCK, away->time, thread->pid, thread->tid,
-			   stack_limit(thread));
-	else
+	if (!thread->schedule.blocked) {
 		name_task(&away->competitor, next);
+		return;
+	}
+	if (settings.blocks && !affords_stack(thread, record))
+		record->has_stack = false;
+	send_place(ctx, record, settings.blocks ? ~0ULL : stack_limit(thread));
+}
+
+/* For profile, of any thread that counts. The kernel's own have no work while they are blocked. */
+static __always_inline void follow_block(void *ctx, struct thread *thread, bool preempted)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct origin who = {};
+
+	if (!is_blocking(preempted) || task->flags & (PF_EXITING | PF_KTHREAD) || !identify(&who) ||
+	    !counts_here())
+		return;
+	thread = thread ?: new_thread(bpf_get_current_task(), who.pid, who.tid);
+	if (thread)
+		leave_cpu(ctx, thread, false, NULL);
+	else
+		ADD(status.lost_places, 1);
 }
 
 /* `previous` had the CPU until now, or is NULL. A thread can be woken before it has quite left. */

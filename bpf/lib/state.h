@@ -75,6 +75,10 @@ struct bound {
 	bool waits;
 };
 
+enum {
+	BLOCK_PLACES = 8
+};
+
 struct thread {
 	__u32 pid, tid; /* as funcstat sees them */
 	bool own, busy, off_cpu, runs_go;
@@ -98,6 +102,9 @@ struct thread {
 		struct resume_record away; /* its time is 0 while the thread runs */
 		__u64 woken_at;
 		__u64 span_limit; /* for the stacks of its outermost span */
+		__u64 paid_until; /* for the stacks of its blocks, with the places of the last ones
+				   */
+		__u32 places[BLOCK_PLACES];
 		bool blocked;
 	} schedule;
 	struct {
@@ -145,11 +152,11 @@ SHARED_ARRAY(chunks, struct chunk);
 SHARED_ARRAY(branch_sites, struct branch_site);
 SHARED_ARRAY(windows, struct window);
 SHARED_ARRAY(formulas, struct formula);
-SHARED_ARRAY(row_givens, struct given);			  /* beside `labels` */
-SHARED_ARRAY(shares, struct share);			  /* beside `totals` */
-MAP(places, PERCPU_ARRAY, __u32, struct place_record, 0); /* to build them in */
-MAP(contexts, ARRAY, __u32, struct thread, 0);		  /* stand in for threads, at tracepoints */
-MAP(scratches, HASH, __u64, struct scratch, 0);		  /* by the owner of a thread's stack */
+SHARED_ARRAY(row_givens, struct given);		   /* beside `labels` */
+SHARED_ARRAY(shares, struct share);		   /* beside `totals` */
+MAP(places, ARRAY, __u32, struct place_record, 0); /* to build them in, two for each CPU */
+MAP(contexts, ARRAY, __u32, struct thread, 0);	   /* stand in for threads, at tracepoints */
+MAP(scratches, HASH, __u64, struct scratch, 0);	   /* by the owner of a thread's stack */
 MAP(givens, LRU_HASH, __u64, struct given, 0);
 MAP(destinations, HASH, struct destination, __u64, 0);
 MAP(last_ways, HASH, __u64, struct last_ways, 0); /* by task */

@@ -34,7 +34,7 @@ static __always_inline bool reaches_minimum(const struct call_record *call)
 }
 
 /* Without a context it has no kernel frames. */
-static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64 limit)
+static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64 limit, int pieces)
 {
 	__u64 start;
 	int piece;
@@ -50,9 +50,8 @@ static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64
 		return;
 	/* In aligned pieces, as a read that runs off the end of the stack gives nothing. */
 	start = copy->sp & -STACK_PIECE;
-	for (piece = 0; piece < STACK_PIECES && start < ONCE(copy->limit);
-	     piece++, start += STACK_PIECE)
-		if (bpf_probe_read_user(&copy->user[piece * STACK_PIECE], STACK_PIECE,
+	for (piece = 0; piece < pieces && start < ONCE(copy->limit); piece++, start += STACK_PIECE)
+		if (bpf_probe_read_user(copy->user + (__u64)piece * STACK_PIECE, STACK_PIECE,
 					(void *)start))
 			break;
 	copy->user_size = piece * STACK_PIECE;
@@ -85,7 +84,8 @@ static __always_inline void send_with_stack(void *ctx, const struct thread *thre
 
 	if (!record)
 		return;
-	copy_stack(thread->hit.level >= LEVEL_KERNEL ? ctx : NULL, &record->stack, ~0ULL);
+	copy_stack(thread->hit.level >= LEVEL_KERNEL ? ctx : NULL, &record->stack, ~0ULL,
+		   STACK_PIECES);
 	if (thread->hit.in_interrupt)
 		record->stack.limit = STACK_OF_INTERRUPT;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);

@@ -76,6 +76,8 @@ struct live_backend {
 	void (*split)(void *self, const struct subject *subject);
 	/* Samples go to the callers of that chain of functions, innermost first, if it has any. */
 	void (*focus)(void *self, const struct strings *callees);
+	/* Whether `collect` also brings a sampling, with whole stacks. */
+	void (*sample_stacks)(void *self, bool wanted);
 	/* The samples that the last `collect` brought. */
 	const hot_spots_t *(*hot_spots)(const void *self);
 	int (*change_cgroup)(void *self); /* once the plan's descriptor is of another */

@@ -10,11 +10,14 @@
 #include "sites/target.h"
 #include "value/query.h"
 
+#define HOOK_RUNTIME_FILES "*/funcstat-*/hooks-*.so"
+
 enum stream {
 	STREAM_NONE,
 	STREAM_CALLS,
 	STREAM_OCCURRENCES,
-	STREAM_SAMPLES,
+	STREAM_SAMPLES, /* counted by function, for a run that can get probes later */
+	STREAM_STACKS,	/* samples that have theirs */
 };
 
 enum hardware {
@@ -24,6 +27,14 @@ enum hardware {
 };
 
 static const char *const hardware_names[] = { "probes", "lbr", "bts" };
+
+/* A function whose inlined copies are to count as one with it. */
+struct annotated {
+	char *name;
+	ino_t inode; /* of its object, or 0 in the kernel */
+	const char *object;
+	bool named; /* and not matched by a glob */
+};
 
 struct plan {
 	const struct events *events; /* time first */
@@ -57,6 +68,8 @@ struct plan {
 	enum stream stream;
 	const struct event *sampled; /* for occurrences and samples */
 	uint64_t period;
+	ARRAY(struct annotated) annotated;
+	bool blocks; /* are followed, beside the samples */
 	bool stacks, tree, paths;
 	bool explains; /* the stream of calls also has what they did */
 

@@ -9,6 +9,7 @@
 #include "view/data/data.h"
 #include "view/html/html.h"
 #include "view/text/diff.h"
+#include "view/text/sampled.h"
 
 struct strings events_asked_for(const struct options *options)
 {
@@ -34,6 +35,13 @@ int pair_compare(struct pair *pair, const struct options *options, double alpha,
 	if (option)
 		return fail("the runs were not made with the same %s", option);
 	pair->paired = paired;
+	if (pair->runs[OLD].total.sampling) {
+		pair->shifts = shifts_find(pair->runs, paired);
+		return options->gate.given
+			       ? fail("--fail-above judges measured functions, and these "
+				      "runs are of samples")
+			       : 0;
+	}
 	namesakes_fold(&pair->runs[0], &pair->runs[1]);
 	for (int i = 0; i < 2; i++) {
 		pair->flat[i] = compare_view(&pair->runs[i].total, &pair->runs[!i].total);
@@ -54,12 +62,29 @@ int pair_compare(struct pair *pair, const struct options *options, double alpha,
 
 void pair_free(struct pair *pair)
 {
+	shifts_free(&pair->shifts);
 	for (int side = 0; side < SIDES; side++) {
 		profile_free(&pair->flat[side]);
 		saved_free(&pair->runs[side]);
 	}
 	free(pair->changes.at);
 	*pair = (struct pair){};
+}
+
+static void print_sampled(FILE *file, enum format format, const struct pair *pair)
+{
+	struct style style = style_of(file);
+
+	if (format == FORMAT_JSON)
+		print_shifts_json(file, &pair->shifts);
+	else if (format == FORMAT_CSV)
+		print_shifts_csv(file, &pair->shifts);
+	else if (format == FORMAT_MARKDOWN)
+		print_shifts_markdown(file, &pair->shifts);
+	else if (format == FORMAT_HTML)
+		print_sampled_html(file, &pair->runs[NEW].total, &pair->shifts);
+	else
+		print_shifts(file, &pair->shifts, &style);
 }
 
 int pair_print(const struct pair *pair, const struct options *options)
@@ -70,7 +95,9 @@ int pair_print(const struct pair *pair, const struct options *options)
 		return -1;
 	struct style style = style_of(output.file);
 
-	if (options->format == FORMAT_JSON)
+	if (pair->runs[NEW].total.sampling)
+		print_sampled(output.file, options->format, pair);
+	else if (options->format == FORMAT_JSON)
 		print_diff_json(output.file, &pair->changes);
 	else if (options->format == FORMAT_CSV)
 		print_diff_csv(output.file, &pair->changes);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/options.h"
-#include "profile/compare/compare.h"
-#include "profile/saved/saved.h"
+#include "profile/compare/shifts.h"
 
 struct pair {
 	struct saved runs[SIDES];
 	struct profile flat[SIDES];
 	comparisons_t changes;
+	struct shifts shifts; /* in their place, if the runs are sampled */
 	bool paired;
 };
 

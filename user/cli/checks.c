@@ -18,10 +18,17 @@ static int check_saved(const struct options *options)
 
 static int check_compare(const struct options *options)
 {
-	if (!options->old || !options->new || options->request.argv ||
-	    !(options->request.targets.count + options->request.regions.count))
-		return fail("compare takes a function and two commands, as in: parse --old "
-			    "'./app-old input' --new './app-new input'");
+	const struct request *request = &options->request;
+
+	if (!options->old || !options->new || request->argv)
+		return fail("compare takes two commands, as in: --old './app-old input' --new "
+			    "'./app-new input'");
+	if (!request->targets.count && !request->regions.count &&
+	    (options->gate.given || request->hook || request->metric_groups.count ||
+	     request->skip || request->splits.count || request->query.conditions.count ||
+	     request->returns))
+		return fail("with no target compare samples, so --fail-above, --hook, -M, --by, "
+			    "--where, --skip and --return need a function, or a glob such as '*'");
 	return options->repeats == 1 ? fail("compare needs at least 2 runs of each command") : 0;
 }
 
@@ -40,14 +47,22 @@ int options_check(const struct options *options)
 	if (options->repeats && (!request->argv || request->interval))
 		return fail("-r runs a command again and again, so it needs one after --, and does "
 			    "not go with -I");
+	if (command->id == PROFILE && has_targets)
+		return fail("profile takes no function. Put -- before a command to run, or use "
+			    "funcstat annotate for a function's lines");
+	if (command->id & (REPORTS | ANNOTATE) && !has_targets && !request->annotated.count)
+		return fail(
+			"%s needs a function, such as libc:malloc or vfs_read. To find the slow "
+			"ones, run: sudo funcstat profile %s",
+			command->name, request->scope ?: "-- COMMAND");
 	if (!has_targets && !options->list_events &&
-	    command->id & (REPORTS | TRACE | BRANCHES | SERVE | LIST | EXPLAIN))
+	    command->id & (TRACE | BRANCHES | SERVE | LIST | EXPLAIN))
 		return fail("%s needs a function, such as libc:malloc or vfs_read. See funcstat %s "
 			    "--help",
 			    command->name, command->name);
 	if (command->id == TOP && options->format && !has_targets)
 		return fail("top gives JSON and CSV only of targets. For samples, use funcstat "
-			    "events -e cpu-clock");
+			    "profile");
 	if (command->id == DOCTOR && (has_targets || request->argv))
 		return fail("doctor takes no arguments");
 	if (command->id == DOCTOR && options->format && !options->verify)

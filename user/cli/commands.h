@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 
-int command_stat(const struct options *options);  /* also hist and explain */
+int command_stat(const struct options *options);  /* also hist, explain, profile and annotate */
 int command_trace(const struct options *options); /* also events */
 int command_branches(const struct options *options);
 int command_top(const struct options *options);

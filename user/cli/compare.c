@@ -5,6 +5,7 @@
 
 #include "cli/changes.h"
 #include "cli/commands.h"
+#include "cli/count_changed.h"
 #include "cli/flags.h"
 #include "cli/gate.h"
 #include "profile/compare/estimate.h"
@@ -16,6 +17,8 @@
 #include "view/data/data.h"
 
 #define PATIENCE (10 * SECOND)
+/* Both builds are slowed alike, so they can be sampled more often than a profile is. */
+#define SAMPLING_PERIOD 250693 /* ns */
 /* A gate that cannot judge fails, so it is worth more waiting. */
 #define GATES_PATIENCE (60 * SECOND)
 
@@ -24,7 +27,8 @@ struct experiment {
 	struct strings words[SIDES];
 	struct repeats sides[SIDES];
 	struct pair pair;
-	int status; /* of the last run */
+	bool samples; /* as it has no target */
+	int status;   /* of the last run */
 };
 
 /* A shell comes in only where the command needs one, as its own calls would count too. */
@@ -102,6 +106,8 @@ static int look(struct experiment *experiment, double alpha)
 /* A change is also to be known to within about half of itself. */
 static bool is_decided(const struct experiment *experiment)
 {
+	if (experiment->samples)
+		return shifts_are_clear(&experiment->pair.shifts);
 	EACH (one, experiment->pair.changes) {
 		const struct change *lead = &one->at[one->lead];
 
@@ -143,7 +149,8 @@ static int run_rounds(struct experiment *experiment)
 			patience = GATES_PATIENCE;
 			continue;
 		}
-		if (!wanted && is_time_to_look(rounds) &&
+		if (!wanted &&
+		    (is_time_to_look(rounds) || (experiment->samples && rounds == FEWEST_ROUNDS)) &&
 		    ((error = look(experiment, alpha_of_look(rounds, false))) ||
 		     is_decided(experiment)))
 			break;
@@ -161,6 +168,11 @@ static int prepare(struct experiment *experiment, const struct options *options)
 		experiment->words[side] = split_command(side == OLD ? options->old : options->new);
 		request.argv = experiment->words[side].at;
 		request.prefers_hooks = !request.hook;
+		if (experiment->samples) {
+			request.product = PRODUCT_SAMPLES;
+			request.period = request.event_lists.count ? 0 : SAMPLING_PERIOD;
+			request.scope = NULL;
+		}
 		experiment->sides[side] = repeats_open(&request, print_json, true);
 	}
 	return request_check(&experiment->sides[OLD].request)
@@ -180,13 +192,16 @@ static void show_notes(const struct pair *pair)
 
 int command_compare(const struct options *options)
 {
-	struct experiment experiment = { options };
+	struct experiment experiment = { options, .samples = !options->request.targets.count &&
+							     !options->request.regions.count };
 	int status = prepare(&experiment, options)   ? EXIT_USAGE
 		     : output_check(options->output) ? EXIT_FAILURE
 						     : EXIT_SUCCESS;
 
 	if (!status && (warm_up(&experiment) || run_rounds(&experiment)))
 		status = experiment.status ?: EXIT_FAILURE;
+	if (!status && experiment.samples)
+		count_changed(&experiment.pair.shifts, experiment.sides);
 	show_notes(&experiment.pair);
 	if (!status &&
 	    (pair_print(&experiment.pair, options) || gate_check(&experiment.pair, options)))

@@ -9,6 +9,16 @@
 #define MEASURED_ARGUMENTS "TARGET... [OPTIONS] [-- COMMAND ARGS]"
 
 static const struct command commands[] = {
+	{ "profile", "[OPTIONS] [-- COMMAND ARGS]", "where the time goes, with no name given",
+	  "Samples a command, processes or the whole machine, and prints a call tree, the\n"
+	  "functions by their own time, and where threads were blocked. With -e it samples\n"
+	  "that event, and with --hook it also counts the calls of each function.",
+	  PROFILE, command_stat, PRODUCT_SAMPLES },
+	{ "annotate", "FUNCTION... [OPTIONS] [-- COMMAND ARGS]",
+	  "a function's source, with each line's share",
+	  "Samples, and prints the function's lines. A line's share includes what it calls\n"
+	  "and what was inlined there, and its self share does not.",
+	  ANNOTATE, command_stat, PRODUCT_SAMPLES },
 	{ "stat", MEASURED_ARGUMENTS, "a table of calls, and of each event per call",
 	  "Prints calls, and the total, mean and percentiles of each event per call.\n"
 	  "The default events are cycles and instructions; time is always measured.",
@@ -66,11 +76,11 @@ static const struct command commands[] = {
 	  "Prints the change in calls and in percentiles of each function and event, and\n"
 	  "marks those that are beyond noise. With -e, only those events are compared.",
 	  DIFF, command_diff },
-	{ "compare", "TARGET... --old COMMAND --new COMMAND [OPTIONS]",
-	  "whether a change has made a function faster",
+	{ "compare", "[TARGET...] --old COMMAND --new COMMAND [OPTIONS]",
+	  "what a change has made faster or slower",
 	  "Runs the two commands in turns, until it can tell or about ten seconds have\n"
-	  "passed, and says what has changed. It takes hooks where it can, and\n"
-	  "then needs no root.",
+	  "passed, and says what has changed. With no target it samples, and finds the\n"
+	  "functions. For targets it takes hooks where it can, and then needs no root.",
 	  COMPARING, command_compare },
 	{ "serve", MEASURED_ARGUMENTS, "a Prometheus endpoint",
 	  "Measures until it is stopped, and answers GET /metrics with the totals so far.", SERVE,
@@ -98,6 +108,7 @@ static void print_usage(FILE *file)
 	      "  usdt:PROVIDER:BEGIN..END from one USDT marker to another\n"
 	      "  region:NAME              a block marked with funcstat.h, or from Java\n"
 	      "\nExamples:\n"
+	      "  sudo funcstat profile -- ./app input\n"
 	      "  sudo funcstat hist libc:malloc -- ls -R /usr/include\n"
 	      "  sudo funcstat stat -e cycles,cache-misses -p PID 'ngx_http_*' -d 10\n"
 	      "  sudo funcstat hist vfs_write --by 'log2(count)' -d 5\n"

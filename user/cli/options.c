@@ -48,6 +48,29 @@ static int refuse_unknown(const struct command *command, const char *word)
 		    command->name);
 }
 
+static void add_word(struct request *request, const char *word)
+{
+	SCOPED char *safe = text_for_shell(word);
+
+	request->scope = reconcat(request->scope, request->scope ?: "", request->scope ? " " : "",
+				  safe, NULL);
+}
+
+/* A report suggests further commands for the same processes. */
+static void add_to_scope(struct request *request, const struct flag *flag)
+{
+	static const char *const names[] = { "pid",  "tid",	 "cpu",	  "cgroup",	"inherit",
+					     "user", "duration", "delay", "no-inherit", NULL };
+	SCOPED char *spelling =
+		flag->letter ? formatted("-%c", flag->letter) : concat("--", flag->name, NULL);
+
+	if (!is_listed(flag->name, names))
+		return;
+	add_word(request, spelling);
+	if (flag->value)
+		add_word(request, optarg);
+}
+
 static int take(struct options *options, int key, const char *word)
 {
 	const struct flag *flag = flag_of(key == ':' ? optopt : key);
@@ -56,6 +79,8 @@ static int take(struct options *options, int key, const char *word)
 	if (key == 1 && starts_with(optarg, REGION) &&
 	    options->command->id & (MEASURING | COMPARING))
 		return APPEND(options->request.regions, xstrdup(optarg + strlen(REGION))) ? 0 : -1;
+	if (key == 1 && options->command->id == ANNOTATE)
+		return APPEND(options->request.annotated, xstrdup(optarg)) ? 0 : -1;
 	if (key == 1)
 		return APPEND(options->request.targets, xstrdup(optarg)) ? 0 : -1;
 	if (!flag && optopt && optopt <= CHAR_MAX && !starts_with(word, "--"))
@@ -68,31 +93,16 @@ static int take(struct options *options, int key, const char *word)
 			    command);
 	if (key == ':')
 		return fail("%s needs a value: %s", word, flag->value);
-	if (flag->take((char *)options + flag->field, flag->value ? optarg : flag->name))
+	if (flag->take((char *)options + flag->field, flag->value ? optarg : flag->name)) {
+		add_to_scope(&options->request, flag);
 		return 0;
+	}
 	if (!flag->value)
 		return fail("give only one of --json, --csv and the other formats");
 	SCOPED char *spelling =
 		flag->letter ? formatted("-%c", key) : concat("--", flag->name, NULL);
 
 	return fail("bad value '%s' for %s %s (%s)", optarg, spelling, flag->value, flag->help);
-}
-
-static char *quoted(const char *word)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-				    "_-+=.,:/@%";
-	char *text = xcalloc(4 * strlen(word) + 3, 1), *end = text;
-
-	if (*word && !word[strspn(word, plain)]) {
-		stpcpy(text, word);
-		return text;
-	}
-	*end++ = '\'';
-	for (; *word; word++)
-		end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
-	*end = '\'';
-	return text;
 }
 
 /* No target is a bare number, so one belongs to the option before it: `-p $(pidof nginx)`. */
@@ -126,13 +136,15 @@ int options_parse(struct options *options, const struct command *command, int co
 	}
 	APPEND(options->request.same_by_hooks, concat("funcstat ", command->name, " --hook", NULL));
 	for (int i = 1; i < count; i++)
-		APPEND(options->request.same_by_hooks, quoted(words[i]));
+		APPEND(options->request.same_by_hooks, text_for_shell(words[i]));
 	optind = 0;
 	for (int key = 0, next; (next = getopt_long(count, words, shorts, longs, NULL)) != -1;)
 		if (take(options, key = key_of_word(next, key, optarg), words[optind - 1]))
 			return -1;
 	if (!strcmp(words[optind - 1], "--"))
 		options->request.argv = words + optind;
+	for (int i = optind - 1; options->request.argv && i < count; i++)
+		add_word(&options->request, words[i]);
 	options->request.tree |= (options->format == FORMAT_FOLDED && command->id == STAT) ||
 				 options->request.callees;
 	return options_check(options);
@@ -142,6 +154,8 @@ void options_free(struct options *options)
 {
 	strings_free(&options->request.same_by_hooks);
 	strings_free(&options->request.targets);
+	strings_free(&options->request.annotated);
+	free(options->request.scope);
 	strings_free(&options->request.regions);
 	strings_free(&options->request.event_lists);
 	strings_free(&options->request.metric_groups);

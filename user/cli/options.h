@@ -21,6 +21,8 @@ enum command_id {
 	SERVE = 1 << 10,
 	EXPLAIN = 1 << 11,
 	COMPARING = 1 << 12,
+	PROFILE = 1 << 13,
+	ANNOTATE = 1 << 14,
 };
 
 struct options;

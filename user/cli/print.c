@@ -4,7 +4,23 @@
 #include "view/data/data.h"
 #include "view/html/html.h"
 #include "view/text/explain.h"
+#include "view/text/sampled.h"
 #include "view/text/text.h"
+
+static void print_sampled(FILE *file, enum format format, const struct profile *profile)
+{
+	struct style style = style_of(file);
+
+	if (format == FORMAT_HTML)
+		print_sampled_html(file, profile, NULL);
+	else if (format == FORMAT_FOLDED)
+		print_sampling_folded(file, profile->sampling);
+	else if (format == FORMAT_CSV)
+		print_sampling_csv(file, profile->sampling);
+	else
+		(sampling_annotates(profile->sampling) ? print_annotations
+						       : print_sampling)(file, profile, &style);
+}
 
 void print_profile(FILE *file, const struct options *options, struct profile *profile,
 		   bool in_series)
@@ -16,6 +32,8 @@ void print_profile(FILE *file, const struct options *options, struct profile *pr
 	profile_tidy(profile);
 	if (options->format == FORMAT_JSON)
 		print_json(file, profile);
+	else if (profile->sampling)
+		print_sampled(file, options->format, profile);
 	else if (options->format == FORMAT_MARKDOWN)
 		print_markdown(file, profile);
 	else if (options->format == FORMAT_HTML)

@@ -24,8 +24,12 @@ static int print_saved(struct pair *pair, const struct options *options)
 	struct saved *run = &pair->runs[1];
 	struct output output;
 
+	if (run->total.sampling && (options->histograms || options->format == FORMAT_MARKDOWN))
+		return fail("the run is of samples, so it has no calls for --hist or --markdown");
+	if (run->total.sampling && options->base)
+		return pair_print(pair, options);
 	if ((options->request.tree || (options->format == FORMAT_FOLDED && !run->total.explains)) &&
-	    !run->total.tree)
+	    !run->total.tree && !run->total.sampling)
 		return fail("the run has no tree. Measure with --tree or --callees");
 	if (options->each_interval && (!run->intervals.count || run->runs > 1))
 		return fail("--intervals takes one run that was made with -I");
@@ -37,7 +41,7 @@ static int print_saved(struct pair *pair, const struct options *options)
 	     options->each_interval && options->format != FORMAT_HTML && i < run->intervals.count;
 	     i++)
 		print_profile(output.file, options, &run->intervals.at[i], true);
-	if (options->format == FORMAT_HTML)
+	if (options->format == FORMAT_HTML && !run->total.sampling)
 		print_html(output.file, run, options->base ? &pair->changes : NULL);
 	else
 		print_profile(output.file, options, &run->total, options->each_interval);

@@ -1,4 +1,4 @@
-/* stat, hist, explain and branches: measure, and print one report. */
+/* stat, hist, profile, annotate, explain and branches: measure, and print one report. */
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "run/repeats.h"

@@ -31,7 +31,14 @@ struct space {
 	bool ended;
 };
 
+struct trampolines {
+	const struct object *object;
+	size_t size;
+	detours_t detours;
+};
+
 struct symbolizer {
+	ARRAY(struct trampolines) trampolines;
 	struct catalog catalog;
 	htab_t spaces;
 	struct mapping_events events;
@@ -75,6 +82,9 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	mapping_events_close(&symbolizer->events);
 	htab_delete(symbolizer->spaces);
 	catalog_free(&symbolizer->catalog);
+	EACH (known, symbolizer->trampolines)
+		free(known->detours.at);
+	free(symbolizer->trampolines.at);
 	free(symbolizer);
 }
 
@@ -164,6 +174,79 @@ static struct object *object_of(struct symbolizer *symbolizer, pid_t pid, struct
 		region->object = mapping_open(&symbolizer->catalog, pid, &region->mapping);
 	region->opened = true;
 	return region->object;
+}
+
+void symbolizer_know_trampolines(struct symbolizer *symbolizer, const struct object *object,
+				 size_t size, detours_t detours)
+{
+	APPEND(symbolizer->trampolines, { object, size, detours });
+}
+
+/*
+ * Returns 0 if the process has not mapped it. What is newer than the trampolines is passed over, as
+ * the runtime maps parts of the file for a moment.
+ */
+static uint64_t address_in(struct symbolizer *symbolizer, pid_t pid,
+			   const struct region *trampolines, const struct object *object,
+			   uint64_t linked)
+{
+	bool older = false;
+
+	for (int i = 0; pid && i < MOST_ANCESTORS; i++) {
+		struct space *space = space_of(symbolizer, pid);
+
+		for (size_t j = space->regions.count; j--;) {
+			struct region *region = &space->regions.at[j];
+			uint64_t address = region->mapping.range.start - region->mapping.offset +
+					   object_offset(object, linked);
+
+			if (older && range_holds(region->mapping.range, address) &&
+			    object_of(symbolizer, pid, region) &&
+			    region->object->inode == object->inode)
+				return address;
+			older |= region == trampolines;
+		}
+		pid = space->parent;
+	}
+	return 0;
+}
+
+static int compare_with_detour(const void *offset, const void *item)
+{
+	const struct detour *detour = item;
+
+	return *(const uint64_t *)offset < detour->at ? -1
+						      : *(const uint64_t *)offset >= detour[1].at;
+}
+
+struct code_position symbolizer_leave_trampoline(struct symbolizer *symbolizer, pid_t pid,
+						 struct code_position position)
+{
+	if (!symbolizer->trampolines.count)
+		return position;
+	symbolizer_poll(symbolizer);
+	const struct region *region = find_region(symbolizer, pid, position.ip);
+
+	if (!region || strcmp(region->mapping.path, "//anon") != 0)
+		return position;
+	EACH (known, symbolizer->trampolines) {
+		struct range range = region->mapping.range;
+		uint64_t offset = position.ip - (range.end - known->size);
+
+		/* Their first page holds data, and may be a mapping of its own. */
+		if (known->size - (range.end - range.start) > (size_t)getpagesize())
+			continue;
+		const struct detour *detour =
+			bsearch(&offset, known->detours.at, known->detours.count - 1,
+				sizeof(*detour), compare_with_detour);
+		uint64_t ip =
+			detour ? address_in(symbolizer, pid, region, known->object, detour->origin)
+			       : 0;
+
+		if (ip)
+			return (struct code_position){ ip, position.sp + detour->depth };
+	}
+	return position;
 }
 
 static struct location find_in_kernel(uint64_t address)

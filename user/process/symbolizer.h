@@ -25,6 +25,26 @@ void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid);
 /* Takes in what the kernel has told. To be called about every second. */
 void symbolizer_poll(struct symbolizer *symbolizer);
 
+/* From `at` on, a trampoline stands for that instruction, with the stack pointer so much lower. */
+struct detour {
+	uint32_t at, depth;
+	uint64_t origin;
+};
+
+typedef ARRAY(struct detour) detours_t;
+
+/* It takes the list. A process has those trampolines wherever a mapping ends with that size. */
+void symbolizer_know_trampolines(struct symbolizer *symbolizer, const struct object *object,
+				 size_t size, detours_t detours);
+
+struct code_position {
+	uint64_t ip, sp;
+};
+
+/* Where a thread would be with no hooks. */
+struct code_position symbolizer_leave_trampoline(struct symbolizer *symbolizer, pid_t pid,
+						 struct code_position position);
+
 struct location symbolizer_find(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
 
 /* "parse" or "table+0x10", for a function or a variable; or NULL. The caller frees it. */

@@ -9,7 +9,8 @@
 #include "support/text.h"
 
 enum {
-	MOST_FRAMES = 128,
+	MOST_FRAMES = 512,
+	LARGEST_FRAME = 8 << 20,
 	KEPT_PROCESSES = 61
 };
 
@@ -24,6 +25,7 @@ struct unwinder {
 		Dwfl *dwfl;
 	} processes[KEPT_PROCESSES], *process;
 	const struct stack_copy *record;
+	struct code_position start; /* of that, as if it had no hooks */
 	struct unwound found;
 	ARRAY(struct stack_word) words; /* all that have been read */
 	bool stale;			/* a module of the process has been replaced, as by exec */
@@ -91,8 +93,12 @@ static bool read_stack(__attribute__((unused)) Dwfl *dwfl, Dwarf_Addr address, D
 		*value = record->fp;
 		return true;
 	}
-	if (!read_word(record, offset, value))
+	if (!read_word(record, offset, value)) {
+		((struct unwinder *)context)->found.cut |=
+			record->user_size == WHOLE_STACK_PIECES * STACK_PIECE &&
+			offset < LARGEST_FRAME;
 		return false;
+	}
 	APPEND(((struct unwinder *)context)->words, { offset, *value });
 	return true;
 }
@@ -100,13 +106,14 @@ static bool read_stack(__attribute__((unused)) Dwfl *dwfl, Dwarf_Addr address, D
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
 	const struct stack_copy *record = ((struct unwinder *)context)->record;
+	struct code_position start = ((struct unwinder *)context)->start;
 
-	dwfl_thread_state_register_pc(thread, record->ip);
-	return dwfl_thread_state_registers(thread, DWARF_SP, 1, &(Dwarf_Word){ record->sp }) &&
+	dwfl_thread_state_register_pc(thread, start.ip);
+	return dwfl_thread_state_registers(thread, DWARF_SP, 1, &(Dwarf_Word){ start.sp }) &&
 	       dwfl_thread_state_registers(thread, DWARF_FP, 1, &(Dwarf_Word){ record->fp }) &&
 	       dwfl_thread_state_registers(
 		       thread, DWARF_RETURN, 1,
-		       &(Dwarf_Word){ CALL_PUSHES ? record->ip : record->lr & ADDRESS_MASK });
+		       &(Dwarf_Word){ CALL_PUSHES ? start.ip : record->lr & ADDRESS_MASK });
 }
 
 /* Tells libdwfl of the file at an address, before it looks for the rules there. */
@@ -147,7 +154,8 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 	unwinder->words.count = 0;
 	/* A return address is just past its call, which may end the function. */
 	APPEND(found->frames, locate(unwinder, address - !first));
-	return found->frames.count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+	found->cut |= found->frames.count >= MOST_FRAMES;
+	return found->frames.count >= MOST_FRAMES ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
 static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
@@ -163,7 +171,10 @@ static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
 		*process = (struct process_modules){ pid, dwfl_begin(&files) };
 	}
 	unwinder->stale = false;
-	struct location first = locate(unwinder, unwinder->record->ip);
+	unwinder->start = symbolizer_leave_trampoline(
+		unwinder->symbolizer, pid,
+		(struct code_position){ unwinder->record->ip, unwinder->record->sp });
+	struct location first = locate(unwinder, unwinder->start.ip);
 
 	if (dwfl_pid(process->dwfl) < 0)
 		dwfl_attach_state(process->dwfl, unwinder->own, pid, &stack, unwinder);
@@ -231,6 +242,7 @@ const struct unwound *unwind(struct unwinder *unwinder, pid_t pid, const struct 
 	for (bool afresh = false;; afresh = true) {
 		unwinder->found.frames.count = unwinder->found.returns.count =
 			unwinder->words.count = 0;
+		unwinder->found.cut = false;
 		add_kernel_frames(unwinder);
 		if (copy->user_size && copy->ip && !limit_is_in_kernel(copy->limit))
 			add_user_frames(unwinder, pid, afresh);

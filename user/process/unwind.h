@@ -15,6 +15,7 @@ struct unwound {
 	size_t kernel; /* how many of them */
 	ARRAY(struct stack_word) returns;
 	bool in_probe; /* the kernel was handling one */
+	bool cut;      /* it goes on beyond the copy */
 };
 
 struct unwinder *unwinder_new(struct symbolizer *symbolizer);

@@ -31,7 +31,7 @@ bool splits_parse(struct splits *splits, const char *text)
 			return false;
 		while (kind < SPLIT_VALUE && strcmp(*word, names[kind]) != 0)
 			kind++;
-		add_split(splits, kind, *word);
+		add_split(splits, strcmp(*word, CALLSITE) ? kind : SPLIT_CALLER, *word);
 	}
 	return true;
 }

@@ -11,6 +11,8 @@ enum {
 	SPLIT_NAME = 256
 };
 
+#define CALLSITE "callsite" /* a key of the kind SPLIT_CALLER, that goes by line */
+
 /* The keys of --by, in the order in which they were given. A row's labels are in that order. */
 struct splits {
 	uint8_t count;

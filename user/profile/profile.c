@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "profile/sampled/sampling.h"
 #include "profile/tree.h"
 #include "support/text.h"
 
@@ -129,6 +130,7 @@ struct profile profile_like(const struct profile *profile)
 	struct profile copy = *profile;
 
 	copy.rows = (typeof(copy.rows)){};
+	copy.sampling = NULL;
 	copy.measures = (typeof(copy.measures)){};
 	copy.duration_ns = copy.unbegun = copy.reattachments = copy.gap_ns = 0;
 	copy.workload = (struct workload){};
@@ -164,6 +166,10 @@ void profile_merge(struct profile *into, const struct profile *from, enum keep k
 	into->reattachments += from->reattachments;
 	into->gap_ns += from->gap_ns;
 	workload_merge(&into->workload, &from->workload);
+	if (from->sampling && !into->sampling)
+		into->sampling = sampling_new(from->sampling->event, from->sampling->scope);
+	if (from->sampling)
+		sampling_merge(into->sampling, from->sampling);
 	for (int verdict = 0; verdict < LEFT_OUT; verdict++)
 		into->left_out[verdict] += from->left_out[verdict];
 	SORT(into->rows, compare_keys);
@@ -309,6 +315,8 @@ void profile_tidy(struct profile *profile)
 		rank_rows(profile);
 	(profile->tree ? tree_order : order_flat)(profile);
 	find_rivals(profile);
+	if (profile->sampling)
+		sampling_tidy(profile->sampling);
 }
 
 struct profile profile_view(const struct profile *profile, enum keep keep)
@@ -328,6 +336,7 @@ void profile_free(struct profile *profile)
 {
 	EACH (row, profile->rows)
 		row_free(row);
+	sampling_free(profile->sampling);
 	free(profile->rows.at);
 	free(profile->measures.at);
 	*profile = (struct profile){};
@@ -335,6 +344,10 @@ void profile_free(struct profile *profile)
 
 const char *profiles_differ(const struct profile *a, const struct profile *b)
 {
+	if (!a->sampling != !b->sampling)
+		return "command: only some are of profile or annotate";
+	if (a->sampling && strcmp(a->sampling->event ?: "", b->sampling->event ?: "") != 0)
+		return "-e";
 	if (a->raw != b->raw)
 		return "--raw";
 	if (strcmp(a->minimum ?: "", b->minimum ?: "") != 0)

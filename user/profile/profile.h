@@ -101,6 +101,7 @@ struct profile {
 	uint64_t started_ns;		/* and by CLOCK_MONOTONIC */
 	ARRAY(struct measure) measures; /* time first */
 	ARRAY(struct row) rows;
+	struct sampling *sampling; /* or NULL */
 	struct splits splits;
 	const char *minimum;	       /* as --min had it, or NULL */
 	const char *where, *per, *key; /* likewise */

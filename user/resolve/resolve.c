@@ -48,9 +48,10 @@ static void note_origin(struct targets *targets, size_t first, const char *text)
 	}
 }
 
-static int add_text(struct resolver *resolver, const char *text, const found_list_t *list,
-		    struct targets *targets)
+static int add_text(struct resolver *resolver, const struct lookup *lookup,
+		    const found_list_t *list, struct targets *targets)
 {
+	const char *text = lookup->text;
 	SCOPED_STRINGS left_out = {};
 	size_t before = targets->count;
 	int error = 0;
@@ -61,7 +62,7 @@ static int add_text(struct resolver *resolver, const char *text, const found_lis
 		error = error ?: add_found(resolver, found, targets, &left_out);
 	}
 	note_origin(targets, before, text);
-	if (error || !left_out.count)
+	if (error || !left_out.count || lookup->optional)
 		return error;
 	if (targets->count == before)
 		return fail("cannot %s %s", resolver->placer.verb, left_out.at[0]);
@@ -122,14 +123,19 @@ static int add_functions(struct resolver *resolver, const lookups_t *lookups,
 	int error = 0;
 
 	for (size_t i = 0; !error && i < lookups->count; i++) {
+		bool held = lookups->at[i].optional && diag_hold(true);
+
 		resolver->within = lookups->at[i].within;
-		error = resolver_look_up(resolver, lookups->at[i].text, &lists[i]);
+		error = resolver_look_up(resolver, lookups->at[i].text, &lists[i]) &&
+			!lookups->at[i].optional;
+		if (lookups->at[i].optional)
+			diag_hold(held);
 		EACH (found, lists[i])
 			spans |= !resolver->placer.no_spans && found_wants_inlined(found);
 	}
 	resolver->has_spans |= spans;
 	for (size_t i = 0; i < lookups->count; i++) {
-		error = error ?: add_text(resolver, lookups->at[i].text, &lists[i], targets);
+		error = error ?: add_text(resolver, &lookups->at[i], &lists[i], targets);
 		found_free(&lists[i]);
 	}
 	return error;

@@ -142,6 +142,7 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 struct lookup {
 	const char *text;
 	struct object *within;
+	bool optional; /* it need give no target */
 };
 
 typedef ARRAY(struct lookup) lookups_t;

@@ -18,6 +18,8 @@ static const char *way_to_cost_less(const struct run *run)
 		return run->blank.advice ? "--hook costs far less"
 					 : "Measure a function that is called less often, or use "
 					   "--max-overhead";
+	if (request_counts_all(request))
+		return "That is in the times, most of all in those of short functions";
 	if (request->budget > 0)
 		return "Most of that is for counting the calls, which the budget does not limit";
 	return planner_needs_all_times(request) || request->regions.count
@@ -67,9 +69,9 @@ static void warn_of_slowdown(struct run *run, struct session_status status)
 		return;
 	/* Counting is calibrated in a loop of its own, where it costs less than in a program. */
 	note("with the %ss the target ran %s%.*f times as long%s. %s", run->resolver.placer.verb,
-	     slowdown.low	    ? "more than "
-	     : run->plan.budget > 0 ? "at least "
-				    : "",
+	     slowdown.low						? "more than "
+	     : run->plan.budget > 0 || request_counts_all(run->request) ? "at least "
+									: "",
 	     !slowdown.low, slowdown.factor,
 	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
 	     way_to_cost_less(run));

@@ -123,10 +123,24 @@ static int choose_sampled(struct run *run)
 	return events_add(&run->events, "time");
 }
 
+static int choose_profiled(struct run *run)
+{
+	if (add_asked(run->request, &run->sampled) ||
+	    (run->sampled.count == 1 && events_add(&run->sampled, "cpu-clock")))
+		return -1;
+	if (run->sampled.count != 2 || run->sampled.at[1].kind != EVENT_COUNTER ||
+	    run->sampled.at[1].attr.type == PERF_TYPE_TRACEPOINT)
+		return fail("samples are of one perf event, such as -e page-faults, and of no "
+			    "tracepoint");
+	return events_add(&run->events, "time");
+}
+
 int events_choose(struct run *run)
 {
 	const struct request *request = run->request;
 
+	if (request->product == PRODUCT_SAMPLES)
+		return choose_profiled(run);
 	if (request->product == PRODUCT_OCCURRENCES)
 		return choose_sampled(run);
 	if (add_asked(request, &run->events))

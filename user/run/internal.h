@@ -40,6 +40,10 @@ void indirect_end_warm_up(struct run *run);
 uint64_t indirect_tend(struct run *run);
 void indirect_stop(struct run *run);
 
+/* sampled.c: the first finds what is annotated or counted, and the second completes the result. */
+int sampled_find_functions(struct run *run);
+void sampled_finish(struct run *run, struct profile *total);
+
 /* follow.c */
 void follower_prepare(struct run *run);
 uint64_t follower_tend(struct run *run);

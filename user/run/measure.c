@@ -78,6 +78,8 @@ int run_measure(const struct request *request, const struct receiver *receiver)
 		return run_finish(&run, status ?: EXIT_FAILURE);
 	struct profile total = run.plan.explains ? explain(&run) : add_up_intervals(&run, receiver);
 
+	if (request->product == PRODUCT_SAMPLES)
+		sampled_finish(&run, &total);
 	total.distorted = request->budget <= 0 && slowdown_is_notable(&run.disturbance.total);
 	status = receiver->total(receiver->context, &total) ? EXIT_FAILURE : EXIT_SUCCESS;
 	profile_free(&total);

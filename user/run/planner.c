@@ -148,6 +148,8 @@ static struct targets take_share(struct targets *left, const struct backend *bac
 	return share;
 }
 
+#define COUNTING_BUDGET 1e-5 /* hooks beside a sampler need time no call */
+
 int planner_attach(struct planner *planner, struct plan plan, struct targets *targets)
 {
 	static const struct backend *const backends[] = { &probe_backend, &hook_backend,
@@ -164,6 +166,10 @@ int planner_attach(struct planner *planner, struct plan plan, struct targets *ta
 		plan.targets = &share;
 		plan.regions = backends[i] == of_regions ? &planner->request->regions : &none;
 		plan.replaceable = replaceable && backends[i] == &probe_backend;
+		if (plan.stream == STREAM_STACKS && backends[i] != &probe_backend) {
+			plan.stream = STREAM_NONE;
+			plan.budget = COUNTING_BUDGET;
+		}
 		if (session_has(planner->session, backends[i]) &&
 		    session_attach(planner->session, backends[i], &plan))
 			return -1;

@@ -60,7 +60,8 @@ int request_check(const struct request *request)
 	if ((request->hook && check_backend(request, &hook_backend)) ||
 	    (request->regions.count && check_regions(request)) || check_values(request))
 		return -1;
-	if (request->hook && !request->targets.count && !request_samples(request))
+	if (request->hook && !request->targets.count && !request_samples(request) &&
+	    !request_counts_all(request))
 		return fail("--hook needs a function to hook, such as libc:malloc");
 	if (request->interval && request->interval < SHORTEST_INTERVAL)
 		return fail("the shortest interval is 10ms");

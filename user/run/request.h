@@ -8,6 +8,7 @@
 enum product {
 	PRODUCT_PROFILE,
 	PRODUCT_LIVE,	     /* a profile that a screen follows; with no target, of samples */
+	PRODUCT_SAMPLES,     /* with their stacks, and with `hook` the calls of all functions */
 	PRODUCT_CALLS,	     /* a row for each */
 	PRODUCT_OCCURRENCES, /* of an event */
 	PRODUCT_EXPLANATION,
@@ -19,6 +20,7 @@ struct request {
 
 	/* What is measured. */
 	struct strings targets, regions, event_lists, metric_groups, minimums;
+	struct strings annotated; /* as targets are written, but they get no probes */
 	struct query_words query;
 	struct splits splits;
 	uint64_t callees, period;
@@ -44,6 +46,7 @@ struct request {
 	bool collects_often;	      /* and not only at the end or at each interval */
 	bool keeps_terminal;	      /* so the command gets no input */
 	struct strings same_by_hooks; /* the words of that command line, to advise it */
+	char *scope;		      /* those that say whose calls count, and for how long */
 };
 
 /* Reports what does not go together. */
@@ -58,6 +61,11 @@ static inline bool request_samples(const struct request *request)
 {
 	return request->product == PRODUCT_LIVE && !request->targets.count &&
 	       !request->regions.count;
+}
+
+static inline bool request_counts_all(const struct request *request)
+{
+	return request->product == PRODUCT_SAMPLES && request->hook;
 }
 
 static inline bool request_names_events(const struct request *request)

@@ -261,6 +261,9 @@ int run_finish(struct run *run, int status)
 	events_free(&run->events);
 	events_free(&run->sampled);
 	profile_free(&run->blank);
+	EACH (annotated, run->plan.annotated)
+		free(annotated->name);
+	free(run->plan.annotated.at);
 	free(run->plan.confined_to.at);
 	free(run->watched.at);
 	free(run->cpu);

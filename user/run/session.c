@@ -236,6 +236,12 @@ void session_focus(struct session *session, const struct strings *callees)
 		probe_backend.live->focus(session->parts->self, callees);
 }
 
+void session_sample_stacks(struct session *session, bool wanted)
+{
+	if (session->parts->attached)
+		probe_backend.live->sample_stacks(session->parts->self, wanted);
+}
+
 const hot_spots_t *session_hot_spots(const struct session *session)
 {
 	static const hot_spots_t none;

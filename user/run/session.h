@@ -34,5 +34,6 @@ int session_read_stream(struct session *session, const struct stream_reader *rea
 /* These are for the probes, and do nothing without them. */
 void session_split(struct session *session, const struct subject *subject);
 void session_focus(struct session *session, const struct strings *callees);
+void session_sample_stacks(struct session *session, bool wanted);
 const hot_spots_t *session_hot_spots(const struct session *session);
 int session_change_cgroup(struct session *session);

@@ -41,6 +41,7 @@ static int open_backends(struct run *run)
 	run->session = planner->session;
 	return (first == &probe_backend && features_require()) ||
 	       (first && !session_open(run->session, first)) ||
+	       (request_counts_all(request) && !session_open(run->session, &hook_backend)) ||
 	       (request->regions.count && !session_open(run->session, &region_backend));
 }
 
@@ -71,6 +72,8 @@ static int find_targets(struct run *run)
 	resolver->apart = request->budget > 0 && run->planner.chosen == &probe_backend;
 	if (request->product == PRODUCT_BRANCHES)
 		resolver->branches = request->hardware ? BRANCHES_BY_HARDWARE : BRANCHES_PROBED;
+	if (request->product == PRODUCT_SAMPLES)
+		return sampled_find_functions(run);
 	if (resolver_add(resolver, &request->targets, &run->targets))
 		return -1;
 	if ((run->query.mistaken = request->tree && query_decides_late(&run->query)))
@@ -120,6 +123,8 @@ static int weigh_targets(struct run *run)
 					 "The times of a path include that, and the time of its "
 					 "call "
 					 "does not"));
+	if (run->request->product == PRODUCT_SAMPLES)
+		return 0;
 	if (run->planner.chosen == &hook_backend) {
 		events_weigh_tail_calls(run);
 		return 0;
@@ -139,6 +144,10 @@ static void start_symbolizer(struct run *run)
 			symbolizer_know(symbolizer, program->pid);
 	if (run->plan.command || run->plan.inherit || !run->resolver.programs.count)
 		symbolizer_follow(symbolizer, run->plan.command ?: -1);
+	/* /proc does not tell trampolines from other memory. */
+	else if (request_counts_all(run->request))
+		EACH (program, run->resolver.programs)
+			symbolizer_follow(symbolizer, program->pid);
 }
 
 static enum stream stream_of(const struct request *request)
@@ -147,6 +156,7 @@ static enum stream stream_of(const struct request *request)
 	    request->paths)
 		return STREAM_CALLS;
 	return request->product == PRODUCT_OCCURRENCES ? STREAM_OCCURRENCES
+	       : request->product == PRODUCT_SAMPLES   ? STREAM_STACKS
 	       : request_samples(request)	       ? STREAM_SAMPLES
 						       : STREAM_NONE;
 }
@@ -175,6 +185,8 @@ static struct plan plan_of(struct run *run)
 			     .explains = request->product == PRODUCT_EXPLANATION,
 			     .notes = &run->resolver.notes };
 
+	if (request->product == PRODUCT_SAMPLES)
+		plan.period = request->period;
 	if (plan.split_on_demand)
 		splits_parse(&plan.splits, "thread");
 	else if (request->product != PRODUCT_CALLS)
@@ -197,6 +209,9 @@ static void complete_plan(struct run *run)
 	if (!plan->explains)
 		memcpy(plan->minimum, run->minimums, sizeof(plan->minimum));
 	plan->sampled = run->sampled.count ? &run->sampled.at[run->sampled.count - 1] : NULL;
+	plan->blocks = plan->stream == STREAM_STACKS
+			       ? event_is_clock(plan->sampled)
+			       : plan->stream == STREAM_SAMPLES && run->request->off_cpu;
 	if (plan->sampled || plan->stacks || run->resolver.branches || names_addresses ||
 	    (session_has(run->session, &probe_backend) && splits_have(&plan->splits, SPLIT_CALLER)))
 		start_symbolizer(run);

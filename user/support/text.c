@@ -205,3 +205,20 @@ const char *name_rival(const char *name, const char *best, const char *other)
 	return !best || text_shared_length(name, other) > text_shared_length(name, best) ? other
 											 : best;
 }
+
+char *text_for_shell(const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+				    "_-+=.,:/@%";
+	char *text = xcalloc(4 * strlen(word) + 3, 1), *end = text;
+
+	if (*word && !word[strspn(word, plain)]) {
+		stpcpy(text, word);
+		return text;
+	}
+	*end++ = '\'';
+	for (; *word; word++)
+		end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
+	*end = '\'';
+	return text;
+}

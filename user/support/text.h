@@ -14,6 +14,9 @@ char *text_for_terminal(const char *text);
 /* Writes only invalid UTF-8 as \xNN, for formats that can quote control characters. */
 char *text_as_utf8(const char *text);
 
+/* In quotes, if a shell would read it otherwise. */
+char *text_for_shell(const char *word);
+
 int text_width(const char *text);
 
 /* How many of its bytes fit into that many columns. */

@@ -39,6 +39,19 @@ static double sample_share(const struct top_table *table, const struct line *lin
 	return 100.0 * (double)line->samples[table->totals] / (double)table->samples[table->totals];
 }
 
+static double blocked_share(const struct top_table *table, const struct line *line)
+{
+	const struct row *row = row_of(table, line);
+
+	if (table->sampled_event)
+		return 100.0 * (double)line->blocked[table->totals] /
+		       (double)table->spans[table->totals].duration_ns;
+	return row ? histogram_statistic(&row->values[table->off_cpu], SELF) / 1e7 /
+			       seconds_of(table, line) /
+			       row_observed(&table->spans[table->totals], row)
+		   : NAN;
+}
+
 static double call_rate(const struct top_table *table, const struct line *line)
 {
 	const struct row *row = row_of(table, line);
@@ -94,6 +107,8 @@ const struct column columns[] = {
 	{ "calls/s", "calls that ended, a second; ~ or > is an estimate", 9, call_rate,
 	  SHOWS_RATE },
 	{ "time", "own wall time over elapsed time; threads add up", 7, time_share, SHOWS_PERCENT },
+	{ "blocked", "own time off the CPU over elapsed time; threads add up", 9, blocked_share,
+	  SHOWS_PERCENT },
 	{ "mean", "of the chosen event, per call; > is a lower bound", 8, mean, SHOWS_EVENT },
 	{ "p50", "its median; ~ is within the probes' noise", 8, p50, SHOWS_EVENT },
 	{ "p99", "its 99th percentile", 8, p99, SHOWS_EVENT },
@@ -106,6 +121,8 @@ bool column_is_shown(const struct top_table *table, const struct column *column)
 {
 	if (column->value == sample_share)
 		return table->sampled_event;
+	if (column->value == blocked_share)
+		return table->off_cpu >= 0;
 	return column->value != ipc || table->ipc;
 }
 
@@ -143,7 +160,7 @@ static char *cell_of(const struct top_table *table, const struct column *column,
 			      NULL);
 	if (column->shows == SHOWS_NAME)
 		return xstrdup(line->name);
-	if (!line->subject && column->value != sample_share)
+	if (!line->subject && column->value != sample_share && column->value != blocked_share)
 		return xstrdup(column->shows == SHOWS_RATE ? "sampled" : "");
 	double value = column->value(table, line);
 

@@ -22,7 +22,7 @@ static void turn_to(struct top *top, enum page page)
 {
 	const struct line *line = top->table.selected;
 
-	top_explain_stop(top);
+	side_run_stop(top);
 	top->screen.page = page;
 	top_table_forget_threads(&top->table);
 	session_split(top->run.session, page == PAGE_DETAIL && line ? line->subject : NULL);
@@ -33,13 +33,17 @@ static void move_selection(struct top *top, int key)
 	int distance = key == KEY_PPAGE || key == KEY_NPAGE ? screen_page_size() : 1;
 	bool up = key == KEY_UP || key == 'k' || key == KEY_PPAGE || key == KEY_HOME;
 
-	if (top->screen.page == PAGE_EXPLAIN) {
+	if (top->screen.page == PAGE_REPORT) {
 		top->screen.scrolled +=
 			up ? -MIN((size_t)distance, top->screen.scrolled) : (size_t)distance;
 		return;
 	}
 	if (key == KEY_HOME || key == KEY_END)
 		distance = INT_MAX;
+	if (top->screen.page == PAGE_INSIDE) {
+		inside_move(&top->inside, up ? -distance : distance);
+		return;
+	}
 	top_table_move(&top->table, up ? -distance : distance);
 	turn_to(top, top->screen.page);
 }
@@ -83,14 +87,71 @@ static void show_callers(struct top *top, int key)
 static void explain(struct top *top, int key)
 {
 	(void)key;
-	turn_to(top, PAGE_EXPLAIN);
+	turn_to(top, PAGE_REPORT);
 	top_explain(top);
+}
+
+static void go_inside(struct top *top, int key)
+{
+	const struct inside_row *row = inside_selected(&top->inside);
+	const struct sampled_function *function =
+		row && row->callee ? row->callee : top->inside.function;
+	const struct line *line = top->table.selected;
+
+	if (!top->table.sampled_event) {
+		say(top, "Callees and lines come from samples. Start top with no targets, or use "
+			 "annotate");
+	} else if (!top->inside.views.count && line) {
+		inside_open(&top->inside, line->name, line->object, key == 'l');
+		session_sample_stacks(top->run.session, true);
+	} else if (row && (!row->line || key != 'l')) {
+		inside_open(&top->inside, function->name, function->object,
+			    key == 'l' || (!row->callee && !row->line));
+	}
+	if (top->inside.views.count)
+		turn_to(top, PAGE_INSIDE);
+}
+
+static void go_back_out(struct top *top)
+{
+	if (top->screen.page == PAGE_INSIDE)
+		inside_close(&top->inside);
+	session_sample_stacks(top->run.session, top->inside.views.count);
+	turn_to(top, top->inside.views.count ? PAGE_INSIDE : PAGE_TABLE);
+}
+
+/* Each step down is finer: from a function to its callees, to its lines, and to one line's passes.
+ */
+static void go_further(struct top *top, int key)
+{
+	const struct inside_row *row = inside_selected(&top->inside);
+
+	if (row && row->line) {
+		inside_move(&top->inside, 0);
+		turn_to(top, PAGE_REPORT);
+		top_measure_line(top);
+	} else if (key == 'p') {
+		say(top, "Press l for the lines, and then p measures one");
+	} else {
+		go_inside(top, 'd');
+	}
 }
 
 static void turn_page(struct top *top, int key)
 {
 	enum page page = key == '?' ? PAGE_HELP : PAGE_DETAIL;
+	const struct line *line = top->table.selected;
+	bool enters = key != '?' && key != ESCAPE;
 
+	if (enters && (top->screen.page == PAGE_INSIDE ||
+		       (top->screen.page == PAGE_TABLE && line && !line->subject))) {
+		go_further(top, key);
+		return;
+	}
+	if (top->inside.views.count && (key != '?' || top->screen.page == PAGE_HELP)) {
+		go_back_out(top);
+		return;
+	}
 	if (key == ESCAPE && top->screen.page == PAGE_TABLE && !*top->table.filter &&
 	    top->table.callees.count)
 		change_focus(top, NULL);
@@ -130,7 +191,10 @@ static void toggle_probes(struct top *top, int key)
 {
 	struct line *line = top->table.selected;
 
-	(void)key;
+	if (top->inside.views.count) {
+		go_further(top, key);
+		return;
+	}
 	if (!top->table.sampled_event || !line) {
 		say(top, "%s",
 		    line ? "The targets keep their probes. Start top with none to pick" : "");
@@ -192,6 +256,7 @@ static const struct {
 	int keys[9];
 	const char *label, *help;
 	void (*act)(struct top *top, int key);
+	bool of_table; /* and not of the pages inside a function */
 } bindings[] = {
 	{ { KEY_UP, KEY_DOWN, 'k', 'j', KEY_PPAGE, KEY_NPAGE, KEY_HOME, KEY_END },
 	  "Up Down",
@@ -199,8 +264,12 @@ static const struct {
 	  move_selection },
 	{ { '\n', KEY_ENTER, ESCAPE },
 	  "Enter Esc",
-	  "open and close the histogram and threads",
+	  "go into a function or a line, and back; with probes, its histogram",
 	  turn_page },
+	{ { 'd', 'l' },
+	  "d l",
+	  "go down to a sampled function's callees, or to its lines",
+	  go_inside },
 	{ { 'p' },
 	  "p",
 	  "probe a sampled function, or with --hook hook it; again to stop",
@@ -208,14 +277,15 @@ static const struct {
 	{ { 'c' },
 	  "c",
 	  "show a sampled function's callers in its place; Esc goes back",
-	  show_callers },
-	{ { 'x' }, "x", "explain why a function's slowest calls are slow", explain },
+	  show_callers,
+	  true },
+	{ { 'x' }, "x", "explain why a function's slowest calls are slow", explain, true },
 	{ { '<', '>', KEY_LEFT, KEY_RIGHT },
 	  "< >",
 	  "sort by another column, marked +",
 	  change_sort },
 	{ { 'i' }, "i", "invert the order", switch_setting },
-	{ { '/' }, "/", "filter by name as you type; Esc clears it", switch_setting },
+	{ { '/' }, "/", "filter by name as you type; Esc clears it", switch_setting, true },
 	{ { 'e' }, "e", "show the next event", switch_setting },
 	{ { 't' }, "t", "switch between the last interval and the total", switch_setting },
 	{ { ' ' }, "Space", "pause the display; measuring goes on", switch_setting },
@@ -262,7 +332,7 @@ static void press(struct top *top, int key)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
 		for (const int *bound = bindings[i].keys; *bound; bound++)
-			if (*bound == key)
+			if (*bound == key && !(bindings[i].of_table && top->inside.views.count))
 				bindings[i].act(top, key);
 }
 

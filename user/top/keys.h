@@ -9,15 +9,17 @@ struct top {
 	struct run run;
 	struct top_table table;
 	struct screen screen;
-	struct profile pending;	  /* collected and not yet shown */
-	struct repeats explainer; /* the run that explains a function, while it has a worker */
+	struct profile pending; /* collected and not yet shown */
+	struct inside inside;
+	struct repeats side_run; /* while it has a worker */
 	bool warned, quit;
 };
 
-/* explain_page.c: these start to explain the selected function, look for the result, and end it. */
+/* side_run.c: the first two start one, and the others look for its result and end it. */
 void top_explain(struct top *top);
-void top_explain_poll(struct top *top);
-void top_explain_stop(struct top *top);
+void top_measure_line(struct top *top);
+void side_run_poll(struct top *top);
+void side_run_stop(struct top *top);
 
 /* Handles all the keys that wait. */
 void keys_read(struct top *top);

@@ -92,6 +92,24 @@ static void draw_table(struct screen *screen, const struct top_table *table,
 			 *table->filter ? " Nothing matches." : " Nothing has run yet.", 0);
 }
 
+/* The selection stays in the middle, so that the lines around it show. */
+static void draw_inside(const struct inside *inside)
+{
+	size_t size = screen_page_size(), count = inside->rows.count;
+	size_t first =
+		MIN(inside->position - MIN(inside->position, size / 2), count - MIN(count, size));
+
+	put_line(1, inside->headings, A_BOLD | A_UNDERLINE);
+	for (size_t i = first; i < count && i < first + size; i++)
+		put_line(HEADER_LINES + (int)(i - first), inside->rows.at[i].text,
+			 i == inside->position ? A_REVERSE : 0);
+	if (!count)
+		put_line(HEADER_LINES,
+			 inside->function ? " It has no lines, and its code does not decode."
+					  : " Sampling...",
+			 0);
+}
+
 static int compare_calls(const void *left, const void *right)
 {
 	return COMPARE(row_calls(right), row_calls(left));
@@ -202,14 +220,14 @@ static void draw_text(const struct screen *screen, const struct top_table *table
 
 	if (screen->page == PAGE_HELP)
 		print_help(file, screen, table);
-	else if (screen->page == PAGE_EXPLAIN)
-		fputs(screen->explanation, file);
+	else if (screen->page == PAGE_REPORT)
+		fputs(screen->report, file);
 	else
 		print_detail(file, table, style);
 	fclose(file);
 	char *rest = text;
 
-	for (size_t i = 0; screen->page == PAGE_EXPLAIN && i < screen->scrolled; i++)
+	for (size_t i = 0; screen->page == PAGE_REPORT && i < screen->scrolled; i++)
 		strsep(&rest, "\n");
 	for (char *line; y < LINES - 1 && (line = strsep(&rest, "\n")); y++)
 		put_line(y, line, y == 1 && screen->page == PAGE_DETAIL ? A_BOLD : 0);
@@ -221,20 +239,24 @@ static char *footer_of(const struct screen *screen, const struct top_table *tabl
 		return formatted("filter: %s_", table->filter);
 	if (*screen->message)
 		return xstrdup(screen->message);
-	if (screen->page == PAGE_EXPLAIN)
+	if (screen->page == PAGE_REPORT)
 		return xstrdup("Esc back  Up Down scroll  q quit");
+	if (screen->page == PAGE_INSIDE)
+		return xstrdup(
+			"Enter go in, or measure the line  l lines  d callees  Esc back  q quit");
 	if (screen->page != PAGE_TABLE)
 		return xstrdup("Esc back  e event  t total  q quit");
-	return formatted("%s%s%s%sx explain  Enter detail  / filter  %s? help  q quit",
+	return formatted("%s%s%s%sx explain  Enter open  / filter  %s? help  q quit",
 			 *table->filter ? "[" : "", table->filter, *table->filter ? "]  " : "",
 			 table->sampled_event ? "p probe  c callers  " : "",
 			 table->sampled_event ? "" : "< > sort  e event  ");
 }
 
-void screen_draw(struct screen *screen, const struct top_table *table)
+void screen_draw(struct screen *screen, const struct top_table *table, const struct inside *inside)
 {
 	struct style style = { .width = COLS, .unicode = style_of(stdout).unicode };
-	SCOPED char *summary = top_table_summary(table),
+	SCOPED char *summary = screen->page == PAGE_INSIDE ? xstrdup(inside->title)
+							   : top_table_summary(table),
 		    *title = concat("funcstat top: ", summary, NULL);
 	SCOPED char *footer = footer_of(screen, table);
 
@@ -243,6 +265,8 @@ void screen_draw(struct screen *screen, const struct top_table *table)
 	put_line(0, title, A_BOLD | COLOR_PAIR(PAIR_TITLE));
 	if (screen->page == PAGE_TABLE)
 		draw_table(screen, table, &style);
+	else if (screen->page == PAGE_INSIDE)
+		draw_inside(inside);
 	else
 		draw_text(screen, table, &style);
 	put_line(LINES - 1, footer, *screen->message ? COLOR_PAIR(PAIR_MESSAGE) : A_DIM);

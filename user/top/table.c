@@ -18,7 +18,8 @@ void top_table_init(struct top_table *table, const struct profile *run, const ch
 				     .trees = { profile_like(run), profile_like(run) },
 				     .threads = profile_like(run),
 				     .ratios = ratios_of(run),
-				     .sampled_event = sampled_event };
+				     .sampled_event = sampled_event,
+				     .off_cpu = profile_find(run, "off-cpu") };
 	table->spans[LAST].splits.count = table->spans[TOTAL].splits.count = 0;
 	table->spans[LAST].tree = table->spans[TOTAL].tree = table->threads.tree = false;
 	EACH (ratio, table->ratios)
@@ -26,6 +27,9 @@ void top_table_init(struct top_table *table, const struct profile *run, const ch
 			table->ipc = ratio;
 	for (size_t i = column_count; i--;)
 		if (columns[i].shows == SHOWS_PERCENT && column_is_shown(table, &columns[i]))
+			table->sort_column = i;
+	for (size_t i = 0; sampled_event && table->off_cpu >= 0 && i < column_count; i++)
+		if (!strcmp(columns[i].heading, "blocked"))
 			table->sort_column = i;
 }
 
@@ -57,21 +61,41 @@ static struct line *add_line(struct top_table *table, const char *name, const ch
 	return line;
 }
 
+static struct line *line_of(struct top_table *table, const char *name, const char *object)
+{
+	EACH (line, table->lines)
+		if (!strcmp((*line)->name, name) && !strcmp((*line)->object, object))
+			return *line;
+	return add_line(table, name, object);
+}
+
 void top_table_add_samples(struct top_table *table, const hot_spots_t *spots)
 {
 	EACH (spot, *spots) {
-		struct line *line = NULL;
+		struct line *line = line_of(table, spot->name, spot->object);
 
-		for (size_t i = 0; !line && i < table->lines.count; i++)
-			if (!strcmp(table->lines.at[i]->name, spot->name) &&
-			    !strcmp(table->lines.at[i]->object, spot->object))
-				line = table->lines.at[i];
-		if (!line) {
-			line = add_line(table, spot->name, spot->object);
+		if (!line->address) {
 			line->handle = spot->handle;
 			line->address = spot->address;
 		}
 		line->pending += spot->samples;
+	}
+}
+
+void top_table_add_blocked(struct top_table *table, const struct sampling *sampling)
+{
+	EACH (each, sampling->functions) {
+		const struct sampled_function *function = *each;
+
+		if (!function->self_blocked)
+			continue;
+		struct line *line = line_of(table, function->name, function->object);
+
+		if (!line->address) {
+			line->handle = function->handle;
+			line->address = function->address;
+		}
+		line->pending_blocked += function->self_blocked;
 	}
 }
 
@@ -140,7 +164,8 @@ void top_table_update(struct top_table *table, const struct profile *interval)
 
 		line->samples[TOTAL] += line->samples[LAST] = line->pending;
 		table->samples[LAST] += line->pending;
-		line->pending = 0;
+		line->blocked[TOTAL] += line->blocked[LAST] = line->pending_blocked;
+		line->pending = line->pending_blocked = 0;
 		extend_trend(table, line);
 	}
 	table->samples[TOTAL] += table->samples[LAST];
@@ -169,7 +194,7 @@ void top_table_reset(struct top_table *table)
 	top_table_forget_threads(table);
 	table->samples[TOTAL] = 0;
 	EACH (line, table->lines)
-		(*line)->samples[TOTAL] = (*line)->probed_at = 0;
+		(*line)->samples[TOTAL] = (*line)->blocked[TOTAL] = (*line)->probed_at = 0;
 	link_rows(table);
 }
 
@@ -223,7 +248,8 @@ void top_table_arrange(struct top_table *table)
 		bool chosen = table->follows && line == table->selected;
 
 		if (!strcasestr(line->name, table->filter) ||
-		    !(line->subject || line->samples[any_time] || chosen))
+		    !(line->subject || line->samples[any_time] ||
+		      (line->blocked[any_time] && !table->callees.count) || chosen))
 			continue;
 		line->sort_value = column->value ? column->value(table, line) : 0;
 		APPEND(table->shown, line);

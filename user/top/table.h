@@ -3,6 +3,7 @@
 
 #include "profile/occurrence.h"
 #include "profile/ratios.h"
+#include "profile/sampled/sampling.h"
 #include "view/format.h"
 
 enum {
@@ -15,10 +16,11 @@ struct line {
 	const struct subject *subject; /* while it has exact probes */
 	struct object *handle;	       /* of a sampled function, with its address */
 	uint64_t address;
-	uint64_t samples[2];	   /* by `totals` */
-	const struct row *rows[2]; /* likewise; NULL before the first refresh */
-	uint64_t pending;	   /* samples of the interval under way */
-	uint64_t probed_at;	   /* how much of the total had passed by then */
+	uint64_t samples[2];		      /* by `totals` */
+	const struct row *rows[2];	      /* likewise; NULL before the first refresh */
+	uint64_t pending;		      /* samples of the interval under way */
+	uint64_t blocked[2], pending_blocked; /* ns, likewise */
+	uint64_t probed_at;		      /* how much of the total had passed by then */
 	double trend[TREND_LENGTH];
 	double sort_value;
 };
@@ -33,6 +35,7 @@ struct top_table {
 	ratios_t ratios;
 	const struct ratio *ipc;
 	const char *sampled_event; /* NULL with targets */
+	int off_cpu;		   /* which event that is, or -1 */
 	size_t event, sort_column;
 	bool totals, reversed, paused;
 	bool follows; /* until the user takes over, the selection is the first line */
@@ -45,6 +48,7 @@ void top_table_free(struct top_table *table);
 
 /* Samples go in first. They belong to the interval that top_table_update() then ends. */
 void top_table_add_samples(struct top_table *table, const hot_spots_t *spots);
+void top_table_add_blocked(struct top_table *table, const struct sampling *sampling);
 void top_table_update(struct top_table *table, const struct profile *interval);
 /* The last interval or the total, as a report has it. The caller frees it. */
 struct profile top_table_view(const struct top_table *table, bool total);

@@ -18,6 +18,13 @@ void top_refresh(struct top *top)
 {
 	struct profile interval = run_collect(&top->run);
 
+	if (interval.sampling) {
+		top_table_add_blocked(&top->table, interval.sampling);
+		if (!top->table.paused)
+			inside_add_samples(&top->inside, interval.sampling);
+		sampling_free(interval.sampling);
+		interval.sampling = NULL;
+	}
 	if (!top->pending.duration_ns)
 		top->pending.start_ns = interval.start_ns;
 	profile_merge(&top->pending, &interval, KEEP_ALL);
@@ -48,7 +55,7 @@ static void interact(struct top *top)
 	top->screen = (struct screen){ .overwritten = top->run.child.pid, .key_help = keys_help() };
 	diag_hold(true);
 	while (!top->quit) {
-		screen_draw(&top->screen, &top->table);
+		screen_draw(&top->screen, &top->table, &top->inside);
 		enum wake wake = run_wait(&top->run, next, STDIN_FILENO);
 
 		if (wake == WAKE_END)
@@ -56,7 +63,7 @@ static void interact(struct top *top)
 		if (wake == WAKE_TIME)
 			top_refresh(top);
 		show_slowdown(top);
-		top_explain_poll(top);
+		side_run_poll(top);
 		keys_read(top);
 		next = top->run.collected_at > top->run.blank.started_ns
 			       ? top->run.collected_at + period_of(top)
@@ -64,8 +71,10 @@ static void interact(struct top *top)
 	}
 	screen_close();
 	diag_hold(false);
-	top_explain_stop(top);
-	free(top->screen.explanation);
+	side_run_stop(top);
+	while (top->inside.views.count)
+		inside_close(&top->inside);
+	free(top->screen.report);
 	strings_free(&top->screen.key_help);
 }
 

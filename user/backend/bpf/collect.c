@@ -15,6 +15,7 @@
 #include "backend/bpf/stream.h"
 #include "backend/bpf/targets.h"
 #include "backend/bpf/tracepoints.h"
+#include "backend/callers.h"
 #include "binary/kernel_code.h"
 #include "profile/drain.h"
 #include "profile/tree.h"
@@ -200,11 +201,11 @@ static void collect_plain(struct probes *probes, uint32_t bank, struct profile *
 	}
 }
 
-static struct label describe_label(const struct probes *probes, enum split kind,
+static struct label describe_label(const struct probes *probes, size_t split,
 				   const struct row_label *label)
 {
 	const struct row_key *key = &label->key;
-	struct location caller;
+	enum split kind = probes->plan->splits.at[split];
 
 	switch (kind) {
 	case SPLIT_CPU:
@@ -216,9 +217,9 @@ static struct label describe_label(const struct probes *probes, enum split kind,
 				       key->cgroup };
 	case SPLIT_CALLER:
 		/* A return address is just past its call, which may end the function. */
-		caller =
-			symbolizer_find(probes->plan->symbolizer, (pid_t)key->pid, key->caller - 1);
-		return (struct label){ kind, location_name(&caller) };
+		return label_of_call(probes->plan->splits.names[split],
+				     symbolizer_find(probes->plan->symbolizer, (pid_t)key->pid,
+						     key->caller - 1));
 	default:
 		return label_of_task(kind, kind != SPLIT_PROCESS ? label->thread : label->process,
 				     key->pid, key->tid);
@@ -234,10 +235,10 @@ static void add_labels(const struct probes *probes, uint32_t index, labels_t *la
 	size_t next = 0;
 
 	EACH (kind, plan->splits)
-		APPEND(*labels,
-		       *kind == SPLIT_VALUE && next < values.count
-			       ? values.at[next++]
-			       : describe_label(probes, *kind, &probes->arrays.labels[index]));
+		APPEND(*labels, *kind == SPLIT_VALUE && next < values.count
+					? values.at[next++]
+					: describe_label(probes, kind - plan->splits.at,
+							 &probes->arrays.labels[index]));
 	free(values.at);
 }
 
@@ -387,8 +388,8 @@ void collector_collect(struct probes *probes, struct profile *profile)
 	collect_left_out(probes, profile);
 	probes->collector->tail_overhead = cost_of_tail_probes(probes);
 	probes->collector->nesting_overhead = cost_of_nesting(probes);
-	if (probes->plan->stream == STREAM_SAMPLES)
-		samples_collect(probes, bank);
+	if (probes->plan->stream >= STREAM_SAMPLES)
+		samples_collect(probes, bank, profile);
 }
 
 void collector_start(struct probes *probes)

@@ -95,6 +95,8 @@ static void configure(struct probes *probes)
 		.budget = plan->budget > 0,
 		.paths = plan->paths && !plan->hardware,
 		.stacks = plan->stacks,
+		.only_stacks = plan->stream == STREAM_STACKS,
+		.blocks = plan->blocks,
 		.explains = plan->explains,
 		.formulas = plan->query->bindings.count,
 		.shows = plan_shows_values(plan),
@@ -194,7 +196,8 @@ static void size_maps(const struct probes *probes)
 		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
 		{ maps->windows, settings->budget ? probes->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
-		{ maps->places, settings->explains || stream == STREAM_SAMPLES ? 2 : 1 },
+		{ maps->places,
+		  settings->explains || stream >= STREAM_SAMPLES ? 2 * settings->cpus : 1 },
 		{ maps->formulas, probes->plan->query->bindings.count + 1 },
 		{ maps->row_givens,
 		  splits_have(&probes->plan->splits, SPLIT_VALUE) ? MAX_KEYED_ROWS : 1 },
@@ -204,6 +207,7 @@ static void size_maps(const struct probes *probes)
 		{ maps->samples, stream == STREAM_SAMPLES ? MAX_SAMPLE_KEYS : 1 },
 		{ maps->counters, settings->values * settings->cpus },
 		{ maps->records, stream == STREAM_CALLS || stream == STREAM_OCCURRENCES ||
+						 stream == STREAM_STACKS ||
 						 probes->plan->hardware == HARDWARE_LBR
 					 ? RING_BYTES
 				 : stream == STREAM_SAMPLES ? RING_BYTES / 4
@@ -221,7 +225,7 @@ static void choose_programs(struct probes *probes)
 	const struct plan *plan = probes->plan;
 	const typeof(probes->bpf->progs) *programs = &probes->bpf->progs;
 	bool sampling = plan->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
-	bool counts = plan->explains ||
+	bool counts = plan->explains || plan->blocks ||
 		      (probes->settings->values > 1 && (sampling || plan->targets->count));
 	bool inside_kernel = false;
 	struct bpf_program *program;
@@ -253,9 +257,9 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_fork, probes->settings->members_only);
 	bpf_program__set_autoload(programs->on_page_fault, user && probes->settings->faults);
 	bpf_program__set_autoload(programs->on_occurrence, plan->stream == STREAM_OCCURRENCES);
-	bpf_program__set_autoload(programs->on_sample, sampling);
+	bpf_program__set_autoload(programs->on_sample, plan->stream >= STREAM_SAMPLES);
 	bpf_program__set_autoload(programs->on_running, plan->explains);
-	bpf_program__set_autoload(programs->on_waking, plan->explains);
+	bpf_program__set_autoload(programs->on_waking, plan->explains || plan->blocks);
 	/*
 	 * The largest maps. A kernel with the BPF allocator can grow them safely, unless a kprobe
 	 * is on it.

@@ -194,7 +194,8 @@ static uint64_t tend_probes(void *self)
 {
 	struct probes *probes = self;
 	uint64_t calibration = calibration_tend(probes->calibration), look = slowdown_tend(probes),
-		 turn = cpu_counters_tend(probes), due = MIN(MIN(calibration, look), turn);
+		 turn = cpu_counters_tend(probes), reading = samples_tend(probes),
+		 due = MIN(MIN(calibration, look), MIN(turn, reading));
 
 	if (!probes->plan->hardware || probes->plan->paths)
 		return due;
@@ -321,6 +322,11 @@ static void focus(void *self, const struct strings *callees)
 	samples_focus(self, callees);
 }
 
+static void sample_stacks(void *self, bool wanted)
+{
+	samples_want_stacks(self, wanted);
+}
+
 static const hot_spots_t *hot_spots(const void *self)
 {
 	return samples_hot_spots(self);
@@ -390,7 +396,8 @@ const struct backend probe_backend = {
 	.collect = collect,
 	.status = add_status,
 	.close = close_probes,
-	.live = &(const struct live_backend){ add_probes, remove_probes, split, focus, hot_spots,
-					      change_cgroup, destinations_take, add_callees,
-					      destinations_open_up, destinations_begin_anew },
+	.live = &(const struct live_backend){ add_probes, remove_probes, split, focus,
+					      sample_stacks, hot_spots, change_cgroup,
+					      destinations_take, add_callees, destinations_open_up,
+					      destinations_begin_anew },
 };

@@ -1,12 +1,17 @@
-/* Turns samples by address into samples by function. */
+/* The samples of top and profile. */
 #pragma once
 
 #include "backend/bpf/internal.h"
 #include "process/unwind.h"
 
-void samples_collect(struct probes *probes, uint32_t bank);
-const hot_spots_t *samples_hot_spots(const struct probes *probes);
+void samples_open(struct probes *probes, struct unwinder *unwinder);
 void samples_free(struct probes *probes);
 void samples_focus(struct probes *probes, const struct strings *callees);
-void samples_add_caller(struct probes *probes, struct unwinder *unwinder,
-			const struct place_record *record);
+void samples_want_stacks(struct probes *probes, bool wanted);
+
+void samples_add(struct probes *probes, const struct place_record *record);
+void samples_resume(struct probes *probes, const struct resume_record *record);
+/* Returns the time at which to call it again. */
+uint64_t samples_tend(struct probes *probes);
+void samples_collect(struct probes *probes, uint32_t bank, struct profile *profile);
+const hot_spots_t *samples_hot_spots(const struct probes *probes);

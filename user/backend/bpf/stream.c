@@ -91,8 +91,8 @@ static void read_place(struct probes *probes, const struct place_record *record)
 	struct slice slice = { record->type == RECORD_BLOCK ? BLOCKED : RUNNING, record->tid,
 			       record->time };
 
-	if (probes->plan->stream == STREAM_SAMPLES) {
-		samples_add_caller(probes, stream->unwinder, record);
+	if (probes->plan->stream >= STREAM_SAMPLES) {
+		samples_add(probes, record);
 		return;
 	}
 	if (record->has_stack)
@@ -158,7 +158,10 @@ static int read_record(void *context, void *data, __attribute__((unused)) size_t
 		read_place(probes, data);
 		break;
 	case RECORD_RESUME:
-		read_resume(stream->reader, data);
+		if (probes->plan->blocks)
+			samples_resume(probes, data);
+		else
+			read_resume(stream->reader, data);
 		break;
 	case RECORD_EVENT:
 		read_occurrence(probes, data);
@@ -192,8 +195,10 @@ int stream_open(struct probes *probes)
 		return (stream->cpu_branches = cpu_branches_open(probes)) ? 0 : -1;
 	if (plan->stacks || plan->sampled)
 		stream->unwinder = unwinder_new(plan->symbolizer);
-	if (plan->stream == STREAM_SAMPLES)
-		return attach_sampler(probes, programs->on_sample, plan->sampled, 0);
+	if (plan->stream >= STREAM_SAMPLES) {
+		samples_open(probes, stream->unwinder);
+		return attach_sampler(probes, programs->on_sample, plan->sampled, plan->period);
+	}
 	if (plan->explains) {
 		stream->stack_names = stack_names_new(stream->unwinder);
 		return attach_sampler(probes, programs->on_running, plan->sampled, 0);

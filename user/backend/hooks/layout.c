@@ -195,6 +195,25 @@ static void share_pages(struct hooked *hooked, const struct trampolines *made,
 	own->shared.page_bytes = draft_add(hooked, bytes, own->pages.count * size);
 }
 
+/* The sampler knows them by their size, so no two objects' are within a page of each other. */
+static void describe_to_sampler(const struct layout *layout, struct trampolines *made)
+{
+	const struct hooked *hooked = layout->hooked;
+	size_t page = getpagesize(), size = roundup(made->emitter.code.count, page);
+
+	for (size_t i = 0; i < hooked->objects.count; i++) {
+		if (hooked->objects.at[i].shared.code_size + page - size <= 2 * page) {
+			size += page;
+			i = -1;
+		}
+	}
+	while (made->emitter.code.count < size)
+		ADD_BYTES(&made->emitter.code, 0);
+	symbolizer_know_trampolines(hooked->plan->symbolizer, made->emitter.patched->object, size,
+				    made->emitter.detours);
+	made->emitter.detours = (detours_t){};
+}
+
 static void share_object(struct layout *layout, struct patched_object *patched)
 {
 	struct hooked *hooked = layout->hooked;
@@ -205,6 +224,8 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 		return;
 	struct trampolines made =
 		trampolines_make(patched, &sites, &layout->table, layout->options);
+	if (hooked->plan->sampled)
+		describe_to_sampler(layout, &made);
 	struct hooked_object *own =
 		APPEND(hooked->objects, { patched->object, .moves = made.moves });
 

@@ -1,4 +1,5 @@
 /* Works out the subject, the labels and the path of each new row of a process. */
+#include "backend/callers.h"
 #include "backend/hooks/results.h"
 #include "profile/tree.h"
 
@@ -55,7 +56,7 @@ static char *file_of_caller(const struct hooked *hooked, struct results *results
 }
 
 static struct label label_of_caller(const struct hooked *hooked, struct results *results,
-				    const struct hook_row *row)
+				    const struct hook_row *row, const char *key)
 {
 	SCOPED char *path = file_of_caller(hooked, results, row->caller_file);
 	/* A return address is just past its call, which may end the function. */
@@ -66,7 +67,7 @@ static struct label label_of_caller(const struct hooked *hooked, struct results 
 		place.object_name = path;
 		place.symbol = symbols_at(object_symbols(place.object), place.address);
 	}
-	return (struct label){ SPLIT_CALLER, location_name(&place) };
+	return label_of_call(key, place);
 }
 
 static labels_t labels_of(const struct hooked *hooked, struct results *results,
@@ -86,13 +87,16 @@ static labels_t labels_of(const struct hooked *hooked, struct results *results,
 	labels_t values = settings->by_value ? query_labels(hooked->plan->query, &given) : labels;
 
 	EACH (kind, hooked->plan->splits)
-		APPEND(labels, *kind == SPLIT_VALUE && next < values.count ? values.at[next++]
-			       : *kind == SPLIT_CALLER
-				       ? label_of_caller(hooked, results, row)
-				       : label_of_task(*kind,
-						       *kind != SPLIT_PROCESS ? row->comm
-									      : row->process_comm,
-						       row->pid, row->tid));
+		APPEND(labels,
+		       *kind == SPLIT_VALUE && next < values.count ? values.at[next++]
+		       : *kind == SPLIT_CALLER
+			       ? label_of_caller(
+					 hooked, results, row,
+					 hooked->plan->splits.names[kind - hooked->plan->splits.at])
+			       : label_of_task(*kind,
+					       *kind != SPLIT_PROCESS ? row->comm
+								      : row->process_comm,
+					       row->pid, row->tid));
 	free(values.at);
 	return labels;
 }

@@ -459,6 +459,32 @@ static bool is_compared(const struct measure *measure, const struct profile *old
 	return wanted && profile_find(old, measure->name) >= 0;
 }
 
+/* By how much its total has moved, or -1 with no verdict. */
+static double moved(const struct comparison *one)
+{
+	const struct change *total = &one->at[OF_TOTAL];
+
+	if (one->verdict != LOWER && one->verdict != HIGHER)
+		return -1;
+	return fabs(fmax(total->new, 0) - fmax(total->old, 0));
+}
+
+/* The others keep their order, and so do rows by labels, which stand under their function. */
+static void put_changes_first(struct comparison *all, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (all[i].labels->count)
+			return;
+	for (size_t i = 1; i < count; i++) {
+		struct comparison one = all[i];
+		size_t place = i;
+
+		for (; place && moved(&all[place - 1]) < moved(&one); place--)
+			all[place] = all[place - 1];
+		all[place] = one;
+	}
+}
+
 comparisons_t compare_runs(const struct profile *old, const struct profile *new,
 			   struct method method)
 {
@@ -480,10 +506,13 @@ comparisons_t compare_runs(const struct profile *old, const struct profile *new,
 		events += is_compared(measure, old, method.events);
 	/* Among many comparisons some would stand out by chance. */
 	method.alpha /= (double)MAX(events * pairs.count, 1);
-	EACH (measure, new->measures)
-		if (is_compared(measure, old, method.events))
-			EACH (pair, pairs)
-				APPEND(list, compare_pair(both, pair, measure, method));
+	EACH (measure, new->measures) {
+		if (!is_compared(measure, old, method.events))
+			continue;
+		EACH (pair, pairs)
+			APPEND(list, compare_pair(both, pair, measure, method));
+		put_changes_first(list.at + list.count - pairs.count, pairs.count);
+	}
 	free(pairs.at);
 	return list;
 }

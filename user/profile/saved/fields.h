@@ -28,3 +28,5 @@ struct label read_value(json_object *value);
 /* explanation.c: NULL if the target has none. `run` has the events. */
 struct explanation *read_explanation(struct reading *reading, json_object *target,
 				     const struct profile *run);
+/* sampling.c: NULL if the run has none. */
+struct sampling *read_sampling(struct reading *reading, json_object *run);

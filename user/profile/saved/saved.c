@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/sampled/sampling.h"
 #include "profile/saved/documents.h"
 #include "profile/saved/fields.h"
 #include "support/notes.h"
@@ -237,6 +238,9 @@ static struct profile read_run(struct loader *loader, json_object *document)
 		.branches = keep(loader, text_at(loader, document, "branches_by")),
 	};
 
+	/* Its targets only repeat what is in that. */
+	if ((run.sampling = read_sampling(reading, document)))
+		rows = NULL;
 	if (!run.branches && length_of(rows) &&
 	    json_object_object_get(json_object_array_get_idx(rows, 0), "branches"))
 		run.branches = "probes";
@@ -300,6 +304,8 @@ static void add_parts(struct loader *loader, json_object *document, const struct
 					.per = run->per,
 					.budget = run->budget };
 
+		if (run->sampling && !(part.sampling = read_sampling(&loader->reading, object)))
+			reading_fail(&loader->reading, "one of its \"runs\" has no profile");
 		read_start(loader, object, &part);
 		for (size_t j = 0; j < length_of(rows) && !loader->reading.problem; j++)
 			read_row(loader, json_object_array_get_idx(rows, j), &part);
@@ -329,6 +335,8 @@ static void add_total(struct loader *loader, json_object *document, const struct
 					   .raw = run->raw,
 					   .tree = run->tree,
 					   .branches = run->branches };
+		if (run->sampling)
+			total->sampling = sampling_new(run->sampling->event, run->sampling->scope);
 		add_texts(loader, document, "command", &saved->command, false);
 	}
 	if (profiles_differ(run, total))

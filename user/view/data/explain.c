@@ -78,15 +78,6 @@ void put_explanation(json_object *target, const struct profile *profile, const s
 	}
 }
 
-static void print_frame(FILE *file, const char *name)
-{
-	SCOPED char *safe = folded_text(name);
-
-	for (char *c = safe; (c = strchr(c, ';'));)
-		*c = ':';
-	fprintf(file, ";%s", safe);
-}
-
 void print_explanations_folded(FILE *file, const struct profile *profile)
 {
 	EACH (row, profile->rows) {
@@ -97,9 +88,9 @@ void print_explanations_folded(FILE *file, const struct profile *profile)
 				fputs(group_names[kind], file);
 				if (!frames->count ||
 				    strcmp(frames->at[frames->count - 1], row->subject->name) != 0)
-					print_frame(file, row->subject->name);
+					print_folded_frame(file, row->subject->name, false);
 				for (size_t i = frames->count; i--;)
-					print_frame(file, frames->at[i]);
+					print_folded_frame(file, frames->at[i], false);
 				if (stack->state != RUNNING)
 					fprintf(file, ";[%s]", state_names[stack->state]);
 				fprintf(file, " %" PRIu64 "\n", stack->ns);

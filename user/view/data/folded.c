@@ -19,6 +19,15 @@ char *folded_text(const char *frames)
 	return safe;
 }
 
+void print_folded_frame(FILE *file, const char *name, bool first)
+{
+	SCOPED char *safe = folded_text(name);
+
+	for (char *c = safe; (c = strchr(c, ';'));)
+		*c = ':';
+	fprintf(file, "%s%s", first ? "" : ";", safe);
+}
+
 void print_folded(FILE *file, const struct profile *profile)
 {
 	EACH (row, profile->rows) {

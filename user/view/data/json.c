@@ -357,6 +357,8 @@ static void put_runs(json_object *sum, const struct profile *profile)
 		put_number(object, "duration_ns", run->duration_ns);
 		put_number(object, "ts_ns", run->started_ns);
 		put(object, "targets", targets_of(&plain));
+		if (run->sampling)
+			put_sampling(object, run, false);
 	}
 }
 
@@ -393,7 +395,12 @@ void print_json(FILE *file, const struct profile *profile)
 		put(run, "targets", targets_of(&flat));
 		profile_free(&flat);
 	}
-	put(run, profile->tree ? "tree" : "targets", targets_of(profile));
+	json_object *targets = put(run, profile->tree ? "tree" : "targets", targets_of(profile));
+
+	if (profile->sampling) {
+		add_annotations(targets, profile->sampling);
+		put_sampling(run, profile, true);
+	}
 	if (profile->runs.count)
 		put_runs(run, profile);
 	json_print(file, run, "\n");

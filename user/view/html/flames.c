@@ -5,6 +5,7 @@
 #include "profile/tree.h"
 #include "support/text.h"
 #include "view/html/html.h"
+#include "view/text/sampled.h"
 
 /* This header needs size_t, so it comes after the others. */
 #include <libiberty/hashtab.h>
@@ -13,19 +14,32 @@ enum {
 	FLAME = 21,
 	NARROWEST = 2000, /* of the width */
 	WARM = 10,	  /* hues */
+	YELLOW_HUE = 45,
 	GREEN = 110,
 	BLUE = 195
 };
 
-/* Leaves its title open. */
+/* Leaves its title open. Clicking it leads to that element, if there is one. */
+static void begin_coloured_frame(FILE *file, const char *name, double left, double width,
+				 size_t depth, const char *colour, const char *element)
+{
+	fprintf(file, "<div style='left:%.4f%%;width:%.4f%%;top:%zupx;background:%s' %s%s title='",
+		100 * left, 100 * width, depth * FLAME, colour, *element ? "data-function=" : "",
+		element);
+	html_text(file, "%s: ", name);
+}
+
+static char *colour_of(const char *name, int hue)
+{
+	return formatted("hsl(%u 80%% 72%%)", hue + htab_hash_string(name) % 35);
+}
+
 static void begin_frame(FILE *file, const char *name, double left, double width, size_t depth,
 			int hue)
 {
-	fprintf(file,
-		"<div style='left:%.2f%%;width:%.2f%%;top:%zupx;background:hsl(%u 80%% 72%%)' "
-		"title='",
-		100 * left, 100 * width, depth * FLAME, hue + htab_hash_string(name) % 35);
-	html_text(file, "%s: ", name);
+	SCOPED char *colour = colour_of(name, hue);
+
+	begin_coloured_frame(file, name, left, width, depth, colour, "");
 }
 
 static void end_frame(FILE *file, const char *name)
@@ -155,4 +169,83 @@ void flames_of_group(FILE *file, const struct group *group, const char *name)
 	for (size_t depth = 0; depth < levels; depth++)
 		print_level(file, stacks, group, depth);
 	fputs("</div>\n", file);
+}
+
+struct sampled_flames {
+	FILE *file; /* or NULL, to find the height */
+	const struct shifts *shifts;
+	const char *unit;
+	enum state state;
+	uint64_t whole;
+	size_t levels;
+};
+
+/* The more that a function's self time has moved, the stronger its colour. */
+static char *colour_of_change(const struct shift *shift)
+{
+	if (!shift || !shift_has_verdict(shift))
+		return xstrdup("#ddd");
+	return formatted("hsl(%d 90%% %.0f%%)", shift->verdict == HIGHER ? 5 : 215,
+			 80 - 20 * fmin(fabs(shift_share(shift, 0)), 1));
+}
+
+static void print_sampled_frame(const struct sampled_flames *flames,
+				const struct sampled_node *node, uint64_t left, size_t depth)
+{
+	const struct sampled_function *function = node->function;
+	const struct shift *shift = flames->shifts ? shift_of(flames->shifts, function) : NULL;
+	int hue = flames->state == BLOCKED   ? BLUE
+		  : function->kernel	     ? GREEN
+		  : sampled_is_own(function) ? WARM - 10
+					     : YELLOW_HUE;
+	SCOPED char *colour = flames->shifts ? colour_of_change(shift)
+					     : colour_of(function->name, hue),
+		    *title = function_title(function),
+		    *element = formatted("f%zu", function->index),
+		    *change = shift && shift_has_verdict(shift)
+				      ? shift_sentence(flames->shifts, shift)
+				      : NULL;
+
+	begin_coloured_frame(flames->file, title, (double)left / (double)flames->whole,
+			     (double)node->amount / (double)flames->whole, depth, colour, element);
+	html_text(flames->file, "%s, %s%s%s", format_value((double)node->amount, flames->unit).text,
+		  format_share(node->amount, flames->whole).text, change ? ". " : "", change ?: "");
+	end_frame(flames->file, function->name);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a stack
+static void print_children(struct sampled_flames *flames, const struct sampled_node *node,
+			   uint64_t left, size_t depth)
+{
+	EACH (child, node->children) {
+		if ((*child)->amount <= flames->whole / NARROWEST)
+			return;
+		flames->levels = MAX(flames->levels, depth + 1);
+		if (flames->file)
+			print_sampled_frame(flames, *child, left, depth);
+		print_children(flames, *child, left, depth + 1);
+		left += (*child)->amount;
+	}
+}
+
+void flames_of_sampling(FILE *file, const struct sampling *sampling, enum state state,
+			const struct shifts *shifts)
+{
+	struct sampled_node *root = sampling_tree(sampling, state, false);
+	struct sampled_flames flames = { NULL, shifts,
+					 state == BLOCKED ? "ns" : sampling_unit(sampling), state,
+					 root->amount };
+
+	print_children(&flames, root, 0, 0);
+	fprintf(file,
+		"<p class=about>%s</p><div class=tall><div class=flames style='height:%zupx'>\n",
+		state == BLOCKED ? "Where threads were blocked"
+		: shifts
+			? "The new runs. Red has more self time than in the old ones, and blue less"
+			: "Click a function to zoom in and to see its lines. Esc zooms out",
+		flames.levels * FLAME);
+	flames.file = file;
+	print_children(&flames, root, 0, 0);
+	fputs("</div></div>\n", file);
+	sampled_node_free(root);
 }

@@ -41,7 +41,7 @@ void html_text(FILE *file, const char *format, ...)
 	escape(file, safe);
 }
 
-static void print_element(FILE *file, const char *tag, const char *text)
+void html_element(FILE *file, const char *tag, const char *text)
 {
 	fprintf(file, "<%s>", tag);
 	html_text(file, "%s", text);
@@ -63,7 +63,9 @@ static void print_origin(FILE *file, const struct profile *profile)
 {
 	const struct provenance *origin = &profile->origin;
 	const char *facts[] = { origin->host, origin->kernel, origin->cpu };
-	const char *name = profile->rows.count ? profile->rows.at[0].subject->object : "";
+	const char *name = profile->rows.count ? profile->rows.at[0].subject->object
+			   : origin->command && *origin->command ? *origin->command
+								 : "profile";
 
 	fputs("<title>", file);
 	html_text(file, "funcstat: %s", lbasename(name));
@@ -87,7 +89,7 @@ static void print_heaviest(FILE *file, const struct profile *flat)
 	EACH (row, flat->rows)
 		heaviest = row_compare_weights(row, heaviest) < 0 ? row : heaviest;
 	if (!heaviest || !heaviest->values[0].count) {
-		print_element(file, "p class=finding", "No call was measured.");
+		html_element(file, "p class=finding", "No call was measured.");
 		return;
 	}
 	SCOPED char *title = row_title(flat, heaviest, false);
@@ -97,7 +99,7 @@ static void print_heaviest(FILE *file, const struct profile *flat)
 					  format_statistic(heaviest, 0, P50, "ns").text,
 					  format_statistic(heaviest, 0, P99, "ns").text);
 
-	print_element(file, "p class=finding", sentence);
+	html_element(file, "p class=finding", sentence);
 }
 
 static void print_explanation(FILE *file, const struct profile *flat, const struct row *row)
@@ -108,7 +110,7 @@ static void print_explanation(FILE *file, const struct profile *flat, const stru
 	size_t size;
 	FILE *memory = open_memstream(&details, &size);
 
-	print_element(file, "p class=finding", named);
+	html_element(file, "p class=finding", named);
 	for (int kind = 0; kind < GROUPS; kind++)
 		flames_of_group(file, &row->explanation->groups[kind], group_names[kind]);
 	print_explanation_details(memory, flat, row, &(struct style){ TEXT_WIDTH });
@@ -122,7 +124,7 @@ static void print_findings(const struct page *page)
 		page->changes ? comparison_findings(page->changes) : (struct strings){};
 
 	EACH (finding, findings)
-		print_element(page->file, "p class=finding", *finding);
+		html_element(page->file, "p class=finding", *finding);
 	EACH (row, page->flat.rows)
 		if (page->flat.explains && row->explanation && is_worth_showing(&page->flat, row))
 			print_explanation(page->file, &page->flat, row);
@@ -215,25 +217,33 @@ static void print_events(const struct page *page)
 		print_event(page, v, v == first);
 }
 
-static void print_notes(const struct page *page)
+static void print_notes(FILE *file, const struct profile *profile)
 {
-	SCOPED char *method = page->changes ? comparison_method(page->changes) : NULL;
-
-	if (method)
-		print_element(page->file, "p class=about", method);
-	fputs("<details class=notes><summary>Notes on this run</summary>\n", page->file);
-	EACH (whole, *page->flat.origin.notes) {
+	fputs("<details class=notes><summary>Notes on this run</summary>\n", file);
+	EACH (whole, *profile->origin.notes) {
 		SCOPED_STRINGS parts = note_parts(*whole);
 
-		print_element(page->file, "p", parts.at[0]);
+		html_element(file, "p", parts.at[0]);
 	}
-	print_preformatted(page->file, text_of(&page->flat, print_footnotes, TEXT_WIDTH));
-	fputs("</details>\n", page->file);
+	if (!profile->sampling)
+		print_preformatted(file, text_of(profile, print_footnotes, TEXT_WIDTH));
+	fputs("</details>\n", file);
+}
+
+void print_sampled_html(FILE *file, const struct profile *profile, const struct shifts *shifts)
+{
+	fputs(page_head, file);
+	print_origin(file, profile);
+	html_of_sampling(file, profile, shifts);
+	if (profile->origin.notes->count)
+		print_notes(file, profile);
+	fputs("</html>\n", file);
 }
 
 void print_html(FILE *file, const struct saved *run, const comparisons_t *changes)
 {
 	struct page page = { file, run, profile_view(&run->total, KEEP_LABELS), changes };
+	SCOPED char *method = changes ? comparison_method(changes) : NULL;
 
 	fputs(page_head, file);
 	print_origin(file, &page.flat);
@@ -241,7 +251,9 @@ void print_html(FILE *file, const struct saved *run, const comparisons_t *change
 	if (page.flat.branches)
 		print_preformatted(file, text_of(&page.flat, print_branches, TEXT_WIDTH));
 	print_events(&page);
-	print_notes(&page);
+	if (method)
+		html_element(file, "p class=about", method);
+	print_notes(file, &page.flat);
 	fputs("</html>\n", file);
 	profile_free(&page.flat);
 }

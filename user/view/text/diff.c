@@ -12,6 +12,7 @@ enum {
 	CELL = 9,
 	MOST_BINS = 14,
 	MOST_PICTURED = 3,
+	MOST_LISTED = 8, /* functions. Of more, only those that have changed are listed */
 	RANGE_WIDTH = 21,
 	WIDEST_BAR = 40
 };
@@ -127,6 +128,9 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 {
 	SCOPED_STRINGS findings = comparison_findings(comparisons);
 	int width = NAME + (style->width - 80) / 2;
+	bool many = comparisons->count > MOST_LISTED &&
+		    comparisons->at[MOST_LISTED].measure == comparisons->at->measure;
+	const struct measure *heading = NULL;
 	size_t pictured = 0;
 
 	fputs(paint(style, BOLD), file);
@@ -134,7 +138,10 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 		print_wrapped(file, style->width, 2, "%s", *finding);
 	fputs(paint(style, PLAIN), file);
 	EACH (one, *comparisons) {
-		if (one == comparisons->at || one[-1].measure != one->measure) {
+		if (many && one->verdict != LOWER && one->verdict != HIGHER && !one->subject->named)
+			continue;
+		if (heading != one->measure) {
+			heading = one->measure;
 			fprintf(file, "\n%s", paint(style, CYAN));
 			print_cell(file, one->measure->name, width + 7);
 			fprintf(file, "%*s%*s%*s%*s%*s%*s%s\n", CELL - 1, "calls", CELL, "total",
@@ -151,7 +158,7 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 	EACH (one, *comparisons)
 		if (one->measure == comparisons->at->measure && one->values[OLD]->count &&
 		    one->values[NEW]->count &&
-		    (one == comparisons->at || one->at[one->lead].beyond_noise) &&
+		    ((one == comparisons->at && !many) || one->at[one->lead].beyond_noise) &&
 		    pictured++ < MOST_PICTURED)
 			print_shapes(file, one, style);
 	print_notes(file, comparisons, style);

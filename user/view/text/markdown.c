@@ -6,6 +6,7 @@
 #include "support/text.h"
 #include "view/text/diff.h"
 #include "view/text/explain.h"
+#include "view/text/sampled.h"
 #include "view/text/text.h"
 
 /* An entity is never markup, whichever dialect reads it. */
@@ -37,6 +38,14 @@ static void print_paragraph(FILE *file, const char *before, const char *text)
 	fputs(before, file);
 	print_text(file, text);
 	fputc('\n', file);
+}
+
+void print_shifts_markdown(FILE *file, const struct shifts *shifts)
+{
+	SCOPED_STRINGS findings = shifts_findings(shifts);
+
+	EACH (finding, findings)
+		print_paragraph(file, "- ", *finding);
 }
 
 void print_diff_markdown(FILE *file, const comparisons_t *comparisons)

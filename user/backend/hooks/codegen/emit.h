@@ -3,6 +3,7 @@
 
 #include "backend/hooks/codegen/patcher.h"
 #include "hooks.h"
+#include "process/symbolizer.h"
 
 typedef ARRAY(uint8_t) bytes_t;
 
@@ -25,6 +26,7 @@ struct emitter {
 	bytes_t rules;	  /* of the unwind table */
 	size_t rules_end; /* the place in the code up to which they hold */
 	ARRAY(struct hook_fixup) rule_fixups;
+	detours_t detours; /* the same for funcstat's own samples. The last only ends the code */
 };
 
 static inline void bytes_add(bytes_t *bytes, const void *more, size_t size)

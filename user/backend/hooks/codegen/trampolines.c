@@ -493,6 +493,7 @@ void trampolines_free(struct trampolines *trampolines)
 {
 	free(trampolines->emitter.code.at);
 	free(trampolines->emitter.fixups.at);
+	free(trampolines->emitter.detours.at);
 	free(trampolines->patches.at);
 	free(trampolines->moves.at);
 }

@@ -31,6 +31,7 @@ static void advance(struct emitter *emitter)
 
 void unwind_origin(struct emitter *emitter, uint64_t address)
 {
+	APPEND(emitter->detours, { emitter->code.count, 0, address });
 	advance(emitter);
 	ADD_BYTES(&emitter->rules, DW_CFA_val_expression, RETURN_COLUMN, 9, DW_OP_addr);
 	APPEND(emitter->rule_fixups,
@@ -40,6 +41,8 @@ void unwind_origin(struct emitter *emitter, uint64_t address)
 
 void unwind_depth(struct emitter *emitter, unsigned bytes)
 {
+	APPEND(emitter->detours, { emitter->code.count, bytes,
+				   emitter->detours.at[emitter->detours.count - 1].origin });
 	advance(emitter);
 	ADD_BYTES(&emitter->rules, DW_CFA_def_cfa_offset, bytes | 0x80, bytes >> 7);
 }
@@ -65,6 +68,7 @@ size_t unwind_finish(struct emitter *emitter)
 	const uint8_t relative = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
 	bytes_t *code = &emitter->code;
 
+	APPEND(emitter->detours, { code->count });
 	for (size_t end = roundup(code->count, sizeof(uint64_t)) + HOOK_SYMBOL_FILE;
 	     code->count < end;)
 		ADD_BYTES(code, 0);

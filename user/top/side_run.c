@@ -1,6 +1,4 @@
-/*
- * The page of top that explains a function. That is a run of its own, with other programs and maps.
- */
+/* The runs that top makes beside its own, to explain a function or to measure a line. */
 #include <inttypes.h>
 #include <signal.h>
 
@@ -9,16 +7,19 @@
 #include "top/keys.h"
 #include "view/data/data.h"
 #include "view/text/explain.h"
+#include "view/text/sampled.h"
 #include "view/text/text.h"
 
 enum {
-	SECONDS = 3
+	SECONDS = 3,
+	LINE_SECONDS = 2,
+	MOST_PASSES = 20000 /* so that a hot line is slowed only briefly */
 };
 
 static void say(struct top *top, char *text)
 {
-	free(top->screen.explanation);
-	top->screen.explanation = text;
+	free(top->screen.report);
+	top->screen.report = text;
 	top->screen.scrolled = 0;
 }
 
@@ -58,12 +59,40 @@ static struct request request_for(struct run *run, char **target)
 				 .duration = SECONDS * SECOND };
 }
 
+static void begin(struct top *top, const struct request *request)
+{
+	top->side_run = repeats_open(request, print_json, true);
+	repeats_begin(&top->side_run);
+	top->run.child.spared = top->side_run.worker;
+}
+
+void top_measure_line(struct top *top)
+{
+	const struct sampled_function *function = top->inside.function;
+	SCOPED char *span = line_span(function, inside_selected(&top->inside)->line);
+
+	if (!span) {
+		say(top, xstrdup("\nNo span can measure that. Esc goes back.\n"));
+		return;
+	}
+	SCOPED char *target = concat(function->kernel ? "k" : function->object, ":", span, NULL);
+	struct request request = request_for(&top->run, &target);
+
+	request.product = PRODUCT_PROFILE;
+	request.hook = top->run.request->hook && !function->kernel;
+	request.duration = LINE_SECONDS * SECOND;
+	request.limit = MOST_PASSES;
+	begin(top, &request);
+	say(top, formatted("\nMeasuring each pass through %s, for up to %d seconds...\n", span,
+			   LINE_SECONDS));
+}
+
 void top_explain(struct top *top)
 {
 	const struct line *line = top->table.selected;
 	bool hooked = session_has(top->run.session, &hook_backend);
 
-	top_explain_stop(top);
+	side_run_stop(top);
 	if (hooked || !line || (!line->subject && !line->address)) {
 		say(top, xstrdup(hooked ? "\nexplain needs probes, and this run has hooks.\n"
 					: "\nSelect a function that has a symbol.\n"));
@@ -72,30 +101,30 @@ void top_explain(struct top *top)
 	SCOPED char *target = target_of(top, line);
 	struct request request = request_for(&top->run, &target);
 
-	top->explainer = repeats_open(&request, print_json, true);
-	repeats_begin(&top->explainer);
-	top->run.child.spared = top->explainer.worker;
+	begin(top, &request);
 	say(top, formatted("\nWatching the calls of %s for %d seconds...\n", line->name, SECONDS));
 }
 
-static void close_explainer(struct top *top)
+static void close_side_run(struct top *top)
 {
-	repeats_close(&top->explainer);
+	repeats_close(&top->side_run);
 	top->run.child.spared = 0;
 }
 
-void top_explain_poll(struct top *top)
+void side_run_poll(struct top *top)
 {
 	struct saved saved = {};
 	int status;
 
-	if (!top->explainer.worker ||
-	    (top->explainer.worker > 0 && !process_has_ended(top->explainer.worker)))
+	if (!top->side_run.worker ||
+	    (top->side_run.worker > 0 && !process_has_ended(top->side_run.worker)))
 		return;
-	if (repeats_end(&top->explainer, &status) || repeats_read(&top->explainer, &saved)) {
-		say(top, repeats_last_error(&top->explainer));
+	if (repeats_end(&top->side_run, &status) || repeats_read(&top->side_run, &saved)) {
+		say(top, repeats_last_error(&top->side_run));
 	} else {
-		char *text = text_of(&saved.total, print_explanations, style_of(stdout).width);
+		char *text = text_of(&saved.total,
+				     saved.total.explains ? print_explanations : print_histograms,
+				     style_of(stdout).width);
 
 		EACH (note, saved.notes) {
 			SCOPED_STRINGS parts = note_parts(*note);
@@ -105,14 +134,14 @@ void top_explain_poll(struct top *top)
 		say(top, text);
 	}
 	saved_free(&saved);
-	close_explainer(top);
+	close_side_run(top);
 }
 
-void top_explain_stop(struct top *top)
+void side_run_stop(struct top *top)
 {
-	if (top->explainer.worker <= 0)
+	if (top->side_run.worker <= 0)
 		return;
-	kill(top->explainer.worker, SIGKILL);
-	repeats_end(&top->explainer, &(int){ 0 });
-	close_explainer(top);
+	kill(top->side_run.worker, SIGKILL);
+	repeats_end(&top->side_run, &(int){ 0 });
+	close_side_run(top);
 }
