@@ -32,7 +32,7 @@ LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked tails hot planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
+	names-linked tails hot spends spends.c planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
 	generated-1 generated-2 intrudes regions scribbles cases libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
@@ -91,8 +91,8 @@ $(filter $(W)/methods%,$(GIVEN_WORKLOADS)): $(W)/methods%: $(FROM)/methods.cc
 	$(call SAY,BUILD)
 	$(if $(findstring clang,$*),$(CLANG)++ -fstandalone-debug,$(CXX)) $(*:-clang%=%) $(WORKLOAD_FLAGS) -o $@ $<
 
-$(W)/lines.c: $(FROM)/lines.c
-	cp $(FROM)/lines.c $@
+$(W)/lines.c $(W)/spends.c: $(W)/%: $(FROM)/%
+	cp $(FROM)/$* $@
 
 $(W)/lines.counts: $(FROM)/lines.c
 	rm -f $(OUT)/covered-*
@@ -103,7 +103,7 @@ $(W)/regions $(W)/scribbles $(W)/cases: $(W)/%: $(FROM)/%.c $(OUT)/libfuncstat.a
 	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Iinclude -o $@ $< $(OUT)/libfuncstat.a
 
-$(W)/tails $(W)/hot $(W)/planted: $(W)/%: $(FROM)/%.c
+$(W)/tails $(W)/hot $(W)/spends $(W)/planted: $(W)/%: $(FROM)/%.c
 	$(call SAY,BUILD)
 	$(CC) -O2 $(WORKLOAD_FLAGS) -o $@ $<
 

@@ -346,3 +346,23 @@ size_t assert_same_calls(json_object *by_hooks, json_object *by_probes)
 	}
 	return called;
 }
+
+char *in_browser(const char *items)
+{
+	FILE *page = fopen("page.html", "a");
+
+	fprintf(page,
+		"<script>const all = s => [...document.querySelectorAll(s)], shown = s => "
+		"all(s).filter(e => e.checkVisibility());"
+		"document.body.textContent = encodeURIComponent([%s].join('|'))</script>",
+		items);
+	fclose(page);
+	must("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
+	     "--window-size=1280,720 "
+	     "--disable-background-networking --disable-component-update --disable-sync "
+	     "--user-data-dir=$PWD/browser --dump-dom file://$PWD/page.html | sed -n "
+	     "'s/.*<body>\\([^<]*\\).*/\\1/p' | python3 -c 'import urllib.parse as p; "
+	     "print(p.unquote(input()))'",
+	     geteuid() ? "" : "--no-sandbox");
+	return out;
+}

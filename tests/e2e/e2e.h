@@ -113,6 +113,9 @@ const char *string(json_object *object, const char *path);
 		assert_int_equal(number(checked, "events/" event "/max"), value);                  \
 	} while (0)
 
+/* Gives the items of a JavaScript array, worked out in page.html, with a | between them. */
+char *in_browser(const char *items);
+
 /* Whether `funcstat doctor` finds it. */
 bool has(const char *feature);
 void need_guest(void);

@@ -52,12 +52,20 @@ TEST(options_go_together_as_the_table_says)
 
 		assert_int_equal(count, columns);
 		for (size_t i = 1; i < count && i < columns; i++, checked++) {
-			char *command = text("funcstat %s %s %s known -- ./regions known",
-					     *headings[i] == '-' ? "stat" : "",
-					     arguments_of(headings[i]), arguments_of(cells[0]));
+			bool depends = !strcmp(cells[i], "hooks") || !strcmp(cells[i], "probes");
 
-			if (*cells[i] != '-' && !sh("%s", command) != !strcmp(cells[i], "yes"))
-				fail_msg("the table says %s of: %s\n%s", cells[i], command, err);
+			for (int hook = 0; *cells[i] != '-' && hook <= depends; hook++) {
+				char *command =
+					text("funcstat %s %s %s %s known -- ./regions known",
+					     *headings[i] == '-' ? "stat" : "",
+					     arguments_of(headings[i]), arguments_of(cells[0]),
+					     hook ? "--hook" : "");
+
+				if ((sh("%s", command) == 0) !=
+				    (depends ? hook == (*cells[i] == 'h') : *cells[i] == 'y'))
+					fail_msg("the table says %s of: %s\n%s", cells[i], command,
+						 err);
+			}
 			assert_lacks(err, "bad value");
 		}
 	}

@@ -133,27 +133,6 @@ TEST(diff_passes_the_same_program_and_fails_a_fifth_more)
 	refuses(1, "no function was measured in both", "diff --fail-above 5 old.json other.json");
 }
 
-/* Gives the items of a JavaScript array, worked out in page.html, with a | between them. */
-static char *in_browser(const char *items)
-{
-	FILE *page = fopen("page.html", "a");
-
-	fprintf(page,
-		"<script>const all = s => [...document.querySelectorAll(s)], shown = s => "
-		"all(s).filter(e => e.checkVisibility());"
-		"document.body.textContent = encodeURIComponent([%s].join('|'))</script>",
-		items);
-	fclose(page);
-	must("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
-	     "--window-size=1280,720 "
-	     "--disable-background-networking --disable-component-update --disable-sync "
-	     "--user-data-dir=$PWD/browser --dump-dom file://$PWD/page.html | sed -n "
-	     "'s/.*<body>\\([^<]*\\).*/\\1/p' | python3 -c 'import urllib.parse as p; "
-	     "print(p.unquote(input()))'",
-	     geteuid() ? "" : "--no-sandbox");
-	return out;
-}
-
 #define SORTED                                                                                     \
 	"(t => (t.querySelector('button').click(), [...t.tBodies[0].rows].map(r => "               \
 	"r.cells[0].textContent.split(':').pop())))(all('table').pop())"

@@ -257,3 +257,46 @@ TEST(top_prints_plain_tables_to_a_pipe)
 	/* The intervals, and then the total. */
 	assert_int_equal(calls, 2 * 12000);
 }
+
+TEST(top_goes_down_to_a_lines_passes_and_back)
+{
+	need_host();
+	open_terminal("funcstat top -I 200 -- ./spends shares 100000");
+	press("/ o u t Enter");
+	see("^\\[out\\]");
+	see_selected("outer");
+	press("Enter");
+	see_line(1, "callees of outer");
+	see_line(3, "%.* heavy");
+	see("%.* hidden");
+	press("Home Down");
+	see_selected("hidden");
+	press("l");
+	see_line(1, "lines of hidden < outer");
+	see_selected("twice");
+	press("Escape");
+	see_selected("hidden");
+	press("Escape");
+	see("^\\[out\\]");
+	press("l");
+	see_selected("half");
+	press("Enter");
+	see("^spends.c:[0-9]+: [0-9,]+ calls");
+	press("Escape");
+	see_selected("half");
+	press("Escape");
+	see("^\\[out\\]");
+	see_selected("outer");
+	press("q");
+	assert_restored();
+}
+
+TEST(top_shows_blocked_time)
+{
+	EACH_OF (targets, "", "long_nap short_nap") {
+		must("funcstat top --off-cpu -I 10s %s -- ./spends naps 20", *targets);
+		assert_contains(out, " blocked");
+		assert_non_null(strstr(out, " long_nap "));
+		assert_true(strstr(out, " long_nap ") < strstr(out, " short_nap "));
+	}
+}

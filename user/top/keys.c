@@ -53,6 +53,10 @@ static void change_sort(struct top *top, int key)
 	struct top_table *table = &top->table;
 	size_t step = key == '<' || key == KEY_LEFT ? column_count - 1 : 1;
 
+	if (key == 'i') {
+		table->reversed = !table->reversed;
+		return;
+	}
 	do
 		table->sort_column = (table->sort_column + step) % column_count;
 	while (!column_is_shown(table, &columns[table->sort_column]));
@@ -233,7 +237,6 @@ static void switch_setting(struct top *top, int key)
 {
 	struct top_table *table = &top->table;
 
-	table->reversed ^= key == 'i';
 	table->totals ^= key == 't';
 	table->paused ^= key == ' ';
 	table->event = (table->event + (key == 'e')) % top->run.events.count;
@@ -280,11 +283,10 @@ static const struct {
 	  show_callers,
 	  true },
 	{ { 'x' }, "x", "explain why a function's slowest calls are slow", explain, true },
-	{ { '<', '>', KEY_LEFT, KEY_RIGHT },
-	  "< >",
-	  "sort by another column, marked +",
+	{ { '<', '>', KEY_LEFT, KEY_RIGHT, 'i' },
+	  "< > i",
+	  "sort by another column, marked +; or invert the order",
 	  change_sort },
-	{ { 'i' }, "i", "invert the order", switch_setting },
 	{ { '/' }, "/", "filter by name as you type; Esc clears it", switch_setting, true },
 	{ { 'e' }, "e", "show the next event", switch_setting },
 	{ { 't' }, "t", "switch between the last interval and the total", switch_setting },
