@@ -45,7 +45,8 @@ fi
 [[ $goals != *" newest-clang "* ]] || packages+=("$(apt-cache pkgnames clang- | grep -Ex 'clang-[0-9]+' | sort -V | tail -1)")
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
 [[ ! $goals =~ \ (lint|bench)\  ]] || packages+=(libpapi-dev)
-[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools uftrace)
+[[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools uftrace linux-perf cargo
+	librust-pulldown-cmark-dev librust-getopts-dev)
 [[ ! $goals =~ \ (deb|test)\  ]] || packages+=(dpkg-dev)
 [[ $goals != *" fuzz "* ]] || packages+=(libclang-rt-dev)
 

@@ -385,6 +385,8 @@ part_budget() {
 . "$here/hooks.sh"
 # shellcheck source=tests/bench/sampled.sh
 . "$here/sampled.sh"
+# shellcheck source=tests/bench/profile.sh
+. "$here/profile.sh"
 # shellcheck source=tests/bench/running.sh
 . "$here/running.sh"
 # shellcheck source=tests/bench/questions.sh
@@ -397,5 +399,5 @@ declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=b
 	[many]="  and 10,000 functions" [bpftrace-by]="bpftrace, by size" [by]="  with -e time and --by")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- hooks sampled lines running cost real kernel tracepoints returns accuracy trace branches top start many names regions budget values explain compare
+(($#)) || set -- hooks sampled lines running cost real kernel tracepoints returns accuracy trace branches top start many names regions budget values explain compare profile regression
 for part in "$@"; do "part_$part"; done

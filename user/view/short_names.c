@@ -38,8 +38,21 @@ static char *fit_end(const char *name, int width)
 	return concat("..", safe + text_prefix(safe, text_width(safe) - width + 2), NULL);
 }
 
-char *name_shorten(const char *name, const char *rival, int width)
+/* Rust's "<Parser as Iterator>::next" becomes "Parser::next". NULL for any other name. */
+static char *without_trait(const char *name)
 {
+	const char *as = *name == '<' ? strstr(name, " as ") : NULL, *method = NULL;
+
+	for (const char *rest = as; rest && (rest = strstr(rest, ">::")); rest++)
+		method = rest + 1;
+	return method ? formatted("%.*s%s", (int)(as - name - 1), name + 1, method) : NULL;
+}
+
+char *name_shorten(const char *whole, const char *rival, int width)
+{
+	SCOPED char *of_type = rival || text_width(whole) <= width ? NULL : without_trait(whole);
+	const char *name = of_type ?: whole;
+
 	if (text_width(name) <= width)
 		return xstrdup(name);
 	SCOPED char *plain = without_arguments(name), *theirs = without_arguments(rival ?: "");

@@ -2,4 +2,4 @@
 #pragma once
 
 /* `rival` is the other name that begins most like it, or NULL. The caller frees the result. */
-char *name_shorten(const char *name, const char *rival, int width);
+char *name_shorten(const char *whole, const char *rival, int width);

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "support/system.h"
+#include "support/text.h"
 
 enum {
 	MOST_THREADS = 1 << 14,
@@ -110,6 +111,15 @@ static bool is_idle(const struct stack_samples *samples, const struct sampled_th
 	       stalls * AWAITED_FROM < samples->now - samples->began;
 }
 
+/* A child that is sampled too has that time already. */
+static bool awaits_sampled_child(const struct plan *plan, const sampled_frames_t *frames)
+{
+	const struct sampled_function *wait = &frames->at[0]->function;
+
+	return (plan->inherit || !plan->programs->count) && !plan->annotated.count &&
+	       wait->kernel && !strcmp(wait->name, "do_wait");
+}
+
 static int settle_thread(void **slot, void *context)
 {
 	struct stack_samples *samples = context;
@@ -119,7 +129,7 @@ static int settle_thread(void **slot, void *context)
 
 	charge_block(thread, samples->now);
 	EACH (block, thread->blocks) {
-		if (block->ns && !idle)
+		if (block->ns && !idle && !awaits_sampled_child(samples->plan, &block->frames))
 			sampling_add(samples->sampling, BLOCKED, block->ns, &block->frames);
 		blocked += block->ns;
 		block->ns = 0;
@@ -184,6 +194,20 @@ static void begin_block(struct sampled_thread *thread, const struct place_record
 	thread->since = record->time;
 }
 
+/* The scheduler's own frames are the same for every block. Those above them tell what it is for. */
+static void drop_scheduler(sampled_frames_t *frames)
+{
+	static const char *const names[] = { "*schedule", "*schedule_*", "context_switch",
+					     "trace_sched_switch", NULL };
+	size_t first = 0;
+
+	while (first + 1 < frames->count && frames->at[first]->function.kernel &&
+	       is_listed(frames->at[first]->function.name, names))
+		first++;
+	frames->count -= first;
+	memmove(frames->at, frames->at + first, frames->count * sizeof(void *));
+}
+
 void stack_samples_add(struct stack_samples *samples, const struct place_record *record)
 {
 	frame_names_of(samples->names,
@@ -199,8 +223,10 @@ void stack_samples_add(struct stack_samples *samples, const struct place_record 
 		settle(samples, record->time);
 	struct sampled_thread *thread = see_running(samples, record->tid, record->time);
 
-	if (record->type == RECORD_BLOCK)
-		begin_block(thread, record, &samples->frames);
+	if (record->type != RECORD_BLOCK)
+		return;
+	drop_scheduler(&samples->frames);
+	begin_block(thread, record, &samples->frames);
 }
 
 void stack_samples_resume(struct stack_samples *samples, const struct resume_record *record)

@@ -171,21 +171,20 @@ void sampling_add_stack(struct sampling *sampling, enum state state, uint64_t am
 	((struct sampled_stack *)*slot)->amount += amount;
 }
 
-static void add_to_line(struct sampling *sampling, struct sampled_function *function,
-			const struct sampled_frame *const *frame, bool innermost, uint64_t amount)
+static void add_to_line(struct sampled_function *function, const struct sampled_frame *const *frame,
+			bool innermost, uint64_t amount)
 {
 	struct sampled_line *line = sampled_line(function, &(*frame)->line);
 
-	line->amount += line->last_seen == sampling->additions ? 0 : amount;
+	line->amount += amount;
 	line->self += innermost ? amount : 0;
-	line->last_seen = sampling->additions;
 	if (!innermost && !line->line && !frame[-1]->function.kernel && line->source &&
 	    !strcmp(line->source, PLAIN_CALL))
 		line->source =
 			reconcat(line->source, line->source, " ", frame[-1]->function.name, NULL);
 }
 
-/* A function or a line that is in the stack twice gets the amount once. */
+/* In recursion only the innermost call gets the amount, so that the lines add up to the whole. */
 void sampling_add(struct sampling *sampling, enum state state, uint64_t amount,
 		  const sampled_frames_t *frames)
 {
@@ -199,12 +198,13 @@ void sampling_add(struct sampling *sampling, enum state state, uint64_t amount,
 		struct sampled_function *function = functions[i] =
 			sampling_function(sampling, &frames->at[i]->function);
 
-		if (function->last_seen != sampling->additions)
-			*(runs ? &function->total : &function->blocked) += amount;
+		if (function->last_seen == sampling->additions)
+			continue;
+		*(runs ? &function->total : &function->blocked) += amount;
 		function->last_seen = sampling->additions;
 		function->self += runs && !i ? amount : 0;
 		if (frames->at[i]->line.file && (runs || !sampling->event))
-			add_to_line(sampling, function, &frames->at[i], !i, amount);
+			add_to_line(function, &frames->at[i], !i, amount);
 	}
 	if (!runs)
 		sampled_owner(functions, frames->count)->self_blocked += amount;
@@ -289,13 +289,14 @@ bool sampled_is_own(const struct sampled_function *function)
 	static const char *const libraries[] = { "/usr/lib*.so*", "/lib*.so*", "\\[*",
 						 "unknown",	  "",	       NULL };
 	static const char *const sources[] = { "/usr/include/*", "/usr/lib/*",
-					       "/usr/share/*",	 "/usr/local/go/*",
+					       "/usr/share/go*", "/usr/local/go/*",
 					       "/usr/src/rust*", "/rustc/*",
 					       "/rust/deps/*",	 "/build/rustc*",
 					       "/cargo/*",	 NULL };
 
 	return !function->kernel && sampled_has_name(function) &&
-	       !is_listed(function->object, libraries) && !is_listed(function->file ?: "", sources);
+	       strcmp(function->name, "_start") != 0 && !is_listed(function->object, libraries) &&
+	       !is_listed(function->file ?: "", sources);
 }
 
 /* Its own, another library's, the C library's or the kernel's. */
@@ -306,7 +307,7 @@ static int distance_from_user(const struct sampled_function *function)
 
 	if (function->kernel)
 		return 4;
-	if (*function->name == '[')
+	if (*function->name == '[' || !strcmp(function->name, "_start"))
 		return 3;
 	return sampled_is_own(function) ? 0 : is_listed(function->object, basics) ? 2 : 1;
 }

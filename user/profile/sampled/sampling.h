@@ -10,7 +10,6 @@ struct sampled_line {
 	uint64_t offset, size; /* of that */
 	char *source;	       /* or NULL */
 	uint64_t amount, self; /* the first with what it calls, and with its blocked time */
-	uint64_t last_seen;
 };
 
 /* Its inlined copies are a function of their own, unless it is annotated. */

@@ -123,7 +123,8 @@ void html_of_sampling(FILE *file, const struct profile *profile, const struct sh
 {
 	const struct sampling *sampling = profile->sampling;
 	SCOPED_STRINGS findings = shifts ? shifts_findings(shifts) : (struct strings){};
-	bool annotates = sampling_annotates(sampling);
+	bool annotates = sampling_annotates(sampling),
+	     blocked_leads = !shifts && sampling_leading_state(profile) == BLOCKED;
 
 	if (!shifts && !annotates)
 		APPEND(findings, sampling_finding(profile));
@@ -138,10 +139,12 @@ void html_of_sampling(FILE *file, const struct profile *profile, const struct sh
 		print_listings(file, profile, shifts);
 	fputs("<p><input type=search placeholder='Search for a function'> <output></output></p>\n",
 	      file);
-	flames_of_sampling(file, sampling, RUNNING, shifts);
-	if (sampling->blocked > sampling->total / LEAST_SHARE)
+	if (blocked_leads)
 		flames_of_sampling(file, sampling, BLOCKED, NULL);
+	flames_of_sampling(file, sampling, RUNNING, shifts);
 	if (!annotates)
 		print_listings(file, profile, shifts);
+	if (!blocked_leads && sampling->blocked > sampling->total / 100)
+		flames_of_sampling(file, sampling, BLOCKED, NULL);
 	print_functions(file, sampling, shifts);
 }

@@ -57,7 +57,9 @@ static bool is_passed_over(const struct sampled_node *node, const struct sampled
 
 	if (!next)
 		return false;
-	if (!sampled_is_own(function) || !strcmp(function->name, "_start"))
+	if (!function->kernel && next->function->kernel && !above)
+		return false;
+	if (!sampled_is_own(function))
 		return !above || function->inlined || function->kernel ||
 		       !sampled_has_name(function) || !strcmp(above->object, function->object) ||
 		       sampled_is_own(next->function);
@@ -197,7 +199,7 @@ void print_sampling(FILE *file, const struct profile *profile, const struct styl
 		print_tree(file, profile, RUNNING, style);
 		print_functions(file, sampling, style);
 	}
-	if (sampling->blocked > sampling->total / LEAST_SHARE)
+	if (sampling->blocked > sampling->total / 100)
 		print_tree(file, profile, BLOCKED, style);
 	print_summary(file, profile, style);
 	print_next_step(file, "To see its lines", sampling_next_step(profile));

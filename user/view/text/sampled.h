@@ -13,6 +13,7 @@ void print_shifts_markdown(FILE *file, const struct shifts *shifts);
 /* sampled_words.c. The caller frees all texts. */
 /* "app input, sampled for 1.20s: running 1.10s, blocked 100ms" */
 char *sampling_summary(const struct profile *profile);
+enum state sampling_leading_state(const struct profile *profile);
 char *sampling_finding(const struct profile *profile);
 /* The function to look into, or NULL. */
 const struct sampled_function *sampling_suspect(const struct profile *profile);

@@ -50,7 +50,7 @@ char *sampling_summary(const struct profile *profile)
 }
 
 /* If less than half of one CPU is in use, the time goes to waiting. */
-static enum state leading_state(const struct profile *profile)
+enum state sampling_leading_state(const struct profile *profile)
 {
 	const struct sampling *sampling = profile->sampling;
 
@@ -111,13 +111,21 @@ static struct blame find_blame(const struct sampling *sampling, enum state state
 
 const struct sampled_function *sampling_suspect(const struct profile *profile)
 {
-	return find_blame(profile->sampling, leading_state(profile)).function;
+	return find_blame(profile->sampling, sampling_leading_state(profile)).function;
+}
+
+static char *describe_inner(const struct sampled_function *inner)
+{
+	if (inner->kernel)
+		return xstrdup(strstr(inner->name, "page_fault") ? ", mostly in page faults"
+								 : ", mostly in the kernel");
+	return concat(", mostly in its calls of ", inner->name, NULL);
 }
 
 char *sampling_finding(const struct profile *profile)
 {
 	const struct sampling *sampling = profile->sampling;
-	enum state state = leading_state(profile);
+	enum state state = sampling_leading_state(profile);
 	struct blame blame = find_blame(sampling, state);
 	uint64_t whole = state == RUNNING ? sampling->total : sampling->blocked;
 
@@ -127,9 +135,8 @@ char *sampling_finding(const struct profile *profile)
 				       : "Nothing ran for long enough to be sampled, and no "
 					 "thread began to wait.");
 	SCOPED char *title = function_title(blame.function);
-	SCOPED char *inside = blame.in_inner * 2 > blame.amount
-				      ? concat(", mostly in its calls of ", blame.inner->name, NULL)
-				      : xstrdup("");
+	SCOPED char *inside =
+		blame.in_inner * 2 > blame.amount ? describe_inner(blame.inner) : xstrdup("");
 	SCOPED char *doubt =
 		state == RUNNING && sampling->samples < FEW_SAMPLES
 			? xstrdup(" With so few samples that is rough: give it more work.")
