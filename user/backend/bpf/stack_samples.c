@@ -111,13 +111,17 @@ static bool is_idle(const struct stack_samples *samples, const struct sampled_th
 	       stalls * AWAITED_FROM < samples->now - samples->began;
 }
 
-/* A child that is sampled too has that time already. */
-static bool awaits_sampled_child(const struct plan *plan, const sampled_frames_t *frames)
+/* annotate wants all blocks of its functions. A child that is sampled has its parent's wait. */
+static bool is_wanted(const struct plan *plan, const sampled_frames_t *frames, bool idle)
 {
 	const struct sampled_function *wait = &frames->at[0]->function;
 
-	return (plan->inherit || !plan->programs->count) && !plan->annotated.count &&
-	       wait->kernel && !strcmp(wait->name, "do_wait");
+	EACH (frame, *frames)
+		if ((*frame)->function.annotated)
+			return true;
+	return !plan->annotated.count && !idle &&
+	       !((plan->inherit || !plan->programs->count) && wait->kernel &&
+		 !strcmp(wait->name, "do_wait"));
 }
 
 static int settle_thread(void **slot, void *context)
@@ -129,7 +133,7 @@ static int settle_thread(void **slot, void *context)
 
 	charge_block(thread, samples->now);
 	EACH (block, thread->blocks) {
-		if (block->ns && !idle && !awaits_sampled_child(samples->plan, &block->frames))
+		if (block->ns && is_wanted(samples->plan, &block->frames, idle))
 			sampling_add(samples->sampling, BLOCKED, block->ns, &block->frames);
 		blocked += block->ns;
 		block->ns = 0;
