@@ -18,9 +18,9 @@ static void forget_rows(struct inside *inside)
 		free(row->text);
 		free(row->key);
 	}
-	free(inside->rows.at);
 	free(inside->title);
-	*inside = (struct inside){ inside->views, inside->sampling };
+	inside->title = NULL;
+	inside->rows.count = inside->position = 0;
 }
 
 static void add_callee(struct inside *inside, const struct sampled_function *callee,
@@ -117,6 +117,7 @@ void inside_close(struct inside *inside)
 		return;
 	sampling_free(inside->sampling);
 	free(inside->views.at);
+	free(inside->rows.at);
 	*inside = (struct inside){};
 }
 

@@ -130,7 +130,7 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 	int width = NAME + (style->width - 80) / 2;
 	bool many = comparisons->count > MOST_LISTED &&
 		    comparisons->at[MOST_LISTED].measure == comparisons->at->measure;
-	const struct measure *heading = NULL;
+	const struct comparison *before = NULL;
 	size_t pictured = 0;
 
 	fputs(paint(style, BOLD), file);
@@ -140,15 +140,14 @@ void print_diff(FILE *file, const comparisons_t *comparisons, const struct style
 	EACH (one, *comparisons) {
 		if (many && one->verdict != LOWER && one->verdict != HIGHER && !one->subject->named)
 			continue;
-		if (heading != one->measure) {
-			heading = one->measure;
+		if (!before || before->measure != one->measure) {
 			fprintf(file, "\n%s", paint(style, CYAN));
 			print_cell(file, one->measure->name, width + 7);
 			fprintf(file, "%*s%*s%*s%*s%*s%*s%s\n", CELL - 1, "calls", CELL, "total",
 				CELL, "mean", CELL, "p50", CELL, "p90", CELL, "p99",
 				paint(style, PLAIN));
 		}
-		print_comparison(file, one, width, style);
+		print_comparison(file, before = one, width, style);
 		if (*one->ratio.name)
 			fprintf(file, "    %s: %s to %s, %s\n", one->ratio.name,
 				format_metric(&one->ratio, one->of_ratio.old).text,
