@@ -102,7 +102,10 @@ int on_system_call(void *record)
 				 bpf_get_attach_cookie(record), KEY_WORDS);
 }
 
-/* The arguments' address, of each hit that has been handled and has programs still to come. */
+/*
+ * Of each hit that has been handled and has programs still to come: its arguments' address, plus
+ * the place in the chain of the last that ran. A mark is left behind if the rest are skipped.
+ */
 static __u64 handled[1 << HANDLED_BITS];
 
 /*
@@ -116,9 +119,12 @@ static __always_inline int run_in_chain(void *ctx, __u32 slot)
 	__u64 hit = as_number(ctx),
 	      *mark = &handled[hit * 0x9e3779b97f4a7c15 >> (64 - HANDLED_BITS)];
 
-	if (own->is_first || ONCE(*mark) != hit)
+	if (!own->link || ONCE(*mark) - hit >= own->link) {
+		if (own->link)
+			ADD(status.stood_in[(slot - own->link) % TRACEPOINT_SLOTS], 1);
 		handle_tracepoint(ctx, hit, ctx, own->site, own->key_word);
-	ONCE(*mark) = own->is_last ? 0 : hit;
+	}
+	ONCE(*mark) = own->is_last ? 0 : hit + own->link;
 	return 0;
 }
 

@@ -13,7 +13,9 @@ enum {
 	FENTRY_SLOTS = 32,
 	TRACEPOINT_SLOTS = 32,
 	KEY_WORDS = 4,
-	CONTEXTS_PER_CPU = 4, /* a task, a soft and a hard interrupt, and a task that preempts */
+	LONGEST_CHAIN = 8, /* of programs on one tracepoint */
+	CONTEXTS_PER_CPU =
+		LONGEST_CHAIN + 2, /* tasks that preempt each other, and two kinds of interrupt */
 	TRAP_SLOTS = 8, /* a power of two, for the verifier to see that an index is in bounds */
 	NO_TARGET = 0x7fffffff,
 	ALL_TARGETS = NO_TARGET - 1,
@@ -46,7 +48,8 @@ enum membership {
 struct tracepoint_slot {
 	__u32 site;
 	__u8 key_word; /* the argument that is all that its formula gives, or else KEY_WORDS */
-	bool is_first, is_last;
+	__u8 link;
+	bool is_last;
 };
 
 /* Constant once loaded, so the verifier removes the code for what is off. */
@@ -111,18 +114,20 @@ struct control {
 /* Written by the programs. */
 struct status {
 	struct call_counts calls;
-	__u64 occurrences;	       /* counted only for -c */
-	__u64 rows, chunks;	       /* handed out */
-	__u64 lost;		       /* records and samples */
-	__u64 lost_places;	       /* of explain, or their stacks */
-	__u64 lost_ways;	       /* destinations of branches, and their changes */
-	__u64 unfollowed;	       /* child processes */
-	__u64 exited, trapped;	       /* members, and those of them that died of SIGTRAP */
-	__u64 leaderless;	       /* members that went on without their first thread */
-	__u64 reborn, reborn_at;       /* those of them in which another called exec; and when */
-	__u64 elsewhere;	       /* their calls that -C or -G left out */
-	__u64 in_interrupts;	       /* calls that only interrupted them */
-	__u64 calibration[MAX_VALUES]; /* the last calibration call, uncorrected */
+	__u64 occurrences;		  /* counted only for -c */
+	__u64 rows, chunks;		  /* handed out */
+	__u64 lost;			  /* records and samples */
+	__u64 lost_places;		  /* of explain, or their stacks */
+	__u64 lost_ways;		  /* destinations of branches, and their changes */
+	__u64 unfollowed;		  /* child processes */
+	__u64 exited, trapped;		  /* members, and those of them that died of SIGTRAP */
+	__u64 leaderless;		  /* members that went on without their first thread */
+	__u64 reborn, reborn_at;	  /* those of them in which another called exec; and when */
+	__u64 elsewhere;		  /* their calls that -C or -G left out */
+	__u64 in_interrupts;		  /* calls that only interrupted them */
+	__u64 stood_in[TRACEPOINT_SLOTS]; /* hits that a later program handled, by the chain's first
+					   */
+	__u64 calibration[MAX_VALUES];	  /* the last calibration call, uncorrected */
 	__u64 calibration_end[MAX_VALUES]; /* the readings at its exit */
 	__u64 calibration_valid, calibration_shift, calibration_calls;
 };

@@ -22,7 +22,7 @@ static struct outcome simulate(bool by_cpu, double share, int idle)
 {
 	struct profile profile = { .budget = 0.02, .duration_ns = (uint64_t)TICK * TICKS };
 	struct observer observer = { by_cpu };
-	struct row row = {};
+	struct row row = { &(struct subject){ .probe = "uprobe+sites" } };
 	double unseen_cpu = 0, calls = 0;
 
 	for (int tick = 1; tick <= TICKS; tick++) {
@@ -76,7 +76,7 @@ TEST(an_estimate_for_a_program_that_mostly_waits_goes_by_its_pace)
 {
 	struct profile profile = { .budget = 0.01, .duration_ns = (uint64_t)TICK * TICKS };
 	struct observer observer = { true };
-	struct row row = {};
+	struct row row = { &(struct subject){ .probe = "uprobe+sites" } };
 	double calls = 0;
 
 	for (int tick = 0; tick < TICKS; tick++) {

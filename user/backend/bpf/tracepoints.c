@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 #include "backend/bpf/links.h"
+#include "binary/kallsyms.h"
 #include "counter/counter.h"
 #include "counter/tracepoint.h"
 #include "support/diag.h"
 
 enum {
-	CHAIN = 3, /* programs on a site. Two may be held up in tasks that were preempted */
+	CHAIN = 3, /* programs on a site: for a task, and for a soft and a hard interrupt */
 	MOST_SPANS = (TRACEPOINT_SLOTS - 2) / (2 * CHAIN), /* calibration takes two */
 };
 
@@ -36,9 +37,25 @@ static uint8_t key_word_of(const struct probes *probes, const struct site *site)
 		       : KEY_WORDS;
 }
 
+/*
+ * From Linux 7.0, each task that is preempted in a program holds it up. That cannot be tried, so a
+ * function that came just before it stands for it.
+ */
+static int chain_length(const struct plan *plan)
+{
+	size_t sites = 0;
+
+	if (!symbols_named(kernel_symbols(), "srcu_expedite_current"))
+		return CHAIN;
+	EACH (target, *plan->targets)
+		sites += target->tracepoints.count;
+	return MAX(MIN((TRACEPOINT_SLOTS - 2) / MAX(sites, 1), LONGEST_CHAIN), CHAIN);
+}
+
 int tracepoints_plan(struct probes *probes, struct probed *probed, const struct target *target)
 {
-	int length = probed->internal ? 1 : CHAIN;
+	int length =
+		probed->internal || !target->tracepoints.count ? 1 : chain_length(probes->plan);
 
 	for (uint32_t i = 0; i < target->tracepoints.count; i++) {
 		if (tracepoint_is_system_call(target->tracepoints.at[i])) {
@@ -54,7 +71,7 @@ int tracepoints_plan(struct probes *probes, struct probed *probed, const struct 
 				(struct tracepoint_slot){ probed->first_site + i,
 							  key_word_of(probes,
 								      &target->sites.at[i].site),
-							  !link, link == length - 1 };
+							  link, link == length - 1 };
 		}
 	}
 	return 0;
@@ -62,17 +79,15 @@ int tracepoints_plan(struct probes *probes, struct probed *probed, const struct 
 
 uint64_t tracepoints_missed(const struct probes *probes, const struct probed *probed)
 {
-	uint64_t least = UINT64_MAX;
-
 	for (uint32_t slot = 0; slot < probes->tracepoint_slots; slot++) {
-		uint64_t misses =
-			probes->settings->tracepoint_slots[slot].site == probed->first_site
-				? program_misses(bpf_program__fd(program_of(probes, slot)))
-				: UINT64_MAX;
+		if (probes->settings->tracepoint_slots[slot].site != probed->first_site)
+			continue;
+		uint64_t misses = program_misses(bpf_program__fd(program_of(probes, slot))),
+			 handled = probes->status->stood_in[slot];
 
-		least = MIN(least, misses);
+		return misses - MIN(handled, misses);
 	}
-	return least == UINT64_MAX ? 0 : least;
+	return 0;
 }
 
 /* The program runs on every CPU, whichever the event is opened on. */
