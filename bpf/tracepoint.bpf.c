@@ -3,7 +3,7 @@
 #include "lib/spans.h"
 
 enum {
-	HANDLED_BITS = 12,
+	HANDLED_BITS = 16,
 	SYSTEM_CALL_HEADER = 16 /* bytes before the arguments, in the record of one */
 };
 

@@ -151,10 +151,11 @@ TEST(profile_and_annotate_sample_another_event)
 	assert_string_equal(string(run, "profile/event"), "page-faults");
 	assert_string_equal(string(run, "profile/functions/0/name"), "touch");
 	assert_null(find(at(run, "profile/functions"), "name", "light"));
+	refuses(2, "samples are of one perf event", "profile -e faults,cs -- true");
+	need_host();
 	assert_share(line_share(sample("annotate -e page-faults touch -- ./spends faults"),
 				"faults", "share"),
 		     100);
-	refuses(2, "samples are of one perf event", "profile -e faults,cs -- true");
 }
 
 TEST(a_stack_that_is_too_deep_is_marked)

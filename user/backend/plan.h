@@ -11,6 +11,7 @@
 #include "value/query.h"
 
 #define HOOK_RUNTIME_FILES "*/funcstat-*/hooks-*.so"
+#define HOOK_RUNTIME "[funcstat's hooks]" /* in samples */
 
 enum stream {
 	STREAM_NONE,

@@ -120,6 +120,13 @@ void symbolizer_know(struct symbolizer *symbolizer, pid_t pid)
 	space->read_at = now_ns();
 }
 
+void symbolizer_label(struct symbolizer *symbolizer, pid_t pid, struct range range,
+		      const char *name)
+{
+	symbolizer_poll(symbolizer);
+	add_region(space_of(symbolizer, pid), (struct mapping){ range, .path = (char *)name });
+}
+
 void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid)
 {
 	mapping_events_open(&symbolizer->events, pid);

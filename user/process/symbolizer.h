@@ -19,6 +19,10 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* Notes what a running process has mapped. */
 void symbolizer_know(struct symbolizer *symbolizer, pid_t pid);
 
+/* Gives a name to memory of a process that has none. */
+void symbolizer_label(struct symbolizer *symbolizer, pid_t pid, struct range range,
+		      const char *name);
+
 /* Has the kernel tell of new mappings: of a process and its children, or with -1 of all. */
 void symbolizer_follow(struct symbolizer *symbolizer, pid_t pid);
 

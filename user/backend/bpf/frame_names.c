@@ -237,7 +237,7 @@ void frame_names_of(struct frame_names *names, const struct unwound *stack,
 	frames->count = 0;
 	EACH (place, stack->frames) {
 		if (!fnmatch(HOOK_RUNTIME_FILES, place->object_name, 0)) {
-			add_frames(names, &(struct location){ .object_name = "[funcstat's hooks]" },
+			add_frames(names, &(struct location){ .object_name = HOOK_RUNTIME },
 				   frames);
 			return;
 		}

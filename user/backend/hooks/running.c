@@ -113,8 +113,12 @@ static int hook_process(struct hooked *hooked, struct tracee *tracee)
 	for (size_t i = 0; i < hooked->objects.count; i++)
 		FETCH_ADD(hooked->run_counters->objects[i].installs,
 			  injection->objects[i].base != 0);
-	return injection_join(hooked, tracee, &address, injection)
-		       ?: patches_put_in(hooked, tracee, address, injection);
+	if (injection_join(hooked, tracee, &address, injection))
+		return -1;
+	if (hooked->plan->sampled)
+		symbolizer_label(hooked->plan->symbolizer, tracee->pid,
+				 (struct range){ address, address + INJECTION_SIZE }, HOOK_RUNTIME);
+	return patches_put_in(hooked, tracee, address, injection);
 }
 
 static void close_tracee(struct hooked *hooked, struct tracee *tracee)
