@@ -90,8 +90,9 @@ static __always_inline void send_sample(struct bpf_perf_event_data *ctx, const s
 	cpu->owed += ctx->sample_period;
 	if (!record->has_stack)
 		return;
-	record->amount = cpu->owed;
-	cpu->owed = 0;
+	/* After a long lag, no one sample is to get it all. */
+	record->amount = ctx->sample_period + (cpu->owed - ctx->sample_period + 7) / 8;
+	cpu->owed -= record->amount;
 	send_place(ctx, record, USER_REGISTER(sp) + ONCE(control.sends_samples));
 }
 

@@ -54,10 +54,12 @@ profile_beside_perf() {
 	echo "$name, $(summary <alone.cpu) s: the ten largest self shares differ from perf's by at most $(summary %.1f <apart) points"
 	echo "  CPU time / alone $(ratio ours.cpu alone.cpu), under perf $(ratio perf.cpu alone.cpu)"
 	echo "  from its end to the report, s: $(summary <ours.report), perf report $(summary <perf.report)"
-	for round in 2 20; do
-		/usr/bin/time -o resident -f %M funcstat profile -o /dev/null -d $round -- sh -c "while :; do $job; done >/dev/null" 2>/dev/null || true
-		echo "  after $round s: $(tail -1 resident) KiB resident"
-	done
+	funcstat profile -o /dev/null -d 21 -- sh -c "while :; do $job; done >/dev/null" 2>/dev/null &
+	for round in 2 18; do
+		sleep $round
+		awk '/^RssAnon/ { printf "  funcstat has allocated %.0f MiB\n", $2 / 1024 }' /proc/$!/status
+	done | paste -sd' ' | sed 's/  *funcstat has allocated/ after 2 s, and after 20 s/2'
+	wait $! || true
 }
 
 # Prints the first verdict of each trial, and its seconds.

@@ -69,6 +69,10 @@ TEST(estimates_are_saved_merged_and_shown)
 				2 * number(once, "events/time/estimated_sum") + 1,
 			0, 2);
 	assert_int_equal(number(twice, "events/time/p99"), number(once, "events/time/p99"));
+	must("sed 's/\"variance\":[^,]*/\"variance\":1e22/g' run.json >wide.json; funcstat report "
+	     "--json wide.json");
+	assert_in_range(number(row(parse_report(out), "leaf"), "events/time/estimated_sum_error"),
+			190000000000, 300000000000);
 	must("funcstat report run.json");
 	assert_contains(out, " total  error ");
 	assert_contains(out, "All calls were counted");

@@ -94,7 +94,11 @@ static void read_untimed(struct reading *reading, json_object *object, struct hi
 	untimed->rest =
 		(int64_t)(field_count(reading, object, "count") % MOST_CALLS - untimed->count);
 	untimed->sum = field_count(reading, object, "sum");
-	untimed->variance = (float)fmin(fmax(field_real(reading, object, "variance"), 0), FLT_MAX);
+	/* As a square, it can be beyond the range of the other figures. */
+	double variance =
+		json_object_get_double(field(reading, object, "variance", json_type_double));
+
+	untimed->variance = (float)fmin(fmax(variance, 0), FLT_MAX);
 	histogram->sum += untimed->sum;
 	histogram->self = (int64_t)field_count(reading, object, "weighted_self");
 	for (int kind = 0; kind <= SELF_UNKNOWN; kind++)
