@@ -12,6 +12,8 @@ static inline void hook_fix(char *place, __u64 at, enum hook_fix kind, __u64 to)
 	__builtin_memcpy(&word, place, sizeof(word));
 	if (kind == FIX_DISTANCE)
 		word = distance - word;
+	else if (kind == FIX_LOCAL)
+		word += to;
 	else if (kind == FIX_BRANCH)
 		word |= distance >> 2 & 0x3ffffff;
 	else if (kind == FIX_PAGE)
@@ -33,12 +35,13 @@ static inline void hook_apply(char *place, const struct hook_patch *patch, __u64
 
 /* Writes an object's trampolines to `place`, as they have to be at `code`. */
 static inline void hook_copy_code(char *place, const struct hooks *hooks,
-				  const struct hook_object *object, __u64 base, __u64 code)
+				  const struct hook_object *object, __u64 base, __u64 code,
+				  __s64 local_offset)
 {
 	const struct hook_fixup *fixups = hooks_at(hooks, object->fixups);
 
 	__builtin_memcpy(place, hooks_at(hooks, object->code), object->code_size);
 	for (__u32 i = 0; i < object->fixup_count; i++)
 		hook_fix(place + fixups[i].at, code + fixups[i].at, fixups[i].kind,
-			 base + fixups[i].to);
+			 fixups[i].kind == FIX_LOCAL ? (__u64)local_offset : base + fixups[i].to);
 }

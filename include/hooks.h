@@ -126,6 +126,7 @@ enum hook_fix {
 	FIX_BRANCH,   /* arm64: b */
 	FIX_PAGE,     /* arm64: adrp */
 	FIX_ADDRESS,  /* 64 bits */
+	FIX_LOCAL,    /* x86, in a command: 32 bits, that get the word HOOK_LOCAL added */
 };
 
 /* Places in an object are counted from its `low`. */

@@ -68,6 +68,7 @@ hooks_sqlite() {
 	local round start rows
 
 	write_insert_sql
+	rm -f plain single
 	for ((round = 0; round < rounds; round++)); do
 		insert_rows >>plain
 		insert_rows hooked sqlite3BtreeInsert -- >>single

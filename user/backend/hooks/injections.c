@@ -184,7 +184,7 @@ static bool write_code(const struct hooked *hooked, const struct tracee *tracee,
 	size_t page = hooked->settings.page, copies = object->page_count * page;
 	SCOPED char *code = xmalloc(object->code_size);
 
-	hook_copy_code(code, hooked->memory, object, own->base, own->code);
+	hook_copy_code(code, hooked->memory, object, own->base, own->code, 0);
 	return tracee_write(tracee, own->code + page, code + page, object->code_size - page) &&
 	       tracee_write(tracee, own->parked + copies,
 			    hooks_at(hooked->memory, object->page_bytes), copies);

@@ -124,7 +124,7 @@ static uint64_t take_not_timed(const struct reading *reading, struct known_row *
 
 /*
  * With time alone, what nested hooks cost is an estimate. That of counting is no more than a guess,
- * as it depends on the code around a trampoline.
+ * as it depends on the code around a trampoline, and can be three times what calibration finds.
  */
 static uint64_t noise_of(const struct hooked *hooked, const struct hook_owner *owner, uint32_t v,
 			 uint64_t calls, uint64_t nested, uint64_t counted_inside)
@@ -136,8 +136,7 @@ static uint64_t noise_of(const struct hooked *hooked, const struct hook_owner *o
 				 v, counted_inside) /
 		calls;
 
-	if (!hooked->settings.tallies)
-		counting = floor_error(counting, 0);
+	counting = hooked->settings.tallies ? 2 * counting : floor_error(counting, 0);
 	return noise_bound(error ? error + MAX(floor_error(nested / calls, 0), counting)
 				 : counting);
 }

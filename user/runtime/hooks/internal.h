@@ -80,8 +80,8 @@ struct sampler {
 	struct hook_tally *tally, **slot; /* NULL if there was no memory for them */
 	struct pace *paces;
 	hook_ref tally_ref;
-	uint32_t counted; /* calls that were not timed */
-	uint64_t seen;	  /* the tally's `calls`, as far as they are in that */
+	uint32_t counted, reviewed_count; /* calls that were not timed */
+	uint64_t seen;			  /* the tally's `calls`, as far as they are in that */
 	uint64_t random;
 	uint64_t limit;	  /* as it was last given to the tally */
 	uint64_t spacing; /* the ticks that are wanted between two timed calls of a target */

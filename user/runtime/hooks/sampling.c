@@ -33,16 +33,16 @@ static uint64_t at_most(uint64_t value, uint64_t most)
 	return value < most ? value : most;
 }
 
-/* Far apart in a real program, timed calls find the runtime cold, and cost some times as much. */
-static uint64_t cold_cost(const struct thread *thread)
+/* In a real program the hooks' code is colder than in a loop of its own. */
+static uint64_t when_cold(uint64_t cost)
 {
-	return thread->owner->cost * 5 / 2;
+	return cost * 5 / 2;
 }
 
 /* The ticks that earn one timed call. */
 static uint64_t price(const struct thread *thread)
 {
-	return cold_cost(thread) * MILLIONTHS / process.plan.budget;
+	return when_cold(thread->owner->cost) * MILLIONTHS / process.plan.budget;
 }
 
 bool sampling_is_due(const struct thread *thread, const struct hook_site *site)
@@ -126,6 +126,13 @@ static void review(struct thread *thread, uint64_t now)
 	uint64_t start = read_ticks(), cpu = cpu_time(now), passed = cpu - sampler->cpu_time;
 	uint64_t owed = in_ns(sampler->timed * price(thread)),
 		 spent = owed * process.plan.budget / MILLIONTHS;
+	uint64_t each =
+		(process.plan.tallies ? thread->owner->tally_cost : thread->owner->gated_cost)[0];
+	uint64_t counting = in_ns((uint32_t)(sampler->counted - sampler->reviewed_count) *
+				  when_cold(each) / 16);
+
+	/* The budget is a share of the program's own time. */
+	passed -= at_most(counting, passed / 2);
 	uint64_t sixteenths = passed > spent ? at_most(16 * owed / (passed - spent), 32) : 32;
 	uint64_t spacing = sampler->spacing * (sixteenths < 2 ? 2 : sixteenths) / 16;
 
@@ -133,6 +140,7 @@ static void review(struct thread *thread, uint64_t now)
 		sampler->spacing = spacing;
 	sampler->cpu_time = cpu;
 	sampler->reviewed_at = now;
+	sampler->reviewed_count = sampler->counted;
 	sampler->timed = 0;
 	sampling_sweep(thread, now);
 	thread->late += process.careful ? 0 : (int64_t)(read_ticks() - start);

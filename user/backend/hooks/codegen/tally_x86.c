@@ -103,23 +103,32 @@ static void land_failure(struct emitter *emitter, struct tally_test *test)
 		land_short_jump(emitter, end);
 }
 
+/* Ends an instruction whose operand is at HOOK_LOCAL from the thread pointer, and so much further.
+ */
+static void add_local(struct emitter *emitter, uint32_t further)
+{
+	add_fixup(emitter, emitter->code.count, FIX_LOCAL, 0);
+	add_word(&emitter->code, further);
+}
+
 static void load_rcx(struct emitter *emitter, struct tally_test *test, unsigned word)
 {
 	STEP(emitter, test, 0x48, 0x8b, 0x0d); /* mov word(%rip), %rcx */
 	add_distance_to(emitter, word);
 }
 
-/* It goes to rcx. */
+/* It goes to rcx. In a running process, HOOK_LOCAL is known only once the code is written. */
 static void find_tally(struct emitter *emitter, struct tally_test *test)
 {
-	load_rcx(emitter, test, HOOK_LOCAL);
 	if (test->running) {
+		load_rcx(emitter, test, HOOK_LOCAL);
 		STEP(emitter, test, 0x64, 0x0f, 0xb7, 0x11); /* movzwl %fs:(%rcx), %edx */
 		load_rcx(emitter, test, HOOK_SLOTS);
 		STEP(emitter, test, 0x48, 0x8b, 0x0c, 0xd1); /* mov (%rcx,%rdx,8), %rcx */
 	} else {
-		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x09); /* mov %fs:(%rcx), %rcx */
-		STEP(emitter, test, 0x48, 0x8b, 0x09);	     /* mov (%rcx), %rcx */
+		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x0c, 0x25); /* mov %fs:slot, %rcx */
+		add_local(emitter, 0);
+		STEP(emitter, test, 0x48, 0x8b, 0x09); /* mov (%rcx), %rcx */
 	}
 	fail_on_zero(emitter, test);
 }
@@ -148,8 +157,8 @@ static void test_exit(struct emitter *emitter, struct tally_test *test)
 		find_tally(emitter, test);
 		STEP(emitter, test, 0x48, 0x8b, 0x49, offsetof(struct hook_tally, negated_limit));
 	} else {
-		load_rcx(emitter, test, HOOK_LOCAL);
-		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x49, 8); /* mov %fs:8(%rcx), %rcx */
+		STEP(emitter, test, 0x64, 0x48, 0x8b, 0x0c, 0x25); /* mov %fs:negated_limit, %rcx */
+		add_local(emitter, sizeof(void *));
 	}
 	/* The top byte of the difference is 0 unless that is negative. */
 	STEP(emitter, test, 0x48, 0x8d, 0x0c, 0x0c); /* lea (%rsp,%rcx), %rcx */

@@ -49,7 +49,7 @@ static bool write_trampolines(const struct hook_object *object, const struct inj
 
 	if (!protect(own->code + page, own->code_size - page, PROT_WRITE))
 		return false;
-	hook_copy_code((char *)own->code, process.hooks, object, own->base, own->code);
+	hook_copy_code((char *)own->code, process.hooks, object, own->base, own->code, 0);
 	trampolines_open((char *)own->code);
 	return protect(own->code + page, own->code_size - page, PROT_EXEC);
 }

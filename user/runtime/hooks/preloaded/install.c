@@ -97,7 +97,8 @@ static bool write_patches(const struct hook_object *object, uint64_t base, const
 
 static bool write_trampolines(const struct hook_object *object, char *code, uint64_t base)
 {
-	hook_copy_code(code, process.hooks, object, base, (uintptr_t)code);
+	hook_copy_code(code, process.hooks, object, base, (uintptr_t)code,
+		       (int64_t)((uintptr_t)&local - thread_pointer()));
 	trampolines_open(code);
 	debugger_describe(object, code);
 	__builtin___clear_cache(code, code + object->code_size);
