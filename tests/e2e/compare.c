@@ -115,7 +115,7 @@ TEST(a_command_that_fails_stops_compare_with_its_error)
 	refuses(1, "no function matches 'leef'", "compare leef --old ./plain --new ./plain");
 	refuses(1, "no function was measured in both",
 		"compare -r 2 burn --old ./plain --new ./plain");
-	refuses(2, "a function and two commands", "compare leaf --old ./plain");
+	refuses(2, "takes two commands", "compare leaf --old ./plain");
 }
 
 TEST(compare_takes_probes_for_both_if_one_cannot_be_hooked)

@@ -131,6 +131,25 @@ static uint64_t start_of(Dwarf_Die *die)
 	return start;
 }
 
+static bool is_inlined_from(const struct lines *lines, Dwarf_Die *die)
+{
+	return dwarf_tag(die) == DW_TAG_inlined_subroutine &&
+	       is_among(lines, file_of(die, DW_AT_call_file),
+			(int)dwarf_number(die, DW_AT_call_line));
+}
+
+/* LLVM gives a line no code of its own, if all that it does is a call that was inlined. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
+static bool has_call_from(const struct lines *lines, Dwarf_Die *parent, int depth)
+{
+	EACH_CHILD (die, parent)
+		if (is_inlined_from(lines, &die) ||
+		    (dwarf_tag(&die) == DW_TAG_lexical_block && depth < MOST_NESTING &&
+		     has_call_from(lines, &die, depth + 1)))
+			return true;
+	return false;
+}
+
 /* Of the functions with code of the lines, theirs is the one declared nearest before them. */
 static void consider(struct search *search, Dwarf_Die *die)
 {
@@ -145,7 +164,8 @@ static void consider(struct search *search, Dwarf_Die *die)
 	EACH (statement, search->statements)
 		holds |= is_among(search->lines, statement->file, statement->line) &&
 			 dwarf_haspc(die, statement->address) > 0;
-	if (!holds && !has_code_at(search, start_of(die)))
+	if (!holds && !has_code_at(search, start_of(die)) &&
+	    !(start_of(die) && has_call_from(search->lines, die, 0)))
 		return;
 	if (line > search->declared_at)
 		search->copies.count = 0;
@@ -185,8 +205,6 @@ static void own_bare_statements(struct cfg *cfg, Dwarf_Die *call)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
 static void want_inlined(struct search *search, struct cfg *cfg, Dwarf_Die *parent, int depth)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Word line;
 	Dwarf_Die die;
 
 	if (depth == MOST_NESTING || dwarf_child(parent, &die))
@@ -194,9 +212,7 @@ static void want_inlined(struct search *search, struct cfg *cfg, Dwarf_Die *pare
 	do {
 		if (dwarf_tag(&die) == DW_TAG_lexical_block)
 			want_inlined(search, cfg, &die, depth + 1);
-		if (dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &line) ||
-		    dwarf_tag(&die) != DW_TAG_inlined_subroutine ||
-		    !is_among(search->lines, file_of(&die, DW_AT_call_file), (int)line))
+		if (!is_inlined_from(search->lines, &die))
 			continue;
 		EACH (node, cfg->nodes) {
 			if (dwarf_haspc(&die, node->insn->address) > 0) {
@@ -299,7 +315,7 @@ static void mark_cfg(struct search *search, struct cfg *cfg, Dwarf_Die *copy)
 		if (!begun && (*node)->wanted)
 			begun = (*node)->begins = true;
 	want_inlined(search, cfg, copy, 0);
-	if (search->whole)
+	if (search->whole || !begun)
 		begin_in_callees(search, cfg, copy);
 }
 
@@ -336,17 +352,12 @@ const char *lines_place(struct span_placer *placer, const struct lines *lines)
 
 	for (Dwarf_CU *unit = NULL;
 	     !problem && dwarf_next_source_unit(object, &unit, &search.unit);) {
-		bool present = false;
-
 		if (!names_file(&search.unit, lines->file))
 			continue;
 		search.statements.count = search.copies.count = search.declared_at = 0;
 		add_statements(object, &search.unit, NULL, (struct range){ 0, UINT64_MAX },
 			       &search.statements);
-		EACH (statement, search.statements)
-			present |= is_among(lines, statement->file, statement->line);
-		if (present)
-			find_copies(&search, &search.unit, 0);
+		find_copies(&search, &search.unit, 0);
 		EACH (copy, search.copies)
 			problem = problem ?: place_copy(&search, copy);
 	}

@@ -295,8 +295,8 @@ bool sampled_is_own(const struct sampled_function *function)
 					       "/cargo/*",	 NULL };
 
 	return !function->kernel && sampled_has_name(function) &&
-	       strcmp(function->name, "_start") != 0 && !is_listed(function->object, libraries) &&
-	       !is_listed(function->file ?: "", sources);
+	       strcmp(function->name, "_start") != 0 && !starts_with(function->name, "runtime.") &&
+	       !is_listed(function->object, libraries) && !is_listed(function->file ?: "", sources);
 }
 
 /* Its own, another library's, the C library's or the kernel's. */

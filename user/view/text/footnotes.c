@@ -247,13 +247,13 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 			      "When this run was saved, a tail call ended the calls of %s.", names);
 }
 
-static void print_sampling(FILE *file, const struct profile *profile, const struct style *style)
+static void print_weighting(FILE *file, const struct profile *profile, const struct style *style)
 {
-	int64_t timed = 0, others = 0;
+	uint64_t timed = 0, others = 0;
 	bool lacks_self = false;
 
 	EACH (row, profile->rows) {
-		timed += (int64_t)row_timed(row);
+		timed += row_timed(row);
 		others += row_not_timed(row);
 		lacks_self |= row->values[0].untimed.self == SELF_UNKNOWN;
 	}
@@ -262,7 +262,8 @@ static void print_sampling(FILE *file, const struct profile *profile, const stru
 			file, style->width, 2,
 			"All calls were counted, and %s of %s were timed. Those stand for the "
 			"others, so a total is an estimate, and its error is given at 95%%.%s",
-			format_count(timed).text, format_count(timed + others).text,
+			format_count((int64_t)timed).text,
+			format_count((int64_t)(timed + others)).text,
 			lacks_self ? " For self times, add --tree." : "");
 }
 
@@ -342,7 +343,7 @@ void print_footnotes(FILE *file, const struct profile *profile, const struct sty
 	if (profile->minimum)
 		print_below(file, profile, style);
 	print_expressions(file, profile, style);
-	print_sampling(file, profile, style);
+	print_weighting(file, profile, style);
 	print_noise(file, profile, style);
 	if (cpu_wait_is_notable(&profile->workload))
 		print_wrapped(
