@@ -6,12 +6,14 @@
 
 #include "binary/cfi.h"
 #include "binary/kallsyms.h"
+#include "process/family.h"
 #include "support/text.h"
 
 enum {
 	MOST_FRAMES = 512,
 	LARGEST_FRAME = 8 << 20,
-	KEPT_PROCESSES = 61
+	KEPT_PROCESSES = 61,
+	KEPT_FOR = 256 /* stacks of other processes */
 };
 
 /* arm64 signs return addresses in their top bits. */
@@ -23,7 +25,9 @@ struct unwinder {
 	struct process_modules {
 		pid_t pid;
 		Dwfl *dwfl;
+		uint64_t last_used; /* as `stacks` was then */
 	} processes[KEPT_PROCESSES], *process;
+	uint64_t stacks;
 	const struct stack_copy *record;
 	struct code_position start; /* of that, as if it had no hooks */
 	struct unwound found;
@@ -158,6 +162,19 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 	return found->frames.count >= MOST_FRAMES ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
+/* Each takes about a megabyte, and most of those in a long run have ended. */
+static void forget_unused(struct unwinder *unwinder)
+{
+	for (struct process_modules *process = unwinder->processes;
+	     process < unwinder->processes + KEPT_PROCESSES; process++) {
+		if (process->dwfl && unwinder->stacks - process->last_used > KEPT_FOR &&
+		    process_has_ended(process->pid)) {
+			dwfl_end(process->dwfl);
+			process->dwfl = NULL;
+		}
+	}
+}
+
 static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
 {
 	static const Dwfl_Callbacks files = { .find_debuginfo = dwfl_build_id_find_debuginfo };
@@ -167,9 +184,11 @@ static void add_user_frames(struct unwinder *unwinder, pid_t pid, bool afresh)
 		&unwinder->processes[pid % KEPT_PROCESSES];
 
 	if (afresh || process->pid != pid || !process->dwfl) {
+		forget_unused(unwinder);
 		dwfl_end(process->dwfl);
 		*process = (struct process_modules){ pid, dwfl_begin(&files) };
 	}
+	process->last_used = unwinder->stacks++;
 	unwinder->stale = false;
 	unwinder->start = symbolizer_leave_trampoline(
 		unwinder->symbolizer, pid,

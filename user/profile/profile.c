@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 #include "profile/tree.h"
 #include "support/text.h"
 

@@ -3,7 +3,7 @@
 
 #include "binary/kallsyms.h"
 #include "binary/names.h"
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 #include "run/internal.h"
 #include "support/notes.h"
 

@@ -1,7 +1,7 @@
 /* The pages of top that go down into a sampled function: its callees, and its lines. */
 #pragma once
 
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 
 struct inside_view {
 	char *name, *object;

@@ -3,7 +3,7 @@
 
 #include "profile/occurrence.h"
 #include "profile/ratios.h"
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 #include "view/format.h"
 
 enum {

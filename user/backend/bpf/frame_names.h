@@ -3,7 +3,7 @@
 
 #include "backend/plan.h"
 #include "process/unwind.h"
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 
 struct frame_names *frame_names_new(const struct plan *plan);
 void frame_names_free(struct frame_names *names);

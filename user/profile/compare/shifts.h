@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/compare/compare.h"
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 #include "profile/saved/saved.h"
 
 /* Figures are means for one run. */

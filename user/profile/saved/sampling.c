@@ -1,5 +1,5 @@
 /* Reads back what profile and annotate have saved. */
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 
 #include "profile/saved/fields.h"
 

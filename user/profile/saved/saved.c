@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 #include "profile/saved/documents.h"
 #include "profile/saved/fields.h"
 #include "support/notes.h"

@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "binary/source.h"
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 
 enum {
 	LEAST_SHARE = 200, /* one in so many */

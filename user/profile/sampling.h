@@ -96,12 +96,13 @@ static inline const char *sampling_unit(const struct sampling *sampling)
 	return sampling->event ? "count" : "ns";
 }
 
-/* sources.c: gives a function all of its lines, with their text, if its file can be read. */
+/* sampled_sources.c: gives a function all of its lines, with their text, if its file can be read.
+ */
 void sampled_read_source(struct sampled_function *function);
 /* The same for those that are annotated or have much of the time. */
 void sampling_read_sources(struct sampling *sampling);
 
-/* call_tree.c */
+/* sampled_tree.c */
 struct sampled_node {
 	const struct sampled_function *function; /* NULL in the root */
 	uint64_t amount, self;

@@ -1,5 +1,5 @@
 /* Adds samples up, and merges the sums. */
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 
 #include <libiberty/hashtab.h>
 

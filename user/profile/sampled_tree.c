@@ -1,5 +1,5 @@
 /* Builds call trees from sampled stacks. */
-#include "profile/sampled/sampling.h"
+#include "profile/sampling.h"
 
 static struct sampled_node *child_of(struct sampled_node *parent,
 				     const struct sampled_function *function)
