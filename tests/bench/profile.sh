@@ -40,20 +40,20 @@ largest_difference() {
 profile_beside_perf() {
 	local name=$1 job=$2 round tool
 
-	rm -f alone ours perf apart
+	rm -f alone ours peer apart
 	for ((round = 0; round < rounds; round++)); do
 		profiled "$job" >>alone
 		profiled "$job" funcstat profile --json -o run -- >>ours
-		profiled "$job" perf record --call-graph dwarf -- >>perf
+		profiled "$job" perf record --call-graph dwarf -- >>peer
 		largest_difference >>apart
 	done
-	for tool in alone ours perf; do
+	for tool in alone ours peer; do
 		cut -d' ' -f1 $tool >$tool.cpu
 		cut -d' ' -f2 $tool >$tool.report
 	done
 	echo "$name, $(summary <alone.cpu) s: the ten largest self shares differ from perf's by at most $(summary %.1f <apart) points"
-	echo "  CPU time / alone $(ratio ours.cpu alone.cpu), under perf $(ratio perf.cpu alone.cpu)"
-	echo "  from its end to the report, s: $(summary <ours.report), perf report $(summary <perf.report)"
+	echo "  CPU time / alone $(ratio ours.cpu alone.cpu), under perf $(ratio peer.cpu alone.cpu)"
+	echo "  from its end to the report, s: $(summary <ours.report), perf report $(summary <peer.report)"
 	funcstat profile -o /dev/null -d 21 -- sh -c "while :; do $job; done >/dev/null" 2>/dev/null &
 	for round in 2 18; do
 		sleep $round
