@@ -10,7 +10,7 @@
 enum {
 	MEMORY = 16,	      /* timed calls, that the sums of a pace are about of */
 	WIDEST_GAP = 1 << 14, /* on average, so that any fits into a tally's word */
-	FIRST_TIME_BITS = 44, /* a pace begins so slow that some 250 calls are timed */
+	FIRST_TIME_BITS = 48, /* a pace begins so slow that some 300 calls are timed */
 	SLOW_SHARE = 2,	      /* a function is slow if timing it takes 1/2 of the budget at most */
 	SLOW_SPACINGS = 256,  /* unless so many are that even they overdraw it */
 	FIRST_SPACING = 32,   /* in timed calls that the budget pays for */
