@@ -129,7 +129,9 @@ GUEST_TEST(profile_and_annotate_take_the_whole_machine_and_its_kernel)
 	assert_true(share(run, "vfs_read", "total_ns") > 0.5);
 	run = sample("annotate k:vfs_read -d 1");
 	assert_string_equal(string(run, "targets/0/object"), "kernel");
-	assert_true(line_share(run, "call ", "share") > 0.5);
+	must("funcstat report --csv run.json | awk -F, '$5 ~ /^call/ { sum += $6 } END { print sum "
+	     "}'");
+	assert_true(strtod(out, NULL) > 0.5);
 }
 
 ARM64_TEST(blocked_time_is_apart_and_idle_threads_are_left_out)

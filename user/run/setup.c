@@ -144,10 +144,6 @@ static void start_symbolizer(struct run *run)
 			symbolizer_know(symbolizer, program->pid);
 	if (run->plan.command || run->plan.inherit || !run->resolver.programs.count)
 		symbolizer_follow(symbolizer, run->plan.command ?: -1);
-	/* /proc does not tell trampolines from other memory. */
-	else if (request_counts_all(run->request))
-		EACH (program, run->resolver.programs)
-			symbolizer_follow(symbolizer, program->pid);
 }
 
 static enum stream stream_of(const struct request *request)

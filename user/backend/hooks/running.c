@@ -96,6 +96,25 @@ static int list_threads(const struct plan *plan, pid_t pid, struct injection *in
 		       : 0;
 }
 
+/* The kernel reports trampolines that lie side by side as one mapping. */
+static void describe_to_sampler(const struct hooked *hooked, pid_t pid, uint64_t address,
+				const struct injection *injection)
+{
+	struct symbolizer *symbolizer = hooked->plan->symbolizer;
+
+	symbolizer_label(symbolizer, pid, (struct range){ address, address + INJECTION_SIZE },
+			 HOOK_RUNTIME);
+	EACH (own, hooked->objects) {
+		uint64_t code = injection->objects[own - hooked->objects.at].code;
+
+		if (code)
+			symbolizer_label(symbolizer, pid,
+					 (struct range){ code + hooked->settings.page,
+							 code + own->shared.code_size },
+					 "//anon");
+	}
+}
+
 static int hook_process(struct hooked *hooked, struct tracee *tracee)
 {
 	SCOPED struct injection *injection = xcalloc(1, sizeof(*injection));
@@ -116,8 +135,7 @@ static int hook_process(struct hooked *hooked, struct tracee *tracee)
 	if (injection_join(hooked, tracee, &address, injection))
 		return -1;
 	if (hooked->plan->sampled)
-		symbolizer_label(hooked->plan->symbolizer, tracee->pid,
-				 (struct range){ address, address + INJECTION_SIZE }, HOOK_RUNTIME);
+		describe_to_sampler(hooked, tracee->pid, address, injection);
 	return patches_put_in(hooked, tracee, address, injection);
 }
 
