@@ -140,8 +140,12 @@ TEST(a_budget_counts_by_path_label_and_value)
 	json_object *run =
 		measure("%s --tree victim leaf jumps -- ./hot plain %ld", BUDGET, many());
 
-	assert_sampled(node(run, "victim;leaf"), many() / 4 * 3);
-	assert_sampled(node(run, "jumps;victim;leaf"), many() / 4);
+	/* The calls that are always timed are a function's first, and its nodes share them. */
+	assert_sampled(row(run, "leaf"), many());
+	assert_int_equal(number(node(run, "victim;leaf"), "calls"), many() / 4 * 3);
+	assert_int_equal(number(node(run, "jumps;victim;leaf"), "calls"), many() / 4);
+	assert_in_range(number(node(run, "victim;leaf"), "measured"), 200 / 4 * 3, many() / 4);
+	assert_in_range(number(node(run, "jumps;victim;leaf"), "measured"), 200 / 4, many() / 8);
 	assert_int_equal(json_object_array_length(at(run, "tree")), 5);
 	run = measure("%s victim --by 'x & 1' --where 'x >= 100' -- ./hot plain %ld", BUDGET,
 		      many());
