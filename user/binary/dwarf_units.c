@@ -81,6 +81,20 @@ bool dwarf_referred(Dwarf_Die *die, int name, Dwarf_Die *referred)
 	return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), referred);
 }
 
+/* A file's number is of the unit that has the attribute, which after LTO can be another. */
+const char *dwarf_file_named(Dwarf_Die *die, int name, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word number;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ||
+	    !dwarf_cu_die(attribute.cu, unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, number, NULL, NULL);
+}
+
 const char *dwarf_symbol(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;

@@ -16,6 +16,8 @@ const char *dwarf_problem(struct object *object);
 /* These look in what the DIE is an instance of too. An attribute that is absent is 0. */
 Dwarf_Word dwarf_number(Dwarf_Die *die, int name);
 bool dwarf_referred(Dwarf_Die *die, int name, Dwarf_Die *referred);
+/* The file that an attribute names, or NULL. `unit` gets the one that has the attribute. */
+const char *dwarf_file_named(Dwarf_Die *die, int name, Dwarf_Die *unit);
 /* A function's linkage name, else its name, or NULL. */
 const char *dwarf_symbol(Dwarf_Die *die);
 

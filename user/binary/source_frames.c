@@ -98,20 +98,12 @@ static struct source_place place_of(Dwarf_Die *unit, const char *file, uint64_t 
 	return (struct source_place){ file && line ? source_path(folder, file) : NULL, line };
 }
 
-/* A file's number is of the unit that has the attribute, which after LTO can be another. */
 static struct source_place place_in(Dwarf_Die *die, int file_name, int line_name)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	Dwarf_Word number;
 	Dwarf_Die unit;
+	const char *file = dwarf_file_named(die, file_name, &unit);
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, file_name, &attribute), &number) ||
-	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-	    dwarf_getsrcfiles(&unit, &files, NULL))
-		return (struct source_place){};
-	return place_of(&unit, dwarf_filesrc(files, number, NULL, NULL),
-			dwarf_number(die, line_name));
+	return file ? place_of(&unit, file, dwarf_number(die, line_name)) : (struct source_place){};
 }
 
 /* Adds the frames from the innermost up to that of the function or inlined call. */

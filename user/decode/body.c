@@ -145,8 +145,7 @@ bool body_read(struct body *body, const struct object *object, struct range rang
 
 	/* The kernel would leave the shadow stack without the call's return address. */
 	EACH (insn, body->insns)
-		if (object->shadow_stack &&
-		    (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL))
+		if (object->shadow_stack && insn_calls(insn))
 			insn->probeable = false;
 	return decoded;
 }

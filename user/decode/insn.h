@@ -76,6 +76,11 @@ static inline bool insn_jumps(const struct insn *insn)
 	return insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH;
 }
 
+static inline bool insn_calls(const struct insn *insn)
+{
+	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
+}
+
 static inline bool insn_falls_through(const struct insn *insn)
 {
 	return insn->flow <= FLOW_INDIRECT_CALL || insn->flow == FLOW_BRANCH;

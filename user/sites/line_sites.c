@@ -93,17 +93,7 @@ struct search {
 
 static const char *file_of(Dwarf_Die *die, int name)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	Dwarf_Word index;
-	Dwarf_Die unit;
-
-	/* The index is into the files of the unit that has the attribute. */
-	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) ||
-	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-	    dwarf_getsrcfiles(&unit, &files, NULL))
-		return NULL;
-	return dwarf_filesrc(files, index, NULL, NULL);
+	return dwarf_file_named(die, name, &(Dwarf_Die){});
 }
 
 static bool has_code_at(struct search *search, uint64_t address)
@@ -258,9 +248,8 @@ static void begin_in_callees(struct search *search, struct cfg *cfg, Dwarf_Die *
 	EACH (node, cfg->nodes) {
 		const struct insn *insn = node->insn;
 
-		node->begins |= node->wanted &&
-				(insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL ||
-				 (insn->flow == FLOW_JUMP && !node->edges.count));
+		node->begins |= node->wanted && (insn_calls(insn) ||
+						 (insn->flow == FLOW_JUMP && !node->edges.count));
 	}
 }
 

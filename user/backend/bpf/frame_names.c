@@ -123,15 +123,10 @@ static const struct body *body_of(struct frame_names *names, const struct object
 	return body;
 }
 
-static bool is_call(const struct insn *insn)
-{
-	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
-}
-
 /* A call is a block by itself. */
 static bool begins_block(const struct insn *insn)
 {
-	return insn->jumped_to || is_call(insn) || insn[-1].flow != FLOW_NEXT;
+	return insn->jumped_to || insn_calls(insn) || insn[-1].flow != FLOW_NEXT;
 }
 
 static char *describe_call(struct object *object, const struct insn *call)
@@ -160,12 +155,12 @@ static struct sampled_line block_at(struct frame_names *names, const struct loca
 	while (last + 1 < end && (last[1].address <= place->address || !begins_block(last + 1)))
 		first = begins_block(++last) ? last : first;
 	uint64_t size =
-		(is_call(last) || last->flow == FLOW_NEXT ? insn_end(last) : last->address) -
+		(insn_calls(last) || last->flow == FLOW_NEXT ? insn_end(last) : last->address) -
 		first->address;
 
 	return (struct sampled_line){
 		xstrdup(place->symbol->name), 0, first->address - place->symbol->address, size,
-		is_call(first)
+		insn_calls(first)
 			? describe_call(object, first)
 			: formatted("%td instruction%s", last + 1 - first, plural(last + 1 - first))
 	};

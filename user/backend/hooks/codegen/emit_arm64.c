@@ -121,7 +121,7 @@ int emit_copy(struct emitter *emitter, const struct insn *insn)
 {
 	uint32_t word = word_of(emitter, insn), to = word & 31;
 
-	if (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL) {
+	if (insn_calls(insn)) {
 		copy_call(emitter, insn);
 		return 2;
 	}

@@ -147,7 +147,7 @@ static void copy_call(struct emitter *emitter, const struct insn *call)
 
 int emit_copy(struct emitter *emitter, const struct insn *insn)
 {
-	bool call = insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
+	bool call = insn_calls(insn);
 
 	if (call)
 		copy_call(emitter, insn);

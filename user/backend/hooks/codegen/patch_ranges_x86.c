@@ -27,11 +27,6 @@ static const struct body *body_of(const struct patch_ranges *ranges, const struc
 	return &code_piece_at(ranges->code, insn->address)->body;
 }
 
-static bool is_call(const struct insn *insn)
-{
-	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
-}
-
 /* A signal handler may look at where a system call or a trap is. */
 static bool can_move(const struct insn *insn)
 {
@@ -85,7 +80,7 @@ static bool runs_into_next(const struct patch_ranges *ranges, const struct insn 
 {
 	const struct body *body = body_of(ranges, insn);
 
-	return insn_falls_through(insn) && !is_call(insn) && !ranges->computes_labels &&
+	return insn_falls_through(insn) && !insn_calls(insn) && !ranges->computes_labels &&
 	       insn + 1 < body->insns.at + body->insns.count && insn[1].address == insn_end(insn) &&
 	       (!insn->padding || insn[1].padding ||
 		(ranges->patched->knows_pads && is_run_into(body, insn)));
@@ -98,7 +93,7 @@ static const struct insn *grow(const struct patch_ranges *ranges, const struct i
 	uint64_t end = first->address + need.size;
 
 	for (const struct insn *insn = first;; insn++) {
-		if (!can_move(insn) || (is_call(insn) && !need.call) ||
+		if (!can_move(insn) || (insn_calls(insn) && !need.call) ||
 		    !is_free(ranges, insn->address, insn_end(insn)))
 			return NULL;
 		if (insn >= need.wanted &&
@@ -247,7 +242,7 @@ static bool reroute(struct patch_ranges *ranges, const struct insn *insn, int re
 {
 	struct ranges_mark before = ranges_mark(ranges);
 
-	if (insn == body_of(ranges, insn)->insns.at || !can_move(insn) || is_call(insn) ||
+	if (insn == body_of(ranges, insn)->insns.at || !can_move(insn) || insn_calls(insn) ||
 	    ranges->computes_labels || !is_free(ranges, insn->address, insn_end(insn)) ||
 	    ranges_has_hidden_way(ranges, insn->address) ||
 	    is_jump_target(ranges, (struct range){ insn->address + 1, insn_end(insn) }))
@@ -256,7 +251,7 @@ static bool reroute(struct patch_ranges *ranges, const struct insn *insn, int re
 	size_t i = first_jump_to(ranges, insn->address), first = i;
 
 	ranges_add_moved(ranges, insn);
-	bool done = !previous || (!is_call(previous) && move(ranges, previous, reroutes - 1));
+	bool done = !previous || (!insn_calls(previous) && move(ranges, previous, reroutes - 1));
 
 	for (; done && i < ranges->jumps.count && ranges->jumps.at[i]->to == insn->address; i++)
 		done = move(ranges, ranges->jumps.at[i], reroutes - 1);
@@ -297,7 +292,7 @@ static void copy_loop(struct patch_ranges *ranges, struct insn branch)
 		if (*use_at(ranges->patched, at) == USE_MOVED ||
 		    (insn.padding && !is_free(ranges, at, insn_end(&insn))))
 			continue;
-		if (!can_move(&insn) || is_call(&insn) || !is_free(ranges, at, insn_end(&insn)))
+		if (!can_move(&insn) || insn_calls(&insn) || !is_free(ranges, at, insn_end(&insn)))
 			break;
 		ranges_add_moved(ranges, &insn);
 	}
