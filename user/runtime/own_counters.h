@@ -89,24 +89,34 @@ static inline bool is_still_open(const struct counter_group *group, uint32_t i)
 	       id == group->at[i].id;
 }
 
-/* A new descriptor is the lowest free one, so it tells how near the program is to its limit. */
-static inline bool may_keep(struct counters *counters, long fd)
+static inline rlim_t file_limit(void)
 {
 	struct rlimit files = { RLIM_INFINITY };
 
 	MACHINE(prlimit64, 0, RLIMIT_NOFILE, 0, (long)&files);
-	rlim_t share = files.rlim_cur / SHARE_OF_FILES;
+	return files.rlim_cur;
+}
 
-	if (FETCH_ADD(*counters->held, 1) < share && (rlim_t)fd < files.rlim_cur - 2 * share)
-		return true;
-	FETCH_ADD(*counters->held, -1);
-	return false;
+/* For a whole group at once, or threads that start together would each get only a part of one. */
+static inline bool reserve_descriptors(struct counters *counters, uint32_t count)
+{
+	rlim_t share = count ? file_limit() / SHARE_OF_FILES : RLIM_INFINITY;
+	uint32_t held;
+
+	do
+		held = LOAD(*counters->held);
+	while (held + count <= share && !SWAP_IF(*counters->held, held, held + count));
+	return held + count <= share;
 }
 
 /* Returns the descriptor to keep in its place, or a negative errno. */
 static inline long keep_descriptor(struct counters *counters, long fd)
 {
-	if (!may_keep(counters, fd)) {
+	rlim_t limit = file_limit();
+
+	/* A new one is the lowest that is free, so it tells how near the program is to its limit.
+	 */
+	if ((rlim_t)fd >= limit - 2 * (limit / SHARE_OF_FILES)) {
 		MACHINE(close, fd);
 		return -EMFILE;
 	}
@@ -176,6 +186,34 @@ static inline bool is_of_other_kind(const struct core_kinds *kinds, uint32_t kin
 	return false;
 }
 
+/* Puts the errno of each event that does not open in `failures`. */
+static inline void group_open(struct counters *counters, uint32_t kind,
+			      const struct arena_event *events, uint32_t values, int *failures)
+{
+	struct counter_group *group = &counters->groups[kind];
+	uint32_t wanted = 0, count = 0;
+
+	group->count = 0;
+	group->by_register = true;
+	for (uint32_t v = 1;
+	     (!kind || kind < counters->kinds.count) && v < values && v < MAX_VALUES; v++) {
+		if (events[v].off || counters->left_out >> v & 1 ||
+		    is_of_other_kind(&counters->kinds, kind, &events[v]))
+			continue;
+		wanted |= 1 << v;
+		count++;
+	}
+	bool reserved = reserve_descriptors(counters, count);
+
+	for (uint32_t v = 1; v < MAX_VALUES; v++)
+		if (wanted >> v & 1)
+			failures[v] =
+				reserved ? group_add(counters, kind, &events[v], v) ?: failures[v]
+					 : EMFILE;
+	if (reserved)
+		FETCH_ADD(*counters->held, group->count - count);
+}
+
 /* An event that no kind of core counts gets its errno in `errors`. The first of those says that a
  * page could not be locked. */
 static inline void counters_open(struct counters *counters, const struct arena_event *events,
@@ -190,14 +228,7 @@ static inline void counters_open(struct counters *counters, const struct arena_e
 	for (uint32_t kind = 0; kind < CORE_KINDS; kind++) {
 		struct counter_group *group = &counters->groups[kind];
 
-		group->count = 0;
-		group->by_register = true;
-		for (uint32_t v = 1;
-		     (!kind || kind < counters->kinds.count) && v < values && v < MAX_VALUES; v++)
-			if (!events[v].off && !(counters->left_out >> v & 1) &&
-			    !is_of_other_kind(&counters->kinds, kind, &events[v]))
-				failures[v] =
-					group_add(counters, kind, &events[v], v) ?: failures[v];
+		group_open(counters, kind, events, values, failures);
 		bool is_scheduled = !group->count || group_start(counters, group, &errors[0]);
 
 		for (uint32_t i = 0; i < group->count; i++) {
