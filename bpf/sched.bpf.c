@@ -24,10 +24,12 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 		pause_thread(thread);
 	if (settings.explains && is_in_call(thread))
 		leave_cpu(ctx, thread, ctx->args[0], (void *)ctx->args[2]);
+	if (settings.inner_size && is_in_call(thread) && thread->stack.log.open)
+		leave_cpu_in_tree(ctx, thread, ctx->args[0]);
 	if (settings.blocks)
 		follow_block(ctx, thread, ctx->args[0]);
 	thread = thread_of(ctx->args[2]);
-	if ((settings.explains || settings.blocks) && thread && thread->schedule.away.time)
+	if (FOLLOWS_WAITS && thread && thread->schedule.away.time)
 		return_to_cpu(thread, (void *)ctx->args[1]);
 	if (thread && thread->off_cpu)
 		resume_thread(thread);
@@ -44,7 +46,7 @@ int on_waking(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	thread->schedule.woken_at = bpf_ktime_get_ns();
 	thread->schedule.away.waker.tid = 0;
-	if (!is_in_interrupt(as_number(ctx)))
+	if (!settings.inner_size && !is_in_interrupt(as_number(ctx)))
 		name_task(&thread->schedule.away.waker, (void *)bpf_get_current_task());
 	return 0;
 }
@@ -58,7 +60,7 @@ int on_switched_in(void)
 {
 	struct thread *thread = thread_of(bpf_get_current_task());
 
-	if ((settings.explains || settings.blocks) && thread && thread->schedule.away.time)
+	if (FOLLOWS_WAITS && thread && thread->schedule.away.time)
 		return_to_cpu(thread, NULL);
 	if (!thread || !thread->off_cpu)
 		return 0;
@@ -160,6 +162,8 @@ int on_free(struct bpf_raw_tracepoint_args *ctx)
 
 	if (thread) {
 		end_calls(thread, true);
+		if (settings.inner_size)
+			close_log(thread, &thread->stack, false);
 		bpf_map_delete_elem(&threads, &task);
 		if (settings.formulas)
 			bpf_map_delete_elem(&scratches, &task);

@@ -25,6 +25,9 @@ enum {
 	ARENA_ALONE = FUTEX_TID_MASK, /* as the owner: the program measures itself */
 };
 
+/* Begins a pattern of regions that count only inside others. */
+#define INSIDE_MARK "\x01"
+
 enum arena_split {
 	ARENA_WHOLE,
 	ARENA_BY_THREAD,
@@ -58,7 +61,7 @@ struct arena_plan {
 	__u64 skip, limit, minimum[MAX_VALUES];
 	__u32 values, split;
 	__u32 only_pid, only_tids[ARENA_THREADS];
-	bool raw, trace, tree;
+	bool raw, trace, tree, waits;
 	struct core_kinds kinds;
 	char patterns[ARENA_PATTERNS]; /* globs, each ended by a 0, and then another */
 };
@@ -80,6 +83,7 @@ struct arena_progress {
 	__u64 nameless;		/* calls that have no row */
 	__u64 noise[MAX_VALUES];
 	__u32 errors[MAX_VALUES]; /* from opening each event */
+	__u64 waited;		  /* for the reader of the records, in ns */
 	struct {
 		__u64 writers[2]; /* at work in each bank */
 	} __attribute__((aligned(64))) shards[ARENA_SHARDS];

@@ -16,6 +16,15 @@ enum reason {
 	MEASURED = REASONS, /* in place of a reason */
 };
 
+/* With --tree, a row comes after the records of what happened inside its call. */
+enum role {
+	ROLE_ROW,
+	ROLE_INNER,
+	ROLE_BLOCKED,
+	ROLE_WAITING, /* for a CPU */
+	ROLE_COUNT,   /* its first value is the number of inner calls, sent or not */
+};
+
 struct call_record {
 	union {
 		__u64 type; /* in the BPF programs' ring */
@@ -25,8 +34,9 @@ struct call_record {
 	__u64 values[MAX_VALUES];
 	__u32 row; /* or its target */
 	__u32 pid, tid, cpu;
-	__u32 valid; /* a bit for each value */
-	__u16 reason;
+	__u16 valid; /* a bit for each value */
+	__u16 depth; /* of an inner call, from 1 */
+	__u8 reason, role;
 	bool cut_short;
 	char comm[COMM_SIZE];
 };
@@ -38,4 +48,12 @@ record_reaches(const struct call_record *call, const volatile __u64 *minimum, __
 		if (minimum[v] && (!(call->valid >> v & 1) || call->values[v] < minimum[v]))
 			return false;
 	return true;
+}
+
+/* A call that was unwound has no values, but its inner calls tell how long it lasted at least. */
+static inline __attribute__((always_inline)) bool
+tree_is_wanted(const struct call_record *call, const volatile __u64 *minimum, __u32 values)
+{
+	return call->reason == MEASURED ? record_reaches(call, minimum, values)
+					: call->end >= call->start + minimum[0];
 }

@@ -45,7 +45,7 @@ static inline size_t stretch_size(__u32 stretch)
 	return (stretch_start(stretch + 1) - stretch_start(stretch)) * HOOK_UNIT;
 }
 
-/* What a thread's trampolines go by under a budget. */
+/* What a thread's trampolines go by under a budget, or with a recorder. */
 struct hook_tally {
 	/*
 	 * A hook with a stack pointer from here up calls the runtime, as a timed call may end
@@ -53,10 +53,16 @@ struct hook_tally {
 	 */
 	__u64 limit;
 	__s64 negated_limit;
-	__u64 calls;   /* about how many have been counted, of all targets */
+	union {
+		__u64 calls;   /* about how many have been counted, of all targets */
+		__u64 written; /* by a recorder: the bytes of all its events */
+	};
 	__u64 pointer; /* of the thread */
 	__u32 tid;
-	hook_ref previous;
+	union {
+		hook_ref previous;
+		__u32 recording;
+	};
 	/*
 	 * For each target. The low 16 bits are how many more calls may go untimed, and the others
 	 * how many have been allowed in all. One load so gives an exact count.
@@ -77,6 +83,34 @@ static inline int tally_left(__u64 word)
 static inline __u64 tally_count(__u64 word)
 {
 	return (word >> 16) - tally_left(word);
+}
+
+/*
+ * For trace --tree, a tally has a ring of events in place of its words. The trampoline that fills a
+ * block clears the limit, so that the next hook has the runtime make room.
+ */
+struct hook_event {
+	__u64 ticks;
+	__u32 what;
+	__u32 stack; /* the low half of the trampoline's stack pointer */
+};
+
+enum {
+	HOOK_EVENTS_AT = 64,
+	HOOK_EVENTS = 1 << 16,
+	BLOCK_EVENTS = 1 << 10,
+};
+
+/* The site's index is in between. The first and the last are far apart, so one sum counts both. */
+#define EVENT_CALLS 1U /* it begins a new call */
+#define EVENT_JUMPS 2U /* an indirect jump, which leads to a function that has hooks */
+#define EVENT_STAYS 4U /* one that stays inside its function */
+#define EVENT_SITE_SHIFT 3
+#define EVENT_GATED (1U << 31)
+
+static inline __u32 event_of_site(__u32 index, __u32 flags)
+{
+	return index << EVENT_SITE_SHIFT | ((flags & (SITE_ENTER | SITE_PART)) == SITE_ENTER);
 }
 
 /* What the timed calls of a row stand for, beside themselves. */
@@ -144,6 +178,7 @@ struct run_counters {
 	__u64 magic;
 	struct call_counts calls;
 	__u64 lost;	/* records */
+	__u64 waited;	/* ticks, for their reader */
 	__u64 slowed;	/* ticks of which hooks have taken more than half */
 	__u64 nameless; /* passes of regions */
 	__u64 unbegun;	/* ends of spans */

@@ -200,7 +200,11 @@ struct hook_plan {
 	bool raw, by_thread, by_process, by_caller, by_value, per;
 	bool reads_memory, may_read_memory;
 	bool tree;
-	bool tallies; /* trampolines count the calls that are not timed */
+	bool tallies; /* trampolines count the calls that are not timed, or record them */
+	bool inner_calls,
+		holds_inner; /* the second until it is known whether their tree is wanted */
+	bool recorder;	     /* trampolines write those calls' entries and exits */
+	bool waits;	     /* for the reader, rather than lose a record */
 };
 
 struct hooks_head {
@@ -257,5 +261,15 @@ static inline __u64 read_ticks(void)
 
 	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
 	return ticks << TICK_SHIFT;
+#endif
+}
+
+/* As a recorder's trampolines read it: earlier instructions may still be under way. */
+static inline __u64 read_ticks_unordered(void)
+{
+#ifdef __x86_64__
+	return __builtin_ia32_rdtsc();
+#else
+	return read_ticks();
 #endif
 }

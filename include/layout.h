@@ -71,6 +71,7 @@ struct settings {
 	__u32 cpus, shards, banks;
 	__u32 first_keyed_row, rows, chunks;
 	__u32 kernel_stack_size, page_size;
+	__u32 inner_size; /* of a struct inner_call, or 0 unless the trace has trees */
 	__u32 fentry_sites[FENTRY_SLOTS];
 	struct tracepoint_slot tracepoint_slots[TRACEPOINT_SLOTS];
 	__u8 splits; /* a bit for each enum split */
@@ -81,7 +82,9 @@ struct settings {
 	bool only_stacks,
 		blocks; /* samples are sent, and not counted; and so are threads' blocks */
 	bool explains, formulas, shows, per, bounds;
-	bool shortcuts; /* a label is all that expressions give, and all that rows are split by */
+	bool shortcuts;	  /* a label is all that expressions give, and all that rows are split by */
+	bool holds_inner; /* calls, until it is known whether their tree is wanted */
+	bool shows_inner; /* they have their arguments */
 	bool keeps_givens;     /* from a call's entry to its exit */
 	bool asks_whose;       /* a kernel call is, so interrupts have to be told from tasks */
 	bool writes_registers; /* to do a probed instruction in the kernel's place */

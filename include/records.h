@@ -1,6 +1,7 @@
 /* What the BPF programs send through the ring buffer. */
 #pragma once
 
+#include "inner_call.h"
 #include "layout.h"
 
 enum {
@@ -9,6 +10,8 @@ enum {
 	STACK_PIECES = 32,
 	WHOLE_STACK_PIECES = 128, /* of a profile, whose stacks have to reach main() */
 	BRANCH_STACK = 32,
+	CHUNK_CALLS = 32,
+	WAIT_FRAMES = 16,
 };
 
 /* The first word of each. */
@@ -23,6 +26,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_BLOCK,
 	RECORD_RESUME,
+	RECORD_INNER,
 };
 
 struct origin {
@@ -61,10 +65,18 @@ struct delays {
 	__u64 waiting, blocked;
 };
 
+/* Up to CHUNK_CALLS of struct inner_call follow it. Those that are unused have no start. */
+struct inner_chunk {
+	__u64 type;
+	__u64 tree; /* tells them from those of other threads and goroutines */
+	__u32 pid, tid;
+};
+
 /* It ends after the last part that the run has. */
 struct long_record {
 	struct call_record call;
 	struct delays delays;
+	__u64 tree, inner_calls; /* the first is 0 if those are not known */
 	bool outermost, has_given;
 	struct given given;
 	struct stack_copy stack;

@@ -32,7 +32,7 @@ LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked tails hot spends spends.c planted inlining handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
+	names-linked tails hot spends spends.c planted inlining inside handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
 	generated-1 generated-2 intrudes regions scribbles cases libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
@@ -109,7 +109,7 @@ $(W)/tails $(W)/hot $(W)/spends $(W)/planted: $(W)/%: $(FROM)/%.c
 
 $(W)/handlers: LINKING := -fnon-call-exceptions -static-libstdc++ -static-libgcc
 $(W)/intrudes: LINKING := -fnon-call-exceptions
-$(W)/cxx $(W)/inlining $(W)/handlers $(W)/intrudes: $(W)/%: $(FROM)/%.cc
+$(W)/cxx $(W)/inlining $(W)/handlers $(W)/intrudes $(W)/inside: $(W)/%: $(FROM)/%.cc
 	$(call SAY,BUILD)
 	$(CXX) -O2 $(WORKLOAD_FLAGS) $(LINKING) -o $@ $<
 

@@ -67,6 +67,14 @@ static __always_inline bool takes_new_call(const struct thread *thread)
 	return false;
 }
 
+/* Whether no filter applies to a call. A trace's tree has all calls, also those of targets. */
+static __always_inline bool is_only_inside(const struct thread *thread, const struct stack *stack,
+					   const struct site *site)
+{
+	return settings.tree && (site->flags & SITE_CALLEE ||
+				 (settings.inner_size && row_around(thread, stack) != NO_ROW));
+}
+
 /* Whether a function's head goes on into its .part clone. */
 static __always_inline bool goes_on(const struct stack *stack, const struct site *site)
 {
@@ -83,7 +91,7 @@ static __always_inline bool is_new_call(const struct thread *thread, const struc
 		return false;
 	if (settings.budget && thread->hit.muted)
 		return false;
-	return settings.tree && site->flags & SITE_CALLEE ? run_goes_on() : takes_new_call(thread);
+	return is_only_inside(thread, stack, site) ? run_goes_on() : takes_new_call(thread);
 }
 
 static __always_inline bool is_too_deep(const struct stack *stack, const struct site *site)
@@ -122,19 +130,27 @@ static __always_inline int open_call(struct thread *thread, struct stack *stack,
 		flags &= ~SITE_BOUNDS;
 	row = row_around(thread, stack);
 	if (counted) {
-		row = row_for(thread, site->target, row);
-		count_entry(row);
+		row = begin_row(thread, stack, site->target, row);
+		/* The loader learns of destinations by their rows, which inner calls do not have.
+		 */
 		if (settings.indirect && flags & SITE_LEAF)
-			flags = note_leaf(thread, row, flags);
+			flags = note_leaf(thread,
+					  settings.inner_size && flags & SITE_INDIRECT
+						  ? row_for(thread, site->target, NO_ROW)
+						  : row,
+					  flags);
 	}
 	links = links_here(thread, stack);
 	too_deep = is_too_deep(stack, site);
 	if (links && !too_deep)
 		stack->top.function = FUNCTION_IN_CHAIN | (links - 1);
 	if (too_deep || !push(stack)) {
-		if (!counted)
+		if (!counted || (settings.inner_size && row > INNER_ROW))
 			return false;
-		thread->ended.start = bpf_ktime_get_ns();
+		if (settings.inner_size)
+			close_log(thread, stack, false);
+		thread->ended.start = thread->ended.end = bpf_ktime_get_ns();
+		thread->tree = 0;
 		thread->ended.row = site->target;
 		thread->ended_path.steps = 0;
 		count_unmeasured(thread, row, too_deep ? REASON_TOO_DEEP : REASON_NO_ROOM);
@@ -200,7 +216,9 @@ static __always_inline void take_over_indirect(const struct thread *thread, stru
 	    thread->hit.ip - top->destination > LONGEST_PROLOGUE ||
 	    (top->destination & IN_PAGE) != site->entry)
 		return;
-	if (top->counted)
+	if (is_inner(top))
+		stack->log.calls--;
+	else if (top->counted)
 		change_entered(top->row, -1);
 	stack->unpaid = top->trap + 1;
 	pay_for_trap(stack);
@@ -294,9 +312,12 @@ static __always_inline int end_call(struct thread *thread, struct stack *stack, 
 	__u32 trap = at_entry ? TRAPS : exit, links;
 	int wants_stack = false;
 
-	if (stack->top.counted && counts_in_the_end(thread, &stack->top)) {
+	if (stack->top.counted &&
+	    (is_inner(&stack->top) || counts_in_the_end(thread, &stack->top))) {
 		settle(thread, &stack->top, trap);
-		wants_stack = count_measured(thread, &stack->top, trap);
+		wants_stack = count_ended(thread, stack, &stack->top, trap);
+	} else if (settings.inner_size && stack->top.counted) {
+		close_log(thread, stack, false);
 	}
 	if (settings.bounds && stack->top.flags & (SITE_BEGINS_LATE | SITE_ENDS))
 		*(stack->top.flags & SITE_ENDS ? &thread->last : &thread->first) =

@@ -10,6 +10,8 @@ enum {
 	STACK_BURST = 64 * STACK_PRICE,
 };
 
+#define FOLLOWS_WAITS (settings.explains || settings.blocks || settings.inner_size)
+
 static __always_inline bool is_in_call(const struct thread *thread)
 {
 	return thread && !thread->own && (depth_of(&thread->stack) || thread->spans);
@@ -117,6 +119,15 @@ static __always_inline void leave_cpu(void *ctx, struct thread *thread, bool pre
 	send_place(ctx, record, settings.blocks ? ~0ULL : stack_limit(thread));
 }
 
+/* The same for a trace's tree, which gets the wait once that is over. */
+static __always_inline void leave_cpu_in_tree(void *ctx, struct thread *thread, bool preempted)
+{
+	thread->schedule.away.time = bpf_ktime_get_ns();
+	thread->schedule.blocked = is_blocking(preempted);
+	thread->schedule.stack_id =
+		thread->schedule.blocked ? bpf_get_stackid(ctx, &wait_stacks, 0) : -1;
+}
+
 /* For profile, of any thread that counts. The kernel's own have no work while they are blocked. */
 static __always_inline void follow_block(void *ctx, struct thread *thread, bool preempted)
 {
@@ -133,6 +144,18 @@ static __always_inline void follow_block(void *ctx, struct thread *thread, bool 
 		ADD(status.lost_places, 1);
 }
 
+static __always_inline void send_resume(struct thread *thread, struct task_struct *previous)
+{
+	struct resume_record *away = &thread->schedule.away;
+
+	if (thread->schedule.blocked && previous)
+		name_task(&away->competitor, previous);
+	away->type = RECORD_RESUME;
+	away->tid = thread->tid;
+	if (bpf_ringbuf_output(&records, away, sizeof(*away), BPF_RB_NO_WAKEUP))
+		ADD(status.lost_places, 1);
+}
+
 /* `previous` had the CPU until now, or is NULL. A thread can be woken before it has quite left. */
 static __always_inline void return_to_cpu(struct thread *thread, struct task_struct *previous)
 {
@@ -144,11 +167,11 @@ static __always_inline void return_to_cpu(struct thread *thread, struct task_str
 	away->delays = (struct delays){ now - woken, woken - away->time };
 	thread->schedule.so_far.waiting += away->delays.waiting;
 	thread->schedule.so_far.blocked += away->delays.blocked;
-	if (thread->schedule.blocked && previous)
-		name_task(&away->competitor, previous);
-	away->type = RECORD_RESUME;
-	away->tid = thread->tid;
-	if (bpf_ringbuf_output(&records, away, sizeof(*away), BPF_RB_NO_WAKEUP))
-		ADD(status.lost_places, 1);
+	if (settings.inner_size) {
+		keep_wait(thread, &thread->stack, ROLE_BLOCKED, away->time, away->delays.blocked);
+		keep_wait(thread, &thread->stack, ROLE_WAITING, woken, away->delays.waiting);
+	} else {
+		send_resume(thread, previous);
+	}
 	away->time = away->waker.tid = thread->schedule.woken_at = 0;
 }

@@ -50,7 +50,8 @@ GLOBAL int forget_span(struct thread *thread, const struct site *site, __u64 pos
 		return 0;
 	thread->found_at_entry = thread->found;
 	if (frame->counted)
-		give_up(thread, frame, is_keyed(site) ? REASON_NO_END : REASON_UNWOUND, 0);
+		count_given_up(thread, &thread->stack, frame,
+			       is_keyed(site) ? REASON_NO_END : REASON_UNWOUND, 0);
 	thread->found = thread->found_at_entry;
 	delete_span(thread, frame, key);
 	return 0;
@@ -76,7 +77,10 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 		forget_span(thread, site, position);
 		bpf_map_update_elem(&spans, &key, &blank_thread, BPF_ANY);
 	}
-	counted = thread->own || takes_new_call(thread);
+	counted = thread->own ||
+		  (is_only_inside(thread, &thread->stack, site)
+			   ? row_around(thread, &thread->stack) != NO_ROW && run_goes_on()
+			   : takes_new_call(thread));
 	frame = bpf_map_lookup_elem(&spans, &key);
 	if (!frame) {
 		if (counted)
@@ -92,7 +96,7 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 		thread->schedule.span_limit = site->flags & (SITE_BOUNDS | SITE_KERNEL)
 						      ? ~0ULL
 						      : thread->hit.position + 1;
-	frame->flags = SITE_SPAN;
+	frame->flags = SITE_SPAN | (site->flags & SITE_CALLEE);
 	frame->site = thread->hit.site;
 	thread->span_target = site->target;
 	frame->task = thread->stack.owner.address;
@@ -101,12 +105,11 @@ GLOBAL int open_span(struct thread *thread, const struct site *site, __u64 posit
 	frame->counted = counted;
 	if (counted) {
 		frame->parent = row_around(thread, &thread->stack);
-		frame->row = row_for(thread, site->target, frame->parent);
+		frame->row = begin_row(thread, &thread->stack, site->target, frame->parent);
 		frame->outer_span = thread->span_row;
 		frame->outer_depth = thread->span_depth;
 		thread->span_row = frame->row;
 		thread->span_depth = depth_of(&thread->stack);
-		count_entry(frame->row);
 	}
 	EACH_VALUE (v) {
 		frame->values[v].nested = thread->values[v].own;
@@ -177,7 +180,8 @@ static __always_inline int count_unbegun(const struct site *site)
 	if (is_keyed(site) && site->trap == TRAP_TRACEPOINT &&
 	    (settings.members_only || settings.one_cgroup || settings.some_cpus))
 		return false;
-	if (site->flags & (SITE_PAIRED | SITE_ENDS) && counts_here() &&
+	if (site->flags & (SITE_PAIRED | SITE_ENDS) && !(site->flags & SITE_CALLEE) &&
+	    counts_here() &&
 	    (row_counts = element(&counts_by_row, site->target * settings.shards * settings.banks)))
 		ADD(row_counts->unbegun, 1);
 	return false;
@@ -224,7 +228,7 @@ GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 posi
 	if (!frame)
 		return count_unbegun(site);
 	trap = ending == ENDS_AT_ONCE ? TRAPS : trap;
-	if (frame->counted && pass_counts(thread, site, frame)) {
+	if (frame->counted && (is_inner(frame) || pass_counts(thread, site, frame))) {
 		take_totals(thread, frame);
 		/* The floor allows for a last instruction, which is a branch. */
 		if (ending == ENDS_BEFORE)
@@ -232,7 +236,9 @@ GLOBAL int close_span(struct thread *thread, const struct site *site, __u64 posi
 				frame->values[v].probes +=
 					(settings.instructions | settings.branches) >> v & 1;
 		settle(thread, frame, trap);
-		wants_stack = count_measured(thread, frame, trap);
+		wants_stack = count_ended(thread, &thread->stack, frame, trap);
+	} else if (settings.inner_size && frame->counted) {
+		close_log(thread, &thread->stack, false);
 	}
 	delete_span(thread, frame, key);
 	return wants_stack;

@@ -1,7 +1,7 @@
 /* The open calls of a thread or goroutine. */
 #pragma once
 
-#include "account.h"
+#include "inner_calls.h"
 #include "threads.h"
 
 /* Its square is MAX_DEPTH: two short loops are quicker to verify than one long one. */
@@ -150,15 +150,15 @@ GLOBAL int drop_one(struct thread *thread, struct stack *stack, const struct sit
 	if (top->counted && !thread->own) {
 		/* It may only be asleep on another fiber's stack. */
 		bool parks = site && !cut_off && !(top->flags & (SITE_KERNEL | SITE_GO)) &&
-			     top->position != thread->hit.position &&
+			     top->position != thread->hit.position && !is_inner(top) &&
 			     !(settings.keeps_givens && top->pending);
 
 		if (!top->revived)
-			give_up(thread, top,
-				cut_off || is_abandoned(top)	   ? REASON_CUT_OFF
-				: top->flags & SITE_KERNEL && site ? REASON_MISSED
-								   : REASON_UNWOUND,
-				parks * RECALL_KEEP);
+			count_given_up(thread, stack, top,
+				       cut_off || is_abandoned(top)	  ? REASON_CUT_OFF
+				       : top->flags & SITE_KERNEL && site ? REASON_MISSED
+									  : REASON_UNWOUND,
+				       parks * RECALL_KEEP);
 		if (parks)
 			store(&parked, parking_key(stack, top->position, top->function), top);
 	}

@@ -34,11 +34,23 @@ struct owner {
 	__u32 process, index;
 };
 
+enum {
+	INNER_RINGS = 8 /* the tiers of calls, and from 4 on those of waits */
+};
+
+/* What has happened inside the outermost call that counts. */
+struct inner_log {
+	__u64 calls;
+	__u32 used[INNER_RINGS];
+	bool open;
+};
+
 /* The open calls of a thread or goroutine. All but the innermost are in `frames`. */
 struct stack {
 	struct owner owner; /* its index is the depth */
 	__u64 outermost;    /* position; for explain in the kernel, its return address */
 	__u64 unpaid;	    /* the last trap's kind plus 1, unless it began or ended a call */
+	struct inner_log log;
 	struct frame top;
 };
 
@@ -97,10 +109,12 @@ struct thread {
 	struct findings found, found_at_entry; /* the second while calls are given up */
 	__u64 shortcut; /* this hit's word in `shortcuts`, with or without a row; or 0 */
 	struct bound first, last;
+	__u64 tree, inner_calls; /* of `ended` */
 	struct {
 		struct delays so_far, of_ended;
 		struct resume_record away; /* its time is 0 while the thread runs */
 		__u64 woken_at;
+		__s64 stack_id;	  /* of the kernel's frames, where it has blocked */
 		__u64 span_limit; /* for the stacks of its outermost span */
 		__u64 paid_until; /* for the stacks of its blocks, with the places of the last ones
 				   */
@@ -167,6 +181,9 @@ MAP(goroutines, HASH, struct owner, struct stack, 0);
 MAP(frames, HASH, struct owner, struct frame, 0);
 MAP(spans, HASH, struct owner, struct frame, 0);
 MAP(parked, LRU_HASH, struct owner, struct frame, 0);
+MAP(inner_chunks, HASH, struct owner, struct inner_chunk, 0);
+MAP(blank_chunk, ARRAY, __u32, struct inner_chunk, 0);
+MAP(wait_stacks, STACK_TRACE, __u32, __u64[WAIT_FRAMES], 0);
 MAP(samples, HASH, struct sample_key, __u64, 0);
 MAP(lock, HASH, __u32, __u32, 0);
 MAP(counters, PERF_EVENT_ARRAY, __u32, __u32, 0);

@@ -33,6 +33,12 @@ static __always_inline bool reaches_minimum(const struct call_record *call)
 	return !settings.filter || record_reaches(call, settings.minimum, settings.values);
 }
 
+static __always_inline bool is_wanted(const struct call_record *call)
+{
+	return settings.inner_size ? tree_is_wanted(call, settings.minimum, settings.values)
+				   : reaches_minimum(call);
+}
+
 /* Without a context it has no kernel frames. */
 static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64 limit, int pieces)
 {
@@ -70,6 +76,8 @@ static __always_inline struct long_record *begin_long_record(const struct thread
 	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
 	record->call.type = size == sizeof(*record) ? RECORD_STACK : RECORD_LONG;
 	record->delays = thread->schedule.of_ended;
+	record->tree = thread->tree;
+	record->inner_calls = thread->inner_calls;
 	record->outermost = thread->stack.owner.index + thread->spans <= 1;
 	record->has_given = settings.shows && size > offsetof(struct long_record, given);
 	if (settings.shows && size > offsetof(struct long_record, given))
@@ -109,7 +117,7 @@ static __always_inline void send_long(const struct thread *thread, __u64 size)
 /* Sends thread->ended. Returns true if it waits for its stack, which takes the probe's context. */
 GLOBAL int trace_call(struct thread *thread)
 {
-	if (!thread || thread->own || !reaches_minimum(&thread->ended))
+	if (!thread || thread->own || !is_wanted(&thread->ended))
 		return false;
 	/* explain finds a call's time slices by its thread. */
 	thread->ended.pid = pid_of(thread);
@@ -122,7 +130,7 @@ GLOBAL int trace_call(struct thread *thread)
 	if (settings.shows &&
 	    (!settings.explains || thread->ended.values[0] >= ONCE(control.shows_from)))
 		send_long(thread, offsetof(struct long_record, stack));
-	else if (settings.explains)
+	else if (settings.explains || settings.inner_size)
 		send_long(thread, offsetof(struct long_record, given));
 	else
 		send(&thread->ended,

@@ -46,6 +46,7 @@ struct session_status {
 	bool reached_limit;
 	bool hit;		  /* once it has stopped: any call began */
 	uint64_t lost, throttled; /* rows of the stream */
+	uint64_t waited;	  /* ns for which targets have, as the stream was full */
 	uint64_t lost_places;	  /* samples and switches of explain */
 	uint64_t overhead;	  /* ns that the calls collected so far have cost, */
 	uint64_t tail_overhead;	  /* and how much of that was for following tail calls */
@@ -120,3 +121,16 @@ extern const struct backend probe_backend, hook_backend, region_backend;
 bool hooks_would_take(const struct target *target, bool running);
 /* Whether funcstat has put hooks into a running process, and not yet taken all of them out. */
 bool process_has_hooks(pid_t pid);
+
+/* These are for the records that a program writes, in which anything can be. */
+static inline uint64_t tree_of_thread(const struct call_record *record)
+{
+	return (uint64_t)record->pid << 32 | record->tid;
+}
+
+static inline enum role role_in_process(const struct plan *plan, const struct call_record *record)
+{
+	return plan_traces_trees(plan) && (record->role == ROLE_INNER || record->role == ROLE_COUNT)
+		       ? record->role
+		       : ROLE_ROW;
+}

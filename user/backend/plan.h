@@ -72,6 +72,7 @@ struct plan {
 	ARRAY(struct annotated) annotated;
 	bool blocks; /* are followed, beside the samples */
 	bool stacks, tree, paths;
+	bool waits;    /* the target does, while the stream is full */
 	bool explains; /* the stream of calls also has what they did */
 
 	struct symbolizer *symbolizer; /* for callers and streams */
@@ -81,4 +82,20 @@ struct plan {
 static inline bool plan_shows_values(const struct plan *plan)
 {
 	return plan->stream == STREAM_CALLS && (query_shows(plan->query) || plan->query->by.count);
+}
+
+/* Whether each row of the stream comes with the calls inside its own. */
+static inline bool plan_traces_trees(const struct plan *plan)
+{
+	return plan->stream == STREAM_CALLS && plan->tree;
+}
+
+/* Whether inner calls have to be held until the call around them has ended. */
+static inline bool plan_chooses_trees(const struct plan *plan)
+{
+	bool chooses = query_decides_late(plan->query);
+
+	for (int v = 0; v < MAX_VALUES; v++)
+		chooses |= plan->minimum[v] > 0;
+	return chooses && plan_traces_trees(plan);
 }

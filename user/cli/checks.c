@@ -69,6 +69,8 @@ int options_check(const struct options *options)
 		return fail("doctor gives JSON only with --verify");
 	if (request->paths && options->format == FORMAT_CSV)
 		return fail("--path prints text or JSON");
+	if (command->id == TRACE && request->tree && options->format == FORMAT_CSV)
+		return fail("a call's tree is printed as text, with --json or with --chrome");
 	if (request->interval && options->format == FORMAT_HTML)
 		return fail("--html writes one page at the end. Save a run with -I and --json, and "
 			    "give it to funcstat report --html");

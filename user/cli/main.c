@@ -37,7 +37,8 @@ static const struct command commands[] = {
 	  "  pid, tid  the process and thread, and comm the thread's name\n"
 	  "  cpu       where it ended\n"
 	  "  time...   each event, or - if it could not be read\n"
-	  "  name      the function, and the reason if the call was not measured",
+	  "  name      the function, and the reason if the call was not measured\n"
+	  "With --tree, --callees or --inside, each row has the calls that were made in it.",
 	  TRACE, command_trace, PRODUCT_CALLS },
 	{ "explain", MEASURED_ARGUMENTS, "why the slow calls are slow",
 	  "Sets the slow calls beside the typical ones: where they ran, where they blocked,\n"

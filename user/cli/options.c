@@ -6,12 +6,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "arena.h"
 #include "cli/flags.h"
 #include "cli/option_parsers.h"
 #include "support/system.h"
 #include "support/text.h"
 
 #define REGION "region:"
+#define SMALL_CALL 0.01 /* of its root */
 
 static bool is_optional(const struct flag *flag)
 {
@@ -116,12 +118,29 @@ static int key_of_word(int key, int before, const char *word)
 		       : key;
 }
 
+/* Back ends match regions by themselves, so those of --inside join the others. */
+static void move_inner_regions(struct request *request)
+{
+	size_t kept = 0;
+
+	EACH (text, request->inside) {
+		if (!starts_with(*text, REGION)) {
+			request->inside.at[kept++] = *text;
+			continue;
+		}
+		APPEND(request->regions, concat(INSIDE_MARK, *text + strlen(REGION), NULL));
+		free(*text);
+	}
+	request->inside.count = kept;
+}
+
 int options_parse(struct options *options, const struct command *command, int count, char **words)
 {
 	SCOPED struct option *longs = xcalloc(flag_count + 1, sizeof(*longs));
 	SCOPED char *shorts = xstrdup("-:");
 
 	*options = (struct options){ command, .request.product = command->product };
+	options->arrangement.min_share = command->id == TRACE ? SMALL_CALL : 0;
 	for (size_t i = 0; i < flag_count; i++) {
 		const struct flag *flag = &flags[i];
 
@@ -146,7 +165,11 @@ int options_parse(struct options *options, const struct command *command, int co
 	for (int i = optind - 1; options->request.argv && i < count; i++)
 		add_word(&options->request, words[i]);
 	options->request.tree |= (options->format == FORMAT_FOLDED && command->id == STAT) ||
-				 options->request.callees;
+				 options->request.callees || options->request.inside.count;
+	if (options->request.inside.count && !options->request.targets.count &&
+	    !options->request.regions.count && !options->help)
+		return fail("--inside adds to a target, as in: handle --inside './app:*'");
+	move_inner_regions(&options->request);
 	return options_check(options);
 }
 
@@ -155,6 +178,7 @@ void options_free(struct options *options)
 	strings_free(&options->request.same_by_hooks);
 	strings_free(&options->request.targets);
 	strings_free(&options->request.annotated);
+	strings_free(&options->request.inside);
 	free(options->request.scope);
 	strings_free(&options->request.regions);
 	strings_free(&options->request.event_lists);

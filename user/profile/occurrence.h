@@ -19,7 +19,10 @@ struct traced_call {
 	uint64_t lost_steps;
 	shown_list_t shown;
 	struct delays delays;
-	bool outermost; /* of its thread's measured calls */
+	bool outermost;	  /* of its thread's measured calls */
+	uint64_t tree;	  /* the same for a row and for what it has inside */
+	const char *wait; /* the kernel's function in which a thread has blocked, or NULL */
+	const struct call_tree *inside; /* or NULL */
 };
 
 static inline void traced_call_free(struct traced_call *call)

@@ -65,7 +65,7 @@ static void adopt(struct search *search, struct target *callee, struct callee *k
 		return;
 	}
 	callees->targets++;
-	callee->leaf = known->level == UINT_MAX;
+	callee->leaf = known->level == UINT_MAX && !search->resolver->inside.count;
 	known->is_target = callee->callee = callee->optional = true;
 	APPEND(*search->targets, *callee);
 }
@@ -235,7 +235,7 @@ void resolver_add_callees(struct resolver *resolver, struct targets *targets)
 	resolver->found_callees.known.count = 0;
 	resolver->found_callees.targets = targets->count;
 	EACH (target, *targets)
-		if (resolver->callees && !target->span)
+		if (resolver->callees && !target->span && !target->callee)
 			queue(&search, target, 0)->is_target = true;
 	follow_queued(&search);
 	resolver->found_callees.opened.count = 0;

@@ -39,11 +39,13 @@ static int add_found(struct resolver *resolver, const struct found *found, struc
 	return resolver_add_inlined(resolver, found, targets, first);
 }
 
-static void note_origin(struct targets *targets, size_t first, const char *text)
+static void note_origin(struct targets *targets, size_t first, const struct lookup *lookup)
 {
 	for (struct target *target = targets->at + first; target < targets->at + targets->count;
 	     target++) {
-		target->asked = text;
+		target->asked = lookup->text;
+		target->callee = lookup->inside;
+		target->optional |= lookup->inside;
 		target->exact |= target->named;
 	}
 }
@@ -61,7 +63,7 @@ static int add_text(struct resolver *resolver, const struct lookup *lookup,
 		resolver_note_rival(resolver, list, found);
 		error = error ?: add_found(resolver, found, targets, &left_out);
 	}
-	note_origin(targets, before, text);
+	note_origin(targets, before, lookup);
 	if (error || !left_out.count || lookup->optional)
 		return error;
 	if (targets->count == before)
@@ -110,7 +112,7 @@ static int add_spans(struct resolver *resolver, const lookups_t *lookups, struct
 		spec_free(&spec);
 		if (error || place_spans(resolver, targets, before))
 			return -1;
-		note_origin(targets, before, lookup->text);
+		note_origin(targets, before, lookup);
 	}
 	return 0;
 }
@@ -169,6 +171,8 @@ int resolver_add(struct resolver *resolver, const struct strings *texts, struct 
 
 	EACH (text, *texts)
 		APPEND(lookups, { *text });
+	EACH (text, resolver->inside)
+		APPEND(lookups, { *text, .inside = true });
 	int error = resolver_add_lookups(resolver, &lookups, targets);
 
 	free(lookups.at);

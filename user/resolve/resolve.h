@@ -66,8 +66,9 @@ struct resolver {
 		BRANCHES_PROBED,
 		BRANCHES_BY_HARDWARE
 	} branches;
-	unsigned callees;     /* how many levels of them to add */
-	struct strings notes; /* what a reader of the results should know */
+	struct strings inside; /* texts of what counts only inside a target. They are not its own */
+	unsigned callees;      /* how many levels of them to add */
+	struct strings notes;  /* what a reader of the results should know */
 	struct tails tails;
 	struct callees found_callees;
 };
@@ -136,13 +137,14 @@ bool found_wants_inlined(const struct found *found);
 /* Adds the inlined calls to the targets from `first` on, or gives them targets of their own. */
 int resolver_add_inlined(struct resolver *resolver, const struct found *found,
 			 struct targets *targets, size_t first);
-/* Adds a target for each function that the texts match. */
+/* Adds a target for each function that the texts match, or those of the resolver's `inside`. */
 int resolver_add(struct resolver *resolver, const struct strings *texts, struct targets *targets);
 /* A text, and the one object to look it up in or NULL. */
 struct lookup {
 	const char *text;
 	struct object *within;
 	bool optional; /* it need give no target */
+	bool inside;   /* its targets count only inside others */
 };
 
 typedef ARRAY(struct lookup) lookups_t;

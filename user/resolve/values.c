@@ -167,12 +167,28 @@ static struct flaw bind_span(struct query *query, struct target *target,
 	return takes_second ? second : first;
 }
 
+/* With --args, a callee shows those that are known. */
+static void bind_callee(struct query *query, struct target *target)
+{
+	if (!query->arguments || target->span)
+		return;
+	struct flaw flaw = bind_side(query, target, is_beginning,
+				     (struct name_scope){ .only_arguments = true })
+				   .flaw;
+
+	free(flaw.mistake.message);
+	EACH (site, target->sites)
+		site->site.formula = flaw.fatal ? 0 : site->site.formula;
+}
+
 static struct flaw bind_target(struct query *query, struct target *target)
 {
 	const struct probe_site *end = first_end(target);
 
-	if (target->callee)
+	if (target->callee) {
+		bind_callee(query, target);
 		return (struct flaw){};
+	}
 	if (end)
 		return bind_span(query, target, end);
 	if (query->keys[0].root)

@@ -152,9 +152,12 @@ int events_choose(struct run *run)
 			in_process && least_permission(request) == COUNTS_USER ? ":u" : "",
 			&run->resolver.notes))
 		return -1;
-	if (run->planner.chosen == &hook_backend)
+	/* Counters would make each inner call many times as costly to record. */
+	bool only_time = request->product == PRODUCT_CALLS && request->tree;
+
+	if (!only_time && run->planner.chosen == &hook_backend)
 		add_register_events(request, &run->events);
-	else
+	else if (!only_time)
 		add_default_events(request, &run->events, &run->resolver.notes);
 	if (request->product == PRODUCT_EXPLANATION)
 		events_add(&run->sampled, "cpu-clock");

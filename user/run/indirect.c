@@ -67,6 +67,9 @@ uint64_t indirect_tend(struct run *run)
 {
 	if (!indirect_is_followed(run) || !session_has(run->session, &probe_backend))
 		return UINT64_MAX;
+	/* The reader of a trace names destinations too. */
+	if (!session_hold_stream(run->session))
+		return now_ns() + QUIET_ENOUGH;
 	void *probes = session_open(run->session, &probe_backend);
 	destinations_t found = probe_backend.live->destinations(probes), known = {};
 	struct targets callees = {};
@@ -83,6 +86,7 @@ uint64_t indirect_tend(struct run *run)
 		add_callees(run, probes, &callees);
 	EACH (function, known)
 		probe_backend.live->open_up(probes, function);
+	session_release_stream(run->session);
 	targets_free(&callees);
 	free(found.at);
 	free(known.at);
@@ -93,18 +97,21 @@ uint64_t indirect_tend(struct run *run)
 
 void indirect_stop(struct run *run)
 {
-	if (!indirect_is_followed(run) || !session_has(run->session, &probe_backend))
+	if (!indirect_is_followed(run) || !session_has(run->session, &probe_backend) ||
+	    !session_hold_stream(run->session))
 		return;
 	destinations_t found =
 		probe_backend.live->destinations(session_open(run->session, &probe_backend));
 
+	session_release_stream(run->session);
 	EACH (to, found)
 		run->indirect.late |= to->level < run->request->callees;
 	if (run->indirect.late)
 		APPEND(run->resolver.notes,
-		       xstrdup("callees behind a pointer got probes only after its first call. "
-			       "Until then they are in its self, and > marks their counts. -D "
-			       "finds them earlier"));
+		       concat("callees behind a pointer got probes only after its first call. "
+			      "Until then they are in its self",
+			      run->plan.stream ? "" : ", and > marks their counts",
+			      ". -D finds them earlier", NULL));
 	resolver_note_callees(&run->resolver);
 	free(found.at);
 }

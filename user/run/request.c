@@ -70,6 +70,10 @@ int request_check(const struct request *request)
 		return fail("--min chooses the calls of --path, and does not go with --hw");
 	if (request->budget > 0 && request->tree && planner_choose(request, NULL) == &probe_backend)
 		return fail(NO_TREE_IN_WINDOWS ". Hooks can: add --hook");
+	if (request->inside.count && !request->targets.count)
+		return fail(
+			"functions can be inside regions only under hooks, which need a function "
+			"among the targets too");
 	if (request->inherit && request->no_inherit)
 		return fail("give only one of --inherit and --no-inherit");
 	return 0;

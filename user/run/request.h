@@ -20,6 +20,7 @@ struct request {
 
 	/* What is measured. */
 	struct strings targets, regions, event_lists, metric_groups, minimums;
+	struct strings inside;	  /* these count only under a target. Such regions have a mark */
 	struct strings annotated; /* as targets are written, but they get no probes */
 	struct query_words query;
 	struct splits splits;
@@ -43,8 +44,9 @@ struct request {
 	bool prefers_hooks; /* where they can do all that is asked */
 	double budget;
 	enum return_mode returns;
-	bool collects_often;	      /* and not only at the end or at each interval */
-	bool keeps_terminal;	      /* so the command gets no input */
+	bool waits;	     /* a program that writes rows itself does, if they are not read */
+	bool collects_often; /* and not only at the end or at each interval */
+	bool keeps_terminal; /* so the command gets no input */
 	struct strings same_by_hooks; /* the words of that command line, to advise it */
 	char *scope;		      /* those that say whose calls count, and for how long */
 };

@@ -171,19 +171,30 @@ static void keep_last_results(struct session *session, const struct running_back
 	part->backend->status(part->self, &session->past);
 }
 
+bool session_hold_stream(struct session *session)
+{
+	uint64_t until = now_ns() + PATIENCE;
+
+	return !pthread_mutex_clocklock(
+		&session->lock, CLOCK_MONOTONIC,
+		&(struct timespec){ (time_t)(until / SECOND), (long)(until % SECOND) });
+}
+
+void session_release_stream(struct session *session)
+{
+	pthread_mutex_unlock(&session->lock);
+}
+
 bool session_retire(struct session *session, const struct backend *backend)
 {
 	struct running_backend *part = &session->parts[index_of(session, backend)];
-	uint64_t until = now_ns() + PATIENCE;
 
-	if (pthread_mutex_clocklock(
-		    &session->lock, CLOCK_MONOTONIC,
-		    &(struct timespec){ (time_t)(until / SECOND), (long)(until % SECOND) }))
+	if (!session_hold_stream(session))
 		return false;
 	if (part->attached)
 		keep_last_results(session, part);
 	close_part(part);
-	pthread_mutex_unlock(&session->lock);
+	session_release_stream(session);
 	return true;
 }
 

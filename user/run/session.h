@@ -30,6 +30,9 @@ void session_collect(struct session *session, struct profile *profile);
 struct session_status session_status(const struct session *session);
 /* May be called from one other thread. */
 int session_read_stream(struct session *session, const struct stream_reader *reader);
+/* Keeps that thread out. Returns false if it is held up in there. */
+bool session_hold_stream(struct session *session);
+void session_release_stream(struct session *session);
 
 /* These are for the probes, and do nothing without them. */
 void session_split(struct session *session, const struct subject *subject);

@@ -1,6 +1,7 @@
 /* Sets a run up: from a request to attached back ends. */
 #include <string.h>
 
+#include "arena.h"
 #include "backend/bpf/features.h"
 #include "counter/counter.h"
 #include "run/internal.h"
@@ -69,6 +70,7 @@ static int find_targets(struct run *run)
 	EACH (event, run->events)
 		resolver->counts_jumps |= counter_may_count_jumps(event);
 	resolver->callees = request->callees;
+	resolver->inside = request->inside;
 	resolver->apart = request->budget > 0 && run->planner.chosen == &probe_backend;
 	if (request->product == PRODUCT_BRANCHES)
 		resolver->branches = request->hardware ? BRANCHES_BY_HARDWARE : BRANCHES_PROBED;
@@ -76,7 +78,8 @@ static int find_targets(struct run *run)
 		return sampled_find_functions(run);
 	if (resolver_add(resolver, &request->targets, &run->targets))
 		return -1;
-	if ((run->query.mistaken = request->tree && query_decides_late(&run->query)))
+	if ((run->query.mistaken = request->tree && request->product != PRODUCT_CALLS &&
+				   query_decides_late(&run->query)))
 		return fail("a tree needs a call's row when it begins, so --where and --by cannot "
 			    "use its result there");
 	EACH (target, run->targets)
@@ -87,13 +90,47 @@ static int find_targets(struct run *run)
 	return 0;
 }
 
+static bool has_root(const struct run *run, const struct backend *backend)
+{
+	bool of_regions = backend == &region_backend ||
+			  (backend == &hook_backend && planner_hooks_regions(&run->planner));
+
+	EACH (target, run->targets)
+		if (!target->callee && (target->backend ?: &probe_backend) == backend)
+			return true;
+	EACH (pattern, run->request->regions)
+		if (of_regions && **pattern != *INSIDE_MARK)
+			return true;
+	return false;
+}
+
+/* Returns one that could never count, as its back end has no target. */
+static const char *stray_inside(const struct run *run)
+{
+	EACH (target, run->targets)
+		if (target->callee && !has_root(run, target->backend ?: &probe_backend))
+			return target->name;
+	EACH (pattern, run->request->regions)
+		if (!has_root(run, planner_hooks_regions(&run->planner) ? &hook_backend
+									: &region_backend))
+			return *pattern + 1;
+	return NULL;
+}
+
 /* Each back end counts, and nests, only its own calls. */
 static int weigh_mixture(struct run *run)
 {
 	const struct request *request = run->request;
 	bool both = session_has(run->session, &probe_backend) &&
 		    session_has(run->session, &hook_backend);
+	const char *stray = stray_inside(run);
 
+	if ((run->query.mistaken = stray))
+		return fail(
+			"%s cannot be seen inside the targets, as it is measured in another way. "
+			"Probes see user and kernel functions together, and --hook sees user "
+			"functions and regions",
+			stray);
 	if (both && (run->query.mistaken = request->limit || request->skip))
 		return fail("-n and --skip cannot count hooked and kernel functions together");
 	if (both && (run->query.mistaken = request->tree && request->budget > 0))
@@ -178,6 +215,7 @@ static struct plan plan_of(struct run *run)
 			     .stacks = request->stacks,
 			     .tree = request->tree,
 			     .paths = request->paths,
+			     .waits = request->waits,
 			     .explains = request->product == PRODUCT_EXPLANATION,
 			     .notes = &run->resolver.notes };
 

@@ -1,6 +1,7 @@
 /* Matches the names of regions as fnmatch() would in UTF-8, with no libc, so in hooks too. */
 #pragma once
 
+#include "arena.h"
 #include "runtime/system_calls.h"
 
 static inline bool is_in_class(const char *class, unsigned c)
@@ -89,4 +90,30 @@ static inline bool glob_matches(const char *pattern, const char *name)
 		}
 	}
 	return !*pattern;
+}
+
+enum wanted {
+	WANTED_NOT,
+	WANTED_INSIDE,
+	WANTED_ANYWHERE
+};
+
+/* Of patterns that each end with a 0. `matched` may be NULL, or has an item for each byte. */
+static inline enum wanted patterns_want(const char *patterns, const char *name, bool *matched)
+{
+	enum wanted wanted = WANTED_NOT;
+
+	for (const char *pattern = patterns; *pattern; pattern++) {
+		bool inside = *pattern == *INSIDE_MARK;
+
+		if (glob_matches(pattern + inside, name)) {
+			wanted = !inside || wanted == WANTED_ANYWHERE ? WANTED_ANYWHERE
+								      : WANTED_INSIDE;
+			if (matched && !matched[pattern - patterns])
+				matched[pattern - patterns] = true;
+		}
+		while (*pattern)
+			pattern++;
+	}
+	return wanted;
 }

@@ -49,6 +49,7 @@ static void merge_repeats(struct targets *targets)
 			APPEND(order[first]->aliases, xstrdup(order[i]->name));
 		order[first]->named |= order[i]->named;
 		order[first]->exact |= order[i]->exact;
+		order[first]->callee &= order[i]->callee;
 		target_free(order[i]);
 		order[i]->name = NULL;
 	}

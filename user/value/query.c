@@ -223,7 +223,7 @@ uint32_t query_bind(struct query *query, struct name_scope scope, struct flaw *f
 	}
 	binder.compiler.result = result;
 	binder.compiler.result_phase = PHASE_EXIT;
-	if (!scope.only_key)
+	if (!scope.only_key && !scope.only_arguments)
 		bind_decisions(&binder, query);
 	bind_arguments(&binder, &arguments);
 	arguments_free(&arguments);

@@ -46,6 +46,7 @@ struct name_scope {
 	const struct expression *key; /* or NULL */
 	bool key_is_late;	      /* it may use the signature's own result */
 	bool only_key, kernel;
+	bool only_arguments; /* of a callee, which no expression is about */
 	bool ends_span;
 };
 

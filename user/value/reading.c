@@ -74,7 +74,7 @@ void query_show(const struct query *query, const struct given *given, struct tra
 		APPEND(call->shown,
 		       { xstrdup(output->name), read_value(query, binding, output->compiled, given),
 			 output->is_label });
-	if (binding->formula.decides)
+	if (binding->formula.decides || call->record->role == ROLE_INNER)
 		return;
 	EACH (expression, query->by)
 		APPEND(call->shown, { xstrdup(expression->text), label_of_text(NULL), true });

@@ -91,4 +91,5 @@ struct probes {
 	struct record_stream *stream;
 	struct samples *samples;
 	struct destinations *destinations;
+	struct inner_names *inner_names;
 };

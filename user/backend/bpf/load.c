@@ -28,6 +28,8 @@ enum {
 	MAX_SHARDED_ROWS = 2048,
 	FEWEST_CHUNKS = 1 << 15,
 	MOST_CHUNKS = 1 << 19,
+	MAX_WAIT_STACKS = 1 << 12,
+	INNER_BYTES = 48 << 20,
 	RING_BYTES = 64 << 20,
 };
 
@@ -70,6 +72,16 @@ static void lay_out_rows(const struct probes *probes, struct settings *settings)
 		MIN(MIN(histograms * OCTAVES + 1, MAX(histograms * 8, FEWEST_CHUNKS)), MOST_CHUNKS);
 }
 
+static void describe_trees(struct settings *settings, const struct plan *plan)
+{
+	if (!plan_traces_trees(plan))
+		return;
+	settings->holds_inner = plan_chooses_trees(plan);
+	settings->shows_inner = plan->query->arguments;
+	settings->inner_size = INNER_CALL_SIZE(settings->values) +
+			       (settings->shows_inner ? sizeof(struct given) : 0);
+}
+
 static void configure(struct probes *probes)
 {
 	const struct plan *plan = probes->plan;
@@ -108,6 +120,7 @@ static void configure(struct probes *probes)
 		.has_tail_calls = has_feature(FEATURE_ATOMICS) && has_feature(FEATURE_UPROBE_MULTI),
 	};
 	describe_events(settings, plan->events);
+	describe_trees(settings, plan);
 	lay_out_rows(probes, settings);
 	/* The loader needs a record of each call that has a path, to free its steps. */
 	for (int v = 0; !plan->paths && v < MAX_VALUES; v++)
@@ -171,7 +184,8 @@ static void size_maps(const struct probes *probes)
 	const struct settings *settings = probes->settings;
 	const typeof(probes->bpf->maps) *maps = &probes->bpf->maps;
 	enum stream stream = probes->plan->stream;
-	uint32_t slots = settings->rows * settings->banks;
+	uint32_t slots = settings->rows * settings->banks,
+		 chunk_size = sizeof(struct inner_chunk) + CHUNK_CALLS * settings->inner_size;
 	const struct {
 		struct bpf_map *map;
 		uint32_t entries;
@@ -196,6 +210,8 @@ static void size_maps(const struct probes *probes)
 		{ maps->last_ways, settings->probes_branches ? MAX_BRANCHING_THREADS : 1 },
 		{ maps->windows, settings->budget ? probes->most_targets : 1 },
 		{ maps->parked, MAX_PARKED },
+		{ maps->inner_chunks, settings->inner_size ? INNER_BYTES / chunk_size : 1 },
+		{ maps->wait_stacks, settings->inner_size ? MAX_WAIT_STACKS : 1 },
 		{ maps->places,
 		  settings->explains || stream >= STREAM_SAMPLES ? 2 * settings->cpus : 1 },
 		{ maps->formulas, probes->plan->query->bindings.count + 1 },
@@ -216,6 +232,8 @@ static void size_maps(const struct probes *probes)
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
+	bpf_map__set_value_size(maps->inner_chunks, chunk_size);
+	bpf_map__set_value_size(maps->blank_chunk, chunk_size);
 	bpf_map__set_value_size(maps->frames, FRAME_SIZE(settings->values));
 	bpf_map__set_value_size(maps->parked, FRAME_SIZE(settings->values));
 }
@@ -225,8 +243,8 @@ static void choose_programs(struct probes *probes)
 	const struct plan *plan = probes->plan;
 	const typeof(probes->bpf->progs) *programs = &probes->bpf->progs;
 	bool sampling = plan->stream == STREAM_SAMPLES, user = sampling, kernel = sampling;
-	bool counts = plan->explains || plan->blocks ||
-		      (probes->settings->values > 1 && (sampling || plan->targets->count));
+	bool waits = plan->explains || plan->blocks || plan_traces_trees(plan);
+	bool counts = waits || (probes->settings->values > 1 && (sampling || plan->targets->count));
 	bool inside_kernel = false;
 	struct bpf_program *program;
 
@@ -259,7 +277,7 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_occurrence, plan->stream == STREAM_OCCURRENCES);
 	bpf_program__set_autoload(programs->on_sample, plan->stream >= STREAM_SAMPLES);
 	bpf_program__set_autoload(programs->on_running, plan->explains);
-	bpf_program__set_autoload(programs->on_waking, plan->explains || plan->blocks);
+	bpf_program__set_autoload(programs->on_waking, waits);
 	/*
 	 * The largest maps. A kernel with the BPF allocator can grow them safely, unless a kprobe
 	 * is on it.

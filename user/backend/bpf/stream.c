@@ -6,6 +6,7 @@
 
 #include "backend/bpf/branch_hardware.h"
 #include "backend/bpf/branch_paths.h"
+#include "backend/bpf/inner_calls.h"
 #include "backend/bpf/links.h"
 #include "backend/bpf/samples.h"
 #include "backend/bpf/stack_names.h"
@@ -72,8 +73,16 @@ static int attach_sampler(struct probes *probes, const struct bpf_program *progr
 static void read_long_parts(struct probes *probes, const struct long_record *record,
 			    struct traced_call *call)
 {
+	const struct stream_reader *reader = probes->stream->reader;
+
 	call->delays = record->delays;
 	call->outermost = record->outermost;
+	if ((call->tree = record->tree))
+		reader->call(reader->context,
+			     &(struct traced_call){
+				     &(struct call_record){ .values = { record->inner_calls },
+							    .role = ROLE_COUNT },
+				     .tree = record->tree });
 	if (record->has_given)
 		query_show(probes->plan->query, &record->given, call);
 	if (record->call.type != RECORD_STACK)
@@ -162,6 +171,9 @@ static int read_record(void *context, void *data, __attribute__((unused)) size_t
 			samples_resume(probes, data);
 		else
 			read_resume(stream->reader, data);
+		break;
+	case RECORD_INNER:
+		inner_calls_read(probes, data, stream->reader);
 		break;
 	case RECORD_EVENT:
 		read_occurrence(probes, data);
@@ -259,5 +271,6 @@ void stream_close(struct probes *probes)
 	stack_names_free(stream->stack_names);
 	unwinder_free(stream->unwinder);
 	paths_free(stream->paths);
+	inner_calls_free(probes);
 	free(stream);
 }

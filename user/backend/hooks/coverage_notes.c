@@ -78,7 +78,8 @@ static void note_regions(const struct hooked *hooked)
 	EACH (pattern, *hooked->plan->regions) {
 		if (!hooked->run_counters->matched[at])
 			APPEND(*hooked->plan->notes,
-			       formatted("the hooks saw no region '%s'", *pattern));
+			       formatted("the hooks saw no region '%s'",
+					 *pattern + (**pattern == *INSIDE_MARK)));
 		at += strlen(*pattern) + 1;
 	}
 }

@@ -123,15 +123,26 @@ static void choose_events(struct hook_plan *settings, const struct plan *plan)
 	}
 }
 
-/* A trampoline knows a call's function and thread, but not its path, caller or values. */
-static void choose_budget(struct hook_plan *settings, const struct plan *plan)
+static bool has_spans(const struct plan *plan)
 {
-	settings->budget = (uint32_t)ceil(plan->budget * 1e6);
-	settings->tallies = settings->budget && !plan->tree && !settings->by_caller &&
-			    query_is_empty(plan->query);
 	EACH (target, *plan->targets)
 		EACH (site, target->sites)
-			settings->tallies &= !(site->site.flags & (SITE_SPAN | SITE_BOUNDS));
+			if (site->site.flags & (SITE_SPAN | SITE_BOUNDS))
+				return true;
+	return false;
+}
+
+/* A trampoline knows a call's function, thread and time, but not its path, caller or values. */
+static void choose_trampolines(struct hook_plan *settings, const struct plan *plan)
+{
+	settings->budget = (uint32_t)ceil(plan->budget * 1e6);
+	settings->inner_calls = plan_traces_trees(plan);
+	settings->holds_inner = plan_chooses_trees(plan);
+	settings->recorder = settings->inner_calls && settings->values == 1 &&
+			     !plan->query->arguments && !plan->regions->count && !has_spans(plan);
+	settings->tallies =
+		settings->recorder || (settings->budget && !plan->tree && !settings->by_caller &&
+				       query_is_empty(plan->query) && !has_spans(plan));
 }
 
 static int check_values(const struct plan *plan)
@@ -157,8 +168,9 @@ static void choose_settings(struct hooked *hooked)
 
 	choose_labels(settings, plan);
 	choose_events(settings, plan);
-	choose_budget(settings, plan);
-	settings->tree = plan->tree;
+	choose_trampolines(settings, plan);
+	settings->tree = plan->tree && !settings->inner_calls;
+	settings->waits = plan->waits;
 	settings->skip = plan->skip;
 	settings->limit = plan->limit;
 	settings->raw = plan->raw;

@@ -74,7 +74,8 @@ static void add_span_hooks(placed_sites_t *sites, struct placed_site whole)
 
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
 		if (whole.flags & actions[i])
-			APPEND(*sites, whole)->flags &= actions[i] | SITE_SPAN | SITE_GATED;
+			APPEND(*sites, whole)->flags &=
+				actions[i] | SITE_SPAN | SITE_GATED | SITE_CALLEE;
 }
 
 static placed_sites_t gather_sites(const struct layout *layout, const struct object *object)
@@ -85,9 +86,11 @@ static placed_sites_t gather_sites(const struct layout *layout, const struct obj
 	placed_sites_t sites = {};
 
 	EACH (target, *targets) {
-		uint32_t flags =
-			target_flags(target) |
-			(!layout->options.tallies || needs_frames(target) ? SITE_GATED : 0);
+		uint32_t flags = target_flags(target) |
+				 (!layout->options.tallies ||
+						  (needs_frames(target) && !layout->options.records)
+					  ? SITE_GATED
+					  : 0);
 
 		EACH (site, target->sites) {
 			struct placed_site placed = { site, target - targets->at,
@@ -247,7 +250,7 @@ static void share_object(struct layout *layout, struct patched_object *patched)
 	share_semaphores(hooked, patched, &sites, &own->shared);
 	for (size_t i = first_site; i < layout->table.count; i++) {
 		layout->table.at[i].object = index;
-		layout->table.at[i].parent_mask = hooked->plan->tree ? UINT32_MAX : 0;
+		layout->table.at[i].parent_mask = hooked->settings.tree ? UINT32_MAX : 0;
 	}
 	made.moves = (moves_t){};
 	if (hooked_attaches(hooked))
@@ -260,10 +263,11 @@ int layout_write(struct hooked *hooked)
 {
 	const struct plan *plan = hooked->plan;
 	uint32_t own = hooked->settings.targets;
-	struct layout layout = { hooked, .options = { !hooked->settings.budget &&
-							      counters_see_each_step(plan->events),
-						      hooked->settings.tallies,
-						      hooked_attaches(hooked), own } };
+	struct layout layout = { hooked,
+				 .options = { !hooked->settings.budget &&
+						      counters_see_each_step(plan->events),
+					      hooked->settings.tallies, hooked_attaches(hooked),
+					      hooked->settings.recorder, own } };
 	int error = services_place(hooked, &layout.served);
 
 	APPEND(layout.table, { SITE_ENTER | SITE_CALIBRATION, own, FUNCTION_OF_TARGET });

@@ -32,6 +32,8 @@ int preflight_filters(const struct hooked *hooked, struct tracee *tracee)
 		APPEND(calls, for_children[i]);
 	if (hooked->settings.budget)
 		APPEND(calls, CALL(clock_gettime));
+	if (hooked->settings.waits)
+		APPEND(calls, CALL(futex));
 	if (hooked->settings.may_read_memory)
 		APPEND(calls, CALL(process_vm_readv));
 	for (size_t i = 0; hooked->settings.values > 1 && i < ARRAY_SIZE(for_counters); i++)

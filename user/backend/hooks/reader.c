@@ -231,6 +231,7 @@ void hooks_status(const void *self, struct session_status *status)
 	status->unfollowed +=
 		run_counters && hooked_attaches(hooked) ? LOAD(run_counters->unfollowed) : 0;
 	status->slowed += run_counters ? ticks_in_ns(hooked, LOAD(run_counters->slowed)) : 0;
+	status->waited += run_counters ? ticks_in_ns(hooked, LOAD(run_counters->waited)) : 0;
 	status->overhead += hooked->reader->overhead;
 	status->pauses = hooked->pauses;
 	status->lost += (run_counters ? LOAD(run_counters->lost) : 0) + hooked->reader->unread +

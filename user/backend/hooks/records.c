@@ -51,15 +51,17 @@ static void pass_on(const struct hooked *hooked, const struct source *source,
 {
 	struct results *results = source->results;
 	struct call_record call = *(const volatile struct call_record *)source->next;
-	struct traced_call traced = { &call, subject_of(hooked, results, call.row) };
+	struct traced_call traced = { &call, subject_of(hooked, results, call.row),
+				      .tree = tree_of_thread(&call) ^ (uintptr_t)results };
 
+	call.role = role_in_process(hooked->plan, &call);
 	if (hooked->settings.record_givens)
 		show_values(hooked, results, &traced);
-	STORE(results->head->read, ++results->read);
+	__atomic_store_n(&results->head->read, ++results->read, __ATOMIC_RELEASE);
 	call.start = time_of(hooked, call.start);
 	call.end = time_of(hooked, call.end);
 	call.reason = MIN(call.reason, MEASURED);
-	if (traced.subject)
+	if (traced.subject || call.role == ROLE_COUNT)
 		reader->call(reader->context, &traced);
 	traced_call_free(&traced);
 }

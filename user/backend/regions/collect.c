@@ -114,12 +114,19 @@ static bool read_record(struct regions *regions, struct claim *claim,
 	struct call_record call = *(const volatile struct call_record *)shared;
 
 	STORE(claim->arena->progress.tail, ++claim->tail);
+	uint64_t tree = tree_of_thread(&call);
+
 	call.pid = claim->pid ?: (pid_t)call.pid;
 	call.reason = call.reason < ARENA_LOSSES ? call.reason : MEASURED;
+	call.role = role_in_process(regions->plan, &call);
 	call.cut_short = false;
 	reader->call(
 		reader->context,
-		&(struct traced_call){ &call, subject_of(regions, claim, call.row % ARENA_ROWS) });
+		&(struct traced_call){ &call,
+				       call.role == ROLE_COUNT
+					       ? NULL
+					       : subject_of(regions, claim, call.row % ARENA_ROWS),
+				       .tree = tree });
 	return true;
 }
 
@@ -146,6 +153,7 @@ void regions_status(const void *self, struct session_status *status)
 	EACH (claim, regions->claims) {
 		const struct arena_progress *progress = &(*claim)->arena->progress;
 
+		status->waited += LOAD(progress->waited);
 		status->lost += LOAD(progress->lost) + LOAD(progress->head) - (*claim)->tail;
 	}
 }

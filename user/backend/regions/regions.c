@@ -64,6 +64,7 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 		.raw = options->raw,
 		.trace = options->stream == STREAM_CALLS,
 		.tree = options->tree,
+		.waits = options->waits,
 		.kinds = counter_kinds(options->events),
 	};
 	char *end = plan.patterns;
@@ -203,7 +204,7 @@ static int attach_regions(void *self, const struct plan *plan)
 		if (!(*claim)->pid)
 			(*claim)->object = reconcat((*claim)->object, plan->command_path, NULL);
 		EACH (pattern, *plan->regions)
-			if (!strpbrk(*pattern, "*?["))
+			if (!strpbrk(*pattern, "*?[" INSIDE_MARK))
 				regions_subject(regions, *pattern, (*claim)->object);
 	}
 	return 0;

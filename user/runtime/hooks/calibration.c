@@ -72,6 +72,21 @@ static void measure_counting(struct thread *thread, uint32_t v)
 				     beyond_floor(thread, own_tallying, v) * 16 / OWN_TALLIES);
 }
 
+static void measure_recording(struct thread *thread)
+{
+	int64_t *costs = recorder_costs(thread);
+
+	_Static_assert((SAMPLES + 1) * (2 * OWN_TALLIES + OWN_REPEATS) < BLOCK_EVENTS, "one block");
+	if (!local.trampolines)
+		return;
+	recorder_start(thread, NULL, NULL);
+	costs[false] = blend(thread, costs[false],
+			     beyond_floor(thread, own_tallying, 0) * 16 / OWN_TALLIES / 2);
+	costs[true] =
+		blend(thread, costs[true], beyond_floor(thread, own_idling, 0) * 16 / OWN_REPEATS);
+	recorder_stop(thread);
+}
+
 static void measure_costs(struct thread *thread)
 {
 	for (uint32_t v = 0; v < process.plan.values; v++) {
@@ -86,6 +101,8 @@ static void measure_costs(struct thread *thread)
 		if (process.plan.budget)
 			measure_counting(thread, v);
 	}
+	if (thread->recorder)
+		measure_recording(thread);
 	thread->owner->cost = blend(thread, (int64_t)thread->owner->cost,
 				    beyond_floor(thread, own_nesting, 0) / OWN_REPEATS);
 	thread->half_cost = (int64_t)thread->owner->cost / 2;
@@ -113,6 +130,11 @@ void calibrate(struct thread *thread)
 	int64_t spent = thread->spent[0];
 	uint32_t counted = thread->sampler.counted;
 
+	/* It needs the ring. */
+	if (recorder_is_on(thread)) {
+		thread->until_calibration = 0;
+		return;
+	}
 	see_slowdown(thread, start);
 	if (thread->turn.is_over)
 		thread_next_turn(thread);

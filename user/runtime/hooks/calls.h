@@ -43,10 +43,9 @@ INLINE struct frame *enter(struct thread *thread, struct place place)
 		top = frame_at(thread, depth = innermost_call(thread, place), place.values);
 	}
 	if (RARELY(site->flags & SITE_CALLEE) &&
-	    (!frame_at(thread, thread->depth, place.values)->around ||
-	     (top->leaf && top->target != site->target)))
+	    (!is_inside(thread) || (top->leaf && top->target != site->target)))
 		return NULL;
-	if (RARELY(process.plan.budget && thread->parked))
+	if (RARELY(is_watching() && thread->parked))
 		forget_parked(thread, place);
 	bool is_new = !goes_on(top, site);
 	struct frame *frame =

@@ -92,6 +92,7 @@ static bool is_harmless_filter(const struct sock_fprog *filter)
 	       spares(filter, scratch, for_counters,
 		      process.plan.values > 1 ? sizeof(for_counters) / sizeof(*for_counters) : 0) &&
 	       spares(filter, scratch, &(short){ SYS_clock_gettime }, process.plan.budget > 0) &&
+	       spares(filter, scratch, &(short){ SYS_futex }, process.plan.waits) &&
 	       spares(filter, scratch, &(short){ SYS_process_vm_readv },
 		      process.plan.may_read_memory);
 }

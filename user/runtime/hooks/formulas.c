@@ -2,7 +2,7 @@
 #include <linux/prctl.h>
 #include <sys/uio.h>
 
-#include "runtime/hooks/internal.h"
+#include "runtime/hooks/frames.h"
 
 enum {
 	SMALLEST_PAGE = 4096
@@ -109,6 +109,8 @@ void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit
 	struct hook_row *row = frame->row;
 	enum verdict verdict = work_out(thread, given, PHASE_EXIT, hit);
 
+	if (is_inner(frame))
+		return;
 	if (verdict != VERDICT_HOLDS) {
 		thread->owner->left_out[verdict % LEFT_OUT]++;
 		row->entered--;

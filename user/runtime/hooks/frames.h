@@ -3,6 +3,10 @@
 
 #include "runtime/hooks/internal.h"
 
+enum {
+	RECORDING_DOUBT = 3 /* 1 in this many ticks of its cost may have been the call's own */
+};
+
 /* A hit, as the handlers see it. */
 struct place {
 	const struct hit *hit;
@@ -89,19 +93,48 @@ INLINE bool is_own(struct place place)
 	return place.site->flags & SITE_CALIBRATION;
 }
 
-INLINE void count_unmeasured(const struct thread *thread, struct hook_row *row, uint64_t start,
-			     enum reason reason, const struct given *given)
+INLINE bool is_inside(const struct thread *thread)
+{
+	return frame_at(thread, thread->depth, process.plan.values)->around;
+}
+
+/* A call that counts in a trace's tree, and is not its root. */
+INLINE bool is_inner(const struct frame *frame)
+{
+	return process.plan.inner_calls && frame->row && frame->nesting > 1;
+}
+
+INLINE void count_unmeasured(struct thread *thread, struct hook_row *row, struct call_record record,
+			     const struct given *given, bool is_root)
 {
 	if (row->target == process.plan.targets ||
 	    !takes_from_limit(&process.run_counters->calls, process.plan.limit,
 			      atomic_fetch_and_add))
 		return;
-	row->unmeasured[reason]++;
+	row->unmeasured[record.reason]++;
+	record.row = row->target;
+	if (is_root &&
+	    ticks_to_ns(record.end - record.start, process.plan.tick) < process.plan.minimum[0])
+		return;
+	if (is_root)
+		hand_over_inner(thread);
 	if (process.plan.records)
-		send_record(thread,
-			    &(struct call_record){
-				    .start = start, .row = row->target, .reason = reason },
-			    given);
+		send_record(thread, &record, given);
+}
+
+INLINE void begin_root(struct thread *thread, struct place place, struct frame *frame)
+{
+	frame->is_root = true;
+	inner_log_open(&thread->inner);
+	if (thread->recorder)
+		recorder_start(thread, place.hit, frame);
+}
+
+INLINE void end_root(struct thread *thread, struct frame *frame)
+{
+	frame->is_root = thread->inner.open = false;
+	if (thread->recorder)
+		recorder_stop(thread);
 }
 
 /* Passes can outlast the call that they began in, so frames above it move down. */
@@ -131,16 +164,28 @@ static __attribute__((noinline)) void drop_frame(struct thread *thread, uint32_t
 {
 	uint32_t values = process.plan.values;
 	struct frame *frame = frame_at(thread, depth, values);
+	uint64_t start = frame->values[0].start, last = frame->is_root && thread->recorder
+								? recorder_latest(thread)
+								: thread->inner_end;
+	struct call_record record = { .start = start,
+				      .end = last > start ? last : start,
+				      .row = frame->target,
+				      .depth = process.plan.inner_calls ? frame->nesting - 1 : 0,
+				      .reason = REASON_UNWOUND };
 
+	thread->inner_end = record.end;
 	if (has_given(frame) && !frame->revived)
 		judge_end(thread, frame, NULL);
-	if (frame->row && !frame->revived)
-		count_unmeasured(thread, frame->row, frame->values[0].start, REASON_UNWOUND,
-				 given_of(frame));
+	if (is_inner(frame))
+		keep_inner(thread, &record, given_of(frame));
+	else if (frame->row && !frame->revived)
+		count_unmeasured(thread, frame->row, record, given_of(frame), frame->is_root);
+	if (frame->is_root)
+		end_root(thread, frame);
 	for (uint32_t v = 0; v < values; v++)
 		frame_at(thread, depth - 1, values)->values[v].nested += frame->values[v].nested;
 	/* It may only be asleep on another fiber's stack. */
-	if (park && frame->row)
+	if (park && frame->row && !is_inner(frame))
 		thread_park(thread, frame);
 	remove_frame(thread, depth, values);
 }
@@ -210,9 +255,18 @@ INLINE void fill_frame(struct frame *frame, struct place place, uint32_t target,
 INLINE struct frame *open_frame(struct thread *thread, struct place place, uint32_t target,
 				bool counts)
 {
-	hook_ref around = frame_at(thread, thread->depth, place.values)->around;
-	struct hook_row *row = counts ? row_for(thread, place, target, around) : NULL;
-	uint32_t weight = 1;
+	const struct frame *top = frame_at(thread, thread->depth, place.values);
+	hook_ref around = top->around;
+	bool in_trace = place.careful && process.plan.inner_calls && !is_own(place);
+	uint32_t weight = 1, nesting = top->nesting;
+
+	/* A recorder has the inner calls. Otherwise they are in the runtime's own row. */
+	counts &= !(in_trace && around && thread->recorder);
+	thread->inner.calls += in_trace && around && counts;
+	struct hook_row *row =
+		counts ? row_for(thread, place, in_trace && around ? process.plan.targets : target,
+				 around)
+		       : NULL;
 
 	around = row ? row->self : around;
 	if (RARELY(process.plan.budget) && row &&
@@ -225,23 +279,29 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 		row->entered++;
 	if (!can_push(thread)) {
 		if (row)
-			count_unmeasured(thread, row, read_ticks(),
-					 thread->capacity < HOOK_DEPTH ? REASON_NO_ROOM
-								       : REASON_TOO_DEEP,
-					 &thread->begun);
+			count_unmeasured(
+				thread, row,
+				(struct call_record){ .start = read_ticks(),
+						      .reason = thread->capacity < HOOK_DEPTH
+									? REASON_NO_ROOM
+									: REASON_TOO_DEEP },
+				&thread->begun, false);
 		return NULL;
 	}
 	struct frame *frame = frame_at(thread, thread->depth + 1, place.values);
 
 	frame->epoch = thread->epoch;
 	frame->weight = weight;
-	frame->counted = thread->sampler.counted;
+	frame->counted =
+		process.plan.budget ? thread->sampler.counted : nesting + (in_trace && row);
 	if (place.careful && process.plan.given_size && row && place.site->formula)
 		__builtin_memcpy(given_of(frame), &thread->begun, sizeof(thread->begun));
 	else if (place.careful && process.plan.given_size)
 		given_of(frame)->formula = 0;
 	fill_frame(frame, place, target, row, around);
 	thread->depth++;
+	if (RARELY(in_trace && row && !nesting))
+		begin_root(thread, place, frame);
 	return frame;
 }
 
@@ -299,15 +359,34 @@ static __attribute__((noinline)) bool is_chosen(struct thread *thread, const str
 
 	if (site->flags & SITE_CALIBRATION)
 		return true;
+	int64_t recording = frame->is_root && thread->recorder ? recorder_spent(thread) : 0;
+
+	thread->spent[0] += recording;
 	for (uint32_t v = 0; v < process.plan.values; v++)
 		record.values[v] = sample_of(thread, frame, v, site).value;
+	if (is_inner(frame)) {
+		record.depth = frame->nesting - 1;
+		thread->inner_end = record.end;
+		if (thread->inner.open)
+			keep_inner(thread, &record, given_of(frame));
+		return true;
+	}
+	/* A call's own work can overlap its recording, and a slow call is not to be missed for
+	 * that. */
+	uint64_t doubt = ticks_to_ns(recording / RECORDING_DOUBT, process.plan.tick);
+
+	record.values[0] += doubt;
 	bool reaches = record_reaches(&record, process.plan.minimum, process.plan.values);
+
+	record.values[0] -= doubt;
 	enum call_fate fate =
 		fate_of((struct ended_call){ !reaches && !process.plan.records, frame->callee,
 					     frame->revived },
 			&process.run_counters->calls, process.plan.limit, atomic_fetch_and_add);
 
 	frame->row->below += fate == CALL_BELOW_MIN;
+	if (fate == CALL_MEASURED && frame->is_root && reaches)
+		hand_over_inner(thread);
 	if (fate == CALL_MEASURED && process.plan.records && reaches)
 		send_record(thread, &record, given_of(frame));
 	return fate == CALL_MEASURED;
@@ -386,6 +465,8 @@ INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth,
 	}
 	if (RARELY(process.plan.budget) && counts && !is_own(place))
 		sampling_learn(thread, frame);
+	if (place.careful && frame->is_root)
+		end_root(thread, frame);
 	remove_frame(thread, depth, place.values);
 }
 
@@ -393,17 +474,19 @@ INLINE void end_frame(struct thread *thread, struct place place, uint32_t depth,
 INLINE bool is_admitted(struct thread *thread, struct place place)
 {
 	const struct hook_site *site = place.site;
+	/* A trace's tree has all calls, also those of targets. */
+	bool is_filtered = !place.careful || !process.plan.inner_calls || !is_inside(thread);
 
 	if (site->formula) {
 		given_begin(&thread->begun, site->formula);
 		enum verdict verdict = work_out(thread, &thread->begun, PHASE_ENTRY, place.hit);
 
-		if (verdict < LEFT_OUT) {
+		if (verdict < LEFT_OUT && is_filtered) {
 			thread->owner->left_out[verdict]++;
 			return false;
 		}
 	}
-	return !place.careful || site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
+	return !place.careful || !is_filtered || site->flags & (SITE_CALLEE | SITE_CALIBRATION) ||
 	       is_past_skip(&process.run_counters->calls, process.plan.skip, atomic_fetch_and_add);
 }
 

@@ -21,7 +21,7 @@ static __attribute__((noinline)) struct frame *work(struct thread *thread, struc
 		frame = enter(thread, place);
 	else if (site->function || site->flags & SITE_SPAN)
 		pass_exit(thread, place);
-	if (RARELY(process.plan.budget))
+	if (RARELY(is_watching()))
 		tally_watch(thread);
 	/* Calibration would spoil the counters of open calls, so it waits for none to be. */
 	if (place.values > 1 && thread->until_calibration <= 1)
@@ -84,9 +84,11 @@ static __attribute__((noinline)) void handle_carefully(struct thread *thread, st
 
 static void refuse_hit(const struct hook_site *site, enum reason reason)
 {
-	if ((site->flags & (SITE_ENTER | SITE_CALLEE | SITE_CALIBRATION | SITE_ENDS)) ==
-		    SITE_ENTER &&
-	    !site->service && reason != MEASURED)
+	if (local.thread && local.thread->inner.open)
+		local.thread->inner.calls += site->flags & SITE_ENTER;
+	else if ((site->flags & (SITE_ENTER | SITE_CALLEE | SITE_CALIBRATION | SITE_ENDS)) ==
+			 SITE_ENTER &&
+		 !site->service && reason != MEASURED)
 		refuse_call(site->target, reason);
 	if (site->service == SERVICE_REGION_BEGIN && reason != MEASURED)
 		FETCH_ADD(process.run_counters->nameless, 1);
@@ -129,6 +131,9 @@ INLINE struct thread *claim(struct place *place)
 	}
 	if (RARELY(process.plan.budget))
 		tally_settle(thread);
+	/* A signal handler's trampolines are not to write events meanwhile. */
+	if (RARELY(thread->recorder))
+		thread->sampler.tally->limit = 0;
 	if (RARELY((thread->until_calibration -= (int)(place->site->flags & SITE_ENTER)) < 0)) {
 		calibrate_beside(place->site);
 		calibrate(thread);
@@ -138,7 +143,7 @@ INLINE struct thread *claim(struct place *place)
 
 INLINE void release(struct thread *thread)
 {
-	if (RARELY(process.plan.budget))
+	if (RARELY(is_watching()))
 		tally_watch(thread);
 	set_busy(0);
 }
@@ -205,6 +210,11 @@ void hook_hit(const struct hit *hit)
 
 	if (!thread)
 		return;
+	if (thread->recorder && recorder_takes(thread, hit, place.position)) {
+		thread->sampler.tally->limit = thread->sampler.limit;
+		set_busy(0);
+		return;
+	}
 	if (process.careful) {
 		place = (struct place){ hit,
 					place.site,

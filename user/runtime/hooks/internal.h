@@ -10,6 +10,7 @@
 
 #include "injection.h"
 #include "runtime/hooks/gate.h"
+#include "runtime/inner_log.h"
 #include "runtime/own_counters.h"
 
 /* So that the runtime needs no relocation. */
@@ -54,7 +55,11 @@ struct frame {
 	hook_ref around; /* the row of the innermost frame that counts */
 	uint32_t epoch;	 /* of the counters */
 	/* Under a budget: how many calls it stands for, and the thread's `counted` at its start. */
-	uint32_t weight, counted;
+	uint32_t weight;
+	union {
+		uint32_t counted;
+		uint32_t nesting; /* in a trace: the frames that count, up to this one */
+	};
 	union {
 		uint64_t unusual;
 		struct {
@@ -62,6 +67,7 @@ struct frame {
 			bool jumped, again, part, revived;
 			bool is_pass; /* and no call, so that entries and exits look past it */
 			bool callee : 1, leaf : 1;
+			bool is_root : 1;   /* of a trace's tree */
 			bool ends_pass : 1; /* the second of the two functions of a span */
 		};
 	};
@@ -115,6 +121,9 @@ struct thread {
 	uint32_t unpushed; /* passes between markers that were too deep, and whose ends are to come
 			    */
 	struct sampler sampler;
+	struct inner_log inner;
+	uint64_t inner_end;	   /* of the last such call that had a frame */
+	struct recorder *recorder; /* or NULL, and then inner calls have frames */
 	hook_ref owner_ref;
 	uint32_t process; /* the number of the one that has the counters and the rows */
 	struct counters counters;
@@ -270,6 +279,12 @@ INLINE uint64_t label_of(const struct given *given)
 	return given ? given->slots[formula_of(given)->label % SLOTS] : 0;
 }
 
+/* Whether trampolines have to be told where a call that has a frame may end. */
+INLINE bool is_watching(void)
+{
+	return process.plan.budget || process.plan.recorder;
+}
+
 /* A hash of so many bits. */
 INLINE uint32_t spread_bits(uint64_t key, int bits)
 {
@@ -351,8 +366,32 @@ hook_ref row_find(struct thread *thread, uint32_t target, hook_ref parent, uint6
 		  const struct given *labels);
 hook_ref chunk_new(struct thread *thread);
 void refuse_call(uint32_t target, enum reason reason);
+
+/* records.c */
 void send_record(const struct thread *thread, struct call_record *record,
 		 const struct given *given);
+/* Sends an inner call's, or keeps it until the call around it has ended. */
+void keep_inner(struct thread *thread, struct call_record *record, const struct given *given);
+/* Sends what a root has had inside. Its own record follows. */
+void hand_over_inner(struct thread *thread);
+
+/* recorder.c: returns the tally that has the events, or NULL. */
+struct hook_tally *recorder_attach(struct thread *thread);
+/* With no root, it records for calibration. */
+void recorder_start(struct thread *thread, const struct hit *hit, const struct frame *root);
+void recorder_stop(struct thread *thread);
+/* Returns whether that is all that the hit needs. */
+bool recorder_takes(struct thread *thread, const struct hit *hit, uint64_t position);
+bool recorder_is_on(const struct thread *thread);
+/* In sixteenths of a tick: of an event that a trampoline writes, and of one that the runtime does.
+ */
+int64_t *recorder_costs(struct thread *thread);
+/* The time of the last event that was inside the root. */
+uint64_t recorder_latest(const struct thread *thread);
+/* The ticks that recording has taken since it started. */
+int64_t recorder_spent(const struct thread *thread);
+/* Pairs the events that are left, and sends their calls. */
+void recorder_hand_over(struct thread *thread);
 
 /* formulas.c: with no hit, what the phase reads is unknown. */
 enum verdict work_out(const struct thread *thread, struct given *given, uint32_t phase,
@@ -361,7 +400,7 @@ enum verdict work_out(const struct thread *thread, struct given *given, uint32_t
 void judge_end(struct thread *thread, struct frame *frame, const struct hit *hit);
 
 /* regions.c: returns the target, or 0 for a region that is not measured. */
-uint32_t region_target(uint64_t region);
+uint32_t region_target(uint64_t region, bool *only_inside);
 
 /* pools.c: these two return zeroed memory, or none. */
 hook_ref take_shared(size_t size);

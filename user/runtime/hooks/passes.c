@@ -9,6 +9,7 @@
 struct pass_key {
 	uint64_t position;
 	uint32_t target, copy;
+	bool only_inside; /* of a region */
 };
 
 /* What a parked pass is found by. No function has such an id. */
@@ -76,12 +77,16 @@ static void forget(struct thread *thread, struct pass_key key)
 static struct frame *begin(struct thread *thread, struct place place, struct pass_key key,
 			   bool pairs)
 {
-	struct frame *frame = open_frame(thread, place, key.target, is_admitted(thread, place));
+	bool only_inside = key.only_inside || place.site->flags & SITE_CALLEE;
+	struct frame *frame =
+		open_frame(thread, place, key.target,
+			   (!only_inside || is_inside(thread)) && is_admitted(thread, place));
 
 	thread->unpushed += pairs && !frame;
 	if (!frame)
 		return NULL;
 	frame->is_pass = true;
+	frame->callee = only_inside;
 	frame->position = key.position;
 	frame->function = function_of(key);
 	return frame;
@@ -161,14 +166,17 @@ struct frame *pair_begin(struct thread *thread, struct place place)
 
 void pair_end(struct thread *thread, struct place place, uint32_t target)
 {
-	end(thread, place, find_bracket(thread, (struct pass_key){ 0, target }, true),
+	end(thread, place,
+	    find_bracket(thread, (struct pass_key){ 0, target },
+			 !(place.site->flags & SITE_CALLEE)),
 	    place.site->flags & SITE_CUT);
 }
 
 struct frame *pass_mark(struct thread *thread, struct place place)
 {
-	struct pass_key key = { 0, region_target(place.hit->first) };
+	struct pass_key key = {};
 
+	key.target = region_target(place.hit->first, &key.only_inside);
 	drop_passed(thread, place, false);
 	if (!key.target)
 		return NULL;

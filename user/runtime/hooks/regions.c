@@ -9,32 +9,17 @@ enum {
 
 _Static_assert(1 << NAME_BITS == HOOK_REGIONS, "each place has a hash");
 
-static bool is_wanted(const char *name)
-{
-	const char *patterns = planned(process.plan.patterns);
-	bool wanted = false;
-
-	for (const char *pattern = patterns; *pattern; pattern++) {
-		bool *matched = &process.run_counters->matched[pattern - patterns];
-
-		if ((!wanted || !*matched) && glob_matches(pattern, name)) {
-			wanted = true;
-			if (!*matched)
-				*matched = true;
-		}
-		while (*pattern)
-			pattern++;
-	}
-	return wanted;
-}
-
-uint32_t region_target(uint64_t region)
+uint32_t region_target(uint64_t region, bool *only_inside)
 {
 	const char *name = ((const struct funcstat_region *)region)->name;
 	uint64_t hash = 0;
+	enum wanted wanted = name ? patterns_want(planned(process.plan.patterns), name,
+						  process.run_counters->matched)
+				  : WANTED_NOT;
 
-	if (!name || !is_wanted(name))
+	if (!wanted)
 		return 0;
+	*only_inside = wanted == WANTED_INSIDE;
 	for (int i = 0; name[i] && i < ARENA_NAME - 1; i++)
 		hash = hash * 31 + name[i];
 	for (uint32_t step = 0; step < HOOK_REGIONS; step++) {

@@ -1,4 +1,4 @@
-/* Finds and makes the rows that calls count in, and sends their records. */
+/* Finds and makes the rows that calls count in. */
 #include "runtime/hooks/internal.h"
 
 /* There is no bound on distinct labels, so keep memory for the plain rows of later threads. */
@@ -115,65 +115,4 @@ void refuse_call(uint32_t target, enum reason reason)
 		FETCH_ADD(process.run_counters->refused[target].calls[reason], 1);
 	if (process.plan.records)
 		FETCH_ADD(process.run_counters->lost, 1);
-}
-
-static uint32_t current_cpu(void)
-{
-	uint32_t cpu = UINT32_MAX;
-
-#ifdef __x86_64__
-	/* Linux keeps it in the limit of this segment. */
-	__asm__ volatile("lsl %1, %0" : "+r"(cpu) : "r"(0x7b) : "cc");
-	cpu &= 0xfff;
-#else
-	if (!process.sealed)
-		SYS(getcpu, (long)&cpu);
-#endif
-	return cpu;
-}
-
-static bool have_block(hook_ref *block, size_t item)
-{
-	if (!LOAD(*block))
-		SWAP_IF(*block, 0, take_shared(HOOK_BLOCK * item));
-	return LOAD(*block);
-}
-
-/* The part of the ring that a record is in, or NULL if that cannot be mapped. */
-static const struct hook_block *block_for(struct hook_results *results, uint64_t turn)
-{
-	struct hook_block *block =
-		&results->blocks[(turn & (process.plan.record_count - 1)) / HOOK_BLOCK];
-	bool fits =
-		(int64_t)(turn - LOAD(results->read)) < process.plan.record_count &&
-		have_block(&block->records, sizeof(struct call_record)) &&
-		(!process.plan.record_givens || have_block(&block->givens, sizeof(struct given)));
-
-	return fits ? block : NULL;
-}
-
-void send_record(const struct thread *thread, struct call_record *record, const struct given *given)
-{
-	struct hook_results *results = process.results;
-	const struct hook_block *block;
-	uint64_t turn;
-
-	record->pid = thread->owner->pid;
-	record->tid = thread->owner->tid;
-	record->cpu = current_cpu();
-	copy_text(record->comm, thread->comm, COMM_SIZE);
-	do {
-		if (!(block = block_for(results, turn = LOAD(results->sent)))) {
-			FETCH_ADD(process.run_counters->lost, 1);
-			return;
-		}
-	} while (!SWAP_IF(results->sent, turn, turn + 1));
-	struct call_record *place =
-		(struct call_record *)shared(block->records) + turn % HOOK_BLOCK;
-
-	if (process.plan.record_givens)
-		__builtin_memcpy((struct given *)shared(block->givens) + turn % HOOK_BLOCK, given,
-				 sizeof(*given));
-	*place = *record;
-	STORE(place->turn, turn + 1);
 }

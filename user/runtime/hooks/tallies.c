@@ -67,7 +67,9 @@ void tally_attach(struct thread *thread, bool keeps_rows)
 {
 	struct sampler *sampler = &thread->sampler;
 
-	if (!keeps_rows || !sampler->tally)
+	if (process.plan.recorder)
+		sampler->tally = recorder_attach(thread);
+	else if (!keeps_rows || !sampler->tally)
 		make_tally(sampler);
 	sampler->random = read_ticks() ^ (uintptr_t)thread;
 	sampler->cpu_time = sampler->timed = sampler->lowest_parked = 0;
@@ -165,6 +167,8 @@ void tally_watch(struct thread *thread)
 	local.negated_limit = -(int64_t)limit;
 	if (!sampler->tally)
 		return;
+	if (process.plan.recorder)
+		sampler->tally->recording = recorder_is_on(thread);
 	sampler->tally->limit = sampler->limit = limit;
 	sampler->tally->negated_limit = -(int64_t)limit;
 }

@@ -79,7 +79,7 @@ static void clear_stack(struct thread *thread)
 			frame->row->unmeasured[REASON_UNWOUND]++;
 	}
 	*frame_at(thread, 0, process.plan.values) = (struct frame){ .position = UINT64_MAX };
-	thread->unpushed = 0;
+	thread->unpushed = thread->inner.open = 0;
 	thread_forget_parked(thread);
 }
 
@@ -122,7 +122,7 @@ static bool move_in(struct thread *thread, uint32_t pid, uint32_t tid)
 	bool keeps_rows =
 		thread->identity && !plan->by_thread && !plan->by_process && !plan->by_caller;
 
-	if (plan->budget)
+	if (is_watching())
 		tally_attach(thread, keeps_rows);
 	if (!keeps_rows) {
 		thread->identity = FETCH_ADD(process.serial, 1) + 1;

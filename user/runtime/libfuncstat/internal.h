@@ -7,6 +7,7 @@
 
 #include "arena.h"
 #include "funcstat.h"
+#include "runtime/inner_log.h"
 #include "runtime/own_counters.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
 	ROW_NONE = ARENA_ROWS + 1, /* the table was full */
 	ROW_CALIBRATION,
 	ROW_UNWANTED,
+	ROW_INSIDE = 1 << 15, /* beside an index: it counts only inside another region */
 };
 
 struct reading {
@@ -32,7 +34,9 @@ struct open_region {
 	struct reading before, start; /* the first only if it is nested */
 	int64_t nested[MAX_VALUES], overhead[MAX_VALUES];
 	uint32_t row;
+	uint16_t nesting; /* the regions that count around it, and itself if it does */
 	bool counted;
+	bool inside; /* it counts because one around it does, and no filter applies */
 };
 
 /* The row of a region inside another, by that one's row and its own as a root. */
@@ -55,6 +59,7 @@ struct thread {
 				      */
 	struct reading first, after; /* of the mark under way */
 	struct call_record last;
+	struct inner_log inner;
 	uint16_t rows[REGION_IDS];
 	struct nested_row nested_rows[NESTED_ROWS];
 	struct open_region open[REGION_DEPTH];
@@ -89,11 +94,21 @@ void thread_release(void);
 /* results.c */
 uint32_t row_for(struct thread *thread, struct funcstat_region *region);
 uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root);
-/* Returns false for a region that is to be left out. */
-bool count_entry(uint32_t row);
+/* Decides whether the region counts. */
+void count_entry(struct thread *thread, struct open_region *open);
 /* Returns false for a pass that is below the minimum. */
-bool count_pass(const struct thread *thread, const struct open_region *open);
-void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum reason loss);
+bool count_pass(struct thread *thread, const struct open_region *open);
+void count_loss(struct thread *thread, const struct open_region *open, enum reason loss);
+
+/* records.c: the first is for a row, and hands over what its call had inside. */
+void send_row(struct thread *thread, const struct call_record *pass);
+void keep_inner(struct thread *thread, const struct call_record *pass);
+void inner_release(struct thread *thread);
+
+static inline bool traces_trees(void)
+{
+	return given_plan->trace && given_plan->tree;
+}
 
 /* alone.c */
 struct run {

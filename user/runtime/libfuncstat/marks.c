@@ -46,21 +46,40 @@ static inline void discount(struct thread *thread, const struct reading *before,
 				      kept[v] + thread->residue[v];
 }
 
+static inline void admit(struct thread *thread, struct open_region *open, uint32_t row)
+{
+	const struct open_region *around = thread->depth ? &thread->open[thread->depth - 1] : NULL;
+
+	open->nesting = around ? around->nesting : 0;
+	open->inside = row & ROW_INSIDE || (open->nesting && traces_trees());
+	open->row = row & ~ROW_INSIDE;
+	if (around && given_plan->tree && !given_plan->trace)
+		open->row = row_under(thread, around->row, open->row);
+	count_entry(thread, open);
+}
+
 static inline void open_region(struct thread *thread, const struct funcstat_region *region,
 			       uint32_t row, const struct reading *before)
 {
 	struct open_region *open = &thread->open[thread->depth];
 
-	if (thread->depth++) {
+	admit(thread, open, row);
+	if (thread->depth++)
 		open->before = *before;
-		row = given_plan->tree ? row_under(thread, open[-1].row, row) : row;
-	}
 	open->region = region;
-	open->row = row;
-	open->counted = count_entry(row);
 	for (uint32_t v = 0; v < thread->values; v++)
 		open->nested[v] = open->overhead[v] = 0;
 	read_inward(thread, &open->start);
+}
+
+static __attribute__((noinline)) void refuse_deep(struct thread *thread, uint32_t row)
+{
+	struct open_region refused = { .start = thread->first };
+
+	thread->excess++;
+	admit(thread, &refused, row);
+	if (refused.counted)
+		count_loss(thread, &refused, REASON_TOO_DEEP);
 }
 
 static inline void begin(struct funcstat_region *region)
@@ -80,12 +99,13 @@ static inline void begin(struct funcstat_region *region)
 		read_outward(thread, &thread->first);
 	uint32_t row = known_row(thread, region) ?: row_for(thread, region);
 
+	if (row & ROW_INSIDE && !thread->depth)
+		return;
 	if (row != ROW_UNWANTED && thread->depth < REGION_DEPTH) {
 		open_region(thread, region, row, &thread->first);
 	} else if (thread->depth) {
-		thread->excess += row != ROW_UNWANTED;
-		if (row != ROW_UNWANTED && count_entry(row))
-			count_loss(thread, row, thread->first.values[0], REASON_TOO_DEEP);
+		if (row != ROW_UNWANTED)
+			refuse_deep(thread, row);
 		discount(thread, &thread->first, nothing);
 	}
 }
@@ -127,8 +147,7 @@ static inline void close_region(struct thread *thread, uint32_t depth, const str
 
 	while (--thread->depth > depth)
 		if (thread->open[thread->depth].counted)
-			count_loss(thread, thread->open[thread->depth].row,
-				   thread->open[thread->depth].start.values[0], REASON_UNWOUND);
+			count_loss(thread, &thread->open[thread->depth], REASON_UNWOUND);
 	settle(thread, open, now);
 	bool counted = open->counted && count_pass(thread, open);
 

@@ -1,19 +1,10 @@
-/* Writes to the arena's rows, histograms and stream. Threads share them, with no lock. */
-#include <sched.h>
+/* Writes to the arena's rows and histograms. Threads share them, with no lock. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "runtime/glob.h"
 #include "runtime/libfuncstat/internal.h"
-
-static bool is_asked_for(const char *name)
-{
-	for (const char *glob = given_plan->patterns; *glob; glob += strlen(glob) + 1)
-		if (glob_matches(glob, name))
-			return true;
-	return false;
-}
 
 /* Threads get rows apart while that is cheap, so that they do not share cache lines. */
 static struct arena_row label_for(const struct thread *thread, const char *name, uint32_t parent)
@@ -55,10 +46,11 @@ static uint32_t find_row(const struct thread *thread, const char *name, uint32_t
 uint32_t row_for(struct thread *thread, struct funcstat_region *region)
 {
 	static uint64_t last_id;
-	uint32_t row = ROW_UNWANTED;
+	enum wanted wanted = patterns_want(given_plan->patterns, region->name, NULL);
+	uint32_t row = !wanted ? ROW_UNWANTED
+			       : find_row(thread, region->name, 0) |
+					 (wanted == WANTED_INSIDE ? ROW_INSIDE : 0);
 
-	if (is_asked_for(region->name))
-		row = find_row(thread, region->name, 0);
 	if (!LOAD(region->id)) {
 		uint64_t id = FETCH_ADD(last_id, 1) + 1;
 
@@ -84,13 +76,39 @@ uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root)
 	return known->row;
 }
 
-bool count_entry(uint32_t row)
+static bool is_inner(const struct open_region *open)
 {
-	if (row == ROW_CALIBRATION ||
-	    !is_past_skip(&arena->progress.calls, given_plan->skip, atomic_fetch_and_add))
-		return false;
-	ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered), 1);
-	return row != ROW_NONE;
+	return open->inside && traces_trees();
+}
+
+void count_entry(struct thread *thread, struct open_region *open)
+{
+	uint32_t row = open->row;
+
+	open->counted = row != ROW_CALIBRATION &&
+			(open->inside ? open->nesting
+				      : is_past_skip(&arena->progress.calls, given_plan->skip,
+						     atomic_fetch_and_add));
+	if (!open->counted)
+		return;
+	if (is_inner(open))
+		thread->inner.calls++;
+	else
+		ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered),
+		    1);
+	open->counted = row != ROW_NONE;
+	open->nesting += open->counted;
+	if (open->nesting == 1 && open->counted)
+		inner_log_open(&thread->inner);
+}
+
+/* Sends it as a row, or keeps it as a part of one. */
+static void trace(struct thread *thread, const struct open_region *open, struct call_record *pass)
+{
+	pass->row = open->row - 1;
+	pass->role = is_inner(open) ? ROLE_INNER : ROLE_ROW;
+	pass->depth = open->nesting - 1;
+	(is_inner(open) ? keep_inner : send_row)(thread, pass);
 }
 
 /* Returns a bank that funcstat will not read before it is closed, or -1 if the run is over. */
@@ -126,46 +144,25 @@ static bool add_value(struct totals *totals, uint64_t value, int64_t nested, int
 	return true;
 }
 
-static void send(const struct thread *thread, uint32_t row, const struct call_record *pass,
-		 uint32_t loss)
+bool count_pass(struct thread *thread, const struct open_region *open)
 {
-	uint64_t turn;
-
-	if (!record_reaches(pass, given_plan->minimum, thread->values))
-		return;
-	do {
-		uint64_t tail = LOAD(arena->progress.tail);
-
-		turn = LOAD(arena->progress.head);
-		if (turn - tail >= ARENA_RECORDS) {
-			ADD(arena->progress.lost, 1);
-			return;
-		}
-	} while (!SWAP_IF(arena->progress.head, turn, turn + 1));
-	struct call_record *record = &arena->records[turn % ARENA_RECORDS];
-
-	*record = *pass;
-	record->row = row - 1;
-	record->pid = thread->pid;
-	record->tid = thread->tid;
-	record->cpu = sched_getcpu();
-	record->reason = loss;
-	memcpy(record->comm, thread->comm, sizeof(record->comm));
-	STORE(record->turn, turn + 1);
-}
-
-bool count_pass(const struct thread *thread, const struct open_region *open)
-{
-	const struct call_record *pass = &thread->last;
+	struct call_record *pass = &thread->last;
 	__u64 *writers;
+
+	pass->reason = MEASURED;
+	if (is_inner(open)) {
+		trace(thread, open, pass);
+		return true;
+	}
 	int bank = open_bank(thread, &writers);
 
 	if (bank < 0)
 		return true;
 	bool below =
 		!given_plan->trace && !record_reaches(pass, given_plan->minimum, thread->values);
-	enum call_fate fate = fate_of((struct ended_call){ below }, &arena->progress.calls,
-				      given_plan->limit, atomic_fetch_and_add);
+	enum call_fate fate =
+		fate_of((struct ended_call){ below, open->inside }, &arena->progress.calls,
+			given_plan->limit, atomic_fetch_and_add);
 
 	if (fate == CALL_BELOW_MIN)
 		ADD(arena->rows[open->row - 1].below[bank], 1);
@@ -179,23 +176,32 @@ bool count_pass(const struct thread *thread, const struct open_region *open)
 		}
 	}
 	if (fate == CALL_MEASURED && given_plan->trace)
-		send(thread, open->row, pass, ARENA_LOSSES);
+		trace(thread, open, pass);
 	FETCH_ADD(*writers, -1);
 	return !below;
 }
 
-void count_loss(const struct thread *thread, uint32_t row, uint64_t start, enum reason loss)
+void count_loss(struct thread *thread, const struct open_region *open, enum reason loss)
 {
+	uint64_t start = open->start.values[0];
+	struct call_record pass = { .start = start,
+				    .end = MAX(start, thread->last.end),
+				    .reason = loss };
 	__u64 *writers;
+
+	thread->last.end = pass.end;
+	if (is_inner(open)) {
+		trace(thread, open, &pass);
+		return;
+	}
 	int bank = open_bank(thread, &writers);
 
 	if (bank < 0)
 		return;
 	if (takes_from_limit(&arena->progress.calls, given_plan->limit, atomic_fetch_and_add)) {
-		ADD(arena->rows[row - 1].losses[bank][loss], 1);
+		ADD(arena->rows[open->row - 1].losses[bank][loss], 1);
 		if (given_plan->trace)
-			send(thread, row, &(struct call_record){ .start = start, .end = start },
-			     loss);
+			trace(thread, open, &pass);
 	}
 	FETCH_ADD(*writers, -1);
 }

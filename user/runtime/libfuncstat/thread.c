@@ -25,6 +25,7 @@ void thread_release(void)
 	if (!thread)
 		return;
 	counters_close(&thread->counters, thread->generation, true);
+	inner_release(thread);
 	munmap(thread, sizeof(*thread));
 }
 
@@ -36,7 +37,7 @@ static void end_thread(void *unused)
 		const struct open_region *open = &thread->open[--thread->depth];
 
 		if (open->counted)
-			count_loss(thread, open->row, open->start.values[0], REASON_UNWOUND);
+			count_loss(thread, open, REASON_UNWOUND);
 	}
 	thread_release();
 	set_busy(false);

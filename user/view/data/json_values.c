@@ -96,3 +96,16 @@ void json_print(FILE *file, json_object *value, const char *after)
 	fputs(after, file);
 	json_object_put(value);
 }
+
+char *json_spell(json_object *value)
+{
+	char *text;
+	size_t size;
+	FILE *file = open_memstream(&text, &size);
+
+	if (!file)
+		out_of_memory();
+	json_print(file, value, "");
+	fclose(file);
+	return text;
+}

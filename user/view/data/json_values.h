@@ -25,5 +25,7 @@ void put_real(json_object *object, const char *key, double number);
 /* Adds a new object to an array, and gives it. */
 json_object *json_append(json_object *array);
 
+/* Frees the value. The caller frees the text. */
+char *json_spell(json_object *value);
 /* Prints and frees. */
 void json_print(FILE *file, json_object *value, const char *after);

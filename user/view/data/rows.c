@@ -7,6 +7,7 @@
 
 #include "support/text.h"
 #include "view/data/data.h"
+#include "view/data/nested_json.h"
 #include "view/data/rows_json.h"
 #include "view/text/text.h"
 
@@ -31,6 +32,13 @@ static void print_text_header(const struct row_printer *printer)
 	EACH (measure, printer->run->measures)
 		fprintf(printer->file, " %*s", width_of(measure), measure->name);
 	fputs(" name\n", printer->file);
+	if (!printer->run->tree)
+		return;
+	fprintf(printer->file, "%11s %6s", "time", "share");
+	for (size_t v = 1; v < printer->run->measures.count; v++)
+		fprintf(printer->file, " %*s", width_of(&printer->run->measures.at[v]),
+			printer->run->measures.at[v].name);
+	fputs("  what it called\n", printer->file);
 }
 
 static void print_csv_header(const struct row_printer *printer)
@@ -91,20 +99,25 @@ static void print_origin(const struct row_printer *printer, struct origin origin
 	}
 }
 
-static void print_values(const struct row_printer *printer, const struct call_record *record)
+static void print_values(const struct row_printer *printer, const struct traced_call *call)
 {
+	const struct call_record *record = call->record;
 	FILE *file = printer->file;
 
 	for (size_t v = 0; v < printer->run->measures.count; v++) {
 		const struct measure *measure = &printer->run->measures.at[v];
 		bool valid = record->valid >> v & 1;
 
-		if (printer->format == FORMAT_TEXT)
-			fprintf(file, " %*s", width_of(measure),
-				format_value(valid ? (double)record->values[v] : NAN, measure->unit)
-					.text);
-		else
+		if (printer->format != FORMAT_TEXT) {
 			fprintf(file, valid ? ",%llu" : ",", record->values[v]);
+			continue;
+		}
+		SCOPED char *figure = concat(
+			!v && row_is_noise(call) ? "~" : "",
+			format_value(valid ? (double)record->values[v] : NAN, measure->unit).text,
+			NULL);
+
+		fprintf(file, " %*s", width_of(measure), figure);
 	}
 }
 
@@ -134,7 +147,7 @@ static void print_call_text(const struct row_printer *printer, const struct trac
 	SCOPED char *name = text_for_terminal(call->subject->name);
 
 	reason = call->record->cut_short ? "cut short at a tail call" : reason;
-	print_values(printer, call->record);
+	print_values(printer, call);
 	fprintf(printer->file, *reason ? " %s (%s)" : " %s", name, reason);
 	print_shown(printer->file, call);
 	fputc('\n', printer->file);
@@ -144,6 +157,8 @@ static void print_call_text(const struct row_printer *printer, const struct trac
 		fprintf(printer->file, "\t%s\n", safe);
 	}
 	print_path(printer->file, call);
+	if (call->inside)
+		print_call_tree(printer->file, printer->run, call);
 }
 
 static void print_call_csv(const struct row_printer *printer, const struct traced_call *call,
@@ -152,7 +167,7 @@ static void print_call_csv(const struct row_printer *printer, const struct trace
 	SCOPED char *stack = xstrdup("");
 
 	print_next_field(printer, call->subject->name);
-	print_values(printer, call->record);
+	print_values(printer, call);
 	print_next_field(printer, reason);
 	EACH (frame, call->stack)
 		stack = reconcat(stack, stack, *stack ? ";" : "", *frame, NULL);
@@ -175,6 +190,10 @@ void rows_print_call(struct row_printer *printer, const struct traced_call *call
 	uint32_t code = call->record->reason;
 	const char *reason = code < REASONS ? reason_texts[code].key : "";
 
+	if (call->record->role != ROLE_ROW) {
+		nested_json_slice(printer, call);
+		return;
+	}
 	if (is_json(printer)) {
 		rows_json_call(printer, call);
 	} else {
@@ -220,4 +239,9 @@ void rows_end(struct row_printer *printer, uint64_t lost, uint64_t throttled)
 {
 	if (is_json(printer))
 		rows_json_end(printer, lost, throttled);
+}
+
+void rows_free(struct row_printer *printer)
+{
+	nested_json_free(printer);
 }

@@ -2,6 +2,7 @@
 #include "view/data/rows_json.h"
 
 #include "view/data/json_values.h"
+#include "view/data/nested_json.h"
 
 static json_object *origin_json(const struct origin *origin)
 {
@@ -56,6 +57,10 @@ static void put_call(json_object *row, const struct profile *run, const struct t
 	}
 	if (run->branches)
 		put_path(row, call);
+	if (call->inside)
+		put_count(row, "lost_calls", call->inside->lost, call->inside->known);
+	if (row_is_noise(call))
+		put(row, "noise", json_object_new_boolean(true));
 }
 
 /* In digits, as a double would lose the nanoseconds of a long uptime. */
@@ -67,15 +72,16 @@ static void put_microseconds(json_object *slice, const char *key, unsigned long 
 }
 
 /* A slice lasts as long as the call did by the clock, or those inside it would stick out. */
-static void print_slice(const struct row_printer *printer, const struct traced_call *call)
+static void print_slice(struct row_printer *printer, const struct traced_call *call)
 {
 	const struct call_record *record = call->record;
 	json_object *slice = json_object_new_object(), *arguments;
 	SCOPED char *comm = xstrndup(record->comm, COMM_SIZE);
+	bool lasts = record->reason == MEASURED || (call->inside && record->end > record->start);
 
 	put_text(slice, "name", call->subject->name);
-	put_text(slice, "ph", record->reason == MEASURED ? "X" : "i");
-	if (record->reason == MEASURED)
+	put_text(slice, "ph", lasts ? "X" : "i");
+	if (lasts)
 		put_microseconds(slice, "dur", record->end - record->start);
 	put_microseconds(slice, "ts", record->start);
 	put_number(slice, "pid", record->pid);
@@ -84,7 +90,7 @@ static void print_slice(const struct row_printer *printer, const struct traced_c
 	put_number(arguments, "cpu", record->cpu);
 	put_text(arguments, "comm", comm);
 	put_call(arguments, printer->run, call);
-	fputs(printer->rows ? ",\n" : "", printer->file);
+	fputs(printer->slices++ ? ",\n" : "", printer->file);
 	json_print(printer->file, slice, "");
 }
 
@@ -98,10 +104,21 @@ json_object *call_json(const struct profile *run, const struct traced_call *call
 	return row;
 }
 
-void rows_json_call(const struct row_printer *printer, const struct traced_call *call)
+static void print_with_tree(struct row_printer *printer, const struct traced_call *call)
+{
+	SCOPED char *row = json_spell(call_json(printer->run, call));
+
+	fwrite(row, 1, strlen(row) - strlen("}"), printer->file);
+	nested_json_print(printer, call->inside);
+	fputs("}\n", printer->file);
+}
+
+void rows_json_call(struct row_printer *printer, const struct traced_call *call)
 {
 	if (printer->format == FORMAT_CHROME)
 		print_slice(printer, call);
+	else if (call->inside)
+		print_with_tree(printer, call);
 	else
 		json_print(printer->file, call_json(printer->run, call), "\n");
 }

@@ -30,6 +30,7 @@ void print_bar(FILE *file, double columns, bool unicode);
 
 /* 'count=512 str(path)="/etc/hosts"'. The caller frees it. */
 char *spell_shown(const shown_list_t *list);
+void print_call_tree(FILE *file, const struct profile *run, const struct traced_call *call);
 void print_path(FILE *file, const struct traced_call *call);
 /* "+0x1c" */
 struct figure format_offset(int64_t offset);

@@ -1,8 +1,11 @@
-/* The code with which a trampoline counts a call, and decides whether the runtime is needed. */
+/* The code with which a trampoline counts or records a call, and decides whether the runtime is
+ * needed. */
 #pragma once
 
 #include "backend/hooks/codegen/emit.h"
 #include "hook_results.h"
+
+#define IN_EVENT(field) (HOOK_EVENTS_AT + offsetof(struct hook_event, field))
 
 struct tally_test {
 	bool counts; /* a call of the target. Otherwise it is of an exit */
@@ -10,8 +13,12 @@ struct tally_test {
 	bool flags_are_dead;
 	bool running; /* the process was, and has no thread-local storage for it */
 
+	/* With a recorder, any site `counts`. It writes this event, unless it needs the runtime. */
+	bool records, gated_inside, gated_outside;
+	uint32_t event;
+
 	/* Filled in as it is emitted. */
-	size_t failures[4], failure_count;
+	size_t failures[5], failure_count;
 	unsigned steps; /* instructions on the way to the runtime */
 };
 

@@ -64,6 +64,53 @@ static unsigned count(bytes_t *code, struct tally_test *test)
 	return (code->count - skipped) / 4;
 }
 
+/* The place is inside the ring whatever a signal handler does. */
+static void write_event(bytes_t *code, const struct tally_test *test)
+{
+	_Static_assert(HOOK_EVENTS * sizeof(struct hook_event) == 1 << 20 &&
+			       BLOCK_EVENTS * sizeof(struct hook_event) == 1 << 14,
+		       "the masks are those");
+	add_word(code, 0x91000210 | offsetof(struct hook_tally, written) << 10); /* add x16, x16, */
+	add_word(code, 0xd5033fdf);						 /* isb */
+	add_word(code, 0xd53be051); /* mrs x17, cntvct_el0 */
+	add_word(code,
+		 0xd3400231 | (64 - TICK_SHIFT) << 16 | (63 - TICK_SHIFT) << 10); /* lsl x17, */
+	add_word(code, 0xc85f7e0f);				      /* ldxr x15, [x16] */
+	add_word(code, 0x910001ef | sizeof(struct hook_event) << 10); /* add x15, x15, */
+	add_word(code, 0xc80e7e0f);				      /* stxr w14, x15, [x16] */
+	add_word(code, 0x35ffffae); /* cbnz w14, back to the load */
+	add_word(code, 0xd1000210 | offsetof(struct hook_tally, written) << 10); /* sub x16, x16, */
+	add_word(code, 0x924035ee);				      /* and x14, x15, 0x3fff */
+	add_word(code, 0xb500004e);				      /* cbnz x14, past the next */
+	add_word(code, 0xf900021f | WORD_OF(limit));		      /* str xzr, [x16, limit] */
+	add_word(code, 0xd10001ef | sizeof(struct hook_event) << 10); /* sub x15, x15, */
+	add_word(code, 0x92404def);				      /* and x15, x15, 0xfffff */
+	add_word(code, 0x8b0f0210);				      /* add x16, x16, x15 */
+	add_word(code, 0x5280000e | (test->event & 0xffff) << 5);     /* movz w14, */
+	add_word(code, 0x72a0000e | test->event >> 16 << 5);	      /* movk w14, lsl 16 */
+	add_word(code, 0x910003ef);				      /* mov x15, sp */
+	add_word(code, 0x29003e0e | IN_EVENT(what) / 4 << 15);	      /* stp w14, w15, [x16, ] */
+	add_word(code, 0xf9000211 | IN_EVENT(ticks) / 8 << 10);	      /* str x17, [x16, ] */
+}
+
+static void record(struct emitter *emitter, struct tally_test *test)
+{
+	const uint32_t if_outside = 0x34000011, if_inside = 0x35000011; /* cbz and cbnz w17 */
+	bytes_t *code = &emitter->code;
+
+	add_word(code, 0xb9400211 | offsetof(struct hook_tally, recording) / 4 << 10); /* ldr w17 */
+	size_t skip = code->count;
+
+	if (test->gated_inside || test->gated_outside)
+		fail_on(code, test, test->gated_inside ? if_inside : if_outside);
+	else
+		add_word(code, if_outside);
+	if (!test->gated_inside)
+		write_event(code, test);
+	if (!test->gated_inside && !test->gated_outside)
+		emit_land(emitter, skip);
+}
+
 void emit_tally_test(struct emitter *emitter, struct tally_test *test)
 {
 	bytes_t *code = &emitter->code;
@@ -78,8 +125,10 @@ void emit_tally_test(struct emitter *emitter, struct tally_test *test)
 	add_word(code, 0xf9400211 | WORD_OF(limit)); /* ldr x17, [x16, limit] */
 	add_word(code, 0xcb3163f1);		     /* sub x17, sp, x17 */
 	fail_on(code, test, 0xb6f80011);	     /* tbz x17, 63 */
-	unsigned skipped = test->counts ? count(code, test) : 0;
+	unsigned skipped = test->counts && !test->records ? count(code, test) : 0;
 
+	if (test->records)
+		record(emitter, test);
 	give_back(emitter, test);
 	test->steps = (code->count - start) / 4 - skipped;
 }

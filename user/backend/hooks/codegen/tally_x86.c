@@ -30,9 +30,9 @@ static size_t list_borrowed(const struct tally_test *test, struct borrowed *regi
 	size_t count = 0;
 
 	registers[count++] = (struct borrowed){ 1, DWARF_RCX };
-	if (test->running)
+	if (test->running || test->records)
 		registers[count++] = (struct borrowed){ 2, DWARF_RDX };
-	if (keeps_flags_in_rax(test))
+	if (keeps_flags_in_rax(test) || test->records)
 		registers[count++] = (struct borrowed){ 0, DWARF_RAX };
 	return count;
 }
@@ -133,8 +133,7 @@ static void find_tally(struct emitter *emitter, struct tally_test *test)
 	fail_on_zero(emitter, test);
 }
 
-/* One instruction takes from the word, so that no signal can come between a load and a store. */
-static void test_entry(struct emitter *emitter, struct tally_test *test)
+static void test_limit(struct emitter *emitter, struct tally_test *test)
 {
 	find_tally(emitter, test);
 	if (test->running) {
@@ -145,10 +144,60 @@ static void test_entry(struct emitter *emitter, struct tally_test *test)
 	}
 	STEP(emitter, test, 0x48, 0x3b, 0x21); /* cmp (%rcx), %rsp */
 	fail_on(emitter, test, JUMP_IF_NOT_BELOW);
+}
+
+/* One instruction takes from the word, so that no signal can come between a load and a store. */
+static void test_entry(struct emitter *emitter, struct tally_test *test)
+{
+	test_limit(emitter, test);
 	STEP(emitter, test, 0x66, 0xff, 0x89); /* decw word(%rcx) */
 	add_word(&emitter->code, tally_word_at(test->target));
 	fail_on(emitter, test, JUMP_IF_NEGATIVE);
 	ADD_BYTES(&emitter->code, 0x48, 0xff, 0x41, offsetof(struct hook_tally, calls)); /* incq */
+}
+
+/* The place is taken in one instruction, and is inside the ring whatever a signal handler does. */
+static void write_event(struct emitter *emitter, const struct tally_test *test)
+{
+	bytes_t *code = &emitter->code;
+
+	if (keeps_flags_in_rax(test))
+		ADD_BYTES(code, 0x89, 0x44, 0x24, -8);		   /* mov %eax, -8(%rsp) */
+	ADD_BYTES(code, 0x0f, 0x31);				   /* rdtsc */
+	ADD_BYTES(code, 0x48, 0xc1, 0xe2, 32);			   /* shl $32, %rdx */
+	ADD_BYTES(code, 0x48, 0x09, 0xd0);			   /* or %rdx, %rax */
+	ADD_BYTES(code, 0xba, sizeof(struct hook_event), 0, 0, 0); /* mov $, %edx */
+	ADD_BYTES(code, 0x48, 0x0f, 0xc1, 0x51, offsetof(struct hook_tally, written)); /* xadd */
+	ADD_BYTES(code, 0x81, 0xe2); /* and $, %edx */
+	add_word(code, HOOK_EVENTS * sizeof(struct hook_event) - 1);
+	ADD_BYTES(code, 0xc7, 0x44, 0x11, IN_EVENT(what)); /* movl $, (%rcx,%rdx) */
+	add_word(code, test->event);
+	ADD_BYTES(code, 0x89, 0x64, 0x11, IN_EVENT(stack));	  /* mov %esp, */
+	ADD_BYTES(code, 0x48, 0x89, 0x44, 0x11, IN_EVENT(ticks)); /* mov %rax, */
+	if (keeps_flags_in_rax(test))
+		ADD_BYTES(code, 0x8b, 0x44, 0x24, -8);		/* mov -8(%rsp), %eax */
+	ADD_BYTES(code, 0x83, 0xc2, sizeof(struct hook_event)); /* add $, %edx */
+	ADD_BYTES(code, 0x81, 0xe2);				/* and $, %edx */
+	add_word(code, BLOCK_EVENTS * sizeof(struct hook_event) - 1);
+	ADD_BYTES(code, 0x75, 3);	   /* jne, past the next */
+	ADD_BYTES(code, 0x48, 0x89, 0x11); /* mov %rdx, (%rcx): the limit is 0 */
+}
+
+static void test_recorder(struct emitter *emitter, struct tally_test *test)
+{
+	test_limit(emitter, test);
+	STEP(emitter, test, 0x80, 0x79, offsetof(struct hook_tally, recording), 0); /* cmpb $0, */
+	if (test->gated_inside || test->gated_outside)
+		fail_on(emitter, test, test->gated_inside ? JUMP_IF_NOT_EQUAL : JUMP_IF_EQUAL);
+	if (test->gated_inside)
+		return;
+	if (!test->gated_outside)
+		ADD_BYTES(&emitter->code, 0x74, 0); /* je */
+	size_t skip = emitter->code.count;
+
+	write_event(emitter, test);
+	if (!test->gated_outside)
+		land_short_jump(emitter, skip);
 }
 
 static void test_exit(struct emitter *emitter, struct tally_test *test)
@@ -170,7 +219,7 @@ static void test_exit(struct emitter *emitter, struct tally_test *test)
 void emit_tally_test(struct emitter *emitter, struct tally_test *test)
 {
 	borrow(emitter, test);
-	(test->counts ? test_entry : test_exit)(emitter, test);
+	(test->records ? test_recorder : test->counts ? test_entry : test_exit)(emitter, test);
 	give_back(emitter, test);
 	test->steps += 2;	     /* that move the stack pointer */
 	test->steps += test->counts; /* that gives the call back, once the word has run out */
@@ -186,7 +235,7 @@ void emit_tally_failed(struct emitter *emitter, struct tally_test *test)
 		unwind_kept(emitter, registers[i].dwarf,
 			    HOOK_TALLY_DEPTH - (count - 1 - i) * sizeof(uint64_t));
 	/* The runtime counts this call. */
-	if (test->counts) {
+	if (test->counts && !test->records) {
 		land_failure(emitter, test);
 		ADD_BYTES(&emitter->code, 0x66, 0xff, 0x81); /* incw word(%rcx) */
 		add_word(&emitter->code, tally_word_at(test->target));

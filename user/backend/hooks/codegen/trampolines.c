@@ -188,15 +188,22 @@ static void add_hook_after_jump(struct writer *writer, struct hook_site site,
 static void add_hook_unless_tallied(struct writer *writer, const struct placed_site *placed,
 				    const struct insn *insn)
 {
-	struct tally_test test = { placed->flags & SITE_ENTER, placed->target, placed->compares,
-				   writer->options.running };
+	struct hook_site site = describe(writer, placed, insn);
+	bool enters = placed->flags & SITE_ENTER;
+	struct tally_test test = { enters || writer->options.records,
+				   placed->target,
+				   placed->compares && enters,
+				   writer->options.running,
+				   writer->options.records,
+				   .gated_inside = site.indirect,
+				   .gated_outside = enters && !(placed->flags & SITE_CALLEE),
+				   .event = event_of_site(writer->table->count, site.flags) };
 
 	emit_tally_test(writer->emitter, &test);
 	if (test.counts) {
 		writer->extra += test.steps;
 		APPEND(writer->slow_paths,
-		       { test, insn, add_site(writer, describe(writer, placed, insn)),
-			 writer->emitter->code.count });
+		       { test, insn, add_site(writer, site), writer->emitter->code.count });
 		writer->extra++; /* the jump back */
 		return;
 	}
@@ -204,7 +211,7 @@ static void add_hook_unless_tallied(struct writer *writer, const struct placed_s
 
 	emit_tally_failed(writer->emitter, &test);
 	writer->extra += test.steps;
-	add_hook(writer, describe(writer, placed, insn), insn);
+	add_hook(writer, site, insn);
 	end_detour(writer, detour);
 }
 
@@ -228,8 +235,9 @@ static void add_empty_function(struct writer *writer, uint64_t origin)
 	unwind_origin(emitter, origin);
 	emit_landing_pad(emitter);
 	for (int enters = true; enters >= 0; enters--) {
-		struct tally_test test = { enters, writer->options.own_target, true,
-					   writer->options.running };
+		struct tally_test test = { enters || writer->options.records,
+					   writer->options.own_target, enters,
+					   writer->options.running, writer->options.records };
 		size_t detour = 0;
 
 		emit_tally_test(emitter, &test);

@@ -16,8 +16,8 @@ struct trampoline_options {
 	 * hook, so that they can be taken out.
 	 */
 	bool counted;
-	bool tallies, running; /* see struct tally_test */
-	uint32_t own_target;   /* the runtime's */
+	bool tallies, running, records; /* see struct tally_test */
+	uint32_t own_target;		/* the runtime's */
 };
 
 typedef ARRAY(struct placed_site) placed_sites_t;
