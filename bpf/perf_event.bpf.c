@@ -129,7 +129,9 @@ int on_running(struct bpf_perf_event_data *ctx)
 	struct thread *thread = thread_of(bpf_get_current_task());
 
 	if (is_in_call(thread) && !ONCE(thread->busy) && !is_uprobe_page(USER_REGISTER(ip)))
-		send_place(ctx, begin_place(RECORD_SAMPLE, thread->pid, thread->tid),
+		send_place(ctx,
+			   begin_place(RECORD_SAMPLE, thread->pid,
+				       waiter_id(thread, thread->goroutine)),
 			   stack_limit(thread));
 	return 0;
 }

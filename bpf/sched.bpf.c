@@ -24,7 +24,7 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 		pause_thread(thread);
 	if (settings.explains && is_in_call(thread))
 		leave_cpu(ctx, thread, ctx->args[0], (void *)ctx->args[2]);
-	if (settings.inner_size && is_in_call(thread) && thread->stack.log.open)
+	if (settings.inner_size && is_in_call(thread) && stack_in_use(thread)->log.open)
 		leave_cpu_in_tree(ctx, thread, ctx->args[0]);
 	if (settings.blocks)
 		follow_block(ctx, thread, ctx->args[0]);
@@ -46,8 +46,11 @@ int on_waking(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	thread->schedule.woken_at = bpf_ktime_get_ns();
 	thread->schedule.away.waker.tid = 0;
-	if (!settings.inner_size && !is_in_interrupt(as_number(ctx)))
-		name_task(&thread->schedule.away.waker, (void *)bpf_get_current_task());
+	if (settings.inner_size || is_in_interrupt(as_number(ctx)))
+		return 0;
+	name_task(&thread->schedule.away.waker, (void *)bpf_get_current_task());
+	if (settings.explains)
+		send_waker(ctx, thread);
 	return 0;
 }
 
@@ -120,7 +123,7 @@ int on_exec(struct bpf_raw_tracepoint_args *ctx)
 	if (thread) {
 		thread->tid = pid;
 		thread->runs_go = false;
-		thread->cgo.g = 0;
+		thread->cgo.g = thread->goroutine = 0;
 		end_calls(thread, false);
 	}
 	return 0;

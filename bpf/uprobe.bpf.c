@@ -2,6 +2,7 @@
 
 #include "lib/bounds.h"
 #include "lib/branches.h"
+#include "lib/goroutines.h"
 #include "lib/indirect.h"
 #include "lib/skips.h"
 #include "lib/user_stacks.h"
@@ -23,7 +24,7 @@ static __always_inline int act(struct thread *thread, struct stack *stack, const
 		return pass_returns(thread, site, leave(thread, stack, site, opened));
 	if (settings.tails && taken && site->flags & SITE_TAIL)
 		jump(thread, stack, site);
-	if (site->flags & SITE_RESCHEDULE)
+	if (site->flags & SITE_RESCHEDULE && site->go_event <= GO_RUNS)
 		break_events(thread);
 	if (taken && site->flags & SITE_AGAIN) {
 		drop_left_calls(thread, stack, &no_entry);
@@ -52,9 +53,13 @@ static __always_inline int act_on_goroutine(struct thread *thread, __u64 g, cons
 	}
 	stack->owner.address = key.address;
 	stack->owner.process = key.process;
+	if (settings.explains || settings.inner_size)
+		thread->goroutine = g;
 	wants_stack = act(thread, stack, site, taken);
-	if (!depth_of(stack))
+	if (!depth_of(stack)) {
+		thread->goroutine = 0;
 		bpf_map_delete_elem(&goroutines, &key);
+	}
 	return wants_stack;
 }
 
@@ -112,6 +117,10 @@ static __always_inline void handle_uprobe(struct pt_regs *regs, struct site *sit
 		thread->hit.shared = !count_trap(thread, site->place, index, site->trap);
 	if (settings.go && site->flags & SITE_CGO)
 		see_cgo_call(thread, GOROUTINE(regs));
+	if (settings.go && (settings.explains || settings.inner_size) &&
+	    site->flags & SITE_RESCHEDULE)
+		see_scheduler(thread, site->go_event,
+			      site->go_event == GO_PARKS ? GOROUTINE(regs) : GO_ARGUMENT(regs));
 	if (is_indirect(site))
 		act_on_indirect(thread, &thread->stack, site, true);
 	else if (settings.spans && site->flags & SITE_SPAN)

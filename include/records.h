@@ -25,6 +25,7 @@ enum record_type {
 	RECORD_BRANCH_STACK,
 	RECORD_SAMPLE,
 	RECORD_BLOCK,
+	RECORD_WAKE,
 	RECORD_RESUME,
 	RECORD_INNER,
 };
@@ -76,16 +77,23 @@ struct inner_chunk {
 struct long_record {
 	struct call_record call;
 	struct delays delays;
-	__u64 tree, inner_calls; /* the first is 0 if those are not known */
+	__u64 tree, inner_calls; /* the first is 0 if those are not known. In explain, see
+				    waiter_id() */
 	bool outermost, has_given;
 	struct given given;
 	struct stack_copy stack;
 };
 
-/* Where a thread runs, or blocks. It ends with the copy of the stack, and may have none. */
+/*
+ * Where a thread runs or blocks, or from where it is woken. It ends with the copy of the stack, and
+ * may have none. A wake has the time and the `tid` of its block, and the waker's `pid`.
+ */
 struct place_record {
 	__u64 type, time;
-	__u64 amount; /* of its event, that a sample stands for */
+	union {
+		__u64 amount; /* of its event, that a sample stands for */
+		__u64 futex;  /* that a block waits for, or 0 */
+	};
 	__u32 pid, tid;
 	__u32 has_stack, place; /* the second is a hash of where a thread blocks */
 	struct stack_copy stack;

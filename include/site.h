@@ -7,7 +7,7 @@ enum site_flag {
 	SITE_ENTER = 1 << 0,
 	SITE_LEAVE = 1 << 1,
 	SITE_AGAIN = 1 << 2,	  /* jumps to an entry of its own function: no new call follows */
-	SITE_RESCHEDULE = 1 << 3, /* Go's scheduler gives the thread to another goroutine */
+	SITE_RESCHEDULE = 1 << 3, /* in Go's scheduler, which does its `go_event` */
 	SITE_PART = 1 << 4,	  /* enters a .part clone */
 	SITE_HIJACKED = 1 << 5,	  /* a return probe ends the call, after its tail calls */
 	SITE_GO = 1 << 6,
@@ -81,6 +81,14 @@ enum instruction {
 	INSTRUCTION_ENDBR,
 };
 
+enum go_event {
+	GO_SWITCHES, /* to another goroutine */
+	GO_RUNS,     /* the one that is its argument, as with the next two */
+	GO_YIELDS,
+	GO_READIES,
+	GO_PARKS, /* the current one */
+};
+
 enum guard_kind {
 	GUARD_ALWAYS,
 	GUARD_FLAGS,	/* `mask` has a bit for each state of the flags in which it jumps */
@@ -125,7 +133,7 @@ struct site {
 	__u32 entry; /* the IN_PAGE bits of the address at which its function begins */
 	struct guard guard;
 	__s32 frame_offset;
-	__u32 frame;
+	__u16 frame, go_event;
 	__u32 formula; /* counted from 1 */
 	__u64 strays;  /* hits of a SITE_AFTER_JUMP that no measured call has made */
 };

@@ -7,6 +7,11 @@ struct pt_regs {
 };
 
 #define GOROUTINE(regs) ((regs)->r14)
+#define GO_ARGUMENT(regs) ((regs)->ax)
+/* Where a system call's number and its first argument are kept. */
+#define SYSCALL_NUMBER_AT offsetof(struct pt_regs, orig_ax)
+#define SYSCALL_ARGUMENT_AT offsetof(struct pt_regs, di)
+#define SYSCALL_FUTEX 202
 #define LINK_REGISTER(regs) 0
 /* What a call pushes. */
 #define RETURN_ADDRESS_SIZE 8

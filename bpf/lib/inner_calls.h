@@ -164,6 +164,13 @@ GLOBAL int keep_wait(const struct thread *thread, struct stack *stack, __u32 rol
 	return 0;
 }
 
+static __always_inline void keep_waits(const struct thread *thread, struct stack *stack,
+				       __u64 start, struct delays delays)
+{
+	keep_wait(thread, stack, ROLE_BLOCKED, start, delays.blocked);
+	keep_wait(thread, stack, ROLE_WAITING, start + delays.blocked, delays.waiting);
+}
+
 /* Counts a call that has a frame and has returned. Returns true if its record waits for its stack.
  */
 static __always_inline int count_ended(struct thread *thread, struct stack *stack,

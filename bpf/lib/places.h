@@ -2,11 +2,13 @@
 #pragma once
 
 #include "stack.h"
+#include "user_stacks.h"
 
 enum {
 	PF_EXITING = 0x4,
 	PF_KTHREAD = 0x200000,
-	STACK_PRICE = 500000, /* ns */
+	SHORTEST_WOKEN = 20000, /* ns of a block, from which on its waker sends its stack */
+	STACK_PRICE = 500000,	/* ns */
 	STACK_BURST = 64 * STACK_PRICE,
 };
 
@@ -14,16 +16,26 @@ enum {
 
 static __always_inline bool is_in_call(const struct thread *thread)
 {
-	return thread && !thread->own && (depth_of(&thread->stack) || thread->spans);
+	return thread && !thread->own &&
+	       (depth_of(&thread->stack) || thread->spans || (settings.go && thread->goroutine));
+}
+
+static __always_inline struct stack *stack_in_use(struct thread *thread)
+{
+	return goroutine_stack(thread, thread->goroutine) ?: &thread->stack;
 }
 
 /* The stack pointer of the first frame that is outside all calls. */
 static __always_inline __u64 stack_limit(const struct thread *thread)
 {
-	const struct stack *stack = &thread->stack;
+	const struct stack *stack = &thread->stack,
+			   *goroutine = goroutine_stack(thread, thread->goroutine);
 	__u64 of_spans = thread->spans ? thread->schedule.span_limit : 0;
 	__u64 of_calls = depth_of(stack) ? stack->outermost + !!RETURN_ADDRESS_SIZE : 0;
 
+	if (goroutine)
+		return address_on_goroutine(thread->goroutine, goroutine->outermost) +
+		       !!RETURN_ADDRESS_SIZE;
 	if (depth_of(stack) && limit_is_in_kernel(stack->outermost))
 		return of_spans ?: stack->outermost;
 	return of_spans > of_calls ? of_spans : of_calls;
@@ -48,6 +60,7 @@ static __always_inline struct place_record *begin_place(__u64 type, __u32 pid, _
 	record->time = bpf_ktime_get_ns();
 	record->pid = pid;
 	record->tid = tid;
+	record->futex = 0;
 	record->has_stack = has_room_for_stack();
 	return record;
 }
@@ -103,7 +116,8 @@ static __always_inline void leave_cpu(void *ctx, struct thread *thread, bool pre
 				      struct task_struct *next)
 {
 	struct resume_record *away = &thread->schedule.away;
-	struct place_record *record = begin_place(RECORD_BLOCK, thread->pid, thread->tid);
+	struct place_record *record =
+		begin_place(RECORD_BLOCK, thread->pid, waiter_id(thread, thread->goroutine));
 
 	if (!record)
 		return;
@@ -116,7 +130,28 @@ static __always_inline void leave_cpu(void *ctx, struct thread *thread, bool pre
 	}
 	if (settings.blocks && !affords_stack(thread, record))
 		record->has_stack = false;
+	if (settings.explains && (__u32)user_register(SYSCALL_NUMBER_AT) == SYSCALL_FUTEX)
+		record->futex = user_register(SYSCALL_ARGUMENT_AT);
 	send_place(ctx, record, settings.blocks ? ~0ULL : stack_limit(thread));
+}
+
+/* The current task ends that thread's block. */
+static __always_inline void send_waker(void *ctx, const struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct resume_record *away = &thread->schedule.away;
+	struct place_record *record;
+
+	if (!away->time || !thread->schedule.blocked ||
+	    thread->schedule.woken_at - away->time < SHORTEST_WOKEN ||
+	    !(record = begin_place(RECORD_WAKE, away->waker.pid,
+				   waiter_id(thread, thread->goroutine))))
+		return;
+	record->time = away->time;
+	if (record->has_stack)
+		send_place(ctx, record,
+			   away->waker.pid && !(task->flags & PF_KTHREAD) ? ~0ULL
+									  : STACK_OF_KERNEL);
 }
 
 /* The same for a trace's tree, which gets the wait once that is over. */
@@ -151,7 +186,7 @@ static __always_inline void send_resume(struct thread *thread, struct task_struc
 	if (thread->schedule.blocked && previous)
 		name_task(&away->competitor, previous);
 	away->type = RECORD_RESUME;
-	away->tid = thread->tid;
+	away->tid = waiter_id(thread, thread->goroutine);
 	if (bpf_ringbuf_output(&records, away, sizeof(*away), BPF_RB_NO_WAKEUP))
 		ADD(status.lost_places, 1);
 }
@@ -168,8 +203,7 @@ static __always_inline void return_to_cpu(struct thread *thread, struct task_str
 	thread->schedule.so_far.waiting += away->delays.waiting;
 	thread->schedule.so_far.blocked += away->delays.blocked;
 	if (settings.inner_size) {
-		keep_wait(thread, &thread->stack, ROLE_BLOCKED, away->time, away->delays.blocked);
-		keep_wait(thread, &thread->stack, ROLE_WAITING, woken, away->delays.waiting);
+		keep_waits(thread, stack_in_use(thread), away->time, away->delays);
 	} else {
 		send_resume(thread, previous);
 	}

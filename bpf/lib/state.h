@@ -51,6 +51,10 @@ struct stack {
 	__u64 outermost;    /* position; for explain in the kernel, its return address */
 	__u64 unpaid;	    /* the last trap's kind plus 1, unless it began or ended a call */
 	struct inner_log log;
+	struct {
+		struct delays so_far;
+		__u64 left_at, ready_at; /* the second is 0 while it is parked */
+	} goroutine;
 	struct frame top;
 };
 
@@ -105,6 +109,7 @@ struct thread {
 	struct {
 		__u64 g, m; /* the last goroutine to call C here, and its thread as Go has it */
 	} cgo;
+	__u64 goroutine; /* that it runs, if that has open calls and waits are followed; or 0 */
 	struct hit hit;
 	struct findings found, found_at_entry; /* the second while calls are given up */
 	__u64 shortcut; /* this hit's word in `shortcuts`, with or without a row; or 0 */
@@ -197,4 +202,11 @@ struct {
 static __always_inline void *element(void *map, __u32 index)
 {
 	return bpf_map_lookup_elem(map, &index);
+}
+
+static __always_inline struct stack *goroutine_stack(const struct thread *thread, __u64 g)
+{
+	struct owner key = { g, thread->stack.owner.process };
+
+	return settings.go && g ? bpf_map_lookup_elem(&goroutines, &key) : NULL;
 }

@@ -63,10 +63,19 @@ static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64
 	copy->user_size = piece * STACK_PIECE;
 }
 
+/* What explain knows a thread or a goroutine by. No thread has an id with the top bit. */
+static __always_inline __u32 waiter_id(const struct thread *thread, __u64 g)
+{
+	return settings.go && g ? scramble(scramble(g) + thread->pid) >> 32 | 1U << 31
+				: thread->tid;
+}
+
 /* The size must be a constant. */
 static __always_inline struct long_record *begin_long_record(const struct thread *thread,
 							     __u64 size)
 {
+	const struct stack *goroutine =
+		settings.explains ? goroutine_stack(thread, thread->goroutine) : NULL;
 	struct long_record *record = bpf_ringbuf_reserve(&records, size, 0);
 
 	if (!record) {
@@ -76,9 +85,11 @@ static __always_inline struct long_record *begin_long_record(const struct thread
 	bpf_probe_read_kernel(&record->call, sizeof(record->call), &thread->ended);
 	record->call.type = size == sizeof(*record) ? RECORD_STACK : RECORD_LONG;
 	record->delays = thread->schedule.of_ended;
-	record->tree = thread->tree;
+	record->tree = settings.explains ? waiter_id(thread, thread->goroutine) : thread->tree;
 	record->inner_calls = thread->inner_calls;
-	record->outermost = thread->stack.owner.index + thread->spans <= 1;
+	record->outermost =
+		(goroutine ? goroutine->owner.index : thread->stack.owner.index) + thread->spans <=
+		1;
 	record->has_given = settings.shows && size > offsetof(struct long_record, given);
 	if (settings.shows && size > offsetof(struct long_record, given))
 		bpf_probe_read_kernel(&record->given, sizeof(record->given),
@@ -119,7 +130,6 @@ GLOBAL int trace_call(struct thread *thread)
 {
 	if (!thread || thread->own || !is_wanted(&thread->ended))
 		return false;
-	/* explain finds a call's time slices by its thread. */
 	thread->ended.pid = pid_of(thread);
 	thread->ended.tid = settings.explains ? thread->tid : tid_of(thread);
 	thread->ended.cpu = bpf_get_smp_processor_id();

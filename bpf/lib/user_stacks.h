@@ -38,6 +38,12 @@ static __always_inline __u64 word_at(__u64 address)
 	return word;
 }
 
+/* The way back, wherever the stack is now. */
+static __always_inline __u64 address_on_goroutine(__u64 g, __u64 position)
+{
+	return word_at(g + offsetof(struct go_stack, high)) + 1 + ((__s64)position >> C_STACK_BITS);
+}
+
 static __always_inline void see_cgo_call(struct thread *thread, __u64 g)
 {
 	thread->cgo.g = g;

@@ -77,6 +77,13 @@ GUEST_TEST(explain_finds_a_mutex_and_its_holder)
 					 "called from take_turn, until woken by holder ");
 
 	assert_string_equal(string(stack, "waker"), text("holder %ld", number(stack, "other_tid")));
+	assert_string_equal(string(stack, "lock"), "stats_mu");
+	assert_contains(
+		json_object_to_json_string_ext(at(stack, "waker_frames"), JSON_C_TO_STRING_PLAIN),
+		"\"stats_flush\",\"hold\"");
+	must("funcstat report run.json | tr -s '\\n ' ' '");
+	assert_contains(out, "Blocked on stats_mu, which stats_flush released.");
+	assert_contains(out, "blocked on stats_mu, woken by holder");
 }
 
 /* Other tests share the CPUs, and a thread that runs for long would mostly wait for them. */
@@ -165,9 +172,34 @@ TEST(min_and_where_choose_the_calls_of_explain)
 	assert_int_equal(number(target, "slow/calls"), 3);
 	must("funcstat explain handle --min 1000s -- ./planted sleep 100");
 	assert_contains(out, "No call reached --min 1000s");
-	refuses(1, "a goroutine waits in Go's own scheduler",
-		"explain main.wander -- ./goroutines");
 	refuses(2, "explain has no option --key", "explain a..b --key arg0 -- true");
+}
+
+GUEST_TEST(explain_finds_where_a_goroutine_was_parked)
+{
+	json_object *target = explain("main.answer --min 29ms -- ./goroutines serve");
+	json_object *stack = check_cause(target, "blocked", "\"main.ask\",\"main.answer\"]",
+					 "blocked in runtime.chanrecv1, called from main.ask");
+
+	assert_string_equal(string(stack, "frames/0"), "runtime.gopark");
+	assert_int_equal(number(target, "measured"), 800);
+	assert_true(number(target, "slow/calls") >= 8);
+	assert_true(number(stack, "ns") >= 8 * 25000000L);
+}
+
+TEST(a_goroutines_tree_shows_where_it_was_parked)
+{
+	need_host();
+	json_object *rows = trace("main.answer --inside main.ask --min 29ms -- ./goroutines serve");
+
+	for (size_t i = 0, found = 0; found < 8; i++) {
+		json_object *calls = at(rows, text("%zu/calls", i));
+
+		if (!json_object_array_length(calls))
+			continue;
+		assert_contains(json_object_to_json_string(at(calls, "0/waits")), "\"blocked\"");
+		found++;
+	}
 }
 
 TEST(explain_takes_spans)

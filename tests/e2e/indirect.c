@@ -156,6 +156,55 @@ GUEST_TEST(the_tree_of_a_write_to_ext4_is_that_of_function_graph)
 	must("umount -l disk");
 }
 
+/* Adds the paths of the calls under it, a line each. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static char *add_paths(char *paths, const char *path, json_object *call)
+{
+	json_object *calls = at(call, "calls");
+
+	for (size_t i = 0; i < json_object_array_length(calls); i++) {
+		json_object *inner = json_object_array_get_idx(calls, i);
+		const char *name = string(inner, "name");
+		const char *bare = strchr(name, ':') ? strchr(name, ':') + 1 : name;
+		char *own = text("%s;%.*s", path, (int)strcspn(bare, "."), bare);
+
+		paths = add_paths(strstr(paths, text("\n%s\n", own)) ? paths
+								     : text("%s%s\n", paths, own),
+				  own, inner);
+	}
+	return paths;
+}
+
+GUEST_TEST(the_inside_of_a_slow_fsync_is_that_of_function_graph)
+{
+	need_disk();
+	must("mkdir disk && mount -t ext4 /dev/nvme0n1 disk");
+	pid_t writer = start("./inside fsync 0 disk/file");
+	char *graph = graph_of("vfs_fsync_range", writer), *paths = "\nvfs_fsync_range\n";
+	json_object *rows =
+		trace("-v --min 1ms vfs_fsync_range --callees=3 -p %d -D 8s -d 2", writer);
+	const char *refused = text("%s", err);
+
+	for (size_t i = 0; i < json_object_array_length(rows); i++) {
+		paths = add_paths(paths, "vfs_fsync_range", json_object_array_get_idx(rows, i));
+		assert_int_equal(number(rows, text("%zu/lost_calls", i)), 0);
+	}
+	assert_contains(paths, "\nvfs_fsync_range;ext4_sync_file;file_write_and_wait_range;");
+	assert_contains(read_file("rows.json"), "\"in\":\"jbd2_log_wait_commit\"");
+	for (char *path; (path = strsep(&graph, "\n"));) {
+		bool is_excused = !*path;
+
+		for (char *rest = text("%s", path), *name; (name = strsep(&rest, ";"));)
+			is_excused |= strstr(refused, text(" %s (", name)) ||
+				      strstr(refused, text(" %s.", name));
+		if (!is_excused)
+			assert_contains(paths, text("\n%s\n", path));
+	}
+	kill(writer, SIGKILL);
+	finish(writer);
+	must("umount -l disk");
+}
+
 GUEST_TEST(the_tree_of_a_write_to_tcp_is_that_of_function_graph)
 {
 	need_disk();

@@ -1,5 +1,5 @@
 /* trace --tree and --inside: what one call had inside. */
-#include "e2e/e2e.h"
+#include "e2e/servers.h"
 
 #define ALL "--inside './inside:*'"
 
@@ -305,4 +305,54 @@ TEST(a_program_that_waits_for_its_rows_outlives_funcstat)
 	kill(funcstat, SIGKILL);
 	finish(funcstat);
 	await("test -e ended");
+}
+
+TEST(regions_have_trees_and_can_be_inside_each_other)
+{
+	need_host();
+	EACH_OF (way, "", "--hook main") {
+		json_object *rows =
+			trace("%s region:outer --inside 'region:t*' --min 1ns -- ./regions", *way);
+
+		assert_contains(outline(at(rows, "0")), "outer(touch \"3\" touch \"3\")");
+		assert_int_equal(length_of(rows), **way ? 1 : 20);
+	}
+	assert_calls(node(measure("region:outer --inside 'region:t*' -- ./regions"),
+			  "outer;touch \"3\""),
+		     40, 40);
+	assert_int_equal(row_count(measure("region:inner --inside 'region:t*' -- ./regions")), 1);
+}
+
+TEST(redis_shows_the_command_that_met_a_large_key)
+{
+	need_servers();
+	pid_t server = start(SERVER "redis-server --port 0 --unixsocket socket --save '' "
+				    "--slowlog-log-slower-than 5000 >log");
+
+	await(SERVER "redis-cli -s socket eval 'for i = 1, 300000 do redis.call(\"sadd\", \"big\", "
+		     "\"m\" .. i) end return 1' 0 | grep -x 1");
+	pid_t funcstat = start("funcstat trace --hook --json -o rows --min 5ms call --inside "
+			       "'redis-server:*' -p %d --ready-file ready",
+			       server);
+
+	await("test -e ready");
+	must(SERVER "sh -c 'redis-cli -s socket -r 200 del small; redis-cli -s socket del big; "
+		    "redis-cli -s socket slowlog get 1 | sed -n 3p >took'");
+	kill(funcstat, SIGINT);
+	assert_int_equal(finish(funcstat), 0);
+	json_object *rows = parse_lines(read_file("rows"));
+	int64_t took = 1000 * strtol(read_file("took"), NULL, 10), found = 0;
+
+	for (size_t i = 0; i < length_of(rows); i++) {
+		json_object *call = json_object_array_get_idx(rows, i);
+
+		if (!count_inside(call, "dictRelease"))
+			continue;
+		found++;
+		assert_int_equal(count_inside(call, "delCommand"), 1);
+		assert_true(count_inside(call, NULL) + number(call, "lost_calls") > 600000);
+		/* Its own log has the time with the recording. */
+		assert_in_range(number(call, "events/time"), 0, took);
+	}
+	assert_int_equal(found, 1);
 }

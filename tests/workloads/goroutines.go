@@ -54,7 +54,44 @@ func try(i int) {
 	mayPanic(i)
 }
 
+// One call of 100 waits for 30 ms, for the goroutine that it asks.
+//
+//go:noinline
+func answer(id int) {
+	if id%100 == 99 {
+		ask()
+	}
+}
+
+//go:noinline
+func ask() {
+	reply := make(chan bool)
+	go func() {
+		time.Sleep(30 * time.Millisecond)
+		reply <- true
+	}()
+	<-reply
+}
+
+func serve() {
+	var group sync.WaitGroup
+	for i := 0; i < 4; i++ {
+		group.Add(1)
+		go func() {
+			for id := 0; id < 200; id++ {
+				answer(id)
+			}
+			group.Done()
+		}()
+	}
+	group.Wait()
+}
+
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		serve()
+		return
+	}
 	if len(os.Args) > 1 {
 		_ = os.WriteFile("idle", nil, 0o600)
 		time.Sleep(time.Hour)

@@ -1,4 +1,5 @@
 /* Calls whose trees are known: see the modes in main(). */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdexcept>
@@ -197,6 +198,15 @@ static void run_ticking(void)
 	printf("%ld\n", ticks);
 }
 
+/* A file that grows has the journal committed each time. */
+static void sync_forever(const char *path)
+{
+	static char block[PAGE];
+
+	for (int fd = creat(path, 0600); write(fd, block, sizeof(block)) > 0 && !fsync(fd);)
+		usleep(20000);
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -214,5 +224,7 @@ int main(int argc, char **argv)
 		run_ticking();
 	else if (!strcmp(mode, "many"))
 		many(amount);
+	else if (!strcmp(mode, "fsync"))
+		sync_forever(argv[3]);
 	leaf(0);
 }

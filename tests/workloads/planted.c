@@ -12,7 +12,7 @@ enum {
 };
 
 static volatile long sink;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t stats_mu = PTHREAD_MUTEX_INITIALIZER;
 static sem_t go, held;
 static volatile int hogging;
 
@@ -38,8 +38,8 @@ MEASURED void flush(void)
 
 MEASURED void take_turn(void)
 {
-	pthread_mutex_lock(&mutex);
-	pthread_mutex_unlock(&mutex);
+	pthread_mutex_lock(&stats_mu);
+	pthread_mutex_unlock(&stats_mu);
 	sink++;
 }
 
@@ -99,15 +99,20 @@ MEASURED int handle(int request, void (*volatile cause)(void))
 	return request + (int)sink;
 }
 
+MEASURED void stats_flush(void)
+{
+	pthread_mutex_lock(&stats_mu);
+	sem_post(&held);
+	usleep(DELAY_US);
+	pthread_mutex_unlock(&stats_mu);
+	sink++;
+}
+
 static void *hold(void *unused)
 {
 	prctl(PR_SET_NAME, "holder");
-	while (!sem_wait(&go)) {
-		pthread_mutex_lock(&mutex);
-		sem_post(&held);
-		usleep(DELAY_US);
-		pthread_mutex_unlock(&mutex);
-	}
+	while (!sem_wait(&go))
+		stats_flush();
 	return unused;
 }
 

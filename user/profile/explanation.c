@@ -55,12 +55,18 @@ void group_add_stack(struct group *group, const struct stack_time *stack)
 	copy->stack.frames = (struct strings){};
 	EACH (frame, stack->stack.frames)
 		APPEND(copy->stack.frames, xstrdup(*frame));
+	copy->lock = stack->lock ? xstrdup(stack->lock) : NULL;
+	copy->waker.frames = (struct strings){};
+	EACH (frame, stack->waker.frames)
+		APPEND(copy->waker.frames, xstrdup(*frame));
 }
 
 static void stack_time_free(struct stack_time *stack)
 {
 	strings_free(&stack->stack.frames);
+	strings_free(&stack->waker.frames);
 	free(stack->other);
+	free(stack->lock);
 }
 
 static int compare_places(const struct stack_time *a, const struct stack_time *b)

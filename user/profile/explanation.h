@@ -37,6 +37,10 @@ struct stack_time {
 	char *other;
 	uint32_t other_pid, other_tid;
 	uint64_t other_ns;
+	/* For that time: the waker's stack, and the futex's symbol or address. Either may be none.
+	 */
+	struct named_stack waker;
+	char *lock;
 };
 
 struct group_sums {

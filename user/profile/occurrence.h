@@ -43,10 +43,12 @@ static inline struct origin origin_of_call(const struct call_record *record)
 /* Some time that a thread spent in one state. A sample has no length. */
 struct slice {
 	enum state state;
-	uint32_t tid;
+	uint32_t tid; /* or a goroutine's id, as the `tree` of its calls has it */
 	uint64_t start, ns;
 	const struct named_stack *stack; /* or NULL */
 	struct task_name other;
+	const struct named_stack *waker; /* or NULL */
+	const char *lock;		 /* or NULL. The same text is the same pointer */
 };
 
 struct occurrence {

@@ -217,6 +217,6 @@ const char *resolver_make_target_at(struct resolver *resolver, struct object *ob
 	if (!target->name && object)
 		problem = resolver_make_target_of(resolver, object, symbol, named, target);
 	if (!problem && resolver->counters && object && object->go)
-		sites_watch_scheduler(target);
+		sites_watch_scheduler(target, false);
 	return problem;
 }

@@ -156,8 +156,8 @@ static void watch_go(const struct resolver *resolver, struct targets *targets)
 			if (!(*object)->go || target->object != *object ||
 			    !(target->sites.count && target->sites.at[0].site.flags & SITE_GO))
 				continue;
-			if (resolver->counters)
-				sites_watch_scheduler(target);
+			if (resolver->counters || resolver->waits)
+				sites_watch_scheduler(target, resolver->waits);
 			if (with_c)
 				sites_watch_cgo(target);
 			break;

@@ -60,6 +60,7 @@ struct resolver {
 	bool has_spans;
 	bool apart;	   /* each target's probes come off by themselves, so they share no sites */
 	bool counters;	   /* more than time is measured */
+	bool waits;	   /* are followed: where a call does not run */
 	bool counts_jumps; /* the CPU counts or records branches */
 	enum {
 		BRANCHES_IGNORED,

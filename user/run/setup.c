@@ -66,6 +66,7 @@ static int find_targets(struct run *run)
 
 	resolver->query = query_is_empty(&run->query) ? NULL : &run->query;
 	resolver->counters = run->events.count > 1;
+	resolver->waits = run->plan.explains || plan_traces_trees(&run->plan);
 	resolver->counts_jumps = request->hardware;
 	EACH (event, run->events)
 		resolver->counts_jumps |= counter_may_count_jumps(event);
@@ -82,11 +83,6 @@ static int find_targets(struct run *run)
 				   query_decides_late(&run->query)))
 		return fail("a tree needs a call's row when it begins, so --where and --by cannot "
 			    "use its result there");
-	EACH (target, run->targets)
-		if (request->product == PRODUCT_EXPLANATION && target->object && target->object->go)
-			return fail("cannot explain %s: a goroutine waits in Go's own scheduler, "
-				    "which the kernel does not see. Use Go's block profile",
-				    target->name);
 	return 0;
 }
 

@@ -102,7 +102,7 @@ const char *sites_place(struct target *target, const struct function_code *code,
 	return problem ?: sites_place_exits(target, code);
 }
 
-static void watch(struct target *target, const char *const names[], unsigned flags)
+static void watch(struct target *target, const char *const names[], struct site what)
 {
 	EACH (symbol, object_symbols(target->object)->all) {
 		struct function_code code = { .object = target->object };
@@ -111,20 +111,34 @@ static void watch(struct target *target, const char *const names[], unsigned fla
 			continue;
 		code_add(&code, function_range(target->object, symbol->address), true, false);
 		const struct insn *insn = entry_choose(&code, code.pieces.at);
+		struct probe_site *site = insn ? site_on(target, insn) : NULL;
 
-		if (insn)
-			site_on(target, insn)->site.flags |= flags;
+		if (site) {
+			site->site.flags |= what.flags;
+			site->site.go_event = what.go_event;
+		}
 		code_free(&code);
 	}
 }
 
-void sites_watch_scheduler(struct target *target)
+void sites_watch_scheduler(struct target *target, bool with_waits)
 {
-	watch(target, (const char *[]){ "runtime.execute", "runtime.coroswitch_m", NULL },
-	      SITE_RESCHEDULE);
+	static const char *const names[][5] = {
+		[GO_SWITCHES] = { "runtime.coroswitch_m" },
+		[GO_RUNS] = { "runtime.execute" },
+		[GO_YIELDS] = { "runtime.goschedImpl", "runtime.preemptPark",
+				"runtime.exitsyscall0", "runtime.exitsyscallNoP" },
+		[GO_READIES] = { "runtime.ready" },
+		[GO_PARKS] = { "runtime.gopark" },
+	};
+
+	for (int event = 0; event <= (with_waits ? GO_PARKS : GO_RUNS); event++)
+		watch(target, names[event],
+		      (struct site){ .flags = SITE_RESCHEDULE, .go_event = event });
 }
 
 void sites_watch_cgo(struct target *target)
 {
-	watch(target, (const char *[]){ "runtime.cgocall", NULL }, SITE_CGO);
+	watch(target, (const char *[]){ "runtime.cgocall", NULL },
+	      (struct site){ .flags = SITE_CGO });
 }

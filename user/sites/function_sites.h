@@ -12,6 +12,6 @@ const char *sites_place_exits(struct target *target, const struct function_code 
 void site_mark_tail_call(struct probe_site *site, const struct code_exit *exit);
 
 /* Adds what tells the handlers that a Go program's thread has taken up another goroutine. */
-void sites_watch_scheduler(struct target *target);
+void sites_watch_scheduler(struct target *target, bool with_waits);
 /* Adds the site that tells for which goroutine a thread runs C. */
 void sites_watch_cgo(struct target *target);

@@ -1,7 +1,9 @@
-/* Unwinds and symbolizes stacks, with a cache of the results. */
+/* Unwinds and symbolizes stacks and locks, with a cache of the results. */
 #include "backend/bpf/stack_names.h"
 
+#include <inttypes.h>
 #include <libiberty/hashtab.h>
+#include <libiberty/splay-tree.h>
 #include <sys/param.h>
 
 #include "binary/cfi.h"
@@ -22,7 +24,10 @@ struct remembered {
 
 struct stack_names {
 	struct unwinder *unwinder;
-	htab_t all;
+	struct symbolizer *symbolizer;
+	htab_t all, lock_names;
+	splay_tree locks; /* their names, by a hash of process and address */
+	size_t lock_count;
 	struct remembered recent[SETS][WAYS];
 	unsigned turn;
 };
@@ -48,11 +53,14 @@ static void free_stack(void *stack)
 	free(stack);
 }
 
-struct stack_names *stack_names_new(struct unwinder *unwinder)
+struct stack_names *stack_names_new(struct unwinder *unwinder, struct symbolizer *symbolizer)
 {
 	struct stack_names *names = xcalloc(1, sizeof(*names));
 
 	names->unwinder = unwinder;
+	names->symbolizer = symbolizer;
+	names->lock_names = htab_create(SETS, htab_hash_string, htab_eq_string, free);
+	names->locks = splay_tree_new(splay_tree_compare_pointers, NULL, NULL);
 	names->all = htab_create(SETS, hash_stack, same_stack, free_stack);
 	return names;
 }
@@ -64,6 +72,8 @@ void stack_names_free(struct stack_names *names)
 	for (int i = 0; i < SETS * WAYS; i++)
 		free(names->recent[i / WAYS][i % WAYS].returns);
 	htab_delete(names->all);
+	htab_delete(names->lock_names);
+	splay_tree_delete(names->locks);
 	free(names);
 }
 
@@ -114,4 +124,21 @@ const struct named_stack *stack_name(struct stack_names *names, pid_t pid,
 	*fresh = (struct remembered){ key, size ? xmemdup(unwound->returns.at, size, size) : NULL,
 				      unwound->returns.count, intern(names, unwound) };
 	return fresh->stack;
+}
+
+const char *lock_name(struct stack_names *names, pid_t pid, uint64_t address)
+{
+	uint64_t key = scramble(address) + pid;
+	splay_tree_node known = splay_tree_lookup(names->locks, key);
+
+	if (known || names->lock_count >= MOST_STACKS)
+		return known ? (const char *)known->value : NULL;
+	SCOPED char *name = symbolizer_name(names->symbolizer, pid, address)
+				    ?: formatted("0x%" PRIx64, address);
+	void **slot = htab_find_slot(names->lock_names, name, INSERT);
+
+	*slot = *slot ?: xstrdup(name);
+	names->lock_count++;
+	splay_tree_insert(names->locks, key, (splay_tree_value)*slot);
+	return *slot;
 }

@@ -77,7 +77,7 @@ static void read_long_parts(struct probes *probes, const struct long_record *rec
 
 	call->delays = record->delays;
 	call->outermost = record->outermost;
-	if ((call->tree = record->tree))
+	if ((call->tree = record->tree) && !probes->plan->explains)
 		reader->call(reader->context,
 			     &(struct traced_call){
 				     &(struct call_record){ .values = { record->inner_calls },
@@ -97,7 +97,7 @@ static void read_long_parts(struct probes *probes, const struct long_record *rec
 static void read_place(struct probes *probes, const struct place_record *record)
 {
 	struct record_stream *stream = probes->stream;
-	struct slice slice = { record->type == RECORD_BLOCK ? BLOCKED : RUNNING, record->tid,
+	struct slice slice = { record->type == RECORD_SAMPLE ? RUNNING : BLOCKED, record->tid,
 			       record->time };
 
 	if (probes->plan->stream >= STREAM_SAMPLES) {
@@ -105,7 +105,10 @@ static void read_place(struct probes *probes, const struct place_record *record)
 		return;
 	}
 	if (record->has_stack)
-		slice.stack = stack_name(stream->stack_names, (pid_t)record->pid, &record->stack);
+		*(record->type == RECORD_WAKE ? &slice.waker : &slice.stack) =
+			stack_name(stream->stack_names, (pid_t)record->pid, &record->stack);
+	if (record->type == RECORD_BLOCK && record->futex)
+		slice.lock = lock_name(stream->stack_names, (pid_t)record->pid, record->futex);
 	/* The time of the probes is in no call's figures, so their samples are in none either. */
 	if (slice.state == BLOCKED || !slice.stack || !slice.stack->in_probe)
 		stream->reader->slice(stream->reader->context, &slice);
@@ -164,6 +167,7 @@ static int read_record(void *context, void *data, __attribute__((unused)) size_t
 		break;
 	case RECORD_SAMPLE:
 	case RECORD_BLOCK:
+	case RECORD_WAKE:
 		read_place(probes, data);
 		break;
 	case RECORD_RESUME:
@@ -212,7 +216,7 @@ int stream_open(struct probes *probes)
 		return attach_sampler(probes, programs->on_sample, plan->sampled, plan->period);
 	}
 	if (plan->explains) {
-		stream->stack_names = stack_names_new(stream->unwinder);
+		stream->stack_names = stack_names_new(stream->unwinder, plan->symbolizer);
 		return attach_sampler(probes, programs->on_running, plan->sampled, 0);
 	}
 	if (plan->paths)

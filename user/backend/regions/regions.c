@@ -4,7 +4,16 @@
 
 #include "backend/regions/internal.h"
 #include "counter/counter.h"
+#include "runtime/glob.h"
 #include "support/system.h"
+
+static bool is_only_inside(const struct regions *regions, const char *name)
+{
+	EACH (pattern, *regions->plan->regions)
+		if (glob_matches(*pattern, name))
+			return false;
+	return true;
+}
 
 struct subject *regions_subject(struct regions *regions, const char *name, const char *object)
 {
@@ -14,8 +23,11 @@ struct subject *regions_subject(struct regions *regions, const char *name, const
 	struct subject *subject = xcalloc(1, sizeof(*subject));
 
 	*subject =
-		(struct subject){ xstrdup(name), xstrdup(object), .probe = "libfuncstat",
+		(struct subject){ xstrdup(name),
+				  xstrdup(object),
+				  .probe = "libfuncstat",
 				  .flat = true,
+				  .optional = is_only_inside(regions, name),
 				  .order = regions->plan->first_order + regions->subjects.count };
 	return *APPEND(regions->subjects, subject);
 }

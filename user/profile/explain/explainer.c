@@ -49,7 +49,7 @@ static int compare_kinds(const void *left, const void *right)
 {
 	const struct slice *a = left, *b = right;
 
-	return COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->other.tid, b->other.tid);
+	return COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->other.tid, b->other.tid) ?: COMPARE(a->waker, b->waker) ?: COMPARE(a->lock, b->lock);
 }
 
 static hashval_t hash_amount(const void *pointer)
@@ -58,7 +58,7 @@ static hashval_t hash_amount(const void *pointer)
 
 	return scramble(scramble((uintptr_t)amount->function + amount->bucket) ^
 			(uintptr_t)amount->what.stack ^ (uint64_t)amount->what.other.tid << 32 ^
-			amount->what.state);
+			amount->what.state ^ (uintptr_t)amount->what.lock << 16);
 }
 
 static int same_amount(const void *left, const void *right)
@@ -147,6 +147,7 @@ void explainer_take_slice(void *context, const struct slice *slice)
 	    last->start == slice->start) {
 		last->ns = slice->ns;
 		last->other = slice->other;
+		last->waker = slice->waker ?: last->waker;
 		return;
 	}
 	if (last && open->count == MOST_OF_THREAD)
@@ -216,7 +217,7 @@ static void add_amount(struct explainer *explainer, const struct function *funct
 static void take_slices(struct explainer *explainer, const struct function *function,
 			uint32_t bucket, const struct traced_call *call)
 {
-	splay_tree_node node = splay_tree_lookup(explainer->threads, call->record->tid);
+	splay_tree_node node = splay_tree_lookup(explainer->threads, call->tree);
 	const slices_t *open = node ? (slices_t *)node->value : NULL;
 
 	if (!open)
@@ -228,7 +229,7 @@ static void take_slices(struct explainer *explainer, const struct function *func
 	if (!call->outermost)
 		return;
 	explainer->open -= open->count;
-	splay_tree_remove(explainer->threads, call->record->tid);
+	splay_tree_remove(explainer->threads, call->tree);
 }
 
 void explainer_take_call(void *context, const struct traced_call *call)
@@ -336,9 +337,12 @@ static void add_stack(struct group *group, const struct slice *slice, uint64_t n
 	struct named_stack stack = cut_at(slice->stack ?: &(struct named_stack){}, subject);
 
 	if (ns)
-		group_add_stack(group,
-				&(struct stack_time){ slice->state, stack, ns, text, other->pid,
-						      other->pid ? other->tid : 0, ns });
+		group_add_stack(
+			group,
+			&(struct stack_time){ slice->state, stack, ns, text, other->pid,
+					      other->pid ? other->tid : 0, ns,
+					      slice->waker ? *slice->waker : (struct named_stack){},
+					      (char *)slice->lock });
 	free(stack.frames.at);
 }
 

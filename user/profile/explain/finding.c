@@ -80,10 +80,12 @@ static double excess_under(const struct explanation *explanation, enum state sta
 /* Every wait ends in the same few functions, and the outermost of them says what it was for. */
 static bool is_for_waiting(const char *name)
 {
-	static const char *const words[] = { "*wait*",	   "*sleep*",	"lock*",   "*[!b]lock*",
-					     "*futex*",	   "*poll*",	"*select", "*latch*",
-					     "*sem[_a]*",  "*cond*",	"*mutex*", "*park*",
-					     "*schedule*", "*syscall*", "*+0x*",   "[[]*",
+	static const char *const words[] = { "*wait*",	   "*sleep*",	    "lock*",
+					     "*[!b]lock*", "*futex*",	    "*poll*",
+					     "*select",	   "*latch*",	    "*sem[_a]*",
+					     "*cond*",	   "*mutex*",	    "*park*",
+					     "*schedule*", "*syscall*",	    "*+0x*",
+					     "[[]*",	   "runtime.chan*", "runtime.selectgo",
 					     NULL };
 
 	for (const char *const *word = words; *word; word++)
@@ -159,6 +161,34 @@ static void find_place(const struct explanation *explanation, const struct stack
 		finding->kernel = kernel_work(&explanation->groups[SLOW], finding->function);
 }
 
+static bool is_for_waking(const char *name)
+{
+	static const char *const words[] = { "*unlock*",     "*[wW]ake*",     "*_signal*",
+					     "*broadcast*",  "*notify*",      "*sem_post*",
+					     "*unpark*",     "*futex*",	      "*syscall*",
+					     "*+0x*",	     "[[]*",	      "*MutexGuard*",
+					     "*lock_guard*", "*unique_lock*", NULL };
+
+	return is_listed(name, words);
+}
+
+/* A thread of the kernel has only its frames, whose innermost are the scheduler's. */
+static void find_releaser(const struct named_stack *waker, struct finding *finding)
+{
+	bool in_kernel = waker->kernel == waker->frames.count;
+
+	for (size_t i = in_kernel ? 0 : waker->kernel;
+	     i < waker->frames.count && !finding->releaser; i++) {
+		const char *name = waker->frames.at[i];
+
+		finding->signalled |=
+			is_listed(name, (const char *[]){ "*cond*", "*Cond*", "*sem_post*",
+							  "*notify*", NULL });
+		if (!is_for_waking(name) && !(in_kernel && strstr(name, "complete")))
+			finding->releaser = name;
+	}
+}
+
 struct finding explanation_finding(const struct explanation *explanation)
 {
 	differences_t differences = explanation_differences(explanation);
@@ -174,6 +204,8 @@ struct finding explanation_finding(const struct explanation *explanation)
 		if (stack->state != finding.state || !stack->stack.frames.count)
 			continue;
 		finding.other = stack->other;
+		finding.lock = stack->lock;
+		find_releaser(&stack->waker, &finding);
 		if (stack->state != WAITING)
 			find_place(explanation, stack, &finding);
 		break;

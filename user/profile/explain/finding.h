@@ -17,7 +17,9 @@ struct finding {
 	const char *function, *caller;
 	const char
 		*kernel; /* the way in which that function has entered it, if that took the time */
-	const char *other;
+	const char *other, *lock;
+	const char *releaser;  /* the function from which the waker ended the block */
+	bool signalled;	       /* and did not release a lock */
 	double shares[GROUPS]; /* of their time that they spend so */
 };
 

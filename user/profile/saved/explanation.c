@@ -4,9 +4,23 @@
 #include "profile/saved/fields.h"
 #include "support/text.h"
 
+/* It borrows their names. */
+static struct named_stack read_frames(struct reading *reading, json_object *object, const char *key,
+				      const char *kernel_key)
+{
+	json_object *frames = field(reading, object, key, json_type_array);
+	struct named_stack stack = {};
+
+	for (size_t i = 0; i < length_of(frames); i++)
+		APPEND(stack.frames,
+		       (char *)(json_object_get_string(json_object_array_get_idx(frames, i))
+					?: ""));
+	stack.kernel = MIN(field_count(reading, object, kernel_key), stack.frames.count);
+	return stack;
+}
+
 static void read_stack(struct reading *reading, json_object *object, struct group *group)
 {
-	json_object *frames = field(reading, object, "frames", json_type_array);
 	const char *state = field_text(reading, object, "state") ?: "";
 	struct stack_time stack = { .ns = field_count(reading, object, "ns") };
 
@@ -14,12 +28,9 @@ static void read_stack(struct reading *reading, json_object *object, struct grou
 		stack.state++;
 	if (strcmp(state, state_names[stack.state]) != 0)
 		reading_fail(reading, "a stack's state is '%s'", state);
-	for (size_t i = 0; i < length_of(frames); i++)
-		APPEND(stack.stack.frames,
-		       (char *)(json_object_get_string(json_object_array_get_idx(frames, i))
-					?: ""));
-	stack.stack.kernel =
-		MIN(field_count(reading, object, "kernel_frames"), stack.stack.frames.count);
+	stack.stack = read_frames(reading, object, "frames", "kernel_frames");
+	stack.waker = read_frames(reading, object, "waker_frames", "waker_kernel_frames");
+	stack.lock = (char *)field_text(reading, object, "lock");
 	stack.other = (char *)field_text(reading, object,
 					 stack.state == WAITING ? "competitor" : "waker");
 	stack.other_pid = field_count(reading, object, "other_pid");
@@ -27,6 +38,7 @@ static void read_stack(struct reading *reading, json_object *object, struct grou
 	stack.other_ns = field_count(reading, object, "other_ns");
 	group_add_stack(group, &stack);
 	free(stack.stack.frames.at);
+	free(stack.waker.frames.at);
 }
 
 static void read_states(struct reading *reading, json_object *object, uint64_t *ns)

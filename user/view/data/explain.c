@@ -24,6 +24,12 @@ static void put_stack(json_object *object, const struct stack_time *stack)
 	put(object, "frames", json_texts(stack->stack.frames.at, stack->stack.frames.count));
 	put_number(object, "kernel_frames", stack->stack.kernel);
 	put(object, "waker", NULL);
+	if (stack->state == BLOCKED) {
+		put(object, "lock", stack->lock ? json_text(stack->lock) : NULL);
+		put(object, "waker_frames",
+		    json_texts(stack->waker.frames.at, stack->waker.frames.count));
+		put_number(object, "waker_kernel_frames", stack->waker.kernel);
+	}
 	if (!stack->other)
 		return;
 	put_text(object, stack->state == WAITING ? "competitor" : "waker", stack->other);

@@ -55,6 +55,20 @@ static char *name_cause(const struct finding *finding)
 		      finding->other, NULL);
 }
 
+/* A sentence and a space, or "". */
+static char *name_other_side(const struct finding *finding)
+{
+	SCOPED char *releaser = name_shorten(finding->releaser ?: "", NULL, WIDEST_FRAME);
+	const char *article = starts_with(finding->lock ?: "", "0x") ? "the futex at " : "";
+
+	if (!finding->lock)
+		return *releaser ? formatted("The waker was in %s. ", releaser) : xstrdup("");
+	if (!*releaser)
+		return formatted("Blocked on %s%s. ", article, finding->lock);
+	return formatted("Blocked on %s%s, which %s %s. ", article, finding->lock, releaser,
+			 finding->signalled ? "signalled" : "released");
+}
+
 static char *contrast(const struct finding *finding, double slow_mean, double typical_mean)
 {
 	double typical = finding->shares[TYPICAL] * typical_mean;
@@ -95,8 +109,12 @@ char *explanation_sentence(const struct profile *profile, const struct row *row)
 	SCOPED char *rest = typical->sums.calls ? contrast(&finding, slow_mean, typical_mean)
 						: xstrdup("There were no other calls.");
 
-	return formatted("%s spend %s of their time %s. %s", calls,
-			 format_share(finding.shares[SLOW]).text, cause, rest);
+	SCOPED char *other_side = name_other_side(&finding),
+		    *all = formatted("%s spend %s of their time %s. %s %s", calls,
+				     format_share(finding.shares[SLOW]).text, cause, rest,
+				     other_side);
+
+	return xstrndup(all, strlen(all) - strlen(" "));
 }
 
 static void print_title(FILE *file, const struct style *style, const char *title)
@@ -119,6 +137,15 @@ static void print_frames(FILE *file, const struct style *style, const char *head
 			      text, count > most ? " < ..." : "");
 }
 
+/* Its frames in the kernel only do the waking, unless it has no others. */
+static void print_waker(FILE *file, const struct style *style, const struct named_stack *waker)
+{
+	size_t first = waker->kernel < waker->frames.count ? waker->kernel : 0;
+
+	print_frames(file, style, "waker: ", waker->frames.at + first, waker->frames.count - first,
+		     MOST_FRAMES);
+}
+
 static void print_stacks(FILE *file, const struct explanation *explanation,
 			 const struct style *style)
 {
@@ -138,23 +165,24 @@ static void print_stacks(FILE *file, const struct explanation *explanation,
 			continue;
 		while (scheduler + 1 < kernel && strstr(frames[scheduler], "schedule"))
 			scheduler++;
-		print_wrapped(file, style->width, STACK_INDENT, "  %7s %8s  %s%s%s",
-			      format_value(one->ns[SLOW], "ns").text,
-			      format_value(explanation->groups[TYPICAL].sums.calls
-						   ? one->ns[TYPICAL]
-						   : NAN,
-					   "ns")
-				      .text,
-			      state_phrases[stack->state],
-			      !stack->other		? ""
-			      : stack->state == WAITING ? ", behind "
-							: ", woken by ",
-			      stack->other ?: "");
+		print_wrapped(
+			file, style->width, STACK_INDENT, "  %7s %8s  %s%s%s%s%s",
+			format_value(one->ns[SLOW], "ns").text,
+			format_value(explanation->groups[TYPICAL].sums.calls ? one->ns[TYPICAL]
+									     : NAN,
+				     "ns")
+				.text,
+			state_phrases[stack->state], stack->lock ? " on " : "", stack->lock ?: "",
+			!stack->other		  ? ""
+			: stack->state == WAITING ? ", behind "
+						  : ", woken by ",
+			stack->other ?: "");
 		if (stack->state != WAITING)
 			print_frames(file, style, "", frames + kernel,
 				     stack->stack.frames.count - kernel, MOST_FRAMES);
 		print_frames(file, style, "kernel: ", frames + scheduler, kernel - scheduler,
 			     MOST_KERNEL_FRAMES);
+		print_waker(file, style, &stack->waker);
 	}
 	free(differences.at);
 }
