@@ -119,8 +119,7 @@ static __always_inline void handle_uprobe(struct pt_regs *regs, struct site *sit
 		see_cgo_call(thread, GOROUTINE(regs));
 	if (settings.go && (settings.explains || settings.inner_size) &&
 	    site->flags & SITE_RESCHEDULE)
-		see_scheduler(thread, site->go_event,
-			      site->go_event == GO_PARKS ? GOROUTINE(regs) : GO_ARGUMENT(regs));
+		see_scheduler(thread, site->go_event, GOROUTINE(regs), GO_ARGUMENT(regs));
 	if (is_indirect(site))
 		act_on_indirect(thread, &thread->stack, site, true);
 	else if (settings.spans && site->flags & SITE_SPAN)

@@ -7,7 +7,7 @@
 GLOBAL int send_parking(const struct thread *thread, __u64 time, __u64 limit)
 {
 	struct place_record *record =
-		has_room_for_stack()
+		settings.go && has_room_for_stack()
 			? bpf_ringbuf_reserve(&records, offsetof(struct place_record, deeper), 0)
 			: NULL;
 
@@ -63,8 +63,9 @@ static __always_inline void join_thread(struct thread *thread, struct stack *sta
 		ADD(status.lost_places, 1);
 }
 
-GLOBAL int see_scheduler(struct thread *thread, __u32 event, __u64 g)
+GLOBAL int see_scheduler(struct thread *thread, __u32 event, __u64 current, __u64 argument)
 {
+	__u64 g = event == GO_PARKS ? current : argument;
 	struct stack *stack = thread ? goroutine_stack(thread, g) : NULL;
 
 	if (!thread)

@@ -27,6 +27,13 @@ static __always_inline __u64 tree_of(const struct stack *stack)
 	return scramble(stack->owner.address) + stack->owner.process;
 }
 
+static __always_inline __u32 *used_of(struct stack *stack, __u64 ring)
+{
+	/* Or clang would drop the mask that the verifier needs. */
+	asm volatile("" : "+r"(ring));
+	return &stack->log.used[ring % INNER_RINGS];
+}
+
 /* They leave an eighth of the ring buffer to the rows. */
 static __always_inline void send_chunk(const struct thread *thread, const struct stack *stack,
 				       struct inner_chunk *chunk)
@@ -44,11 +51,11 @@ GLOBAL int empty_ring(const struct thread *thread, struct stack *stack, __u64 ri
 	struct owner key;
 	__u32 used;
 
-	if (!thread || !stack || ring >= INNER_RINGS)
+	if (!settings.inner_size || !thread || !stack)
 		return 0;
 	key = stack->owner;
-	used = stack->log.used[ring];
-	stack->log.used[ring] = 0;
+	used = *used_of(stack, ring);
+	*used_of(stack, ring) = 0;
 	for (__u32 i = 0; i < (settings.holds_inner ? RING_CHUNKS : 1) && i * CHUNK_CALLS < used;
 	     i++) {
 		key.index = ring * RING_CHUNKS + i;
@@ -62,7 +69,7 @@ GLOBAL int empty_ring(const struct thread *thread, struct stack *stack, __u64 ri
 /* To be called before the row of the outermost call is sent. */
 GLOBAL int close_log(struct thread *thread, struct stack *stack, int wanted)
 {
-	if (!thread || !stack)
+	if (!settings.inner_size || !thread || !stack)
 		return 0;
 	thread->tree = stack->log.open ? tree_of(stack) : 0;
 	thread->inner_calls = stack->log.calls;
@@ -96,15 +103,15 @@ static __always_inline __u32 begin_row(struct thread *thread, struct stack *stac
 static __always_inline struct inner_call *
 next_inner(const struct thread *thread, struct stack *stack, __u64 first_ring, __u64 ns)
 {
-	__u64 ring = (first_ring + (settings.holds_inner ? tier_of(ns) : 0)) % INNER_RINGS, slot;
+	__u64 ring = first_ring + (settings.holds_inner ? tier_of(ns) : 0), slot;
 	struct owner key = stack->owner;
 	void *chunk, *blank;
 
 	if (!stack->log.open && !thread->own)
 		return NULL;
-	if (!settings.holds_inner && stack->log.used[ring] == CHUNK_CALLS)
+	if (!settings.holds_inner && *used_of(stack, ring) == CHUNK_CALLS)
 		empty_ring(thread, stack, ring, true);
-	slot = stack->log.used[ring]++;
+	slot = (*used_of(stack, ring))++;
 	key.index = ring * RING_CHUNKS + slot / CHUNK_CALLS % RING_CHUNKS;
 	chunk = bpf_map_lookup_elem(&inner_chunks, &key);
 	if (!chunk && (blank = element(&blank_chunk, 0)) &&
@@ -121,13 +128,10 @@ GLOBAL int keep_inner(struct thread *thread, struct stack *stack, const struct f
 	struct inner_call *call;
 	__u64 start, end;
 
-	if (!thread || !stack || !frame)
+	if (!settings.inner_size || !thread || !stack || !frame)
 		return 0;
 	start = frame->values[0].start;
 	end = thread->values[0].now < start ? start : thread->values[0].now;
-	if (settings.keeps_givens && frame->given)
-		recall(thread, frame->given, frame->site,
-		       reason == MEASURED ? how_it_ended(thread) : RECALL_EXIT | RECALL_BLIND);
 	if (!(call = next_inner(thread, stack, 0, end - start)))
 		return 0;
 	call->start = start;
@@ -149,11 +153,22 @@ GLOBAL int keep_inner(struct thread *thread, struct stack *stack, const struct f
 	return 0;
 }
 
+/* In line, as working out the result takes all the levels of calls that are left. */
+static __always_inline int end_inner(struct thread *thread, struct stack *stack,
+				     const struct frame *frame, __u32 reason)
+{
+	if (settings.keeps_givens && frame->given)
+		recall(thread, frame->given, frame->site,
+		       reason == MEASURED ? how_it_ended(thread) : RECALL_EXIT | RECALL_BLIND);
+	return keep_inner(thread, stack, frame, reason);
+}
+
 GLOBAL int keep_wait(const struct thread *thread, struct stack *stack, __u32 role, __u64 start,
 		     __u64 ns)
 {
-	struct inner_call *wait =
-		thread && stack && ns ? next_inner(thread, stack, WAIT_RINGS, ns) : NULL;
+	struct inner_call *wait = settings.inner_size && thread && stack && ns
+					  ? next_inner(thread, stack, WAIT_RINGS, ns)
+					  : NULL;
 
 	if (!thread || !wait)
 		return 0;
@@ -177,7 +192,7 @@ static __always_inline int count_ended(struct thread *thread, struct stack *stac
 				       struct frame *frame, __u32 trap)
 {
 	if (is_inner(frame))
-		return keep_inner(thread, stack, frame, MEASURED);
+		return end_inner(thread, stack, frame, MEASURED);
 	if (settings.inner_size)
 		close_log(thread, stack, run_goes_on() && is_wanted(&thread->ended));
 	return count_measured(thread, frame, trap);
@@ -188,7 +203,7 @@ static __always_inline void count_given_up(struct thread *thread, struct stack *
 					   struct frame *frame, __u32 reason, __u32 how)
 {
 	if (is_inner(frame)) {
-		keep_inner(thread, stack, frame, reason);
+		end_inner(thread, stack, frame, reason);
 		return;
 	}
 	if (settings.inner_size) {

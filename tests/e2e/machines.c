@@ -95,6 +95,10 @@ GUEST_TEST(each_option_loads_with_the_others)
 	must("funcstat trace -e faults,cs --stack --args --where 'retval != 1' forwards negate "
 	     "begin_job..end_job -- ./given-O2");
 	assert_contains(out, "forwards value=5 retval=-6");
+	must("funcstat trace -e faults,cs --stack --args --min 1ns --callees main.wander "
+	     "--inside main.grow -- ./goroutines");
+	must("funcstat trace -e faults --args --min 1ns begin_job..end_job --inside negate -- "
+	     "./given-O2 jobs 2");
 }
 
 TEST(a_kernel_that_lacks_something_is_told_what)
