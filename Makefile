@@ -1,6 +1,5 @@
-# make          build build/funcstat and libfuncstat
+# make          build build/funcstat, libfuncstat and its Java binding
 # make static   build build/static/funcstat, one file that needs no libraries
-# make java     build the Java binding and agent
 # make deps     install what building and testing need (Debian 12 and 13)
 # make install  with PREFIX and DESTDIR; also uninstall, and deb
 # make demo     show a histogram of a real program
@@ -43,7 +42,7 @@ endif
 # A line for each file that is made, unless make was given -s.
 SAY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-6s %s\n' $1 $(@:$(OUT)/%=%))
 
-all: $(OUT)/funcstat library
+all: $(OUT)/funcstat library java
 
 $(OUT)/funcstat: $(OBJECTS)
 	$(call SAY,LINK)

@@ -34,6 +34,10 @@ enum arena_split {
 	ARENA_BY_PROCESS
 };
 
+/* As the type of an event that is off: it and the next are the time on a CPU, and waiting for one.
+ */
+#define ARENA_STATES 0x73746174U
+
 struct arena_event {
 	__u64 config, config1, config2;
 	__u32 type;

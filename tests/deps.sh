@@ -7,7 +7,7 @@ set -euo pipefail
 list_missing() {
 	local missing=() tool header
 
-	for tool in cc clang bpftool objcopy; do
+	for tool in cc clang bpftool objcopy javac; do
 		PATH=$PATH:/usr/sbin command -v $tool >/dev/null || missing+=("the program $tool")
 	done
 	local -A libraries=([bpf/libbpf.h]=libbpf [gelf.h]=libelf [elfutils/libdwfl.h]=libdw
@@ -17,6 +17,7 @@ list_missing() {
 	for header in "${!libraries[@]}"; do
 		echo "#include <$header>" | cc -E - >/dev/null 2>&1 || missing+=("the library ${libraries[$header]}, with <$header>")
 	done
+	[[ -f ${ASM:-/usr/share/java/asm.jar} ]] || missing+=("the Java library ASM 9, at /usr/share/java/asm.jar or at the path in ASM")
 	((${#missing[@]})) || { echo "All that the build needs is here. The tests need Debian." && exit 0; }
 	echo "make deps installs only on Debian. Install these with your package manager, and then run make:"
 	printf '  %s\n' "${missing[@]}" | sort
@@ -26,7 +27,7 @@ list_missing() {
 grep -qx 'ID=debian' "${OS_RELEASE:-/etc/os-release}" 2>/dev/null || list_missing
 
 packages=(gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev libpfm4-dev libiberty-dev
-	libjson-c-dev libncurses-dev libmicrohttpd-dev)
+	libjson-c-dev libncurses-dev libmicrohttpd-dev default-jdk-headless libasm-java)
 [[ $(uname -m) != x86_64 ]] || packages+=(libzydis-dev)
 
 goals=" $* "
@@ -36,11 +37,10 @@ if [[ $goals =~ \ (test|lint|bench|fuzz|soak|newest-clang)\  ]]; then
 		xz-utils debian-archive-keyring qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu
 		g++-aarch64-linux-gnu libc6-dev-arm64-cross pkgconf valgrind zlib1g-dev chromium curl zsh man-db
 		musl-tools sqlite3 python3 libpq5 libxml2 libxslt1.1 tzdata openssl gdb git lld gfortran ocaml-nox
-		libjemalloc2)
+		libjemalloc2 patchelf)
 fi
 [[ $goals != *" soak "* ]] || packages+=(nodejs ruby php-cli ffmpeg mariadb-server-core lua5.4 luajit
 	guile-3.0 tcl sbcl gawk zstd vim graphviz strace)
-[[ ! $goals =~ \ (java|test|lint|soak)\  ]] || packages+=(default-jdk-headless libasm-java)
 [[ ! $goals =~ \ (static|test|soak|bench|newest-clang)\  ]] || packages+=(zlib1g-dev liblzma-dev libbz2-dev debian-archive-keyring)
 [[ $goals != *" newest-clang "* ]] || packages+=("$(apt-cache pkgnames clang- | grep -Ex 'clang-[0-9]+' | sort -V | tail -1)")
 [[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)

@@ -178,7 +178,7 @@ ARM64 := $(if $(filter arm64%,$(PLACES)),arm64-programs)
 
 guest-files: | $(AFTER_DEPS)
 	@tests/vm/fetch.sh $(CACHE) $(filter-out unit host,$(PLACES)) $(if $(ARM64),arm64-sysroot) \
-		$(if $(filter host,$(PLACES)),prometheus servers)
+		$(if $(filter host,$(PLACES)),prometheus servers bookworm trixie)
 
 arm64-programs: guest-files
 	$(MAKE) e2e-programs OUT=$(OUT)/arm64 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
@@ -188,7 +188,7 @@ arm64-programs: guest-files
 		RUSTFLAGS='--target aarch64-unknown-linux-gnu --sysroot $(SYSROOT)/usr -C linker=aarch64-linux-gnu-gcc'
 
 # The host's tests use funcstat as it is installed.
-stage: all java
+stage: all
 	rm -rf $(OUT)/stage
 	$(MAKE) install PREFIX=$(abspath $(OUT))/stage
 

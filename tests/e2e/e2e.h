@@ -14,6 +14,8 @@
 #define EACH_OF(name, ...)                                                                         \
 	for (const char **name = (const char *[]){ __VA_ARGS__, NULL }; *name; name++)
 
+#define NOBODY "setpriv --reuid nobody --regid nogroup --clear-groups "
+
 /* Of the last command. */
 extern char *out, *err;
 

@@ -345,8 +345,6 @@ ARM64_TEST(hooks_reach_into_a_container)
 	assert_string_equal(string(run, "targets/0/caller"), "answer");
 }
 
-#define NOBODY "setpriv --reuid nobody --regid nogroup --clear-groups "
-
 TEST(hooks_need_no_root_in_the_users_own_process)
 {
 	need_host();

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: fetch.sh CACHE NAME...
-# Unpacks guest kernels, arm64 libraries, Prometheus and servers into CACHE/NAME. Nothing is
+# Unpacks guest kernels, arm64 libraries, Prometheus, servers and interpreters into CACHE/NAME. Nothing is
 # installed, and the machine's own apt state is left alone.
 set -euo pipefail
 
@@ -109,6 +109,25 @@ servers() {
 	rm -rf "$work"/usr/share/{doc,locale,man} "$work"/usr/lib/postgresql/*/lib/bitcode
 }
 
+# Python with gunicorn and Flask, and any other packages, as that release has them. Their programs
+# are pointed at their own C library, so that they run from here.
+release() {
+	local libraries=$cache/$name/usr/lib/x86_64-linux-gnu program
+
+	use_archive amd64 "$1"
+	apt-get "${apt_options[@]}" install --download-only --no-install-recommends gunicorn python3-flask python3-greenlet "${@:2}"
+	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
+	[[ ! -d $work/lib ]] || { cp -a "$work/lib" "$work/usr" && rm -r "${work:?}/lib"; }
+	find "$work" -type l -lname '/*' | while read -r link; do
+		ln -srfn "$work$(readlink "$link")" "$link"
+	done
+	for program in "$work"/usr/bin/python3.[0-9][0-9] "$work"/usr/lib/jvm/java-??-*/bin/java; do
+		[[ ! -f $program ]] || patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" \
+			--force-rpath --add-rpath "$libraries" "$program"
+	done
+	rm -rf "$work"/usr/share/{doc,locale,man}
+}
+
 # make may run two of these at once, and they share apt's lists.
 mkdir -p "$cache"
 exec 9>"$cache/lock"
@@ -130,6 +149,8 @@ for name in "$@"; do
 	arm64-sysroot) sysroot ;;
 	prometheus) prometheus ;;
 	servers) servers ;;
+	bookworm) release bookworm ;;
+	trixie) release trixie openjdk-21-jre-headless ;;
 	zydis) zydis ;;
 	*) echo "fetch.sh: no such guest: $name" >&2 && exit 2 ;;
 	esac

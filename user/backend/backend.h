@@ -3,6 +3,7 @@
 
 #include "backend/plan.h"
 #include "decode/code.h"
+#include "process/languages.h"
 #include "process/pauses.h"
 
 /* What a run can ask for that not every back end does. */
@@ -28,6 +29,8 @@ struct scope {
 	bool confined;	 /* no other process is to get probes */
 	bool only_lists; /* nothing will be measured, so each span is tried by itself */
 	enum return_mode returns;
+	enum language language;	     /* whose functions the regions are */
+	struct strings *listed;	     /* takes their names, in a run that measures none; or NULL */
 	struct strings *environment; /* takes "NAME=VALUE" for that command, or is NULL */
 };
 
@@ -44,6 +47,8 @@ struct stream_reader {
 /* How a run is going. Each back end adds its part. */
 struct session_status {
 	bool reached_limit;
+	bool failed; /* once it has stopped: it has said why it has no results for a target */
+	bool overhead_is_low;
 	bool hit;		  /* once it has stopped: any call began */
 	uint64_t lost, throttled; /* rows of the stream */
 	uint64_t waited;	  /* ns for which targets have, as the stream was full */
@@ -130,7 +135,8 @@ static inline uint64_t tree_of_thread(const struct call_record *record)
 
 static inline enum role role_in_process(const struct plan *plan, const struct call_record *record)
 {
-	return plan_traces_trees(plan) && (record->role == ROLE_INNER || record->role == ROLE_COUNT)
+	return (plan_traces_trees(plan) || plan->explains) &&
+			       (record->role == ROLE_INNER || record->role == ROLE_COUNT)
 		       ? record->role
 		       : ROLE_ROW;
 }

@@ -4,11 +4,9 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "binary/kernel_code.h"
@@ -23,19 +21,6 @@ enum {
 	NATIVE_MACHINE = EM_AARCH64
 };
 #endif
-
-int open_in_root(const char *root, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-
-	if (!*root)
-		return open(path, O_PATH | O_CLOEXEC);
-	int root_fd = open(root, O_PATH | O_CLOEXEC);
-	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-	close(root_fd);
-	return fd;
-}
 
 static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "binary/symbols.h"
+#include "support/system.h"
 
 struct range {
 	uint64_t start, end;
@@ -51,9 +52,6 @@ struct object {
 	uint8_t *jump_targets;
 	bool has_symbols, has_extents, has_frames, stripped;
 };
-
-/* Opens a path as a process with that root would. Returns an O_PATH descriptor, or -1. */
-int open_in_root(const char *root, const char *path);
 
 /* Takes the descriptor. Returns NULL, and a reason to free, unless the object can be probed. */
 struct object *object_open(int path_fd, const char *root, const char *path, char **problem);

@@ -282,6 +282,39 @@ static int list_target(struct resolver *resolver, const char *text, const struct
 	return error;
 }
 
+/* An agent names them. A command is started for that, and ends before it runs its own code. */
+static int list_by_agent(const struct options *options)
+{
+	SCOPED_STRINGS names = {};
+	struct request request = options->request;
+	struct run run;
+
+	if (!request.language)
+		return note("a program's regions are known only as they run. Try: funcstat stat "
+			    "'region:*'"),
+		       EXIT_USAGE;
+	if (request.targets.count)
+		return note("list takes %s targets by themselves",
+			    languages[request.language].prefix),
+		       EXIT_USAGE;
+	request.listed = &names;
+	request.duration = request_names_processes(&request);
+	int status = request_check(&request) ? -1 : run_attach(&run, &request) ?: run_start(&run);
+
+	if (status < 0)
+		return EXIT_USAGE;
+	if (!status) {
+		run_wait(&run, UINT64_MAX, -1);
+		run_stop(&run);
+	}
+	EACH (name, names) {
+		SCOPED char *target = concat(languages[request.language].prefix, *name, NULL);
+
+		print_safely(target);
+	}
+	return run_finish(&run, status);
+}
+
 int command_list(const struct options *options)
 {
 	const struct request *request = &options->request;
@@ -294,6 +327,8 @@ int command_list(const struct options *options)
 
 	if (options->list_events)
 		return list_events(options);
+	if (request->regions.count)
+		return list_by_agent(options);
 	SCOPED char *command = request->argv ? loader_find_command(request->argv[0]) : NULL;
 	int error = scope_add_processes(request, &resolver, &processes);
 

@@ -107,6 +107,8 @@ static void print_usage(FILE *file)
 	      "  parse+0x10..parse+0x4c   from one instruction to another\n"
 	      "  open_it..close_it        from one function's entry to another's return\n"
 	      "  usdt:PROVIDER:BEGIN..END from one USDT marker to another\n"
+	      "  java:org.shop.Cart.pay   a Java method\n"
+	      "  'py:app.views.*'         Python functions, by module and qualified name\n"
 	      "  region:NAME              a block marked with funcstat.h, or from Java\n"
 	      "\nExamples:\n"
 	      "  sudo funcstat profile -- ./app input\n"

@@ -12,7 +12,6 @@
 #include "support/system.h"
 #include "support/text.h"
 
-#define REGION "region:"
 #define SMALL_CALL 0.01 /* of its root */
 
 static bool is_optional(const struct flag *flag)
@@ -78,9 +77,6 @@ static int take(struct options *options, int key, const char *word)
 	const struct flag *flag = flag_of(key == ':' ? optopt : key);
 	const char *command = options->command->name;
 
-	if (key == 1 && starts_with(optarg, REGION) &&
-	    options->command->id & (MEASURING | COMPARING))
-		return APPEND(options->request.regions, xstrdup(optarg + strlen(REGION))) ? 0 : -1;
 	if (key == 1 && options->command->id == ANNOTATE)
 		return APPEND(options->request.annotated, xstrdup(optarg)) ? 0 : -1;
 	if (key == 1)
@@ -118,20 +114,47 @@ static int key_of_word(int key, int before, const char *word)
 		       : key;
 }
 
-/* Back ends match regions by themselves, so those of --inside join the others. */
-static void move_inner_regions(struct request *request)
+/* Programs match these names by themselves, so they go to the regions. Returns false for a mixture.
+ */
+static bool move_regions(struct request *request, struct strings *texts, const char *mark)
 {
 	size_t kept = 0;
+	bool alike = true;
 
-	EACH (text, request->inside) {
-		if (!starts_with(*text, REGION)) {
-			request->inside.at[kept++] = *text;
+	EACH (text, *texts) {
+		enum language language = LANGUAGE_NONE;
+
+		while (language < LANGUAGES && !starts_with(*text, languages[language].prefix))
+			language++;
+		if (language == LANGUAGES) {
+			texts->at[kept++] = *text;
 			continue;
 		}
-		APPEND(request->regions, concat(INSIDE_MARK, *text + strlen(REGION), NULL));
+		alike &= !request->regions.count || request->language == language;
+		request->language = language;
+		APPEND(request->regions,
+		       concat(mark, *text + strlen(languages[language].prefix), NULL));
 		free(*text);
 	}
-	request->inside.count = kept;
+	texts->count = kept;
+	return alike;
+}
+
+static int sort_targets(struct options *options)
+{
+	struct request *request = &options->request;
+	enum command_id command = options->command->id;
+
+	request->tree |= (options->format == FORMAT_FOLDED && command == STAT) ||
+			 request->callees || (request->inside.count && command != EXPLAIN);
+	if (options->help || options->list_events || !(command & (MEASURING | COMPARING | LIST)))
+		return 0;
+	if (request->inside.count && !request->targets.count)
+		return fail("--inside adds to a target, as in: handle --inside './app:*'");
+	if (!move_regions(request, &request->targets, "") ||
+	    !move_regions(request, &request->inside, INSIDE_MARK))
+		return fail("a run takes only one of java:, py: and region:");
+	return 0;
 }
 
 int options_parse(struct options *options, const struct command *command, int count, char **words)
@@ -164,13 +187,7 @@ int options_parse(struct options *options, const struct command *command, int co
 		options->request.argv = words + optind;
 	for (int i = optind - 1; options->request.argv && i < count; i++)
 		add_word(&options->request, words[i]);
-	options->request.tree |= (options->format == FORMAT_FOLDED && command->id == STAT) ||
-				 options->request.callees || options->request.inside.count;
-	if (options->request.inside.count && !options->request.targets.count &&
-	    !options->request.regions.count && !options->help)
-		return fail("--inside adds to a target, as in: handle --inside './app:*'");
-	move_inner_regions(&options->request);
-	return options_check(options);
+	return sort_targets(options) ?: options_check(options);
 }
 
 void options_free(struct options *options)

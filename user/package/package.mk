@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PACKAGE := user/package
 ROOT = $(DESTDIR)$(PREFIX)
 
-# SOURCE:PLACE. Java's files go only if `make java` has built them.
+# SOURCE:PLACE.
 PROGRAMS = $(OUT)/funcstat:bin/funcstat $(OUT)/libfuncstat.so.1:lib/libfuncstat.so.1
 FILES = $(OUT)/libfuncstat.a:lib/libfuncstat.a include/funcstat.h:include/funcstat.h \
 	$(PACKAGE)/completion.bash:share/bash-completion/completions/funcstat \
@@ -18,13 +18,13 @@ source_of = $(firstword $(subst :, ,$1))
 place_of = '$(ROOT)/$(lastword $(subst :, ,$1))'
 
 define copy
-	$(if $(filter $(JAVA_FILES),$(call source_of,$2)),test ! -e $(call source_of,$2) || )install -D -m $1 $(call source_of,$2) $(call place_of,$2)
+	install -D -m $1 $(call source_of,$2) $(call place_of,$2)
 
 endef
 
 .PHONY: install uninstall deb
 
-install: all $(filter java,$(MAKECMDGOALS))
+install: all
 	$(foreach file,$(PROGRAMS),$(call copy,755,$(file)))
 	$(foreach file,$(FILES) $(TEMPLATES),$(call copy,644,$(file)))
 	sed -i 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' $(foreach file,$(TEMPLATES),$(call place_of,$(file)))
@@ -39,7 +39,7 @@ DEB := $(abspath $(OUT))/deb
 DEB_FILE = $(OUT)/funcstat_$(VERSION)_$(DEB_ARCH).deb
 DEB_ARCH = $(shell dpkg --print-architecture)
 
-deb: all $(filter java,$(MAKECMDGOALS))
+deb: all
 	rm -rf $(DEB) && mkdir -p $(DEB)/debian && touch $(DEB)/debian/control
 	umask 022 && mkdir -p $(DEB)/root/DEBIAN && $(MAKE) install PREFIX=/usr DESTDIR=$(DEB)/root
 	strip --strip-debug $(DEB)/root/usr/bin/funcstat $(DEB)/root/usr/lib/libfuncstat.so.1

@@ -26,6 +26,7 @@ void workload_merge(struct workload *into, const struct workload *from)
 	into->ns += from->ns;
 	into->measuring_ns += from->measuring_ns;
 	into->cpu_wait_ns += from->cpu_wait_ns;
+	into->is_low |= from->is_low;
 }
 
 struct slowdown slowdown_of(const struct workload *workload)
@@ -34,8 +35,8 @@ struct slowdown slowdown_of(const struct workload *workload)
 
 	if (!workload->ns)
 		return (struct slowdown){ NAN };
-	return own * HIGHEST_KNOWN < all ? (struct slowdown){ HIGHEST_KNOWN * 0.75, true }
-					 : (struct slowdown){ all / own };
+	return own * HIGHEST_KNOWN < all ? (struct slowdown){ HIGHEST_KNOWN * 0.75, true, true }
+					 : (struct slowdown){ all / own, workload->is_low };
 }
 
 bool slowdown_is_notable(const struct workload *workload)

@@ -10,11 +10,13 @@ struct workload {
 	uint64_t ns;
 	uint64_t measuring_ns; /* of that, with the waits for a CPU that it has caused */
 	uint64_t cpu_wait_ns;  /* ready to run, while others had the CPUs */
+	bool is_low;	       /* only a part of what measuring costs is known */
 };
 
 struct slowdown {
 	double factor; /* NAN if unknown */
-	bool low;      /* what is left without measuring is within the error of its cost */
+	bool low;      /* it is a lower bound */
+	bool is_rough; /* what is left without measuring is within the error of its cost */
 };
 
 /* `ran` and `waited` are sums over the threads, and `cost` is what calibration gives. */

@@ -1,4 +1,5 @@
 /* Looks for a target's functions: in the program, else its libraries, else the kernel. */
+#include "process/languages.h"
 #include "resolve/resolve.h"
 
 #include <inttypes.h>
@@ -261,6 +262,15 @@ static int explain_address(struct object *object, uint64_t address)
 		    object->path, address);
 }
 
+static enum language language_of(const struct resolver *resolver)
+{
+	EACH (program, resolver->programs)
+		for (enum language language = LANGUAGE_JAVA; language < LANGUAGES; language++)
+			if (program_runs(program, language))
+				return language;
+	return LANGUAGE_NONE;
+}
+
 static int explain_absence(const struct resolver *resolver, const struct request *request)
 {
 	struct suggestions suggestions = { .word = request->spec.pattern };
@@ -282,7 +292,15 @@ static int explain_absence(const struct resolver *resolver, const struct request
 	EACH (object, request->searched)
 		functions_suggest(symbols_of(*object), &suggestions);
 	SCOPED char *near = suggestions_finish(&suggestions);
+	enum language language = language_of(resolver);
 
+	if (language && !request->spec.object && !request->spec.kernel)
+		return fail("no native function matches '%s'. In %s, name a %s as in %s, and "
+			    "look for "
+			    "it with: funcstat list '%s*%s'",
+			    request->spec.pattern, languages[language].name,
+			    languages[language].function, languages[language].example,
+			    languages[language].prefix, request->spec.pattern);
 	if (first && first->stripped)
 		hint = " The file is stripped: for its other functions, install its debug symbols "
 		       "or set DEBUGINFOD_URLS.";

@@ -14,6 +14,8 @@ static const char *way_to_cost_less(const struct run *run)
 {
 	const struct request *request = run->request;
 
+	if (!request->targets.count && request->regions.count)
+		return "Measure functions that are called less often";
 	if (run->planner.chosen != &hook_backend)
 		return run->blank.advice ? "--hook costs far less"
 					 : "Measure a function that is called less often, or use "
@@ -67,12 +69,14 @@ static void warn_of_slowdown(struct run *run, struct session_status status)
 
 	if (has_windows(run) || !slowdown_is_notable(&run->disturbance.total))
 		return;
-	/* Counting is calibrated in a loop of its own, where it costs less than in a program. */
-	note("with the %ss the target ran %s%.*f times as long%s. %s", run->resolver.placer.verb,
-	     slowdown.low						? "more than "
-	     : run->plan.budget > 0 || request_counts_all(run->request) ? "at least "
-									: "",
-	     !slowdown.low, slowdown.factor,
+	note("with the %ss the target ran %s%.*f times as long%s. %s",
+	     !run->request->targets.count && run->request->regions.count
+		     ? "mark"
+		     : run->resolver.placer.verb,
+	     !slowdown.low	 ? ""
+	     : slowdown.is_rough ? "more than "
+				 : "at least ",
+	     !slowdown.is_rough, slowdown.factor,
 	     status.tail_overhead > status.overhead / 2 ? ", mostly where tail calls lead" : "",
 	     way_to_cost_less(run));
 }
@@ -117,6 +121,7 @@ void disturbance_collect(struct run *run, struct profile *profile)
 	struct workload workload = workload_of(profile->duration_ns, times.ran, times.waited,
 					       status.overhead - disturbance->overhead);
 
+	workload.is_low = status.overhead_is_low || request_counts_all(run->request);
 	disturbance->overhead = status.overhead;
 	workload_merge(&disturbance->total, &workload);
 	/* Of a whole machine, that tells what the probes took of one CPU, and no more. */

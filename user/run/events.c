@@ -53,7 +53,7 @@ static void add_default_events(const struct request *request, struct events *eve
 
 	/* It has the time off the CPU, which is all that a stand-in for cycles tells. */
 	if (request->product == PRODUCT_EXPLANATION && !pmu) {
-		events_add(events, "page-faults");
+		events_add(events, *whose ? "page-faults:u" : "page-faults");
 		return;
 	}
 	SCOPED char *list = pmu ? concat("cycles", whose, ",instructions", whose, NULL)
@@ -155,11 +155,12 @@ int events_choose(struct run *run)
 	/* Counters would make each inner call many times as costly to record. */
 	bool only_time = request->product == PRODUCT_CALLS && request->tree;
 
-	if (!only_time && run->planner.chosen == &hook_backend)
+	if (!only_time &&
+	    (run->planner.chosen == &hook_backend || (request->language && in_process)))
 		add_register_events(request, &run->events);
 	else if (!only_time)
 		add_default_events(request, &run->events, &run->resolver.notes);
-	if (request->product == PRODUCT_EXPLANATION)
+	if (request->product == PRODUCT_EXPLANATION && request->targets.count)
 		events_add(&run->sampled, "cpu-clock");
 	if (request_samples(request))
 		events_add(&run->sampled, counter_for_samples(&run->events));

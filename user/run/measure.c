@@ -81,7 +81,10 @@ int run_measure(const struct request *request, const struct receiver *receiver)
 	if (request->product == PRODUCT_SAMPLES)
 		sampled_finish(&run, &total);
 	total.distorted = request->budget <= 0 && slowdown_is_notable(&run.disturbance.total);
-	status = receiver->total(receiver->context, &total) ? EXIT_FAILURE : EXIT_SUCCESS;
+	bool has_nothing = session_status(run.session).failed && !total.rows.count;
+
+	status = has_nothing || receiver->total(receiver->context, &total) ? EXIT_FAILURE
+									   : EXIT_SUCCESS;
 	profile_free(&total);
 	return run_finish(&run, status);
 }

@@ -23,7 +23,10 @@ const char *planner_obstacle(const struct request *request, const struct backend
 {
 	const bool needs[NEEDS] = {
 		[NEED_ALL_PROCESSES] = !request->argv && !request_names_processes(request),
-		[NEED_KERNEL_EVENTS] = request->product >= PRODUCT_OCCURRENCES,
+		/* A program can tell its own threads' states, but not their stacks. */
+		[NEED_KERNEL_EVENTS] =
+			request->product >= PRODUCT_OCCURRENCES &&
+			(request->product != PRODUCT_EXPLANATION || backend != &region_backend),
 		[NEED_CPU_OR_CGROUP] = request->cgroup || CPU_COUNT(&request->cpus) ||
 				       splits_have(&request->splits, SPLIT_CPU) ||
 				       splits_have(&request->splits, SPLIT_CGROUP),
@@ -121,7 +124,8 @@ void planner_start(struct planner *planner, struct resolver *resolver)
 
 bool planner_hooks_regions(const struct planner *planner)
 {
-	if (!planner->request->regions.count || !session_has(planner->session, &hook_backend))
+	if (!planner->request->regions.count || planner->request->language ||
+	    !session_has(planner->session, &hook_backend))
 		return false;
 	EACH (program, *planner->scope.programs)
 		EACH (object, program->objects)

@@ -19,10 +19,11 @@ static int check_backend(const struct request *request, const struct backend *ba
 static int check_regions(const struct request *request)
 {
 	size_t processes = request->pids.count + request->tids.count, length = 1;
+	const char *prefix = languages[request->language].prefix;
 
 	EACH (name, request->regions) {
-		if (!**name)
-			return fail("region: needs a name, or a glob such as 'region:*'");
+		if (!(*name)[**name == *INSIDE_MARK])
+			return fail("%s needs a name, or a glob such as '%s*'", prefix, prefix);
 		length += strlen(*name) + 1;
 	}
 	if (length > ARENA_PATTERNS || request->tids.count > ARENA_THREADS)
@@ -72,8 +73,11 @@ int request_check(const struct request *request)
 		return fail(NO_TREE_IN_WINDOWS ". Hooks can: add --hook");
 	if (request->inside.count && !request->targets.count)
 		return fail(
-			"functions can be inside regions only under hooks, which need a function "
-			"among the targets too");
+			"a native function can be inside only where another is among the targets. "
+			"For one of Java or Python, write java: or py: before it");
+	if (request->inside.count && request->product == PRODUCT_EXPLANATION)
+		return fail("explain has the stacks of native code anyway, so its --inside is for "
+			    "java:, py: and region:");
 	if (request->inherit && request->no_inherit)
 		return fail("give only one of --inherit and --no-inherit");
 	return 0;

@@ -22,6 +22,8 @@ struct request {
 	struct strings targets, regions, event_lists, metric_groups, minimums;
 	struct strings inside;	  /* these count only under a target. Such regions have a mark */
 	struct strings annotated; /* as targets are written, but they get no probes */
+	enum language language;	  /* whose functions the regions are */
+	struct strings *listed;	  /* takes their names, in a run that measures none; or NULL */
 	struct query_words query;
 	struct splits splits;
 	uint64_t callees, period;

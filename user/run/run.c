@@ -245,6 +245,8 @@ void run_allow_interrupt(void)
 int run_finish(struct run *run, int status)
 {
 	run_allow_interrupt();
+	if (!status && run->session && session_status(run->session).failed)
+		status = EXIT_FAILURE;
 	session_free(run->session);
 	audit_free(run->audit);
 	follower_free(run->follower);

@@ -35,6 +35,8 @@ static int open_backends(struct run *run)
 							       : &probe_backend;
 
 	planner->scope.programs = &run->resolver.programs;
+	planner->scope.language = request->language;
+	planner->scope.listed = request->listed;
 	planner->scope.environment = &run->child.environment;
 	/* A uretprobe would hide the caller in a stack. */
 	planner->scope.returns = request->returns ?: request->stacks ? RETURN_SITES : RETURN_AUTO;

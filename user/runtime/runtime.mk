@@ -1,4 +1,4 @@
-# libfuncstat, its Java binding, and the hook runtime.
+# libfuncstat, its Java binding, the hook runtime, and the agents for Java and Python.
 
 LIBRARY_SOURCES := $(wildcard user/runtime/*.c user/runtime/libfuncstat/*.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(OUT)/library/%.o)
@@ -77,8 +77,36 @@ $(OUT)/java/libfuncstat-jni.so: $(JAVA)/jni.c $(OUT)/libfuncstat.so
 $(OUT)/java/funcstat.jar $(OUT)/java/funcstat-weaver.jar &: $(wildcard $(JAVA)/*.java) $(JAVA)/manifest | $(filter deps,$(MAKECMDGOALS))
 	rm -rf $(OUT)/classes && mkdir -p $(OUT)/classes $(OUT)/java
 	$(call SAY,JAVAC)
-	javac --release 11 -Xlint:all,-path $(if $(CI),-Werror) -cp $(ASM) -d $(OUT)/classes $(filter %.java,$^)
+	javac --release 11 -XDstringConcat=inline -Xlint:all,-path $(if $(CI),-Werror) -cp $(ASM) -d $(OUT)/classes $(filter %.java,$^)
 	cp $(ASM) $(OUT)/java/funcstat-weaver.jar
 	jar --update --file $(OUT)/java/funcstat-weaver.jar -C $(OUT)/classes funcstat/weaver
 	rm -r $(OUT)/classes/funcstat/weaver
 	jar --create --file $(OUT)/java/funcstat.jar --manifest $(JAVA)/manifest -C $(OUT)/classes .
+
+# funcstat carries these. Each has libfuncstat's marks, with a session in place of a process's own arena.
+AGENT_SOURCES := $(wildcard user/runtime/agent/*.c) user/runtime/agent/exports.map \
+	$(filter-out %/alone.c %/process.c %/save.c,$(wildcard user/runtime/libfuncstat/*.c)) \
+	$(wildcard user/runtime/*.h user/runtime/agent/*.h user/runtime/libfuncstat/*.h include/*.h)
+AGENT_FLAGS = $(USER_FLAGS) $(CPPFLAGS) -O2 -fPIC -fvisibility=hidden $(LDFLAGS) -shared -s \
+	-Wl,-z,now,-z,nodelete,-z,defs,--version-script=user/runtime/agent/exports.map
+AGENTS := $(addprefix $(OUT)/agents/,java.so python.so python-entry.bin) $(OUT)/java/funcstat-weaver.jar
+
+$(OUT)/agents/java.so: $(AGENT_SOURCES) $(filter-out %/jni.c,$(wildcard $(JAVA)/*.[ch])) | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(call SAY,BUILD)
+	$(CC) $(AGENT_FLAGS) $(JNI_FLAGS) -o $@ $(filter %.c,$^)
+
+$(OUT)/agents/python.so: $(AGENT_SOURCES) $(filter-out %/entry.c,$(wildcard user/runtime/python/*.*)) | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(call SAY,BUILD)
+	$(CC) $(AGENT_FLAGS) -Wa,-Iuser -o $@ $(filter %.c %.S,$^)
+
+$(OUT)/agents/python-entry.bin: user/runtime/python/entry.c $(AGENT_SOURCES) | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(call SAY,BUILD)
+	$(CC) $(USER_FLAGS) $(HOOK_FLAGS) $(if $(filter arm64,$(ARCH)),-mcmodel=tiny) -nostdlib -static -Wl,-e,make_thread -o $@.elf $<
+	! readelf --sections $@.elf | grep -E '\.(rodata|data|bss|got)'
+	$(OBJCOPY) -O binary -j .text $@.elf $@
+
+$(OUT)/user/backend/agents/images.S.o: $(AGENTS)
+$(OUT)/user/backend/agents/images.S.o: private USER_FLAGS += -Wa,-I$(OUT)

@@ -1,4 +1,7 @@
-/* Writes an embedded file to a folder that only funcstat's user can change. */
+/*
+ * Writes an embedded file to a folder that only funcstat's user can change. All goes by
+ * descriptors, as a container can put any link in its own /tmp.
+ */
 #include "support/carried.h"
 
 #include <errno.h>
@@ -8,64 +11,89 @@
 #include <unistd.h>
 
 #include "support/array.h"
-#include "support/diag.h"
-
-static bool is_foreign(const char *path)
-{
-	struct stat status;
-
-	return !lstat(path, &status) && status.st_uid != geteuid();
-}
+#include "support/system.h"
 
 /* Everyone may read it, as servers change their user. Nobody else may write to it. */
-static bool is_own_folder(const char *path)
+static int open_own_folder(int parent, const char *name)
 {
+	bool is_new = !mkdirat(parent, name, 0755);
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct statvfs mount;
 	struct stat status;
 
-	if (!mkdir(path, 0755))
-		chmod(path, 0755);
-	return !lstat(path, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-	       !(status.st_mode & (S_IWGRP | S_IWOTH)) && !statvfs(path, &mount) &&
-	       !(mount.f_flag & ST_NOEXEC);
+	if (!fstat(fd, &status) && status.st_uid == geteuid() &&
+	    !(status.st_mode & (S_IWGRP | S_IWOTH)) && !fstatvfs(fd, &mount) &&
+	    !(mount.f_flag & (ST_NOEXEC | ST_RDONLY)) && (!is_new || !fchmod(fd, 0755)))
+		return fd;
+	close(fd);
+	return -1;
 }
 
-static bool write_file(const char *path, const unsigned char *bytes, size_t size)
+static bool is_foreign(int parent, const char *name)
 {
-	SCOPED char *draft = concat(path, ".XXXXXX", NULL);
-	int fd = mkostemp(draft, O_CLOEXEC);
+	struct stat status;
+
+	return !fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) && status.st_uid != geteuid();
+}
+
+int carried_open(struct carried_folder *folder, const char *root)
+{
+	static const char *const parents[] = { "/tmp", "/dev/shm", "/var/tmp" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
+		int parent = open_in_root(root, parents[i]);
+		SCOPED char *name = formatted("funcstat-%u", geteuid());
+
+		/* Anyone may have taken that name. */
+		if (is_foreign(parent, name))
+			name = reconcat(name, name, "-", random_name().text, NULL);
+		folder->fd = open_own_folder(parent, name);
+		close(parent);
+		if (folder->fd >= 0) {
+			folder->path = concat(parents[i], "/", name, NULL);
+			return 0;
+		}
+	}
+	folder->path = NULL;
+	return fail(
+		"this needs a file that another process can load, and none of /tmp, /dev/shm and "
+		"/var/tmp can be written to and run from");
+}
+
+void carried_close(struct carried_folder *folder)
+{
+	if (folder->path)
+		close(folder->fd);
+	free(folder->path);
+	folder->path = NULL;
+}
+
+char *carried_write(const struct carried_folder *folder, const char *stem, const char *ending,
+		    const unsigned char *bytes, size_t size)
+{
+	SCOPED char *name = formatted("%s-%08x%s", stem, xcrc32(bytes, (int)size, 0), ending),
+		    *draft = concat(name, ".", random_name().text, NULL);
+	int fd = openat(folder->fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	/* A write would stop short at `ulimit -f`, and not say why. */
-	bool written = !ftruncate(fd, (off_t)size) && write(fd, bytes, size) == (ssize_t)size &&
-		       !fchmod(fd, 0755);
+	bool written = fd >= 0 && !ftruncate(fd, (off_t)size) &&
+		       write(fd, bytes, size) == (ssize_t)size && !fchmod(fd, 0755);
+	int error = errno;
 
 	close(fd);
-	written = written && !rename(draft, path);
-
-	if (!written)
-		unlink(draft);
-	return written;
+	if (written && !renameat(folder->fd, draft, folder->fd, name))
+		return concat(folder->path, "/", name, NULL);
+	note("this needs a file that another process can load, and cannot write it to %s: %s",
+	     folder->path, error_text(written ? errno : error));
+	unlinkat(folder->fd, draft, 0);
+	return NULL;
 }
 
 char *carried_place(const char *stem, const char *ending, const unsigned char *bytes, size_t size)
 {
-	static const char *const parents[] = { "/tmp", "/dev/shm", "/var/tmp" };
-	unsigned sum = xcrc32(bytes, (int)size, 0);
+	struct carried_folder folder;
+	char *path = carried_open(&folder, "") ? NULL
+					       : carried_write(&folder, stem, ending, bytes, size);
 
-	for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
-		SCOPED char *folder = formatted("%s/funcstat-%u", parents[i], geteuid());
-
-		/* Anyone may have taken that name. */
-		if (is_foreign(folder) &&
-		    mkdtemp(folder = reconcat(folder, folder, "-XXXXXX", NULL)))
-			chmod(folder, 0755);
-		char *path = formatted("%s/%s-%08x%s", folder, stem, sum, ending);
-
-		if (is_own_folder(folder) && write_file(path, bytes, size))
-			return path;
-		free(path);
-	}
-	note("this needs a file that another process can load, and %s",
-	     errno == EFBIG ? error_text(errno)
-			    : "none of /tmp, /dev/shm and /var/tmp can be written to and run from");
-	return NULL;
+	carried_close(&folder);
+	return path;
 }

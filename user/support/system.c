@@ -2,13 +2,18 @@
 #include "support/system.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <fts.h>
+#include <linux/openat2.h>
 #include <mntent.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "support/array.h"
 #include "support/text.h"
@@ -151,4 +156,27 @@ bool cpu_clock_is_steady(void)
 #else
 	return true;
 #endif
+}
+
+int open_in_root(const char *root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	if (!*root)
+		return open(path, O_PATH | O_CLOEXEC);
+	int root_fd = open(root, O_PATH | O_CLOEXEC);
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	close(root_fd);
+	return fd;
+}
+
+struct figure random_name(void)
+{
+	struct figure name;
+	unsigned long long bits = 0;
+
+	getrandom(&bits, sizeof(bits), 0);
+	snprintf(name.text, sizeof(name.text), "%016llx", bits);
+	return name;
 }

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "support/diag.h"
+#include "support/numbers.h"
 
 #define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL
@@ -46,3 +47,8 @@ char *cpu_model(void);
 /* Where cgroup v2 is mounted, or NULL. */
 char *cgroup_mount(void);
 char *cgroup_path(uint64_t id);
+
+/* Opens a path as a process with that root would. Returns an O_PATH descriptor, or -1. */
+int open_in_root(const char *root, const char *path);
+/* One that nobody can guess. */
+struct figure random_name(void);

@@ -233,6 +233,8 @@ void hooks_status(const void *self, struct session_status *status)
 	status->slowed += run_counters ? ticks_in_ns(hooked, LOAD(run_counters->slowed)) : 0;
 	status->waited += run_counters ? ticks_in_ns(hooked, LOAD(run_counters->waited)) : 0;
 	status->overhead += hooked->reader->overhead;
+	/* Counting is calibrated in a loop of its own, where it costs less than in a program. */
+	status->overhead_is_low |= hooked->settings.budget > 0;
 	status->pauses = hooked->pauses;
 	status->lost += (run_counters ? LOAD(run_counters->lost) : 0) + hooked->reader->unread +
 			hooked->reader->waiting;

@@ -116,8 +116,8 @@ static void *make_shared(const char *name, size_t size, int seals, int *fd)
 {
 	void *memory = NULL;
 
-	if ((*fd = memfd_create(name, MFD_ALLOW_SEALING)) < 0 || ftruncate(*fd, (off_t)size) ||
-	    !(memory = shared_map(*fd, size)) ||
+	if ((*fd = memfd_create(name, MFD_ALLOW_SEALING | MFD_CLOEXEC)) < 0 ||
+	    ftruncate(*fd, (off_t)size) || !(memory = shared_map(*fd, size)) ||
 	    fcntl(*fd, F_ADD_SEALS, seals | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)) {
 		note("cannot make memory to share with the command: %s", error_text(errno));
 		return NULL;
@@ -125,21 +125,28 @@ static void *make_shared(const char *name, size_t size, int seals, int *fd)
 	return memory;
 }
 
-struct arena *arena_make_for_children(struct arena_orders **orders)
+struct arena *arena_make(struct arena_orders **orders, int fds[2])
 {
-	int fds[2];
 	struct arena *arena = make_shared("funcstat-regions", sizeof(*arena), 0, &fds[0]);
 
 	if (!arena || !(*orders = make_shared("funcstat-orders", sizeof(**orders),
 					      F_SEAL_FUTURE_WRITE, &fds[1])))
 		return NULL;
-	SCOPED char *value = formatted("%d:%d:%d", getpid(), fds[0], fds[1]);
-
 	(*orders)->magic = ORDERS_MAGIC;
 	arena->magic = ARENA_MAGIC;
+	/* An agent's threads are not to take it for the arena of an earlier run. */
+	arena->generation = (uint32_t)(now_ns() / MILLISECOND % (1 << 28)) * 8;
 	hold(arena);
-	setenv(ARENA_VARIABLE, value, true);
 	return arena;
+}
+
+void arena_pass_to_children(const int fds[2])
+{
+	SCOPED char *value = formatted("%d:%d:%d", getpid(), fds[0], fds[1]);
+
+	fcntl(fds[0], F_SETFD, 0);
+	fcntl(fds[1], F_SETFD, 0);
+	setenv(ARENA_VARIABLE, value, true);
 }
 
 void arena_release(struct arena *arena)

@@ -7,8 +7,10 @@
 
 /* These report why they return NULL. */
 struct arena *arena_claim_process(pid_t pid);
-/* Makes one that the processes started from now on will take. */
-struct arena *arena_make_for_children(struct arena_orders **orders);
+/* Makes one to hand out. The descriptors are of it and of its orders. */
+struct arena *arena_make(struct arena_orders **orders, int fds[2]);
+/* Has the processes that are started from now on take it. */
+void arena_pass_to_children(const int fds[2]);
 void arena_release(struct arena *arena);
 
 /* Maps memory that has an `owner` where an arena does, or gives NULL. */

@@ -9,7 +9,8 @@
 #include "support/system.h"
 
 enum {
-	PATIENCE = 200 * MILLISECOND
+	PATIENCE = 200 * MILLISECOND,
+	MOST_CHILDREN = 1024
 };
 
 /* A writer may have been stopped or killed. What it adds later is taken the next time. */
@@ -22,7 +23,7 @@ void claim_await_writers(const struct claim *claim, uint32_t bank)
 			usleep(50);
 }
 
-static struct subject *subject_of(struct regions *regions, struct claim *claim, uint32_t row)
+struct subject *claim_subject(struct regions *regions, struct claim *claim, uint32_t row)
 {
 	char name[ARENA_NAME + 1] = "";
 
@@ -33,7 +34,32 @@ static struct subject *subject_of(struct regions *regions, struct claim *claim, 
 	return claim->subjects[row];
 }
 
-static labels_t labels_of(const struct regions *regions, const struct claim *claim,
+static pid_t find_child(const struct claim *claim, pid_t own)
+{
+	EACH (child, claim->children)
+		if (child->own == own)
+			return child->pid;
+	return 0;
+}
+
+pid_t claim_pid(struct claim *claim, uint32_t own)
+{
+	if (!claim->pid || (claim->orders && claim->pid == claim->own_pid))
+		return (pid_t)own;
+	if (!claim->orders || (pid_t)own == claim->own_pid)
+		return claim->pid;
+	if (find_child(claim, (pid_t)own) || claim->children.count >= MOST_CHILDREN)
+		return find_child(claim, (pid_t)own) ?: (pid_t)own;
+	pids_t below = processes_below(&(pids_t){ &claim->pid, 1 });
+	pid_t found = (pid_t)own;
+
+	EACH (pid, below)
+		found = own_id(*pid) == (pid_t)own ? *pid : found;
+	free(below.at);
+	return APPEND(claim->children, { (pid_t)own, found })->pid;
+}
+
+static labels_t labels_of(const struct regions *regions, struct claim *claim,
 			  const struct arena_row *row)
 {
 	uint32_t own = LOAD(row->pid);
@@ -41,7 +67,7 @@ static labels_t labels_of(const struct regions *regions, const struct claim *cla
 
 	EACH (kind, regions->plan->splits)
 		if (own)
-			APPEND(labels, label_of_task(*kind, row->comm, claim->pid ?: (pid_t)own,
+			APPEND(labels, label_of_task(*kind, row->comm, claim_pid(claim, own),
 						     LOAD(row->tid)));
 	return labels;
 }
@@ -60,12 +86,14 @@ static char *parent_of(struct claim *claim, uint32_t id, const char *name)
 static struct row take_row(struct regions *regions, struct claim *claim, uint32_t id, uint32_t bank)
 {
 	struct arena *arena = claim->arena;
-	struct row row = { subject_of(regions, claim, id),
+	struct row row = { claim_subject(regions, claim, id),
 			   .labels = labels_of(regions, claim, &arena->rows[id]),
 			   .below_min = BOUNDED(TAKE(arena->rows[id].below[bank])) };
 
 	if (regions->plan->tree)
 		row.parent = parent_of(claim, id, row.subject->name);
+	/* A pass reads the clock twice, and its floor is one of those. */
+	regions->overhead += 2 * BOUNDED(LOAD(arena->totals[0][id][bank].floor));
 	for (size_t v = 0; v < regions->plan->events->count; v++) {
 		histogram_drain(&row.values[v], &arena->totals[v][id][bank], arena->chunks,
 				ARENA_CHUNKS);
@@ -79,6 +107,12 @@ static struct row take_row(struct regions *regions, struct claim *claim, uint32_
 	if (regions->stopped && !regions_reached_limit(regions) && entered > claim->ended[id])
 		row.unmeasured[REASON_IN_FLIGHT] = (int64_t)(entered - claim->ended[id]);
 	return row;
+}
+
+/* In explain, those of --inside are only frames. */
+static bool has_row(const struct regions *regions, const struct subject *subject)
+{
+	return !regions->plan->explains || !subject->optional;
 }
 
 void regions_collect(void *self, struct profile *profile)
@@ -96,12 +130,17 @@ void regions_collect(void *self, struct profile *profile)
 		uint64_t rows = LOAD(claim->arena->progress.rows);
 
 		for (uint32_t id = 0; id < rows && id < ARENA_ROWS; id++)
-			if (LOAD(claim->arena->rows[id].ready))
+			if (LOAD(claim->arena->rows[id].ready) &&
+			    has_row(regions, claim_subject(regions, claim, id)))
 				APPEND(profile->rows, take_row(regions, claim, id, bank));
 	}
 	EACH (subject, regions->subjects)
-		if (regions->plan->regions->count)
+		if (regions->plan->regions->count && !regions->failed && has_row(regions, *subject))
 			APPEND(profile->rows, { *subject });
+	if (regions->stopped && regions->lacks_states)
+		APPEND(*regions->plan->notes,
+		       xstrdup("some regions cannot be explained, as their program has an older "
+			       "libfuncstat, or a seccomp filter"));
 }
 
 static bool read_record(struct regions *regions, struct claim *claim,
@@ -116,17 +155,21 @@ static bool read_record(struct regions *regions, struct claim *claim,
 	STORE(claim->arena->progress.tail, ++claim->tail);
 	uint64_t tree = tree_of_thread(&call);
 
-	call.pid = claim->pid ?: (pid_t)call.pid;
+	call.pid = claim_pid(claim, call.pid);
 	call.reason = call.reason < ARENA_LOSSES ? call.reason : MEASURED;
 	call.role = role_in_process(regions->plan, &call);
 	call.cut_short = false;
-	reader->call(
-		reader->context,
-		&(struct traced_call){ &call,
-				       call.role == ROLE_COUNT
-					       ? NULL
-					       : subject_of(regions, claim, call.row % ARENA_ROWS),
-				       .tree = tree });
+	struct traced_call traced = {
+		&call,
+		call.role == ROLE_COUNT ? NULL
+					: claim_subject(regions, claim, call.row % ARENA_ROWS),
+		.tree = tree
+	};
+
+	if (regions->plan->explains)
+		regions_explain(regions, claim, &traced, reader);
+	else
+		reader->call(reader->context, &traced);
 	return true;
 }
 
@@ -149,6 +192,10 @@ void regions_status(const void *self, struct session_status *status)
 	const struct regions *regions = self;
 
 	status->reached_limit |= regions_reached_limit(regions);
+	status->failed |= regions->failed;
+	status->overhead +=
+		regions->overhead + (regions->agents ? agents_overhead(regions->agents) : 0);
+	status->overhead_is_low |= regions->started;
 	/* Those after the tail wait behind a record whose writer was killed. */
 	EACH (claim, regions->claims) {
 		const struct arena_progress *progress = &(*claim)->arena->progress;

@@ -1,6 +1,7 @@
 /* The back end of regions, which programs mark with libfuncstat and count themselves. */
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "backend/regions/internal.h"
 #include "counter/counter.h"
@@ -25,23 +26,46 @@ struct subject *regions_subject(struct regions *regions, const char *name, const
 	*subject =
 		(struct subject){ xstrdup(name),
 				  xstrdup(object),
-				  .probe = "libfuncstat",
+				  .probe = regions->agents ? "agent" : "libfuncstat",
 				  .flat = true,
 				  .optional = is_only_inside(regions, name),
 				  .order = regions->plan->first_order + regions->subjects.count };
 	return *APPEND(regions->subjects, subject);
 }
 
-static int add_claim(struct regions *regions, struct arena *arena, pid_t pid, const char *object)
+struct claim *regions_add_claim(struct regions *regions, struct arena *arena, pid_t pid,
+				const char *object)
 {
 	if (!arena)
-		return -1;
+		return NULL;
 	struct claim *claim = *APPEND(regions->claims, xcalloc(1, sizeof(*claim)));
 
 	claim->arena = arena;
 	claim->pid = pid;
+	claim->own_pid = pid ? own_id(pid) : 0;
 	claim->object = xstrdup(object);
-	return 0;
+	return claim;
+}
+
+struct claim *regions_make_claim(struct regions *regions, pid_t pid, const char *object)
+{
+	struct arena_orders *orders;
+	int fds[2];
+	struct claim *claim = regions_add_claim(regions, arena_make(&orders, fds), pid, object);
+
+	if (claim) {
+		claim->orders = orders;
+		memcpy(claim->fds, fds, sizeof(fds));
+	}
+	return claim;
+}
+
+void regions_write_patterns(const struct regions *regions, struct arena_plan *plan)
+{
+	char *end = plan->patterns;
+
+	EACH (pattern, *regions->plan->regions)
+		end = stpcpy(end, *pattern) + 1;
 }
 
 static void plan_events(const struct claim *claim, const struct plan *options,
@@ -55,7 +79,13 @@ static void plan_events(const struct claim *claim, const struct plan *options,
 		plan->events[v].off = filtered;
 		plan->minimum[v] = options->minimum[v];
 	}
-	if (filtered && plan->values > 1)
+	/* An agent has made those system calls already. */
+	if (options->explains && (!filtered || claim->orders)) {
+		plan->events[plan->values++] =
+			(struct arena_event){ .type = ARENA_STATES, .off = true };
+		plan->events[plan->values++].off = true;
+	}
+	if (filtered && options->events->count > 1)
 		APPEND(*options->notes,
 		       formatted("the regions of process %d have only their time: its seccomp "
 				 "filter might kill it for opening a counter",
@@ -75,16 +105,16 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 		.only_pid = options->no_children ? options->command : 0,
 		.raw = options->raw,
 		.trace = options->stream == STREAM_CALLS,
-		.tree = options->tree,
+		.tree = options->tree || options->explains,
 		.waits = options->waits,
 		.kinds = counter_kinds(options->events),
 	};
-	char *end = plan.patterns;
 	size_t tids = 0;
 	bool whole = false;
 
-	EACH (pattern, *regions->plan->regions)
-		end = stpcpy(end, *pattern) + 1;
+	regions_write_patterns(regions, &plan);
+	if (claim->pid && claim->orders && !options->inherit)
+		plan.only_pid = claim->own_pid;
 	EACH (pid, options->pids)
 		whole |= *pid == claim->pid;
 	EACH (tid, options->tids)
@@ -92,8 +122,8 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 			plan.only_tids[tids++] = own_id(*tid);
 	plan_events(claim, options, &plan);
 	claim->arena->plan = plan;
-	if (!claim->pid)
-		regions->orders->plan = plan;
+	if (claim->orders)
+		claim->orders->plan = plan;
 	arena_switch(claim->arena, true);
 }
 
@@ -109,12 +139,13 @@ static void start_regions(void *self)
 		start_claim(regions, *claim);
 }
 
-static void note_coverage(const struct claim *claim, const struct plan *options)
+static void note_coverage(const struct regions *regions, const struct claim *claim)
 {
+	const struct plan *options = regions->plan;
 	const struct arena_progress *progress = &claim->arena->progress;
 	uint64_t nameless = LOAD(progress->nameless);
 
-	if (!claim->pid && !LOAD(progress->users))
+	if (!claim->pid && !regions->agents && !LOAD(progress->users))
 		APPEND(*options->notes,
 		       formatted("no regions were measured: %s did not load libfuncstat",
 				 claim->object));
@@ -144,8 +175,10 @@ static void stop_regions(void *self)
 		arena_switch((*claim)->arena, false);
 	EACH (claim, regions->claims) {
 		claim_await_writers(*claim, (*claim)->bank);
-		note_coverage(*claim, regions->plan);
+		note_coverage(regions, *claim);
 	}
+	if (regions->agents)
+		regions_stop_agents(regions);
 }
 
 bool regions_reached_limit(const struct regions *regions)
@@ -158,10 +191,17 @@ static void close_regions(void *self)
 {
 	struct regions *regions = self;
 
+	agents_free(regions->agents);
 	EACH (claim, regions->claims) {
 		arena_release((*claim)->arena);
-		for (int row = 0; row < ARENA_ROWS; row++)
+		for (int row = 0; row < ARENA_ROWS; row++) {
 			free((*claim)->paths[row]);
+			free((*claim)->stacks[row] ? (*claim)->stacks[row]->frames.at : NULL);
+			free((*claim)->stacks[row]);
+		}
+		for (int i = 0; (*claim)->orders && i < 2; i++)
+			close((*claim)->fds[i]);
+		free((*claim)->children.at);
 		free((*claim)->object);
 		free(*claim);
 	}
@@ -189,19 +229,30 @@ static int refuse_old_library(const programs_t *programs)
 	return 0;
 }
 
+static int claim_own_arenas(struct regions *regions)
+{
+	const struct scope *scope = regions->scope;
+
+	if (refuse_old_library(scope->programs))
+		return -1;
+	EACH (program, *scope->programs)
+		if (program->pid &&
+		    !regions_add_claim(regions, arena_claim_process(program->pid), program->pid,
+				       program->objects.count ? program->objects.at[0]->path : "?"))
+			return -1;
+	const struct claim *made = scope->running ? NULL : regions_make_claim(regions, 0, "");
+
+	if (made)
+		arena_pass_to_children(made->fds);
+	return made || scope->running ? 0 : -1;
+}
+
 static void *open_regions(const struct scope *scope)
 {
 	struct regions *regions = xcalloc(1, sizeof(*regions));
-	int error = refuse_old_library(scope->programs);
 
-	EACH (program, *scope->programs)
-		if (program->pid && !error)
-			error = add_claim(regions, arena_claim_process(program->pid), program->pid,
-					  program->objects.count ? program->objects.at[0]->path
-								 : "?");
-	if (!error && !scope->running)
-		error = add_claim(regions, arena_make_for_children(&regions->orders), 0, "");
-	if (!error)
+	regions->scope = scope;
+	if (!(scope->language ? regions_open_agents(regions) : claim_own_arenas(regions)))
 		return regions;
 	close_regions(regions);
 	return NULL;
@@ -212,6 +263,10 @@ static int attach_regions(void *self, const struct plan *plan)
 	struct regions *regions = self;
 
 	regions->plan = plan;
+	if (plan->explains && plan->events->count > MAX_VALUES - 2)
+		return fail("explain takes at most %d events with regions", MAX_VALUES - 3);
+	if (regions->agents && regions_start_agents(regions))
+		return -1;
 	EACH (claim, regions->claims) {
 		if (!(*claim)->pid)
 			(*claim)->object = reconcat((*claim)->object, plan->command_path, NULL);
@@ -222,28 +277,29 @@ static int attach_regions(void *self, const struct plan *plan)
 	return 0;
 }
 
+#define THESE "regions and the functions of Java and Python "
 #define NO_PROBES                                                                                  \
-	("regions have no probes, so they do not go with events, branches, explain, --stack or "   \
-	 "--max-overhead")
+	(THESE "have no probes, so they do not go with events, branches, --stack or "              \
+	       "--max-overhead")
 #define NO_KEYS                                                                                    \
-	("a region knows only its thread and process, so it does not go with -C, -G or other "     \
-	 "keys "                                                                                   \
-	 "of --by")
+	(THESE "know only their thread and process, so they do not go with -C, -G or other keys "  \
+	       "of --by")
 
 const struct backend region_backend = {
 	.cannot = {
-		[NEED_ALL_PROCESSES] = "regions need a program: give -p or a command",
+		[NEED_ALL_PROCESSES] = THESE "need a program: give -p or a command",
 		[NEED_KERNEL_EVENTS] = NO_PROBES,
 		[NEED_CPU_OR_CGROUP] = NO_KEYS,
 		[NEED_CALLERS] = NO_KEYS,
-		[NEED_OFF_CPU] = "regions have no off-cpu. It is time less task-clock",
+		[NEED_OFF_CPU] = THESE "have no off-cpu. It is time less task-clock",
 		[NEED_STACKS] = NO_PROBES,
 		[NEED_BUDGET] = NO_PROBES,
-		[NEED_VALUES] = "expressions read a function's arguments, so they need functions as targets, and no regions",
+		[NEED_VALUES] = "expressions read a function's arguments, so they need native functions as targets, and no regions",
 	},
 	.open = open_regions,
 	.attach = attach_regions,
 	.start = start_regions,
+	.tend = regions_tend,
 	.stream = regions_read_stream,
 	.stop = stop_regions,
 	.collect = regions_collect,

@@ -233,7 +233,9 @@ static struct profile read_run(struct loader *loader, json_object *document)
 		.gap_ns = field_count(reading, document, "gap_ns"),
 		.workload = { field_count(reading, workload, "ns"),
 			      field_count(reading, workload, "measuring_ns"),
-			      field_count(reading, workload, "cpu_wait_ns") },
+			      field_count(reading, workload, "cpu_wait_ns"),
+			      json_object_get_boolean(field(reading, document, "slowdown_is_low",
+							    json_type_boolean)) },
 		.budget = field_real(reading, document, "max_overhead"),
 		.branches = keep(loader, text_at(loader, document, "branches_by")),
 	};

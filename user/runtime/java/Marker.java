@@ -9,12 +9,14 @@ import org.objectweb.asm.Opcodes;
 final class Marker extends MethodVisitor
 {
 	private final Label body = new Label();
+	private final String marks;
 	private final long region;
 	private final boolean frames;
 
-	Marker(MethodVisitor method, long region, boolean frames)
+	Marker(MethodVisitor method, String marks, long region, boolean frames)
 	{
 		super(Opcodes.ASM9, method);
+		this.marks = marks;
 		this.region = region;
 		this.frames = frames;
 	}
@@ -22,7 +24,7 @@ final class Marker extends MethodVisitor
 	private void mark(String edge)
 	{
 		super.visitLdcInsn(region);
-		super.visitMethodInsn(Opcodes.INVOKESTATIC, "funcstat/Region", edge, "(J)V", false);
+		super.visitMethodInsn(Opcodes.INVOKESTATIC, marks, edge, "(J)V", false);
 	}
 
 	@Override public void visitCode()

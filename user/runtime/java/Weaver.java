@@ -8,18 +8,11 @@ import java.security.ProtectionDomain;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.regex.Pattern;
-import org.objectweb.asm.ClassReader;
-import org.objectweb.asm.ClassVisitor;
-import org.objectweb.asm.ClassWriter;
-import org.objectweb.asm.MethodVisitor;
-import org.objectweb.asm.Opcodes;
 
 /** Chooses the methods whose "package.Class.method" matches a glob. */
 public final class Weaver implements ClassFileTransformer
 {
 	private static final List<Pattern> GLOBS = new CopyOnWriteArrayList<>();
-	private static final int UNWOVEN =
-		Opcodes.ACC_ABSTRACT | Opcodes.ACC_NATIVE | Opcodes.ACC_BRIDGE;
 
 	public static void install(String globs, Instrumentation instrumentation)
 	{
@@ -78,34 +71,11 @@ public final class Weaver implements ClassFileTransformer
 		if (path == null || !mayMatch(loader, path.replace('/', '.')))
 			return null;
 		try {
-			return weave(path.replace('/', '.'), new ClassReader(bytes));
+			return Classes.weave(bytes, "funcstat/Region",
+					     name -> matches(name) ? Region.named(name).handle : 0);
 		} catch (RuntimeException e) {
 			complain(path, e);
 			return null;
 		}
-	}
-
-	private static byte[] weave(String owner, ClassReader reader)
-	{
-		ClassWriter writer = new ClassWriter(reader, 0);
-		boolean frames = reader.readUnsignedShort(6) >= Opcodes.V1_6;
-
-		reader.accept(new ClassVisitor(Opcodes.ASM9, writer) {
-			@Override
-			public MethodVisitor visitMethod(int access, String name, String type,
-							 String signature, String[] exceptions)
-			{
-				MethodVisitor method = super.visitMethod(access, name, type,
-									 signature, exceptions);
-
-				/* No handler may cover a constructor before it calls super(). */
-				if ((access & UNWOVEN) != 0 || name.startsWith("<") ||
-				    !matches(owner + "." + name))
-					return method;
-				return new Marker(method, Region.named(owner + "." + name).handle,
-						  frames);
-			}
-		}, 0);
-		return writer.toByteArray();
 	}
 }

@@ -31,6 +31,7 @@ struct reading {
 
 struct open_region {
 	const struct funcstat_region *region;
+	uintptr_t key;
 	struct reading before, start; /* the first only if it is nested */
 	int64_t nested[MAX_VALUES], overhead[MAX_VALUES];
 	uint32_t row;
@@ -52,6 +53,12 @@ struct thread {
 	uint32_t calibrated_on; /* that kind of core */
 	uint32_t depth, excess; /* open regions, and those beyond REGION_DEPTH */
 	bool calibrating, wanted, subtract;
+	uint32_t states; /* for explain: the first of the two values of ARENA_STATES, or 0 */
+	struct {
+		int64_t away; /* the clock less the CPU time, when `waited` was read */
+		uint64_t waited;
+		bool known;
+	} schedule;
 	char comm[16];
 	struct counters counters;
 	int64_t floor[MAX_VALUES];   /* what an empty region reads */
@@ -68,7 +75,15 @@ struct thread {
 /* thread.c: measures what reading the counters costs, on the kind of core that it is on. */
 void thread_calibrate(struct thread *thread);
 
-/* process.c */
+/* An agent sets these: what its way to a mark adds in ns, and what tells interleaved calls apart.
+ */
+extern uint32_t mark_cost;
+extern uintptr_t mark_key;
+
+/* states.c */
+void read_states(struct thread *thread, struct reading *reading);
+
+/* process.c, or an agent's session.c */
 extern struct arena *arena;
 /* The arena's own, unless other processes can write to that. */
 extern const struct arena_plan *given_plan;
@@ -103,11 +118,17 @@ void count_loss(struct thread *thread, const struct open_region *open, enum reas
 /* records.c: the first is for a row, and hands over what its call had inside. */
 void send_row(struct thread *thread, const struct call_record *pass);
 void keep_inner(struct thread *thread, const struct call_record *pass);
-void inner_release(struct thread *thread);
+/* For explain: sends a pass's values less those of the regions in it, and then any row. */
+void send_self(struct thread *thread, const struct open_region *open,
+	       const struct call_record *pass);
+void inner_release(struct inner_log *log);
+/* Whether open regions can go on in another thread, so that no inner call is sent before its row.
+ */
+extern bool regions_migrate;
 
-static inline bool traces_trees(void)
+static inline bool traces_trees(const struct thread *thread)
 {
-	return given_plan->trace && given_plan->tree;
+	return given_plan->trace && given_plan->tree && !thread->states;
 }
 
 /* alone.c */
@@ -127,4 +148,27 @@ static inline uint64_t clock_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* The clock's own instructions do vary, so it is read outside the counters. */
+static inline void read_inward(struct thread *thread, struct reading *reading)
+{
+	reading->valid = 1;
+	if (thread->states)
+		read_states(thread, reading);
+	reading->values[0] = clock_ns();
+	if (thread->counters.count)
+		reading->valid |=
+			counters_read(&thread->counters, true, reading->values, &reading->lag);
+}
+
+static inline void read_outward(struct thread *thread, struct reading *reading)
+{
+	reading->valid = 1;
+	if (thread->counters.count)
+		reading->valid |=
+			counters_read(&thread->counters, true, reading->values, &reading->lag);
+	reading->values[0] = clock_ns();
+	if (thread->states)
+		read_states(thread, reading);
 }

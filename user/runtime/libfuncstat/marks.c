@@ -4,24 +4,7 @@
  */
 #include "runtime/libfuncstat/internal.h"
 
-/* The clock's own instructions do vary, so it is read outside the counters. */
-static inline void read_inward(struct thread *thread, struct reading *reading)
-{
-	reading->values[0] = clock_ns();
-	reading->valid = 1;
-	if (thread->counters.count)
-		reading->valid |=
-			counters_read(&thread->counters, true, reading->values, &reading->lag);
-}
-
-static inline void read_outward(struct thread *thread, struct reading *reading)
-{
-	reading->valid = 1;
-	if (thread->counters.count)
-		reading->valid |=
-			counters_read(&thread->counters, true, reading->values, &reading->lag);
-	reading->values[0] = clock_ns();
-}
+uintptr_t mark_key;
 
 static inline uint32_t generation_now(void)
 {
@@ -51,9 +34,9 @@ static inline void admit(struct thread *thread, struct open_region *open, uint32
 	const struct open_region *around = thread->depth ? &thread->open[thread->depth - 1] : NULL;
 
 	open->nesting = around ? around->nesting : 0;
-	open->inside = row & ROW_INSIDE || (open->nesting && traces_trees());
+	open->inside = row & ROW_INSIDE || (open->nesting && traces_trees(thread));
 	open->row = row & ~ROW_INSIDE;
-	if (around && given_plan->tree && !given_plan->trace)
+	if (around && given_plan->tree && !traces_trees(thread))
 		open->row = row_under(thread, around->row, open->row);
 	count_entry(thread, open);
 }
@@ -67,6 +50,7 @@ static inline void open_region(struct thread *thread, const struct funcstat_regi
 	if (thread->depth++)
 		open->before = *before;
 	open->region = region;
+	open->key = mark_key;
 	for (uint32_t v = 0; v < thread->values; v++)
 		open->nested[v] = open->overhead[v] = 0;
 	read_inward(thread, &open->start);
@@ -159,6 +143,11 @@ static inline void close_region(struct thread *thread, uint32_t depth, const str
 	discount(thread, &open->before, (const int64_t *)thread->last.values);
 }
 
+static inline bool is_ended_by(const struct open_region *open, const struct funcstat_region *region)
+{
+	return open->region == region && (!open->key || open->key == mark_key);
+}
+
 static inline void end(struct thread *thread, struct funcstat_region *region)
 {
 	if (!thread->depth || known_row(thread, region) == ROW_UNWANTED)
@@ -166,7 +155,7 @@ static inline void end(struct thread *thread, struct funcstat_region *region)
 	read_outward(thread, &thread->first);
 	uint32_t depth = thread->depth;
 
-	while (depth && thread->open[depth - 1].region != region)
+	while (depth && !is_ended_by(&thread->open[depth - 1], region))
 		depth--;
 	if (thread->excess)
 		thread->excess--;

@@ -5,6 +5,10 @@
 #include "runtime/libfuncstat/internal.h"
 #include "runtime/stream_room.h"
 
+#define LOG_SIZE inner_log_size(sizeof(struct inner_call))
+
+bool regions_migrate;
+
 static bool wait_for_room(uint64_t tail)
 {
 	uint64_t start = clock_ns();
@@ -57,14 +61,13 @@ void keep_inner(struct thread *thread, const struct call_record *pass)
 {
 	struct inner_log *log = &thread->inner;
 
-	if (!has_minimum(thread)) {
+	if (!regions_migrate && !has_minimum(thread)) {
 		send(thread, pass);
 		return;
 	}
-	log->rings =
-		log->rings
-			?: map_memory(0, inner_log_size(item_size(thread)), PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	log->rings = log->rings
+			     ?: map_memory(0, LOG_SIZE, PROT_READ | PROT_WRITE,
+					   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 	if (log->rings)
 		inner_from_record(pass, thread->values,
 				  inner_log_next(log, item_size(thread), pass->end - pass->start));
@@ -74,22 +77,36 @@ void send_row(struct thread *thread, const struct call_record *pass)
 {
 	struct call_record record = {};
 
-	if (!(traces_trees() ? tree_is_wanted : record_reaches)(pass, given_plan->minimum,
-								thread->values))
+	if (!(traces_trees(thread) ? tree_is_wanted : record_reaches)(pass, given_plan->minimum,
+								      thread->values))
 		return;
 	for (const struct inner_call *call;
 	     (call = inner_log_take(&thread->inner, item_size(thread)));) {
 		inner_to_record(call, thread->values, &record);
 		send(thread, &record);
 	}
-	if (traces_trees())
+	if (traces_trees(thread))
 		send(thread, &(struct call_record){ .values = { thread->inner.calls },
 						    .role = ROLE_COUNT });
 	send(thread, pass);
 }
 
-void inner_release(struct thread *thread)
+void send_self(struct thread *thread, const struct open_region *open,
+	       const struct call_record *pass)
 {
-	if (thread->inner.rings)
-		munmap(thread->inner.rings, inner_log_size(item_size(thread)));
+	struct call_record self = *pass;
+
+	self.role = ROLE_INNER;
+	for (uint32_t v = 0; v < thread->values; v++)
+		self.values[v] = net_value((int64_t)pass->values[v], 0, open->nested[v]);
+	if (pass->reason == MEASURED)
+		send(thread, &self);
+	if (!open->inside)
+		send(thread, pass);
+}
+
+void inner_release(struct inner_log *log)
+{
+	if (log->rings)
+		munmap(log->rings, LOG_SIZE);
 }

@@ -76,9 +76,9 @@ uint32_t row_under(struct thread *thread, uint32_t parent, uint32_t root)
 	return known->row;
 }
 
-static bool is_inner(const struct open_region *open)
+static bool is_inner(const struct thread *thread, const struct open_region *open)
 {
-	return open->inside && traces_trees();
+	return open->inside && traces_trees(thread);
 }
 
 void count_entry(struct thread *thread, struct open_region *open)
@@ -91,7 +91,7 @@ void count_entry(struct thread *thread, struct open_region *open)
 						     atomic_fetch_and_add));
 	if (!open->counted)
 		return;
-	if (is_inner(open))
+	if (is_inner(thread, open))
 		thread->inner.calls++;
 	else
 		ADD(*(row == ROW_NONE ? &arena->progress.nameless : &arena->rows[row - 1].entered),
@@ -106,9 +106,12 @@ void count_entry(struct thread *thread, struct open_region *open)
 static void trace(struct thread *thread, const struct open_region *open, struct call_record *pass)
 {
 	pass->row = open->row - 1;
-	pass->role = is_inner(open) ? ROLE_INNER : ROLE_ROW;
+	pass->role = is_inner(thread, open) ? ROLE_INNER : ROLE_ROW;
 	pass->depth = open->nesting - 1;
-	(is_inner(open) ? keep_inner : send_row)(thread, pass);
+	if (thread->states)
+		send_self(thread, open, pass);
+	else
+		(is_inner(thread, open) ? keep_inner : send_row)(thread, pass);
 }
 
 /* Returns a bank that funcstat will not read before it is closed, or -1 if the run is over. */
@@ -150,7 +153,7 @@ bool count_pass(struct thread *thread, const struct open_region *open)
 	__u64 *writers;
 
 	pass->reason = MEASURED;
-	if (is_inner(open)) {
+	if (is_inner(thread, open)) {
 		trace(thread, open, pass);
 		return true;
 	}
@@ -190,7 +193,7 @@ void count_loss(struct thread *thread, const struct open_region *open, enum reas
 	__u64 *writers;
 
 	thread->last.end = pass.end;
-	if (is_inner(open)) {
+	if (is_inner(thread, open)) {
 		trace(thread, open, &pass);
 		return;
 	}

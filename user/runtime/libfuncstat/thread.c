@@ -14,6 +14,7 @@ enum {
 
 __thread struct thread *current;
 __thread bool busy;
+uint32_t mark_cost;
 static pthread_key_t exit_key;
 static uint32_t descriptors; /* that counters hold */
 
@@ -25,7 +26,7 @@ void thread_release(void)
 	if (!thread)
 		return;
 	counters_close(&thread->counters, thread->generation, true);
-	inner_release(thread);
+	inner_release(&thread->inner);
 	munmap(thread, sizeof(*thread));
 }
 
@@ -112,6 +113,12 @@ void thread_calibrate(struct thread *thread)
 	if (thread->subtract)
 		measure(thread, pass_nested, thread->residue);
 	set_busy(true);
+	/* Half of each way is inside the region, and half around it. */
+	for (uint32_t v = 0; v < thread->values; v++) {
+		thread->floor[v] += v == thread->states || !v ? mark_cost : 0;
+		thread->residue[v] +=
+			thread->subtract && (v == thread->states || !v) ? mark_cost : 0;
+	}
 	thread->calibrating = false;
 	thread->calibrated_on = thread->counters.current;
 	thread->depth = 0;
@@ -128,6 +135,8 @@ static struct thread *start_thread(uint32_t generation)
 	madvise(thread, LARGEST_PAGE, MADV_WIPEONFORK);
 	thread->generation = generation;
 	thread->values = MIN(given_plan->values, MAX_VALUES);
+	if (thread->values > 2 && given_plan->events[thread->values - 2].type == ARENA_STATES)
+		thread->states = thread->values - 2;
 	thread->pid = getpid();
 	thread->tid = gettid();
 	current = thread;

@@ -12,6 +12,7 @@
 enum {
 	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
 	CLONE_STOP = PTRACE_EVENT_CLONE << 8 | SIGTRAP,
+	VFORK_STOP = PTRACE_EVENT_VFORK << 8 | SIGTRAP,
 	RESTART_ALWAYS = 513,
 	STUB_SIZE = 64,
 	AS_A_THREAD =
@@ -30,8 +31,50 @@ static int step(pid_t tid, enum __ptrace_request how, int status)
 	return thread_await(tid);
 }
 
-/* Runs to the end of the next system call, and gives its result. */
-static long finish_call(pid_t tid, unsigned long *born)
+static void aim_at_function(const struct remote_thread *remote, const struct last_call *call,
+			    uint64_t task)
+{
+	struct registers registers = remote->registers;
+
+	/* With no stack, it takes what is below that of the thread that it was cloned from. */
+	registers.at[this_cpu.sp] =
+		call->stack ?: (registers.at[this_cpu.sp] - this_cpu.red_zone) & -16;
+	cpu_aim(&registers, call->entry, -1, (const uint64_t[]){ call->subject, task }, 2);
+	registers_set(remote->tid, &registers);
+}
+
+/* A fault would kill the whole process, so the remote thread gives up instead. */
+static bool run_to_end(const struct remote_thread *remote, const struct last_call *call)
+{
+	bool whole = true;
+
+	for (int status = 0;
+	     remote->tid && (status = step(remote->tid, PTRACE_CONT, status)) >= 0;) {
+		if (!is_fault(status) || !call)
+			continue;
+		aim_at_function(remote, call, 0);
+		whole = false;
+		status = 0;
+	}
+	return whole;
+}
+
+static void run_in_place(pid_t parent, const struct last_call *call)
+{
+	unsigned long born = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, parent, 0, &born);
+	struct remote_thread remote = { .tid = (pid_t)born };
+
+	/* The threads that it makes are not to be traced. */
+	if (thread_await(remote.tid) >= 0 && registers_get(remote.tid, &remote.registers) &&
+	    !ptrace(PTRACE_SETOPTIONS, remote.tid, 0, 0))
+		aim_at_function(&remote, call, call->task);
+	run_to_end(&remote, call);
+}
+
+/* Runs to the end of the next system call, and gives its result. Only a vfork has a function. */
+static long finish_call(pid_t tid, unsigned long *born, const struct last_call *function)
 {
 	for (int status = 0;
 	     (status = step(tid, PTRACE_SYSCALL, status)) >= 0 && !is_fault(status);) {
@@ -39,6 +82,8 @@ static long finish_call(pid_t tid, unsigned long *born)
 
 		if (status == CLONE_STOP)
 			ptrace(PTRACE_GETEVENTMSG, tid, 0, born);
+		if (status == VFORK_STOP)
+			run_in_place(tid, function);
 		if (status == SYSTEM_CALL_STOP)
 			ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
 		if (call.op == PTRACE_SYSCALL_INFO_EXIT && call.exit.rval != -RESTART_ALWAYS)
@@ -97,7 +142,7 @@ static bool take_state(const struct tracee *tracee, struct traced_thread *thread
 
 /* In this order the thread restores its own state, at whichever step funcstat may die. */
 static long clone_in(struct remote_thread *remote, struct traced_thread *thread,
-		     struct interrupted *state)
+		     struct interrupted *state, const struct last_call *in_place)
 {
 	words_t way_back = cpu_way_back(thread->tid, state);
 	struct registers lent = state->registers;
@@ -105,14 +150,16 @@ static long clone_in(struct remote_thread *remote, struct traced_thread *thread,
 	unsigned long born = 0;
 
 	lent.at[this_cpu.sp] -= this_cpu.red_zone + size;
-	cpu_aim(&lent, remote->stub, SYS_clone, (const uint64_t[]){ AS_A_THREAD, 0 }, 2);
+	cpu_aim(&lent, remote->stub, SYS_clone,
+		(const uint64_t[]){ AS_A_THREAD | (in_place ? CLONE_VFORK : 0), 0 }, 2);
 	bool ready = tracee_write(remote->tracee, lent.at[this_cpu.sp], way_back.at, size) &&
 		     tracee_write(remote->tracee, remote->stub, this_cpu.stub, this_cpu.stub_size);
 
 	free(way_back.at);
 	if (!ready)
 		return -EFAULT;
-	ptrace(PTRACE_SETOPTIONS, thread->tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
+	ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
+	       PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEVFORK);
 	/*
 	 * Ends the temporary mask of a call like sigsuspend, whose signal must arrive during the
 	 * wait.
@@ -120,7 +167,7 @@ static long clone_in(struct remote_thread *remote, struct traced_thread *thread,
 	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(state->mask), &state->mask);
 	registers_set(thread->tid, &lent);
 	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), &(uint64_t){ UINT64_MAX });
-	long result = finish_call(thread->tid, &born);
+	long result = finish_call(thread->tid, &born, in_place);
 
 	thread->status = SYSTEM_CALL_STOP;
 	settle(thread);
@@ -175,7 +222,7 @@ int remote_thread_start(struct remote_thread *remote, struct tracee *tracee)
 		return -1;
 	if (take_state(tracee, tracee->threads.at, &state)) {
 		keep_stub_in_use(remote, tracee->threads.at);
-		tid = clone_in(remote, tracee->threads.at, &state);
+		tid = clone_in(remote, tracee->threads.at, &state, NULL);
 	}
 	tracee_resume(tracee);
 	free(state.vectors.at);
@@ -200,41 +247,50 @@ long remote_thread_call(struct remote_thread *remote, long number, const uint64_
 	unsigned long born;
 
 	cpu_aim(&registers, remote->stub + this_cpu.remote_thread_at, number, arguments, 6);
-	return registers_set(remote->tid, &registers) ? finish_call(remote->tid, &born) : -ESRCH;
-}
-
-static void aim_at_function(const struct remote_thread *remote, const struct last_call *call,
-			    uint64_t task)
-{
-	struct registers registers = remote->registers;
-
-	registers.at[this_cpu.sp] = call->stack;
-	cpu_aim(&registers, call->entry, -1, (const uint64_t[]){ call->subject, task }, 2);
-	registers_set(remote->tid, &registers);
+	return registers_set(remote->tid, &registers) ? finish_call(remote->tid, &born, NULL)
+						      : -ESRCH;
 }
 
 bool remote_thread_end(struct remote_thread *remote, const struct last_call *call)
 {
 	unsigned long born;
-	bool whole = true;
 
 	if (call) {
 		aim_at_function(remote, call, call->task);
 		take_stub_away(remote);
 	}
-	if (call && call->meanwhile && !finish_call(remote->tid, &born))
+	if (call && call->meanwhile && !finish_call(remote->tid, &born, NULL))
 		call->meanwhile(call->context);
-	/* A fault would kill the whole process, so the remote thread gives up instead. */
-	for (int status = 0;
-	     remote->tid && (status = step(remote->tid, PTRACE_CONT, status)) >= 0;) {
-		if (!is_fault(status) || !call)
-			continue;
-		aim_at_function(remote, call, 0);
-		whole = false;
-		status = 0;
-	}
+	bool whole = run_to_end(remote, call);
+
 	tracee_write_through(remote->tracee, 0);
 	take_stub_away(remote);
 	sigprocmask(SIG_SETMASK, &remote->own_mask, NULL);
 	return whole;
+}
+
+int remote_call_in_place(struct tracee *tracee, const struct last_call *call,
+			 bool (*is_safe)(const struct registers *registers, void *context))
+{
+	struct remote_thread remote = { tracee };
+	struct interrupted state = {};
+	long result = -ESRCH;
+	bool safe = true;
+
+	if (find_place_for_stub(&remote) || tracee_stop(tracee, tracee->pid))
+		return -1;
+	if (take_state(tracee, tracee->threads.at, &state) &&
+	    (safe = is_safe(&state.registers, call->context))) {
+		keep_stub_in_use(&remote, tracee->threads.at);
+		tracee_write_through(tracee, tracee->pid);
+		result = clone_in(&remote, tracee->threads.at, &state, call);
+		take_stub_away(&remote);
+		tracee_write_through(tracee, 0);
+	}
+	tracee_resume(tracee);
+	free(state.vectors.at);
+	return !safe	    ? 1
+	       : result > 0 ? 0
+			    : fail("cannot start a thread in process %d: %s", tracee->pid,
+				   strerror((int)-result));
 }

@@ -34,3 +34,11 @@ struct last_call {
  * end.
  */
 bool remote_thread_end(struct remote_thread *remote, const struct last_call *call);
+
+/*
+ * Runs such a function in place of the first thread, with its stack and its thread-local storage.
+ * The kernel keeps that thread waiting meanwhile, even if funcstat dies. Returns 1 if it has not,
+ * as `is_safe` did not like where the thread was; or -1 once it has reported why not.
+ */
+int remote_call_in_place(struct tracee *tracee, const struct last_call *call,
+			 bool (*is_safe)(const struct registers *registers, void *context));

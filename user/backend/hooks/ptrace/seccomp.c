@@ -84,7 +84,7 @@ static char *danger_to(struct tracee *tracee, pid_t tid, const named_calls_t *ca
 		tracee_resume(tracee);
 	}
 	if (fatal)
-		return formatted("could kill it for %s, which hooks call", fatal);
+		return formatted("could kill it for %s, which funcstat would call there", fatal);
 	return known || !thread_is_running(tid) ? NULL
 						: xstrdup("could kill it, and only root with no "
 							  "filter of its own can read that");

@@ -26,10 +26,10 @@ static sigset_t child_signal(void)
 
 static int refuse_tracing(pid_t pid)
 {
-	return fail(
-		"cannot trace process %d: %s. Try sudo, or leave --hook out, and probes measure "
-		"it",
-		pid, strerror(errno));
+	return fail("cannot trace process %d: %s. Try sudo. A native function can do without "
+		    "--hook, as "
+		    "probes measure it",
+		    pid, strerror(errno));
 }
 
 int tracee_open(struct tracee *tracee, pid_t pid)
