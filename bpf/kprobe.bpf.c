@@ -43,7 +43,7 @@ int on_kprobe(struct pt_regs *regs)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, regs->sp);
-	note_context(thread, regs->sp);
+	note_context(thread, site, regs->sp);
 	read_site(thread, site, index, regs);
 	thread->hit.position = regs->sp;
 	if (site->flags & SITE_LEAVE) {
@@ -80,7 +80,7 @@ int on_kernel_site(struct pt_regs *regs)
 	thread = claim_thread(site);
 	if (!thread)
 		return pass_over(site, regs->sp);
-	note_context(thread, regs->sp);
+	note_context(thread, site, regs->sp);
 	read_site(thread, site, index, regs);
 	thread->hit.level = kernel_level(regs->sp);
 	/* Frames are not known here, so only interrupts and idle tasks are told apart. */
@@ -117,7 +117,7 @@ static __always_inline int handle_trampoline(void *ctx, __u32 index)
 	/* Read back from a map, it is a number to the verifier. */
 	ONCE(thread->hit.position) = (__u64)ctx;
 	asm volatile("" ::: "memory");
-	note_context(thread, thread->hit.position);
+	note_context(thread, site, thread->hit.position);
 	read_site(thread, site, index, ctx);
 	return release_thread(ctx, thread, act_in_kernel(thread, site));
 }

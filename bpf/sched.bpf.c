@@ -165,8 +165,10 @@ int on_free(struct bpf_raw_tracepoint_args *ctx)
 
 	if (thread) {
 		end_calls(thread, true);
-		if (settings.inner_size)
+		if (settings.inner_size) {
 			close_log(thread, &thread->stack, false);
+			forget_kept_chunk(thread);
+		}
 		bpf_map_delete_elem(&threads, &task);
 		if (settings.formulas)
 			bpf_map_delete_elem(&scratches, &task);

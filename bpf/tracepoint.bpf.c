@@ -70,7 +70,7 @@ static __always_inline int handle_tracepoint(void *ctx, __u64 position, void *ar
 		return 0;
 	thread->hit.position = position;
 	thread->hit.level = LEVEL_KERNEL;
-	note_context(thread, position);
+	note_context(thread, site, position);
 	if (key_word < KEY_WORDS) {
 		thread->hit.site = index;
 		thread->found.exist = thread->found.decides = false;

@@ -66,11 +66,12 @@ struct delays {
 	__u64 waiting, blocked;
 };
 
-/* Up to CHUNK_CALLS of struct inner_call follow it. Those that are unused have no start. */
+/* Up to CHUNK_CALLS of struct inner_call follow it. One that found no room has no start. */
 struct inner_chunk {
 	__u64 type;
 	__u64 tree; /* tells them from those of other threads and goroutines */
 	__u32 pid, tid;
+	__u64 calls;
 };
 
 /* It ends after the last part that the run has. */

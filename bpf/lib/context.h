@@ -69,9 +69,11 @@ GLOBAL int is_in_interrupt(__u64 position)
 	       (count & HARDIRQ_MASK) > (count >> HARDIRQ_BITS & NMI_MASK);
 }
 
-static __always_inline void note_context(struct thread *thread, __u64 position)
+/* The inner calls of a trace belong to whoever their root does. */
+static __always_inline void note_context(struct thread *thread, const struct site *site,
+					 __u64 position)
 {
-	if (settings.asks_whose)
+	if (settings.asks_whose && !(settings.inner_size && site->flags & SITE_CALLEE))
 		thread->hit.in_interrupt = !thread->own && is_in_interrupt(position);
 }
 

@@ -10,8 +10,6 @@ enum {
 	INNER_ROW = 1 << 30,	      /* plus its depth, in place of an inner call's row */
 };
 
-#define CHUNK_SIZE (sizeof(struct inner_chunk) + (__u64)CHUNK_CALLS * settings.inner_size)
-
 static __always_inline bool is_inner(const struct frame *frame)
 {
 	return settings.inner_size && frame->counted && frame->row > INNER_ROW;
@@ -36,13 +34,31 @@ static __always_inline __u32 *used_of(struct stack *stack, __u64 ring)
 
 /* They leave an eighth of the ring buffer to the rows. */
 static __always_inline void send_chunk(const struct thread *thread, const struct stack *stack,
-				       struct inner_chunk *chunk)
+				       struct inner_chunk *chunk, __u64 calls)
 {
-	*chunk = (struct inner_chunk){ RECORD_INNER, tree_of(stack), pid_of(thread),
-				       tid_of(thread) };
+	calls = calls < CHUNK_CALLS ? calls : CHUNK_CALLS;
+	/* Or clang would drop the mask that the verifier needs. */
+	asm volatile("" : "+r"(calls));
+	calls = (calls - 1) % CHUNK_CALLS + 1;
+	*chunk = (struct inner_chunk){ RECORD_INNER, tree_of(stack), pid_of(thread), tid_of(thread),
+				       calls };
 	if (!thread->own && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
 				    bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 8 * 7)
-		bpf_ringbuf_output(&records, chunk, CHUNK_SIZE, BPF_RB_NO_WAKEUP);
+		bpf_ringbuf_output(&records, chunk, sizeof(*chunk) + calls * settings.inner_size,
+				   BPF_RB_NO_WAKEUP);
+}
+
+/* A thread keeps its first, as making one costs as much as recording several calls. */
+static __always_inline bool keeps_chunk(const struct thread *thread, struct owner key)
+{
+	return !key.index && !settings.shows_inner && key.address == thread->stack.owner.address;
+}
+
+static __always_inline void forget_kept_chunk(const struct thread *thread)
+{
+	struct owner key = { thread->stack.owner.address, thread->stack.owner.process };
+
+	bpf_map_delete_elem(&inner_chunks, &key);
 }
 
 GLOBAL int empty_ring(const struct thread *thread, struct stack *stack, __u64 ring, int wanted)
@@ -60,8 +76,9 @@ GLOBAL int empty_ring(const struct thread *thread, struct stack *stack, __u64 ri
 	     i++) {
 		key.index = ring * RING_CHUNKS + i;
 		if (wanted && (chunk = bpf_map_lookup_elem(&inner_chunks, &key)))
-			send_chunk(thread, stack, chunk);
-		bpf_map_delete_elem(&inner_chunks, &key);
+			send_chunk(thread, stack, chunk, used - i * CHUNK_CALLS);
+		if (!keeps_chunk(thread, key))
+			bpf_map_delete_elem(&inner_chunks, &key);
 	}
 	return 0;
 }

@@ -16,5 +16,5 @@ $(BENCH)/marks: tests/bench/marks.c $(OUT)/libfuncstat.a
 	$(CC) -O2 $(WORKLOAD_FLAGS) -Itests -Iinclude -o $@ $^ -lpapi
 
 bench: $(OUT)/funcstat $(BENCH)/subject $(BENCH)/empty_probes $(BENCH)/marks e2e-programs
-	@tests/vm/fetch.sh $(CACHE) x86-6.12 x86-7 servers
+	@tests/vm/fetch.sh $(CACHE) x86-6.12 x86-7 servers bookworm trixie
 	@$(SUDO) env ROUNDS=$(ROUNDS) CACHE=$(abspath $(CACHE)) tests/bench/bench.sh $(OUT) $(ONLY)

@@ -389,6 +389,10 @@ part_budget() {
 . "$here/profile.sh"
 # shellcheck source=tests/bench/running.sh
 . "$here/running.sh"
+# shellcheck source=tests/bench/inside.sh
+. "$here/inside.sh"
+# shellcheck source=tests/bench/agents.sh
+. "$here/agents.sh"
 # shellcheck source=tests/bench/questions.sh
 . "$here/questions.sh"
 
@@ -399,5 +403,5 @@ declare -A labels=([empty]="empty probes" [funclatency]=funclatency [bpftrace]=b
 	[many]="  and 10,000 functions" [bpftrace-by]="bpftrace, by size" [by]="  with -e time and --by")
 
 echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | head -1), Linux $(uname -r), $rounds rounds"
-(($#)) || set -- hooks sampled lines running cost real kernel tracepoints returns accuracy trace branches top start many names regions budget values explain compare profile regression
+(($#)) || set -- hooks sampled lines running cost real kernel tracepoints returns accuracy trace branches top start many names regions budget values explain compare profile regression inside agents
 for part in "$@"; do "part_$part"; done

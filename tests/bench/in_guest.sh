@@ -43,6 +43,13 @@ tracepoints() {
 		tracepoint:ext4:ext4_da_write_end /@start[args->ino]/ { @ns = hist(nsecs - @start[args->ino]); delete(@start[args->ino]) }'
 }
 
+inside() {
+	under none 'writes 2000' sleep 1000
+	under stat 'writes 2000' funcstat stat -e time --callees=2 vfs_write
+	under held 'writes 2000' funcstat trace --min 1000s --callees=2 vfs_write
+	under sent 'writes 2000' funcstat trace --callees=2 vfs_write --where 'comm == "subject"'
+}
+
 returns() {
 	under none 'calls_libc 2000' sleep 1000
 	under skipped 'calls_libc 2000' funcstat stat /bin/subject:calls_libc

@@ -88,7 +88,7 @@ void inner_calls_read(struct probes *probes, const struct inner_chunk *chunk,
 			splay_tree_new(splay_tree_compare_pointers, NULL, NULL),
 			splay_tree_new(splay_tree_compare_pointers, NULL, NULL)
 		};
-	for (size_t i = 0; i < CHUNK_CALLS; i++) {
+	for (size_t i = 0; i < chunk->calls; i++) {
 		const struct inner_call *call = (const void *)((const char *)(chunk + 1) +
 							       i * probes->settings->inner_size);
 

@@ -92,7 +92,7 @@ def describe_loaded(running: bool) -> None:
     seen: dict = {}
     for name, module in list(sys.modules.items()):
         scope = own_attributes(module)
-        path = scope.get("__file__")
+        path = scope.get("__file__") or own_attributes(scope.get("__loader__")).get("path")
         names = [name] if type(name) is str else []
         if name == "__main__" and type(path) is str and stem_of(path) not in sys.modules:
             names.append(stem_of(path))

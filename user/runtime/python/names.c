@@ -38,6 +38,9 @@ static void name_module(object *globals, struct module *module)
 	copy_text(module->names[1], MAIN, LONGEST_POST);
 	copy_attribute(PyDict_GetItemString(globals, "__spec__"), "name", own);
 	copy_string(PyDict_GetItemString(globals, "__file__"), path);
+	/* Once a script has come to its end, its threads go on without that. */
+	if (!*path)
+		copy_attribute(PyDict_GetItemString(globals, "__loader__"), "path", path);
 	const char *file = basename(path);
 
 	if (!*own)
