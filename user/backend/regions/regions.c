@@ -287,11 +287,11 @@ static int attach_regions(void *self, const struct plan *plan)
 
 const struct backend region_backend = {
 	.cannot = {
-		[NEED_ALL_PROCESSES] = THESE "need a program: give -p or a command",
+		[NEED_ALL_PROCESSES] = (THESE "need a program: give -p or a command"),
 		[NEED_KERNEL_EVENTS] = NO_PROBES,
 		[NEED_CPU_OR_CGROUP] = NO_KEYS,
 		[NEED_CALLERS] = NO_KEYS,
-		[NEED_OFF_CPU] = THESE "have no off-cpu. It is time less task-clock",
+		[NEED_OFF_CPU] = (THESE "have no off-cpu. It is time less task-clock"),
 		[NEED_STACKS] = NO_PROBES,
 		[NEED_BUDGET] = NO_PROBES,
 		[NEED_VALUES] = "expressions read a function's arguments, so they need native functions as targets, and no regions",

@@ -13,6 +13,7 @@ enum {
 	MOST_OPEN = 1 << 18,
 	MOST_AMOUNTS = 1 << 18,
 	ONE_IN = 100,
+	LOOK_BACK = 4,
 	BELOW_MINIMUM = 0, /* the only buckets, where there is one */
 	AT_MINIMUM = 1,
 };
@@ -128,6 +129,15 @@ static void join_slices(struct explainer *explainer, slices_t *open)
 	open->count = kept;
 }
 
+/* A goroutine's thread can be preempted as that parks, so it need not be the last. */
+static struct slice *block_at(const slices_t *open, uint64_t start)
+{
+	for (size_t i = open->count; i-- && open->count - i <= LOOK_BACK;)
+		if (open->at[i].state == BLOCKED && open->at[i].start == start)
+			return &open->at[i];
+	return NULL;
+}
+
 void explainer_take_slice(void *context, const struct slice *slice)
 {
 	struct explainer *explainer = context;
@@ -141,16 +151,15 @@ void explainer_take_slice(void *context, const struct slice *slice)
 		       ?: splay_tree_insert(explainer->threads, slice->tid,
 					    (splay_tree_value)xcalloc(1, sizeof(slices_t)));
 	slices_t *open = (slices_t *)node->value;
-	struct slice *last = open->count ? &open->at[open->count - 1] : NULL;
+	struct slice *block = slice->state == BLOCKED ? block_at(open, slice->start) : NULL;
 
-	if (last && slice->state == BLOCKED && last->state == BLOCKED &&
-	    last->start == slice->start) {
-		last->ns = slice->ns;
-		last->other = slice->other;
-		last->waker = slice->waker ?: last->waker;
+	if (block) {
+		block->ns = slice->ns;
+		block->other = slice->other;
+		block->waker = slice->waker ?: block->waker;
 		return;
 	}
-	if (last && open->count == MOST_OF_THREAD)
+	if (open->count == MOST_OF_THREAD)
 		join_slices(explainer, open);
 	explainer->dropped += !slice->stack && slice->state != WAITING;
 	explainer->open++;

@@ -166,7 +166,7 @@ static bool is_for_waking(const char *name)
 	static const char *const words[] = { "*unlock*",     "*[wW]ake*",     "*_signal*",
 					     "*broadcast*",  "*notify*",      "*sem_post*",
 					     "*unpark*",     "*futex*",	      "*syscall*",
-					     "*+0x*",	     "[[]*",	      "*MutexGuard*",
+					     "libc+0x*",     "[[]*",	      "*MutexGuard*",
 					     "*lock_guard*", "*unique_lock*", NULL };
 
 	return is_listed(name, words);
@@ -181,9 +181,6 @@ static void find_releaser(const struct named_stack *waker, struct finding *findi
 	     i < waker->frames.count && !finding->releaser; i++) {
 		const char *name = waker->frames.at[i];
 
-		finding->signalled |=
-			is_listed(name, (const char *[]){ "*cond*", "*Cond*", "*sem_post*",
-							  "*notify*", NULL });
 		if (!is_for_waking(name) && !(in_kernel && strstr(name, "complete")))
 			finding->releaser = name;
 	}
@@ -206,6 +203,10 @@ struct finding explanation_finding(const struct explanation *explanation)
 		finding.other = stack->other;
 		finding.lock = stack->lock;
 		find_releaser(&stack->waker, &finding);
+		EACH (frame, stack->stack.frames)
+			finding.signalled |=
+				is_listed(*frame, (const char *[]){ "*_cond_*", "*Condvar*",
+								    "*sem_*wait*", NULL });
 		if (stack->state != WAITING)
 			find_place(explanation, stack, &finding);
 		break;

@@ -179,7 +179,7 @@ struct funcstat_region *agent_region(const char *name)
 
 	if (!fresh)
 		return NULL;
-	fresh->name = memcpy(fresh + 1, name, strlen(name));
+	fresh->name = memcpy(fresh + 1, name, strlen(name) + 1);
 	pthread_mutex_lock(&lock);
 	struct funcstat_region **found = tsearch(fresh, &known, compare_regions),
 			       *region = found ? *found : NULL;

@@ -82,7 +82,7 @@ static long finish_call(pid_t tid, unsigned long *born, const struct last_call *
 
 		if (status == CLONE_STOP)
 			ptrace(PTRACE_GETEVENTMSG, tid, 0, born);
-		if (status == VFORK_STOP)
+		if (status == VFORK_STOP && function)
 			run_in_place(tid, function);
 		if (status == SYSTEM_CALL_STOP)
 			ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
