@@ -237,8 +237,9 @@ static void print_probes(FILE *file, const struct profile *profile, const struct
 						     format_value(row_overhead(&all), "ns").text)
 					 : xstrdup("");
 
-	SCOPED char *way =
-		strcmp(list, "hook") != 0 ? concat("Probes: ", list, NULL) : xstrdup("By hooks");
+	SCOPED char *way = !strcmp(list, "hook")    ? xstrdup("By hooks")
+			   : !strcmp(list, "agent") ? xstrdup("By an agent's marks")
+						    : concat("Probes: ", list, NULL);
 
 	print_wrapped(file, style->width, 2, "%s.%s The figures %s their cost.", way, cost,
 		      profile->raw ? "include" : "leave out");
