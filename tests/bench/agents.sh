@@ -17,18 +17,18 @@ median_ratio() {
 agents_python() {
 	local round python=("$CACHE/$1/usr/bin/python3" "$here/calls.py")
 
-	rm -f alone measured profiled rest rest.measured medians
+	rm -f alone measured profiled others others.measured medians
 	for ((round = 0; round < rounds; round++)); do
 		"${python[@]}" calls >>alone
 		by_agent py:calls.leaf -- "${python[@]}" calls >>measured
 		"${python[@]}" calls cprofile >>profiled
-		"${python[@]}" rest >>rest
-		by_agent py:calls.leaf -- "${python[@]}" rest >>rest.measured
+		"${python[@]}" rest >>others
+		by_agent py:calls.leaf -- "${python[@]}" rest >>others.measured
 		median_ratio py:calls.work -- "${python[@]}" median >>medians
 	done
 	for round in measured profiled; do added $round alone >$round.added; done
 	echo "$("${python[0]}" -V): added to a call, ns: $(summary %.0f <measured.added), / cProfile $(ratio measured.added profiled.added)"
-	echo "  the rest of the program, / alone $(paste rest.measured rest | awk '{ print $1 / $2 }' | summary %.3f)"
+	echo "  the rest of the program, / alone $(paste others.measured others | awk '{ print $1 / $2 }' | summary %.3f)"
 	echo "  the median of a 10 us function, / its own $(summary %.3f <medians)"
 }
 

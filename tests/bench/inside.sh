@@ -9,14 +9,14 @@ recorded() {
 inside_cost() {
 	local round calls=2000000
 
-	rm -f alone recorded traced plain all
+	rm -f alone kept traced plain all
 	for ((round = 0; round < rounds; round++)); do
 		"$subject" leaf $calls >>alone
-		recorded "$subject:work" --inside leaf -- "$subject" leaf $calls >>recorded
+		recorded "$subject:work" --inside leaf -- "$subject" leaf $calls >>kept
 		uftrace record -d trace.data --no-libcall -P leaf "$subject" leaf $calls >>traced
 	done
-	for round in recorded traced; do added $round alone >$round.added; done
-	echo "added to a recorded call, ns: $(summary %.1f <recorded.added), / uftrace $(ratio recorded.added traced.added)"
+	for round in kept traced; do added $round alone >$round.added; done
+	echo "added to a recorded call, ns: $(summary %.1f <kept.added), / uftrace $(ratio kept.added traced.added)"
 	for ((round = 0; round < rounds * 3; round++)); do
 		insert_rows >>plain
 		insert_rows recorded libsqlite3:sqlite3_step --inside 'libsqlite3:*' -- >>all

@@ -182,7 +182,7 @@ TEST(a_mistake_is_pointed_at)
 	refuses(2, "at most 8 texts",
 		"trace store --show \"$(printf 'str(name),%.0s' $(seq 9))size\" -- ./given-O2");
 	refuses(2, "cannot use its result there", "stat store --tree --by retval -- ./given-O2");
-	refuses(2, "need functions as targets",
+	refuses(2, "need native functions as targets",
 		"stat region:outer --where arg0 -- ./regions known");
 	assert_int_equal(access("ran", F_OK), -1);
 }

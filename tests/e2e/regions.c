@@ -115,7 +115,7 @@ TEST(regions_are_targets_like_any_other)
 		if (number(runs, text("%zu/targets/0/events/faults/count", i)))
 			faults += number(runs, text("%zu/targets/0/events/faults/sum", i));
 	assert_int_equal(faults, 2 * 100 * 20 * 11);
-	refuses(2, "regions need a program", "stat region:outer");
+	refuses(2, "Python need a program", "stat region:outer");
 	refuses(1, "has not loaded libfuncstat", text("stat region:outer -p %d", getpid()));
 }
 

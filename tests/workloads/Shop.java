@@ -89,7 +89,9 @@ public class Shop
 
 	static void virtual() throws Exception
 	{
-		var threads = (ExecutorService)Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+		var threads = (ExecutorService)
+				      Executors.class.getMethod("newVirtualThreadPerTaskExecutor")
+					      .invoke(null);
 
 		for (int i = 0; i < 20; i++)
 			threads.execute(Shop::doze);
@@ -113,7 +115,8 @@ public class Shop
 
 	static void serve(int port) throws IOException
 	{
-		var server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 0);
+		var server = HttpServer.create(
+			new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 0);
 
 		server.createContext("/buy/", Shop::handle);
 		server.setExecutor(Executors.newFixedThreadPool(4));

@@ -28,14 +28,16 @@ final class Classes extends ClassVisitor
 	}
 
 	/**
-	 * Gives null if no method has a region. {@code marks} is the class that has begin and end, and
+	 * Gives null if no method has a region. {@code marks} is the class that has begin and end,
+	 * and
 	 * {@code regions} gives the handle for a method's name, or 0.
 	 */
 	static byte[] weave(byte[] bytes, String marks, ToLongFunction<String> regions)
 	{
 		byte[] known = bytes.clone();
 
-		/* ASM refuses versions that are newer than itself, and copies what it does not know. */
+		/* ASM refuses versions that are newer than itself, and copies what it does not
+		 * know. */
 		known[VERSION_AT] = (byte)Math.min(bytes[VERSION_AT] & 0xff, Opcodes.V17);
 		ClassReader reader = new ClassReader(known);
 		ClassWriter writer = new ClassWriter(reader, 0);

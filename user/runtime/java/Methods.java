@@ -27,8 +27,8 @@ final class Methods implements ToLongFunction<String>
 		ClassWriter writer = new ClassWriter(0);
 		int access = Opcodes.ACC_PUBLIC | Opcodes.ACC_STATIC | Opcodes.ACC_NATIVE;
 
-		writer.visit(Opcodes.V11, Opcodes.ACC_PUBLIC | Opcodes.ACC_FINAL, marks = name, null,
-			     "java/lang/Object", null);
+		writer.visit(Opcodes.V11, Opcodes.ACC_PUBLIC | Opcodes.ACC_FINAL, marks = name,
+			     null, "java/lang/Object", null);
 		writer.visitMethod(access, "begin", "(J)V", null, null);
 		writer.visitMethod(access, "end", "(J)V", null, null);
 		return writer.toByteArray();
@@ -66,8 +66,11 @@ final class Methods implements ToLongFunction<String>
 	/* Spring Boot and servlet containers keep their classes in a folder of the archive. */
 	private static boolean isWanted(String path)
 	{
-		return path.endsWith(ENDING) && mayWant(path.substring(0, path.length() - ENDING.length())
-			.replaceFirst("^(BOOT|WEB)-INF/classes/", "").replace('/', '.').getBytes(UTF_8));
+		return path.endsWith(ENDING) &&
+			mayWant(path.substring(0, path.length() - ENDING.length())
+					.replaceFirst("^(BOOT|WEB)-INF/classes/", "")
+					.replace('/', '.')
+					.getBytes(UTF_8));
 	}
 
 	private static void list(File file, String path) throws IOException
@@ -78,7 +81,8 @@ final class Methods implements ToLongFunction<String>
 			weave(Files.readAllBytes(file.toPath()));
 		for (int i = 0; children != null && i < children.length; i++)
 			if (children[i].isFile() || !Files.isSymbolicLink(children[i].toPath()))
-				list(children[i], path + (path.isEmpty() ? "" : "/") + children[i].getName());
+				list(children[i],
+				     path + (path.isEmpty() ? "" : "/") + children[i].getName());
 	}
 
 	private static void listArchive(File file) throws IOException
@@ -93,7 +97,8 @@ final class Methods implements ToLongFunction<String>
 	/** Names the methods of the class path, whether they are loaded or not. */
 	static void listClassPath() throws IOException
 	{
-		for (String entry : System.getProperty("java.class.path", "").split(File.pathSeparator)) {
+		for (String entry :
+		     System.getProperty("java.class.path", "").split(File.pathSeparator)) {
 			File file = new File(entry.isEmpty() ? "." : entry);
 
 			if (file.isFile())
