@@ -79,7 +79,8 @@ GLOBAL int see_scheduler(struct thread *thread, __u32 event, __u64 current, __u6
 		thread->goroutine = g;
 	} else if (event != GO_READIES) {
 		leave_thread(thread, stack, g, event == GO_PARKS);
-	} else if (stack->goroutine.left_at) {
+	} else if (stack->goroutine.left_at && !stack->goroutine.ready_at) {
+		/* One that the collector has preempted is readied too, but was never blocked. */
 		stack->goroutine.ready_at = bpf_ktime_get_ns();
 	}
 	return 0;
