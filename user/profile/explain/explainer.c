@@ -153,15 +153,20 @@ void explainer_take_slice(void *context, const struct slice *slice)
 	slices_t *open = (slices_t *)node->value;
 	struct slice *block = slice->state == BLOCKED ? block_at(open, slice->start) : NULL;
 
+	/* A block comes in parts, with its time last. A quick waker's can be the first. */
 	if (block) {
 		block->ns = slice->ns;
 		block->other = slice->other;
+		block->stack = slice->stack ?: block->stack;
+		block->lock = slice->lock ?: block->lock;
 		block->waker = slice->waker ?: block->waker;
+		explainer->dropped += block->ns && !block->stack;
 		return;
 	}
 	if (open->count == MOST_OF_THREAD)
 		join_slices(explainer, open);
-	explainer->dropped += !slice->stack && slice->state != WAITING;
+	explainer->dropped += !slice->stack &&
+			      (slice->state == RUNNING || (slice->state == BLOCKED && slice->ns));
 	explainer->open++;
 	/* Samples are counted, and get their share of the time at the end. */
 	APPEND(*open, *slice)->ns += slice->state == RUNNING;
