@@ -117,6 +117,7 @@ TEST(a_running_python_is_entered_also_in_a_container)
 	open_shop();
 	measure_running(OLD, false);
 	measure_running(IN_CONTAINER NEW, true);
+	measure_running("env RENUMBER=1 " NEW, false);
 	measure_running(NOBODY "/usr/bin/python3", false);
 }
 

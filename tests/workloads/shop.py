@@ -123,7 +123,29 @@ def serve():
     return application
 
 
+class Renumbered:
+    """sys.monitoring with other numbers for its events, as 3.14 has after 3.13."""
+
+    def __init__(self, real):
+        self.real = real
+        self.events = type(real.events)(**{k: v << 1 for k, v in vars(real.events).items()})
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+    def set_events(self, tool, events):
+        self.real.set_events(tool, events >> 1)
+
+    def set_local_events(self, tool, code, events):
+        self.real.set_local_events(tool, code, events >> 1)
+
+    def register_callback(self, tool, event, function):
+        self.real.register_callback(tool, event >> 1, function)
+
+
 if __name__ == "__main__":
+    if "RENUMBER" in os.environ:
+        sys.monitoring = Renumbered(sys.monitoring)
     if "AWAIT" in os.environ:
         open("started", "w").close()
         await_file(os.environ["AWAIT"])

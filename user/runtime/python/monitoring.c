@@ -5,17 +5,17 @@
 #include "runtime/python/agent.h"
 
 enum {
-	START = 1 << 0,
-	RESUME = 1 << 1,
-	RETURN = 1 << 2,
-	YIELD = 1 << 3,
-	UNWIND = 1 << 12,
-	THROW = 1 << 13,
-	EVERYWHERE = START | RESUME | UNWIND | THROW,
+	START,
+	RESUME,
+	THROW,
+	RETURN,
+	YIELD,
+	UNWIND,
+	EVENTS
 };
 
 static object *monitoring, *disable;
-static int tool;
+static int tool, bits[EVENTS]; /* which differ between versions */
 
 #define MONITORING(name, format, ...)                                                              \
 	({                                                                                         \
@@ -37,8 +37,9 @@ static bool begin(object *code)
 	const struct known_code *known = code_find(code);
 	struct funcstat_region *region = known ? known->region : code_meet(code);
 
-	if (!known && !(region && code_keep(code, region) &&
-			MONITORING("set_local_events", "iOi", tool, code, RETURN | YIELD)))
+	if (!known &&
+	    !(region && code_keep(code, region) &&
+	      MONITORING("set_local_events", "iOi", tool, code, bits[RETURN] | bits[YIELD])))
 		return false;
 	note_frame();
 	if (region)
@@ -76,23 +77,37 @@ static object *on_end(UNUSED object *self, object *const *arguments, UNUSED ssiz
 }
 
 static const struct {
-	int event;
+	const char *name;
 	struct method_definition method;
-} callbacks[] = {
-	{ START, { "funcstat", on_start, FAST_CALL } },
-	{ RESUME, { "funcstat", on_start, FAST_CALL } },
-	{ THROW, { "funcstat", on_throw, FAST_CALL } },
-	{ RETURN, { "funcstat", on_end, FAST_CALL } },
-	{ YIELD, { "funcstat", on_end, FAST_CALL } },
-	{ UNWIND, { "funcstat", on_end, FAST_CALL } },
+} callbacks[EVENTS] = {
+	[START] = { "PY_START", { "funcstat", on_start, FAST_CALL } },
+	[RESUME] = { "PY_RESUME", { "funcstat", on_start, FAST_CALL } },
+	[THROW] = { "PY_THROW", { "funcstat", on_throw, FAST_CALL } },
+	[RETURN] = { "PY_RETURN", { "funcstat", on_end, FAST_CALL } },
+	[YIELD] = { "PY_YIELD", { "funcstat", on_end, FAST_CALL } },
+	[UNWIND] = { "PY_UNWIND", { "funcstat", on_end, FAST_CALL } },
 };
+
+static bool find_events(void)
+{
+	OWNED *events = PyObject_GetAttrString(monitoring, "events");
+
+	for (int i = 0; events && i < EVENTS; i++) {
+		OWNED *bit = PyObject_GetAttrString(events, callbacks[i].name);
+
+		if (!bit)
+			return false;
+		bits[i] = (int)PyLong_AsLong(bit);
+	}
+	return events;
+}
 
 static void register_callbacks(bool on)
 {
-	for (size_t i = 0; i < sizeof(callbacks) / sizeof(*callbacks); i++) {
+	for (int i = 0; i < EVENTS; i++) {
 		OWNED *callback = on ? PyCFunction_NewEx(&callbacks[i].method, NULL, NULL) : none();
 
-		MONITORING("register_callback", "iiO", tool, callbacks[i].event, callback);
+		MONITORING("register_callback", "iiO", tool, bits[i], callback);
 	}
 }
 
@@ -111,7 +126,7 @@ static void calibrate(object *helpers)
 	long plain = time_helper(helpers, "call_idle");
 
 	if (plain < 0 || !code_keep(idle, NULL) ||
-	    !MONITORING("set_local_events", "iOi", tool, idle, START | RETURN))
+	    !MONITORING("set_local_events", "iOi", tool, idle, bits[START] | bits[RETURN]))
 		return;
 	long watched = time_helper(helpers, "call_idle");
 
@@ -126,13 +141,16 @@ static const char *start(object *helpers)
 		Py_IncRef(monitoring = PySys_GetObject("monitoring"));
 		disable = PyObject_GetAttrString(monitoring, "DISABLE");
 	}
+	if (!find_events())
+		return "its sys.monitoring lacks an event that the agent needs";
 	if (!take_tool())
 		return "other tools have taken the places in its sys.monitoring";
 	register_callbacks(true);
 	calibrate(helpers);
 	if (PyErr_Occurred())
 		return NULL;
-	MONITORING("set_events", "ii", tool, EVERYWHERE);
+	MONITORING("set_events", "ii", tool,
+		   bits[START] | bits[RESUME] | bits[THROW] | bits[UNWIND]);
 	/* Code that an earlier run did not want has had its events disabled. */
 	if (again)
 		MONITORING("restart_events", NULL);
