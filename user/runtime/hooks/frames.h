@@ -104,22 +104,32 @@ INLINE bool is_inner(const struct frame *frame)
 	return process.plan.inner_calls && frame->row && frame->nesting > 1;
 }
 
-INLINE void count_unmeasured(struct thread *thread, struct hook_row *row, struct call_record record,
-			     const struct given *given, bool is_root)
+INLINE void count_unmeasured(struct thread *thread, struct hook_row *row,
+			     struct call_record *record, const struct given *given, bool is_root)
 {
 	if (row->target == process.plan.targets ||
 	    !takes_from_limit(&process.run_counters->calls, process.plan.limit,
 			      atomic_fetch_and_add))
 		return;
-	row->unmeasured[record.reason]++;
-	record.row = row->target;
+	row->unmeasured[record->reason]++;
+	record->row = row->target;
 	if (is_root &&
-	    ticks_to_ns(record.end - record.start, process.plan.tick) < process.plan.minimum[0])
+	    ticks_to_ns(record->end - record->start, process.plan.tick) < process.plan.minimum[0])
 		return;
 	if (is_root)
 		hand_over_inner(thread);
 	if (process.plan.records)
-		send_record(thread, &record, given);
+		send_record(thread, record, given);
+}
+
+/* Not inlined, as a record is large and the stack may be a fiber's. */
+static __attribute__((noinline)) void count_unpushed(struct thread *thread, struct hook_row *row)
+{
+	struct call_record record = { .start = read_ticks(),
+				      .reason = thread->capacity < HOOK_DEPTH ? REASON_NO_ROOM
+									      : REASON_TOO_DEEP };
+
+	count_unmeasured(thread, row, &record, &thread->begun, false);
 }
 
 INLINE void begin_root(struct thread *thread, struct place place, struct frame *frame)
@@ -179,7 +189,7 @@ static __attribute__((noinline)) void drop_frame(struct thread *thread, uint32_t
 	if (is_inner(frame))
 		keep_inner(thread, &record, given_of(frame));
 	else if (frame->row && !frame->revived)
-		count_unmeasured(thread, frame->row, record, given_of(frame), frame->is_root);
+		count_unmeasured(thread, frame->row, &record, given_of(frame), frame->is_root);
 	if (frame->is_root)
 		end_root(thread, frame);
 	for (uint32_t v = 0; v < values; v++)
@@ -279,13 +289,7 @@ INLINE struct frame *open_frame(struct thread *thread, struct place place, uint3
 		row->entered++;
 	if (!can_push(thread)) {
 		if (row)
-			count_unmeasured(
-				thread, row,
-				(struct call_record){ .start = read_ticks(),
-						      .reason = thread->capacity < HOOK_DEPTH
-									? REASON_NO_ROOM
-									: REASON_TOO_DEEP },
-				&thread->begun, false);
+			count_unpushed(thread, row);
 		return NULL;
 	}
 	struct frame *frame = frame_at(thread, thread->depth + 1, place.values);

@@ -158,7 +158,9 @@ static uint32_t kind_of_jump(struct thread *thread, const struct hook_site *site
 						: 0;
 }
 
-bool recorder_takes(struct thread *thread, const struct hit *hit, uint64_t position)
+/* Not inlined, or every hit would have its room for pairing on the stack. */
+__attribute__((noinline)) bool recorder_takes(struct thread *thread, const struct hit *hit,
+					      uint64_t position)
 {
 	struct recorder *recorder = thread->recorder;
 	const struct hook_site *site = place_of(hit).site;
