@@ -179,12 +179,15 @@ GUEST_TEST(the_inside_of_a_slow_fsync_is_that_of_function_graph)
 {
 	need_disk();
 	must("mkdir disk && mount -t ext4 /dev/nvme0n1 disk");
-	pid_t writer = start("./inside fsync 0 disk/file");
+	/* Linux 7 has the function inlined in fsync, so there the writes are with O_SYNC. */
+	pid_t writer = start("./inside fsync $(uname -r | grep -vc '^[56]\\.') disk/file");
 	char *graph = graph_of("vfs_fsync_range", writer), *paths = "\nvfs_fsync_range\n";
 	json_object *rows =
 		trace("-v --min 1ms vfs_fsync_range --callees=3 -p %d -D 8s -d 2", writer);
 	const char *refused = text("%s", err);
 
+	/* The writer has at most one call open. */
+	assert_true(!strstr(err, "no row for") || strstr(err, "no row for 1 call "));
 	for (size_t i = 0; i < json_object_array_length(rows); i++) {
 		paths = add_paths(paths, "vfs_fsync_range", json_object_array_get_idx(rows, i));
 		assert_int_equal(number(rows, text("%zu/lost_calls", i)), 0);

@@ -203,7 +203,8 @@ static void sync_forever(const char *path)
 {
 	static char block[PAGE];
 
-	for (int fd = creat(path, 0600); write(fd, block, sizeof(block)) > 0 && !fsync(fd);)
+	for (int fd = open(path, O_WRONLY | O_CREAT | (amount ? O_SYNC : 0), 0600);
+	     write(fd, block, sizeof(block)) > 0 && (amount || !fsync(fd));)
 		usleep(20000);
 }
 

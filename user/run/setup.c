@@ -236,7 +236,8 @@ static void complete_plan(struct run *run)
 
 	bool names_addresses = query_names_symbols(&run->query) || indirect_is_followed(run);
 
-	plan->intervals |= !plan->stream && names_addresses;
+	/* A trace too is collected during the run, to drop what came while callees were sought. */
+	plan->intervals |= plan->stream ? indirect_is_followed(run) : names_addresses;
 	/* In explain, minimums separate slow calls from typical ones, and filter none. */
 	if (!plan->explains)
 		memcpy(plan->minimum, run->minimums, sizeof(plan->minimum));
