@@ -76,6 +76,7 @@ struct task_struct {
 	unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
 	void *stack;
 	unsigned int flags;
+	unsigned int on_cpu;
 	struct mm_struct *mm;
 	int pid;
 	int tgid;
@@ -90,6 +91,15 @@ struct task_struct {
 	unsigned long sas_ss_sp;
 	size_t sas_ss_size;
 	struct uprobe_task *utask;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

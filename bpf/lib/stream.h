@@ -16,14 +16,18 @@ static __always_inline void send(void *record, __u64 size)
 		ADD(status.lost, 1);
 }
 
-/* A register of the current thread's user code. */
-static __always_inline __u64 user_register(__u64 offset)
+/* A register of a thread's user code. */
+static __always_inline __u64 register_of(struct task_struct *task, __u64 offset)
 {
 	__u64 value = 0;
 
-	bpf_probe_read_kernel(&value, sizeof(value),
-			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()) + offset);
+	bpf_probe_read_kernel(&value, sizeof(value), (void *)bpf_task_pt_regs(task) + offset);
 	return value;
+}
+
+static __always_inline __u64 user_register(__u64 offset)
+{
+	return register_of(bpf_get_current_task_btf(), offset);
 }
 
 #define USER_REGISTER(name) user_register(offsetof(struct pt_regs, name))
@@ -39,6 +43,14 @@ static __always_inline bool is_wanted(const struct call_record *call)
 				   : reaches_minimum(call);
 }
 
+static __always_inline void copy_registers(struct stack_copy *copy, struct task_struct *task)
+{
+	copy->ip = register_of(task, offsetof(struct pt_regs, ip));
+	copy->sp = register_of(task, offsetof(struct pt_regs, sp));
+	copy->fp = register_of(task, offsetof(struct pt_regs, fp));
+	copy->lr = RETURN_ADDRESS_SIZE ? 0 : register_of(task, offsetof(struct pt_regs, fp) + 8);
+}
+
 /* Without a context it has no kernel frames. */
 static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64 limit, int pieces)
 {
@@ -46,10 +58,7 @@ static __always_inline void copy_stack(void *ctx, struct stack_copy *copy, __u64
 	int piece;
 
 	copy->kernel_size = ctx ? bpf_get_stack(ctx, copy->kernel, sizeof(copy->kernel), 0) : 0;
-	copy->ip = USER_REGISTER(ip);
-	copy->sp = USER_REGISTER(sp);
-	copy->fp = USER_REGISTER(fp);
-	copy->lr = RETURN_ADDRESS_SIZE ? 0 : user_register(offsetof(struct pt_regs, fp) + 8);
+	copy_registers(copy, bpf_get_current_task_btf());
 	copy->limit = limit < copy->sp ? ~0ULL : limit;
 	copy->user_size = 0;
 	if (limit_is_in_kernel(limit))

@@ -148,6 +148,40 @@ ARM64_TEST(blocked_time_is_apart_and_idle_threads_are_left_out)
 	assert_contains(string(run, "profile/finding"), "It waits more than it runs.");
 }
 
+static double blocked_share(json_object *run, const char *name)
+{
+	return (double)number(function(run, name), "blocked_ns") /
+	       (double)number(run, "duration_ns");
+}
+
+GUEST_TEST(a_block_that_began_before_the_run_is_seen_to_its_end)
+{
+	must("mkfifo line");
+	pid_t target = start("./spends stuck <>line");
+
+	await("test $(grep -l '^State:.S' /proc/%d/task/*/status | wc -l) = 2", target);
+	json_object *run = sample("profile -p %d -d 1", target);
+
+	assert_share(blocked_share(run, "await_turn"), 100);
+	assert_share(blocked_share(run, "stuck"), 100);
+	assert_true(blocked_share(run, "main") == blocked_share(run, "stuck"));
+	assert_int_equal(number(run, "profile/idle_threads"), 0);
+	/* The line ends the process, and another keeps the run going. */
+	pid_t other = start("sleep 1000"),
+	      funcstat = start("funcstat profile --json -o run.json -p %d,%d --ready-file ready",
+			       target, other);
+
+	await("test -e ready");
+	must("sleep 1 && echo >line");
+	assert_int_equal(finish(target), 0);
+	must("sleep 1");
+	kill(funcstat, SIGINT);
+	finish(funcstat);
+	run = keep_json(json_tokener_parse(read_file("run.json")));
+	assert_in_range(number(function(run, "stuck"), "blocked_ns"), 1000000000,
+			number(run, "duration_ns") - 1000000000);
+}
+
 TEST(a_long_block_among_many_short_ones_keeps_its_stack)
 {
 	json_object *run = sample("profile -- ./spends chatter 10");

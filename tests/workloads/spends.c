@@ -114,6 +114,24 @@ static void naps(void)
 
 static sem_t turns[2];
 
+MEASURED void *await_turn(void *unused)
+{
+	sem_wait(&turns[0]);
+	NO_TAIL_CALL();
+	return unused;
+}
+
+/* Both threads are blocked until a line comes. */
+static void stuck(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, await_turn, NULL);
+	if (getchar() == '\n')
+		heavy(5);
+	exit(0);
+}
+
 static void *answer(void *unused)
 {
 	while (!sem_wait(&turns[0]))
@@ -163,7 +181,7 @@ int main(int argc, char **argv)
 		int repeats; /* for as many milliseconds of CPU as the first number says */
 	} modes[] = { { "shares", outer, 1 }, { "tiny", many_tiny, 1 }, { "faults", touch, 1 },
 		      { "deep", deep, 1 },    { "naps", naps },		{ "chatter", chatter },
-		      { "build", build } };
+		      { "build", build },     { "stuck", stuck } };
 	long cycles = 0;
 
 	arguments[0] = number(argc, argv, 2, 500);

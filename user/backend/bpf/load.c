@@ -213,7 +213,7 @@ static void size_maps(const struct probes *probes)
 		{ maps->inner_chunks, settings->inner_size ? INNER_BYTES / chunk_size : 1 },
 		{ maps->wait_stacks, settings->inner_size ? MAX_WAIT_STACKS : 1 },
 		{ maps->places,
-		  settings->explains || stream >= STREAM_SAMPLES ? 2 * settings->cpus : 1 },
+		  settings->explains || stream >= STREAM_SAMPLES ? 2 * settings->cpus + 1 : 1 },
 		{ maps->formulas, probes->plan->query->bindings.count + 1 },
 		{ maps->row_givens,
 		  splits_have(&probes->plan->splits, SPLIT_VALUE) ? MAX_KEYED_ROWS : 1 },
@@ -278,6 +278,10 @@ static void choose_programs(struct probes *probes)
 	bpf_program__set_autoload(programs->on_sample, plan->stream >= STREAM_SAMPLES);
 	bpf_program__set_autoload(programs->on_running, plan->explains);
 	bpf_program__set_autoload(programs->on_waking, waits);
+	/* On a whole machine, nearly all that it would find are idle. */
+	bpf_program__set_autoload(programs->list_blocked, plan->blocks &&
+								  probes->settings->members_only &&
+								  !plan->cpus && plan->cgroup < 0);
 	/*
 	 * The largest maps. A kernel with the BPF allocator can grow them safely, unless a kprobe
 	 * is on it.

@@ -188,6 +188,7 @@ static void start_probes(void *self)
 	collector_start(probes);
 	probes->control->counting = true;
 	budget_start(probes);
+	samples_start(probes);
 }
 
 static uint64_t tend_probes(void *self)

@@ -1,9 +1,14 @@
 /* Takes the sampler's counts and records in, and adds them up by function. */
 #include "backend/bpf/samples.h"
 
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/uio.h>
+
 #include "backend/bpf/stack_samples.h"
 #include "backend/bpf/stream.h"
 #include "binary/cfi.h"
+#include "support/diag.h"
 #include "support/system.h"
 
 enum {
@@ -113,6 +118,41 @@ static void add_caller(struct probes *probes, const struct place_record *record)
 			return;
 	}
 	add_samples(probes, &place, 1);
+}
+
+/* As copy_stack() does for the current thread. The read stops at the end of the stack. */
+static void read_user_stack(struct place_record *record)
+{
+	struct stack_copy *copy = &record->stack;
+	size_t most = (size_t)WHOLE_STACK_PIECES * STACK_PIECE;
+	ssize_t size = process_vm_readv(
+		(pid_t)record->tid,
+		&(struct iovec){ (char *)record + offsetof(struct place_record, stack.user), most },
+		1, &(struct iovec){ (void *)(copy->sp & -STACK_PIECE), most }, 1, 0);
+
+	copy->limit = ~0ULL;
+	copy->user_size = (int)MAX(size, 0);
+}
+
+void samples_start(struct probes *probes)
+{
+	struct bpf_program *program = probes->bpf->progs.list_blocked;
+
+	if (!bpf_program__autoload(program))
+		return;
+	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+	FILE *tasks = link ? fdopen(bpf_iter_create(bpf_link__fd(link)), "r") : NULL;
+	SCOPED struct place_record *record = xmalloc(sizeof(*record));
+
+	if (!tasks)
+		note("cannot see the blocks that began before the run: %s", strerror(errno));
+	while (tasks && fread(record, offsetof(struct place_record, stack.user), 1, tasks)) {
+		read_user_stack(record);
+		stack_samples_add_blocked(probes->samples->stacks, record);
+	}
+	if (tasks)
+		fclose(tasks);
+	bpf_link__destroy(link);
 }
 
 void samples_add(struct probes *probes, const struct place_record *record)

@@ -9,6 +9,8 @@ void samples_free(struct probes *probes);
 void samples_focus(struct probes *probes, const struct strings *callees);
 void samples_want_stacks(struct probes *probes, bool wanted);
 
+/* Takes in the threads that are blocked already. */
+void samples_start(struct probes *probes);
 void samples_add(struct probes *probes, const struct place_record *record);
 void samples_resume(struct probes *probes, const struct resume_record *record);
 /* Returns the time at which to call it again. */

@@ -103,7 +103,9 @@ static bool is_idle(const struct stack_samples *samples, const struct sampled_th
 {
 	uint64_t stalls = thread->stalls;
 
-	if (thread->tid == samples->last_to_run && samples->now > samples->last_seen)
+	/* If nothing has run at all, any thread may be why. */
+	if (thread->tid == (samples->last_to_run ?: thread->tid) &&
+	    samples->now > samples->last_seen)
 		stalls += samples->now - samples->last_seen;
 	return !samples->plan->annotated.count &&
 	       (thread->active <= START_AND_END ||
@@ -150,15 +152,22 @@ static void settle(struct stack_samples *samples, uint64_t now)
 	htab_traverse_noresize(samples->threads, settle_thread, samples);
 }
 
-static struct sampled_thread *see_running(struct stack_samples *samples, uint32_t tid,
-					  uint64_t time)
+static struct sampled_thread *see_thread(struct stack_samples *samples, uint32_t tid, uint64_t time)
 {
 	struct sampled_thread key = { tid };
 	void **slot = htab_find_slot(samples->threads, &key, INSERT);
-	struct sampled_thread *thread = *slot = *slot ?: xmemdup(&key, sizeof(key), sizeof(key));
 
 	samples->began = samples->began ?: time;
-	if (samples->last_seen && time > samples->last_seen + SHORTEST_STALL)
+	samples->last_seen = samples->last_seen ?: time;
+	return *slot = *slot ?: xmemdup(&key, sizeof(key), sizeof(key));
+}
+
+static struct sampled_thread *see_running(struct stack_samples *samples, uint32_t tid,
+					  uint64_t time)
+{
+	struct sampled_thread *thread = see_thread(samples, tid, time);
+
+	if (time > samples->last_seen + SHORTEST_STALL)
 		thread->stalls += time - samples->last_seen;
 	samples->last_seen = MAX(samples->last_seen, time);
 	samples->last_to_run = tid;
@@ -187,17 +196,6 @@ static struct block *find_block(struct sampled_thread *thread, const struct plac
 		      { { xmemdup(frames->at, size, size), frames->count }, record->place });
 }
 
-static void begin_block(struct sampled_thread *thread, const struct place_record *record,
-			const sampled_frames_t *frames)
-{
-	struct block *block = find_block(thread, record, frames), found = *block;
-	struct block *last = &thread->blocks.at[thread->blocks.count - 1];
-
-	memmove(block, block + 1, (last - block) * sizeof(*block));
-	*last = found;
-	thread->since = record->time;
-}
-
 /* The scheduler's own frames are the same for every block. Those above them tell what it is for. */
 static void drop_scheduler(sampled_frames_t *frames)
 {
@@ -212,13 +210,30 @@ static void drop_scheduler(sampled_frames_t *frames)
 	memmove(frames->at, frames->at + first, frames->count * sizeof(void *));
 }
 
-void stack_samples_add(struct stack_samples *samples, const struct place_record *record)
+static void begin_block(struct sampled_thread *thread, const struct place_record *record,
+			sampled_frames_t *frames)
+{
+	drop_scheduler(frames);
+	struct block *block = find_block(thread, record, frames), found = *block;
+	struct block *last = &thread->blocks.at[thread->blocks.count - 1];
+
+	memmove(block, block + 1, (last - block) * sizeof(*block));
+	*last = found;
+	thread->since = record->time;
+}
+
+static void name_frames(struct stack_samples *samples, const struct place_record *record)
 {
 	frame_names_of(samples->names,
 		       record->has_stack
 			       ? unwind(samples->unwinder, (pid_t)record->pid, &record->stack)
 			       : &(struct unwound){},
 		       &samples->frames);
+}
+
+void stack_samples_add(struct stack_samples *samples, const struct place_record *record)
+{
+	name_frames(samples, record);
 	if (record->type == RECORD_SAMPLE)
 		sampling_add(samples->sampling, RUNNING, record->amount, &samples->frames);
 	if (!samples->plan->blocks)
@@ -227,10 +242,14 @@ void stack_samples_add(struct stack_samples *samples, const struct place_record 
 		settle(samples, record->time);
 	struct sampled_thread *thread = see_running(samples, record->tid, record->time);
 
-	if (record->type != RECORD_BLOCK)
-		return;
-	drop_scheduler(&samples->frames);
-	begin_block(thread, record, &samples->frames);
+	if (record->type == RECORD_BLOCK)
+		begin_block(thread, record, &samples->frames);
+}
+
+void stack_samples_add_blocked(struct stack_samples *samples, const struct place_record *record)
+{
+	name_frames(samples, record);
+	begin_block(see_thread(samples, record->tid, record->time), record, &samples->frames);
 }
 
 void stack_samples_resume(struct stack_samples *samples, const struct resume_record *record)
