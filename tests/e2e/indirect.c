@@ -109,6 +109,21 @@ static char *graph_of(const char *root, pid_t pid)
 	return out;
 }
 
+/* Each path of the graph, but for those through a function that `refused` names after `before`. */
+static void assert_has_graph(const char *paths, char *graph, const char *refused,
+			     const char *before)
+{
+	for (char *path; (path = strsep(&graph, "\n"));) {
+		bool is_excused = !*path;
+
+		for (char *rest = text("%s", path), *name; (name = strsep(&rest, ";"));)
+			is_excused |= strstr(refused, text("%s%s (", before, name)) ||
+				      strstr(refused, text("%s%s.", before, name));
+		if (!is_excused)
+			assert_contains(paths, text("\n%s\n", path));
+	}
+}
+
 /* The two differ in what they cannot see: funcstat its own machinery, and ftrace what is notrace.
  */
 static void check_against_graph(const char *root, pid_t pid, const char *through)
@@ -131,15 +146,7 @@ static void check_against_graph(const char *root, pid_t pid, const char *through
 			assert_contains(graph, text("\n%s\n", path));
 	}
 	assert_contains(paths, text("\n%s", through));
-	for (char *path; (path = strsep(&graph, "\n"));) {
-		bool is_excused = !*path;
-
-		for (char *rest = text("%s", path), *name; (name = strsep(&rest, ";"));)
-			is_excused |= strstr(refused, text("\"%s (", name)) ||
-				      strstr(refused, text("\"%s.", name));
-		if (!is_excused)
-			assert_contains(paths, text("\n%s\n", path));
-	}
+	assert_has_graph(paths, graph, refused, "\"");
 }
 
 GUEST_TEST(the_tree_of_a_write_to_ext4_is_that_of_function_graph)
@@ -194,15 +201,7 @@ GUEST_TEST(the_inside_of_a_slow_fsync_is_that_of_function_graph)
 	}
 	assert_contains(paths, "\nvfs_fsync_range;ext4_sync_file;file_write_and_wait_range;");
 	assert_contains(read_file("rows.json"), "\"in\":\"jbd2_log_wait_commit\"");
-	for (char *path; (path = strsep(&graph, "\n"));) {
-		bool is_excused = !*path;
-
-		for (char *rest = text("%s", path), *name; (name = strsep(&rest, ";"));)
-			is_excused |= strstr(refused, text(" %s (", name)) ||
-				      strstr(refused, text(" %s.", name));
-		if (!is_excused)
-			assert_contains(paths, text("\n%s\n", path));
-	}
+	assert_has_graph(paths, graph, refused, " ");
 	kill(writer, SIGKILL);
 	finish(writer);
 	must("umount -l disk");
