@@ -139,6 +139,13 @@ static inline int raise_word(__u64 *place, __u64 value)
 	return 0;
 }
 
+/* From that of an empty region, and what the marks inside these calls were taken to cost. */
+static inline __u64 region_noise(__u64 of_empty, __u64 guessed, __u64 calls)
+{
+	return of_empty && calls ? of_empty + noise_bound(floor_error(guessed / calls, 0))
+				 : of_empty;
+}
+
 static inline bool arena_claim(struct arena *arena, __u32 owner)
 {
 	__u32 seen = LOAD(arena->owner);

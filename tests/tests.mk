@@ -32,7 +32,7 @@ LINES_WORKLOADS := $(addprefix $(W)/lines,-O0 -O2 .c .counts $(if $(filter x86,$
 BUILDS := -O0 -O2 $(if $(filter x86,$(ARCH)),-clang-O0 -clang-O2)
 GIVEN_WORKLOADS := $(addprefix $(W)/given,$(BUILDS)) $(addprefix $(W)/methods,$(BUILDS))
 WORKLOADS := $(GIVEN_WORKLOADS) $(LINES_WORKLOADS) $(SIMPLE_WORKLOADS) $(NAMES_WORKLOADS) $(addprefix $(W)/,names.debug names-stripped \
-	names-linked tails hot spends spends.c planted inlining inside handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
+	names-linked tails hot spends spends.c nests.py planted inlining inside handlers $(if $(filter x86,$(ARCH)),inlining-clang) \
 	generated-1 generated-2 intrudes regions scribbles cases libplugin.so server server-static libdies.so shapes cxx panics goroutines goroutines-stripped)
 
 $(WORKLOADS): $(wildcard $(FROM)/*.h) | $(W)
@@ -164,6 +164,9 @@ $(OUT)/unit: $(UNIT_OBJECTS)
 	$(CC) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS)
 
 -include $(E2E_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
+
+$(W)/nests.py: $(FROM)/nests.py
+	cp $< $@
 
 $(W)/funcstat-static: $(STATIC)/funcstat | $(W)
 	cp $< $@

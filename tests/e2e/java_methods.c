@@ -39,6 +39,11 @@ TEST(java_methods_are_measured_with_no_root_and_their_mistakes_explained)
 		SHOP "$Late.price", SHOP ".save");
 	assert_explained("java:" SHOP ".checkout --inside 'java:*.save' -- java " SHOP " shop",
 			 "blocked in " SHOP ".save, called from " SHOP ".checkout");
+	must("funcstat top --batch java:" SHOP ".save -- java " SHOP " shop");
+	assert_contains(out, SHOP ".save");
+	must("funcstat compare -r 2 java:" SHOP ".refuse --old 'java " SHOP
+	     " shop' --new 'java -Xint " SHOP " shop'");
+	assert_contains(out, SHOP ".refuse");
 	must("funcstat list 'java:*.p*e' -- java " SHOP " shop");
 	assert_string_equal(out, "java:" SHOP "$Late.price\njava:" SHOP ".pause\n");
 	refuses(1,

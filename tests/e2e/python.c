@@ -62,6 +62,46 @@ TEST(python_needs_no_root_and_goes_with_counters_and_filters)
 	assert_contains(out, "shop.price");
 }
 
+static int64_t instructions_of(json_object *run, const char *name)
+{
+	return number(row(run, name), "events/instructions:u/p50");
+}
+
+/* With its way to the agent, the empty function takes hundreds of instructions. */
+ARM64_TEST(counters_leave_out_the_way_to_an_agent)
+{
+	need(has_exact_pmu(), "an exact PMU");
+	const char *events = "-e instructions:u", *python = "python3 -S nests.py";
+	int64_t raw = instructions_of(measure("%s --raw py:nests.empty -- %s", events, python),
+				      "nests.empty"),
+		alone = instructions_of(measure("%s py:nests.outer -- %s", events, python),
+					"nests.outer");
+	json_object *runs[] = { measure("%s 'py:nests.*' -- %s", events, python),
+				measure("%s 'py:nests.*' -p %d --ready-file ready", events,
+					start_waiting("%s", python)) };
+
+	for (size_t i = 0; i < 2; i++) {
+		assert_calls(row(runs[i], "nests.leaf"), 5000, 5000);
+		assert_in_range(instructions_of(runs[i], "nests.empty"), 0, raw / 5);
+		assert_in_range(instructions_of(runs[i], "nests.outer"), alone * 3 / 4,
+				alone * 5 / 4);
+	}
+}
+
+/* Under 3.11 that is so too if the calls inside are not measured. */
+TEST(a_function_with_many_calls_inside_has_their_noise)
+{
+	need_host();
+	json_object *run = measure("'py:nests.*' -- " NEW " nests.py");
+	int64_t of_leaf = number(row(run, "nests.leaf"), "events/time/noise_below");
+
+	assert_true(number(row(run, "nests.outer"), "events/time/noise_below") > 10 * of_leaf);
+	json_object *outer = row(measure("py:nests.outer -- " OLD " nests.py"), "nests.outer");
+
+	assert_true(number(outer, "events/time/noise_below") >
+		    20 * number(outer, "events/time/floor"));
+}
+
 TEST(python_has_trees_of_slow_calls_and_explanations)
 {
 	open_shop();
@@ -156,6 +196,27 @@ TEST(a_busy_python_runs_on_as_it_was_after_each_run_and_after_a_kill)
 			assert_string_equal(read_file("printed"), "False 0 0.005\n");
 		}
 	}
+}
+
+TEST(python_goes_with_a_delay_and_with_serve)
+{
+	open_shop();
+	int port = free_port();
+	assert_int_equal(
+		sh("funcstat stat --json -o run.json -D 300ms -n 1000 py:shop.price -- " NEW
+		   " shop.py spin"),
+		128 + SIGTERM);
+	assert_int_equal(number(row(parse_report(read_file("run.json")), "shop.price"), "measured"),
+			 1000);
+	must("rm -f started");
+	pid_t target = start("env AWAIT=go " NEW " shop.py stay >printed");
+
+	await("test -e started");
+	start("funcstat serve py:shop.price --listen %d -p %d --ready-file ready", port, target);
+	await("test -e ready");
+	must("touch go");
+	await("curl --noproxy '*' -s 127.0.0.1:%d/metrics | grep 'calls_total.*shop.price.* 200$'",
+	      port);
 }
 
 /* The first to begin sleeps for 50 ms and ends first. Paired by name alone, it would take none. */

@@ -10,6 +10,9 @@ static void check_nest(json_object *run, int rounds)
 	assert_int_equal(number(row(run, "outer"), "events/faults/self"), 5 * rounds);
 	assert_calls(row(run, TOUCH), 2 * rounds, 2 * rounds);
 	assert_always(row(run, TOUCH), "faults", 3);
+	assert_int_equal(number(row(run, "outer"), "events/faults/noise_below"), 0);
+	assert_true(number(row(run, "outer"), "events/time/noise_below") >
+		    number(row(run, TOUCH), "events/time/noise_below"));
 }
 
 ARM64_TEST(regions_of_a_command_have_exact_faults)

@@ -64,6 +64,11 @@ find "$cache/$guest" -name '*.ko' -exec cp {} "$root" \;
 add_needed "$root"/build/{funcstat,e2e,workloads/{cxx,panics}}
 ln -sr "$root/lib/$triplet"/ld-linux* "$root/lib"
 ln -sr "$root/lib/$triplet"/ld-linux* "$root/lib64"
+# Only this guest counts an agent's instructions.
+if [[ $guest == arm64-* ]]; then
+	cp -L "$system/usr/bin/python3" "$root/bin"
+	cp -r "$system"/usr/lib/python3.* "$root/usr/lib"
+fi
 cp "$here/init.sh" "$root/init"
 [[ -z ${GUEST_FILES:-} ]] || cp -r "$GUEST_FILES"/. "$root"
 add_needed "$root"/bin/*

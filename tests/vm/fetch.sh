@@ -64,7 +64,8 @@ sysroot() {
 	use_archive arm64 "$(. /etc/os-release && echo "$VERSION_CODENAME")"
 	apt-get "${apt_options[@]}" install --download-only --no-install-recommends \
 		busybox-static libbpf-dev libdw-dev libiberty-dev libjson-c-dev libncurses-dev \
-		libbz2-dev libmicrohttpd-dev libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux
+		libbz2-dev libmicrohttpd-dev libpfm4-dev libcmocka-dev libstdc++6 libstd-rust-dev tmux \
+		python3-minimal
 	find "$archives" -name '*.deb' -exec dpkg -x {} "$work" \; -delete
 	[[ -d $work/lib ]] || ln -s usr/lib "$work/lib"
 	# Absolute links would lead to this machine's files.
@@ -134,7 +135,13 @@ exec 9>"$cache/lock"
 flock 9
 
 for name in "$@"; do
-	[[ -d $cache/$name && ($name != x86-* || -f $cache/$name/virtio_blk.ko) ]] && continue
+	# What a cache from an earlier release lacks.
+	case $name in
+	x86-*) latest=virtio_blk.ko ;;
+	arm64-sysroot) latest=usr/bin/python3 ;;
+	*) latest=. ;;
+	esac
+	[[ -e $cache/$name/$latest ]] && continue
 	echo "fetching $name"
 	work=$cache/$name.partial
 	rm -rf "$work" "${cache:?}/$name"

@@ -82,6 +82,11 @@ def await_file(name):
         time.sleep(0.005)
 
 
+def stay():
+    shop()
+    await_file("stop")
+
+
 def is_watched():
     monitoring = getattr(sys, "monitoring", None)
     return bool(monitoring and (monitoring.get_tool(3) or monitoring.get_tool(4)))

@@ -40,7 +40,7 @@ static int enter_family(struct regions *regions, const struct program *first)
 					?: regions_make_claim(regions, first->pid,
 							      program->objects.at[0]->path);
 			if (claim)
-				regions_write_patterns(regions, &claim->orders->plan);
+				regions_write_plan(regions, claim);
 			/* A child may end at any time. */
 			entered = claim && !agents_enter(regions->agents, claim->fds, program)
 					  ? entered + 1
@@ -70,7 +70,7 @@ int regions_start_agents(struct regions *regions)
 	const struct scope *scope = regions->scope;
 
 	if (!scope->running)
-		regions_write_patterns(regions, &regions->claims.at[0]->orders->plan);
+		regions_write_plan(regions, regions->claims.at[0]);
 	EACH (program, *scope->programs) {
 		int entered = program->pid && is_named(regions->plan, program->pid)
 				      ? enter_family(regions, program)

@@ -95,9 +95,14 @@ static struct row take_row(struct regions *regions, struct claim *claim, uint32_
 	/* A pass reads the clock twice, and its floor is one of those. */
 	regions->overhead += 2 * BOUNDED(LOAD(arena->totals[0][id][bank].floor));
 	for (size_t v = 0; v < regions->plan->events->count; v++) {
-		histogram_drain(&row.values[v], &arena->totals[v][id][bank], arena->chunks,
-				ARENA_CHUNKS);
-		row.values[v].noise = LOAD(arena->progress.noise[v]);
+		struct histogram *values = &row.values[v];
+		uint64_t guessed = histogram_drain(values, &arena->totals[v][id][bank],
+						   arena->chunks, ARENA_CHUNKS);
+
+		values->noise =
+			region_noise(LOAD(arena->progress.noise[v]), guessed, values->count);
+		if (!v)
+			row.subtracted = guessed + BOUNDED((uint64_t)values->floor);
 	}
 	for (int loss = 0; loss < ARENA_LOSSES; loss++)
 		row.unmeasured[loss] = (int64_t)BOUNDED(TAKE(arena->rows[id].losses[bank][loss]));

@@ -40,7 +40,8 @@ struct claim *regions_add_claim(struct regions *regions, struct arena *arena, pi
 				const char *object);
 /* Returns NULL once it has reported why not. */
 struct claim *regions_make_claim(struct regions *regions, pid_t pid, const char *object);
-void regions_write_patterns(const struct regions *regions, struct arena_plan *plan);
+/* An agent needs it as it starts, which can be long before the run does. */
+void regions_write_plan(const struct regions *regions, const struct claim *claim);
 bool regions_reached_limit(const struct regions *regions);
 
 void claim_await_writers(const struct claim *claim, uint32_t bank);

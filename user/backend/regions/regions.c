@@ -60,19 +60,17 @@ struct claim *regions_make_claim(struct regions *regions, pid_t pid, const char 
 	return claim;
 }
 
-void regions_write_patterns(const struct regions *regions, struct arena_plan *plan)
+static bool has_filter(const struct claim *claim)
 {
-	char *end = plan->patterns;
+	SCOPED char *seccomp = read_field("Seccomp", "/proc/%d/status", claim->pid);
 
-	EACH (pattern, *regions->plan->regions)
-		end = stpcpy(end, *pattern) + 1;
+	return seccomp && strcmp(seccomp, "0") != 0;
 }
 
 static void plan_events(const struct claim *claim, const struct plan *options,
 			struct arena_plan *plan)
 {
-	SCOPED char *seccomp = read_field("Seccomp", "/proc/%d/status", claim->pid);
-	bool filtered = seccomp && strcmp(seccomp, "0") != 0;
+	bool filtered = has_filter(claim);
 
 	for (uint32_t v = 0; v < plan->values; v++) {
 		plan->events[v] = arena_event_of(&options->events->at[v].attr);
@@ -85,14 +83,9 @@ static void plan_events(const struct claim *claim, const struct plan *options,
 			(struct arena_event){ .type = ARENA_STATES, .off = true };
 		plan->events[plan->values++].off = true;
 	}
-	if (filtered && options->events->count > 1)
-		APPEND(*options->notes,
-		       formatted("the regions of process %d have only their time: its seccomp "
-				 "filter might kill it for opening a counter",
-				 claim->pid));
 }
 
-static void start_claim(const struct regions *regions, const struct claim *claim)
+void regions_write_plan(const struct regions *regions, const struct claim *claim)
 {
 	const struct plan *options = regions->plan;
 	struct arena_plan plan = {
@@ -109,10 +102,12 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 		.waits = options->waits,
 		.kinds = counter_kinds(options->events),
 	};
+	char *end = plan.patterns;
 	size_t tids = 0;
 	bool whole = false;
 
-	regions_write_patterns(regions, &plan);
+	EACH (pattern, *options->regions)
+		end = stpcpy(end, *pattern) + 1;
 	if (claim->pid && claim->orders && !options->inherit)
 		plan.only_pid = claim->own_pid;
 	EACH (pid, options->pids)
@@ -124,6 +119,18 @@ static void start_claim(const struct regions *regions, const struct claim *claim
 	claim->arena->plan = plan;
 	if (claim->orders)
 		claim->orders->plan = plan;
+}
+
+static void start_claim(const struct regions *regions, const struct claim *claim)
+{
+	const struct plan *options = regions->plan;
+
+	regions_write_plan(regions, claim);
+	if (options->events->count > 1 && has_filter(claim))
+		APPEND(*options->notes,
+		       formatted("the regions of process %d have only their time: its seccomp "
+				 "filter might kill it for opening a counter",
+				 claim->pid));
 	arena_switch(claim->arena, true);
 }
 

@@ -32,14 +32,32 @@ bool agent_lacks_match(void);
 /* NULL unless it is wanted. It lasts as long as the process. */
 struct funcstat_region *agent_region(const char *name);
 
-/* Takes time out of the regions that are open. */
-static inline void agent_discount(uint32_t ns)
+/* Takes the way to the agent out of the regions that are open. */
+static inline void agent_discount(void)
 {
 	struct thread *thread = current;
 
-	if (thread && thread->depth)
-		thread->open[thread->depth - 1].overhead[0] += ns;
+	if (!thread || !thread->depth)
+		return;
+	struct open_region *open = &thread->open[thread->depth - 1];
+
+	open->unseen.ways++;
+	for (uint32_t v = 0; v < thread->values; v++)
+		open->overhead[v] += mark_cost[v];
 }
+
+struct cost {
+	uint64_t values[MAX_VALUES];
+	uint32_t valid; /* a bit for each value */
+};
+
+/* Returns whether it has run. */
+typedef bool agent_work(void *context);
+
+/* calibration.c: the least that `work` takes of each event, in so many rounds. */
+struct cost agent_least_cost(agent_work *work, void *context, int rounds);
+/* From the same work with so many ways to a mark, and without them. */
+void agent_set_mark_cost(const struct cost *with, const struct cost *without, uint32_t marks);
 
 /* migration.c: takes a thread's open regions away, and gives them to another. NULL is none. */
 struct suspended *regions_suspend(void);

@@ -16,7 +16,6 @@ import org.objectweb.asm.Opcodes;
 /** Makes regions of the methods that funcstat has named. */
 final class Methods implements ToLongFunction<String>
 {
-	private static final int ROUNDS = 200, CALLS = 500;
 	private static final String ENDING = ".class";
 
 	private static String marks;
@@ -44,23 +43,11 @@ final class Methods implements ToLongFunction<String>
 		return region(name.getBytes(UTF_8));
 	}
 
-	private static long timeIdling()
+	/** Goes the way through JNI that a mark goes. */
+	static void callIdle(int calls)
 	{
-		long start = System.nanoTime();
-
-		for (int i = 0; i < CALLS; i++)
+		for (int i = 0; i < calls; i++)
 			idle(i);
-		return System.nanoTime() - start;
-	}
-
-	/** In ns, of a call through JNI. The quickest round is one that has been compiled. */
-	static int markCost()
-	{
-		long least = Long.MAX_VALUE;
-
-		for (int round = 0; round < ROUNDS; round++)
-			least = Math.min(least, timeIdling());
-		return (int)((least + CALLS / 2) / CALLS);
 	}
 
 	/* Spring Boot and servlet containers keep their classes in a folder of the archive. */

@@ -182,10 +182,12 @@ static const char *begin_session(JNIEnv *java, int connection, const char *jar)
 		agent_leave();
 		return "the agent could not start in it";
 	}
-	if (only_lists)
+	if (only_lists) {
 		weaver_list_class_path(java);
-	else
+	} else {
+		weaver_calibrate(java);
 		listen_to_classes(true);
+	}
 	transform_loaded(java);
 	if (only_lists)
 		agent_leave();

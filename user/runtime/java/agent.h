@@ -13,6 +13,7 @@ extern bool only_lists;
 
 /* weaver.c: loads the classes of Methods.java, once. Returns whether they are there. */
 bool weaver_load(JNIEnv *java, const char *jar);
+void weaver_calibrate(JNIEnv *java);
 bool weaver_owns(JNIEnv *java, jobject loader);
 /* Returns NULL if the class stays as it is. The JVM frees it. */
 unsigned char *weaver_weave(JNIEnv *java, const char *name, const unsigned char *bytes, jint *size);

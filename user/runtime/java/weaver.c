@@ -4,6 +4,17 @@
 
 #include "runtime/java/agent.h"
 
+enum {
+	ROUNDS = 200, /* of which the quickest is one that has been compiled */
+	IDLE_CALLS = 500
+};
+
+struct idling {
+	JNIEnv *java;
+	jmethodID method;
+	jint calls;
+};
+
 static jobject loader;
 static jclass methods;
 
@@ -83,7 +94,7 @@ static jobject make_loader(JNIEnv *java, const char *jar)
 
 /* Every class loader leaves names under java to the boot loader. Each release's agent has its own.
  */
-static bool define_marks(JNIEnv *java, jclass class)
+static void define_marks(JNIEnv *java, jclass class)
 {
 	static const JNINativeMethod natives[] = { { "begin", "(J)V", begin },
 						   { "end", "(J)V", end } };
@@ -99,7 +110,8 @@ static bool define_marks(JNIEnv *java, jclass class)
 
 	if (bytes)
 		JNI(ReleaseByteArrayElements, array, bytes, JNI_ABORT);
-	return marks && !JNI(RegisterNatives, marks, natives, 2);
+	if (marks)
+		JNI(RegisterNatives, marks, natives, 2);
 }
 
 /* Says what has been thrown, and keeps that from the program. */
@@ -135,14 +147,32 @@ bool weaver_load(JNIEnv *java, const char *jar)
 	jobject own = make_loader(java, jar);
 	jclass class = call(java, own, "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;", name);
 
-	if (!JNI(ExceptionCheck) && !JNI(RegisterNatives, class, natives, 3) &&
-	    define_marks(java, class))
-		mark_cost = JNI(CallStaticIntMethod, class,
-				JNI(GetStaticMethodID, class, "markCost", "()I"));
+	if (!JNI(ExceptionCheck) && !JNI(RegisterNatives, class, natives, 3))
+		define_marks(java, class);
 	if (has_failed(java, "any method"))
 		return false;
 	loader = JNI(NewGlobalRef, own);
 	return (methods = JNI(NewGlobalRef, class));
+}
+
+static bool call_idle(void *context)
+{
+	const struct idling *idling = context;
+	JNIEnv *java = idling->java;
+
+	JNI(CallStaticVoidMethod, methods, idling->method, idling->calls);
+	return !has_failed(java, "the cost of JNI");
+}
+
+void weaver_calibrate(JNIEnv *java)
+{
+	jmethodID method = JNI(GetStaticMethodID, methods, "callIdle", "(I)V");
+	struct cost with = agent_least_cost(call_idle, &(struct idling){ java, method, IDLE_CALLS },
+					    ROUNDS),
+		    without = agent_least_cost(call_idle, &(struct idling){ java, method, 0 },
+					       ROUNDS);
+
+	agent_set_mark_cost(&with, &without, IDLE_CALLS);
 }
 
 bool weaver_owns(JNIEnv *java, jobject other)

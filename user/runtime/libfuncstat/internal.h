@@ -29,11 +29,18 @@ struct reading {
 	uint32_t valid; /* a bit for each value */
 };
 
+/* Inside a region, what has a cost that no reading brackets, and that calibration stands in for. */
+struct unseen_work {
+	uint64_t passes; /* of regions */
+	uint64_t ways;	 /* to an agent, for functions that are not measured */
+};
+
 struct open_region {
 	const struct funcstat_region *region;
 	uintptr_t key;
 	struct reading before, start; /* the first only if it is nested */
 	int64_t nested[MAX_VALUES], overhead[MAX_VALUES];
+	struct unseen_work unseen;
 	uint32_t row;
 	uint16_t nesting; /* the regions that count around it, and itself if it does */
 	bool counted;
@@ -53,7 +60,7 @@ struct thread {
 	uint32_t calibrated_on; /* that kind of core */
 	uint32_t depth, excess; /* open regions, and those beyond REGION_DEPTH */
 	bool calibrating, wanted, subtract;
-	uint32_t states; /* for explain: the first of the two values of ARENA_STATES, or 0 */
+	uint32_t states; /* see first_state() */
 	struct {
 		int64_t away; /* the clock less the CPU time, when `waited` was read */
 		uint64_t waited;
@@ -75,9 +82,8 @@ struct thread {
 /* thread.c: measures what reading the counters costs, on the kind of core that it is on. */
 void thread_calibrate(struct thread *thread);
 
-/* An agent sets these: what its way to a mark adds in ns, and what tells interleaved calls apart.
- */
-extern uint32_t mark_cost;
+/* An agent sets these: what its way to a mark adds, and what tells interleaved calls apart. */
+extern uint32_t mark_cost[MAX_VALUES];
 extern uintptr_t mark_key;
 
 /* states.c */
@@ -89,6 +95,14 @@ extern struct arena *arena;
 extern const struct arena_plan *given_plan;
 /* For a program that measures itself. */
 void plan_take(const struct arena_plan *own);
+
+/* For explain: the first of the two values of ARENA_STATES, or 0. */
+static inline uint32_t first_state(void)
+{
+	uint32_t first = given_plan->values - 2;
+
+	return first < MAX_VALUES - 1 && given_plan->events[first].type == ARENA_STATES ? first : 0;
+}
 
 /* thread.c */
 extern __thread struct thread *current __attribute__((tls_model("initial-exec")));

@@ -51,6 +51,7 @@ static inline void open_region(struct thread *thread, const struct funcstat_regi
 		open->before = *before;
 	open->region = region;
 	open->key = mark_key;
+	open->unseen = (struct unseen_work){};
 	for (uint32_t v = 0; v < thread->values; v++)
 		open->nested[v] = open->overhead[v] = 0;
 	read_inward(thread, &open->start);
@@ -137,9 +138,12 @@ static inline void close_region(struct thread *thread, uint32_t depth, const str
 
 	if (!depth)
 		return;
+	struct open_region *outer = &thread->open[depth - 1];
+
+	outer->unseen.passes += open->unseen.passes + 1;
+	outer->unseen.ways += open->unseen.ways;
 	for (uint32_t v = 0; v < thread->values; v++)
-		thread->open[depth - 1].nested[v] +=
-			counted ? (int64_t)thread->last.values[v] : open->nested[v];
+		outer->nested[v] += counted ? (int64_t)thread->last.values[v] : open->nested[v];
 	discount(thread, &open->before, (const int64_t *)thread->last.values);
 }
 

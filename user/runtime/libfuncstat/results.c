@@ -130,9 +130,20 @@ static int open_bank(const struct thread *thread, __u64 **writers)
 	return -1;
 }
 
-static bool add_value(struct totals *totals, uint64_t value, int64_t nested, int64_t floor)
+static struct sample sample_of(const struct thread *thread, const struct open_region *open,
+			       uint32_t v)
 {
-	uint32_t bucket = bucket_of(value);
+	int64_t floor = thread->subtract ? thread->floor[v] : 0;
+
+	return (struct sample){ thread->last.values[v], open->nested[v], floor,
+				(int64_t)open->unseen.passes *
+						(thread->floor[v] + thread->residue[v]) +
+					(int64_t)open->unseen.ways * mark_cost[v] };
+}
+
+static bool add_value(struct totals *totals, struct sample sample)
+{
+	uint32_t bucket = bucket_of(sample.value);
 	__u32 *chunk = &totals->chunks[bucket / OCTAVE_BUCKETS];
 
 	if (!LOAD(*chunk)) {
@@ -142,8 +153,7 @@ static bool add_value(struct totals *totals, uint64_t value, int64_t nested, int
 			return false;
 		SWAP_IF(*chunk, 0, fresh);
 	}
-	totals_add(totals, &arena->chunks[LOAD(*chunk) % ARENA_CHUNKS], bucket,
-		   (struct sample){ value, nested, floor }, raise_word);
+	totals_add(totals, &arena->chunks[LOAD(*chunk) % ARENA_CHUNKS], bucket, sample, raise_word);
 	return true;
 }
 
@@ -171,8 +181,8 @@ bool count_pass(struct thread *thread, const struct open_region *open)
 		ADD(arena->rows[open->row - 1].below[bank], 1);
 	for (uint32_t v = 0; fate == CALL_MEASURED && v < thread->values; v++) {
 		if (pass->valid >> v & 1 &&
-		    !add_value(&arena->totals[v][open->row - 1][bank], pass->values[v],
-			       open->nested[v], thread->subtract ? thread->floor[v] : 0) &&
+		    !add_value(&arena->totals[v][open->row - 1][bank],
+			       sample_of(thread, open, v)) &&
 		    !v) {
 			ADD(arena->rows[open->row - 1].losses[bank][REASON_NO_ROOM], 1);
 			break;

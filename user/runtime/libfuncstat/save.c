@@ -14,7 +14,7 @@
 
 /* One event of all the rows of a name. */
 struct sums {
-	uint64_t buckets[BUCKETS], count, sum, nested, floor, min, max;
+	uint64_t buckets[BUCKETS], count, sum, nested, floor, guessed, min, max;
 };
 
 static void put_text(FILE *file, const char *before, const char *text)
@@ -58,6 +58,7 @@ static void add_up(struct sums *sums, size_t row, size_t rows, uint32_t v)
 		sums->sum += totals->sum;
 		sums->nested += totals->nested;
 		sums->floor += totals->floor;
+		sums->guessed += totals->probes;
 		sums->min = MIN(sums->min, ~totals->inverted_min);
 		sums->max = MAX(sums->max, totals->max);
 	}
@@ -79,6 +80,7 @@ static void put_event(FILE *file, const struct sums *sums, uint32_t v)
 	const struct arena_event *event = &given_plan->events[v];
 	bool clock = !v || (event->type == PERF_TYPE_SOFTWARE &&
 			    event->config <= PERF_COUNT_SW_TASK_CLOCK);
+	uint64_t noise = region_noise(arena->progress.noise[v], sums->guessed, sums->count);
 	uint64_t figures[] = { sums->sum,
 			       sums->sum - MIN(sums->nested, sums->sum),
 			       sums->floor / MAX(sums->count, 1),
@@ -87,7 +89,7 @@ static void put_event(FILE *file, const struct sums *sums, uint32_t v)
 			       percentile(sums, 90),
 			       percentile(sums, 99),
 			       sums->max,
-			       arena->progress.noise[v] };
+			       noise };
 	const char *comma = "";
 
 	put_text(file, v ? "," : "", own_run.names[v]);
@@ -96,9 +98,9 @@ static void put_event(FILE *file, const struct sums *sums, uint32_t v)
 		fprintf(file, sums->count ? ",\"%s\":%" PRIu64 : ",\"%s\":null", keys[i],
 			figures[i]);
 	fprintf(file, ",\"noise\":%s,\"buckets\":[",
-		!sums->count					  ? "null"
-		: percentile(sums, 50) < arena->progress.noise[v] ? "true"
-								  : "false");
+		!sums->count		       ? "null"
+		: percentile(sums, 50) < noise ? "true"
+					       : "false");
 	for (uint32_t i = 0; i < BUCKETS; i++) {
 		if (!sums->buckets[i])
 			continue;

@@ -14,7 +14,7 @@ enum {
 
 __thread struct thread *current;
 __thread bool busy;
-uint32_t mark_cost;
+uint32_t mark_cost[MAX_VALUES];
 static pthread_key_t exit_key;
 static uint32_t descriptors; /* that counters hold */
 
@@ -87,8 +87,10 @@ static void measure(struct thread *thread, void (*pass)(struct funcstat_region *
 		uint64_t spread = sorted[v][CALLS * 9 / 10] - sorted[v][CALLS / 10];
 
 		medians[v] = (int64_t)sorted[v][CALLS / 2];
-		if (pass == pass_empty && (spread || !v))
-			arena->progress.noise[v] = noise_bound(floor_error(medians[v], spread));
+		/* How much of an agent's way lies inside the region is not known. */
+		if (pass == pass_empty && (spread || !v || mark_cost[v]))
+			arena->progress.noise[v] =
+				noise_bound(floor_error(medians[v], spread) + mark_cost[v] / 2);
 	}
 	thread->last.valid = 0;
 }
@@ -115,9 +117,8 @@ void thread_calibrate(struct thread *thread)
 	set_busy(true);
 	/* Half of each way is inside the region, and half around it. */
 	for (uint32_t v = 0; v < thread->values; v++) {
-		thread->floor[v] += v == thread->states || !v ? mark_cost : 0;
-		thread->residue[v] +=
-			thread->subtract && (v == thread->states || !v) ? mark_cost : 0;
+		thread->floor[v] += mark_cost[v];
+		thread->residue[v] += thread->subtract ? mark_cost[v] : 0;
 	}
 	thread->calibrating = false;
 	thread->calibrated_on = thread->counters.current;
@@ -135,8 +136,7 @@ static struct thread *start_thread(uint32_t generation)
 	madvise(thread, LARGEST_PAGE, MADV_WIPEONFORK);
 	thread->generation = generation;
 	thread->values = MIN(given_plan->values, MAX_VALUES);
-	if (thread->values > 2 && given_plan->events[thread->values - 2].type == ARENA_STATES)
-		thread->states = thread->values - 2;
+	thread->states = first_state();
 	thread->pid = getpid();
 	thread->tid = gettid();
 	current = thread;

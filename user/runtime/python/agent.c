@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+	ROUNDS = 20
+};
+
 extern const char helpers_source[];
 
 static const struct events *events; /* of the session, or NULL */
@@ -69,14 +73,16 @@ static object *load_helpers(void)
 	return loaded;
 }
 
-long time_helper(object *helpers, const char *name)
+static bool run_loop(void *loop)
 {
-	OWNED *ns = PyErr_Occurred()
-			    ? NULL
-			    : PyObject_CallFunction(PyDict_GetItemString(helpers, "quickest"), "s",
-						    name);
+	OWNED *result = PyErr_Occurred() ? NULL : PyObject_CallFunction(loop, "i", LOOP_STEPS);
 
-	return ns ? PyLong_AsLong(ns) : -1;
+	return result;
+}
+
+struct cost cost_of_loop(object *helpers, const char *name)
+{
+	return agent_least_cost(run_loop, PyDict_GetItemString(helpers, name), ROUNDS);
 }
 
 void end_session(void)

@@ -34,8 +34,12 @@ struct events {
 
 extern const struct events by_monitoring, by_profiling;
 
-/* agent.c: in ns, for one of helpers.py's loops. */
-long time_helper(object *helpers, const char *name);
+enum {
+	LOOP_STEPS = 200
+};
+
+/* agent.c: of one of helpers.py's loops. */
+struct cost cost_of_loop(object *helpers, const char *name);
 /* Only a KeyboardInterrupt or the like, in a command, is left raised. */
 void start_session(const char *socket, bool running);
 /* Once funcstat has gone: takes all of the agent out. */

@@ -5,10 +5,8 @@ pattern matches these functions.
 """
 
 import sys
-import time
 
 OWNER, COMPLETE = 3, 4
-ROUNDS, CALLS = 5, 200
 DEEPEST = 8
 
 
@@ -16,25 +14,15 @@ def idle() -> None:
     pass
 
 
-def call_idle() -> None:
-    for _ in range(CALLS):
+def call_idle(calls: int) -> None:
+    for _ in range(calls):
         idle()
 
 
-def count() -> None:
+def count(steps: int) -> None:
     pairs = {"sum": 0}
-    for i in range(CALLS):
+    for i in range(steps):
         pairs["sum"] = (pairs["sum"] + i * 3) % 1000 if i & 1 else i
-
-
-def quickest(name: str) -> int:
-    """The ns for one round of a loop above, at its best."""
-    times = []
-    for _ in range(ROUNDS):
-        start = time.perf_counter_ns()
-        globals()[name]()
-        times.append(time.perf_counter_ns() - start)
-    return min(times) // CALLS
 
 
 def own_attributes(value: object) -> dict:

@@ -123,14 +123,14 @@ static bool take_tool(void)
 static void calibrate(object *helpers)
 {
 	OWNED *idle = PyObject_GetAttrString(PyDict_GetItemString(helpers, "idle"), "__code__");
-	long plain = time_helper(helpers, "call_idle");
+	struct cost plain = cost_of_loop(helpers, "call_idle");
 
-	if (plain < 0 || !code_keep(idle, NULL) ||
+	if (!plain.valid || !code_keep(idle, NULL) ||
 	    !MONITORING("set_local_events", "iOi", tool, idle, bits[START] | bits[RETURN]))
 		return;
-	long watched = time_helper(helpers, "call_idle");
+	struct cost watched = cost_of_loop(helpers, "call_idle");
 
-	mark_cost = watched > plain ? (watched - plain) / 2 : 0;
+	agent_set_mark_cost(&watched, &plain, 2 * LOOP_STEPS);
 }
 
 static const char *start(object *helpers)

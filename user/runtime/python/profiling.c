@@ -73,7 +73,7 @@ static void charge(void)
 {
 	if (++unreported < BATCH)
 		return;
-	agent_add_overhead(calibrating ? 0 : (uint64_t)BATCH * mark_cost);
+	agent_add_overhead(calibrating ? 0 : (uint64_t)BATCH * mark_cost[0]);
 	unreported = 0;
 }
 
@@ -91,7 +91,7 @@ static int on_event(UNUSED object *own, object *frame, int what, object *argumen
 
 	mark_key = (uintptr_t)frame;
 	if (!region)
-		agent_discount(mark_cost);
+		agent_discount();
 	else if (what == ON_CALL)
 		funcstat_begin(region);
 	else
@@ -107,23 +107,22 @@ static int on_event(UNUSED object *own, object *frame, int what, object *argumen
 
 static void calibrate(object *helpers)
 {
-	long call = time_helper(helpers, "call_idle"), code = time_helper(helpers, "count");
+	struct cost plain = cost_of_loop(helpers, "call_idle"),
+		    code = cost_of_loop(helpers, "count");
 	char note[LONGEST_POST];
 
 	calibrating = true;
 	PyEval_SetProfile(on_event, NULL);
-	long added = time_helper(helpers, "call_idle") - call,
-	     slowed = time_helper(helpers, "count");
+	struct cost watched = cost_of_loop(helpers, "call_idle"),
+		    slowed = cost_of_loop(helpers, "count");
 
 	calibrating = false;
-	mark_cost = added > 0 ? added / 2 : 0;
+	agent_set_mark_cost(&watched, &plain, 2 * LOOP_STEPS);
 	snprintf(note, sizeof(note),
 		 "Python 3.11 cannot watch single functions, so all of the program is slowed: each "
-		 "call by "
-		 "about %u ns, which is subtracted, and its bytecode about %.1f times, which is "
-		 "not. "
-		 "Python 3.12 has no such slowdown",
-		 2 * mark_cost, (double)slowed / (double)(code > 0 ? code : 1));
+		 "call by about %u ns, which is subtracted, and its bytecode about %.1f times, "
+		 "which is not. Python 3.12 has no such slowdown",
+		 2 * mark_cost[0], (double)slowed.values[0] / (double)(code.values[0] ?: 1));
 	agent_post(POST_NOTE, note);
 }
 
