@@ -159,13 +159,15 @@ GUEST_TEST(a_block_that_began_before_the_run_is_seen_to_its_end)
 	must("mkfifo line");
 	pid_t target = start("./spends stuck <>line");
 
-	await("test $(grep -l '^State:.S' /proc/%d/task/*/status | wc -l) = 2", target);
+	await("test $(grep -l '^State:.S' /proc/%d/task/*/status | wc -l) = 5", target);
 	json_object *run = sample("profile -p %d -d 1", target);
 
-	assert_share(blocked_share(run, "await_turn"), 100);
+	assert_share(blocked_share(run, "await_turn") / 4, 100);
 	assert_share(blocked_share(run, "stuck"), 100);
 	assert_true(blocked_share(run, "main") == blocked_share(run, "stuck"));
 	assert_int_equal(number(run, "profile/idle_threads"), 0);
+	must("funcstat report run.json");
+	assert_contains(out, " fourth_waiter\n");
 	/* The line ends the process, and another keeps the run going. */
 	pid_t other = start("sleep 1000"),
 	      funcstat = start("funcstat profile --json -o run.json -p %d,%d --ready-file ready",

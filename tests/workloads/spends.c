@@ -121,12 +121,27 @@ MEASURED void *await_turn(void *unused)
 	return unused;
 }
 
-/* Both threads are blocked until a line comes. */
+#define WAITER(name)                                                                               \
+	MEASURED void *name(void *unused)                                                          \
+	{                                                                                          \
+		await_turn(unused);                                                                \
+		NO_TAIL_CALL();                                                                    \
+		return unused;                                                                     \
+	}
+
+WAITER(first_waiter)
+WAITER(second_waiter)
+WAITER(third_waiter)
+WAITER(fourth_waiter)
+
+/* All five threads are blocked until a line comes. */
 static void stuck(void)
 {
+	void *(*waiters[])(void *) = { first_waiter, second_waiter, third_waiter, fourth_waiter };
 	pthread_t thread;
 
-	pthread_create(&thread, NULL, await_turn, NULL);
+	for (int i = 0; i < 4; i++)
+		pthread_create(&thread, NULL, waiters[i], NULL);
 	if (getchar() == '\n')
 		heavy(5);
 	exit(0);

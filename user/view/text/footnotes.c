@@ -320,7 +320,7 @@ static void print_noise(FILE *file, const struct profile *profile, const struct 
 				 histogram_is_unsure(&row->values[v], SELF);
 	if (noise && !profile->branches)
 		print_wrapped(file, style->width, 2,
-			      "~ marks a figure within the noise of the probes' own cost: it can "
+			      "~ marks a figure within the noise of the cost of measuring: it can "
 			      "be far off.%s",
 			      profile->advice
 				      ? ""

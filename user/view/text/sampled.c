@@ -47,7 +47,8 @@ static const struct sampled_node *heir_of(const struct sampled_node *node)
 
 /*
  * A frame says little if it only passes its time on. Of the system's such frames, only the way in
- * is shown. Of the user's, a long run has only its first and its last ones.
+ * and the first of a branch are shown. Of the user's, a long run has only its first and its last
+ * ones.
  */
 static bool is_passed_over(const struct sampled_node *node, const struct sampled_node *shown_above)
 {
@@ -61,7 +62,8 @@ static bool is_passed_over(const struct sampled_node *node, const struct sampled
 		return false;
 	if (!sampled_is_own(function))
 		return !above || function->inlined || function->kernel ||
-		       !sampled_has_name(function) || !strcmp(above->object, function->object) ||
+		       !sampled_has_name(function) ||
+		       (!strcmp(above->object, function->object) && heir_of(shown_above)) ||
 		       sampled_is_own(next->function);
 	for (; next && sampled_is_own(next->function); next = heir_of(next))
 		run++;
@@ -98,6 +100,21 @@ static void print_node(struct tree_printer *printer, const struct sampled_node *
 		print_node(printer, *child, above, depth);
 }
 
+/* Branches of one size, as blocked threads make, all go at once. A long tree beats their stump. */
+static uint64_t least_that_fits(struct tree_printer printer, const struct sampled_node *root,
+				int lines)
+{
+	for (struct tree_printer longer = {};; printer.least += printer.least / 8 + 1) {
+		printer.lines = 0;
+		print_node(&printer, root, root, 0);
+		if (printer.lines < lines / 2 && longer.lines && longer.lines <= 4 * lines)
+			return longer.least;
+		if (printer.lines <= lines || printer.least > root->amount / 3)
+			return printer.least;
+		longer = printer;
+	}
+}
+
 static void print_tree(FILE *file, const struct profile *profile, enum state state,
 		       const struct style *style)
 {
@@ -108,13 +125,9 @@ static void print_tree(FILE *file, const struct profile *profile, enum state sta
 					root->amount, root->amount / LEAST_SHARE + 1 };
 	double share = profile->arrangement.min_share;
 
-	for (;; printer.least += printer.least / 8 + 1, printer.lines = 0) {
-		print_node(&printer, root, root, 0);
-		if (printer.lines <= (state == BLOCKED ? BLOCKED_LINES : TREE_LINES) ||
-		    printer.least > root->amount / 3)
-			break;
-	}
-	printer.least = share > 0 ? (uint64_t)(share * (double)root->amount) : printer.least;
+	printer.least = share > 0 ? (uint64_t)(share * (double)root->amount)
+				  : least_that_fits(printer, root,
+						    state == BLOCKED ? BLOCKED_LINES : TREE_LINES);
 	printer.file = file;
 	fprintf(file, "\n%s%7s %7s %6s  ", paint(style, CYAN),
 		state == BLOCKED  ? "blocked"
