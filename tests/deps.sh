@@ -43,7 +43,7 @@ fi
 	guile-3.0 tcl sbcl gawk zstd vim graphviz strace)
 [[ ! $goals =~ \ (static|test|soak|bench|newest-clang)\  ]] || packages+=(zlib1g-dev liblzma-dev libbz2-dev debian-archive-keyring)
 [[ $goals != *" newest-clang "* ]] || packages+=("$(apt-cache pkgnames clang- | grep -Ex 'clang-[0-9]+' | sort -V | tail -1)")
-[[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck)
+[[ $goals != *" lint "* ]] || packages+=(clang-format clang-tidy shellcheck mypy)
 [[ ! $goals =~ \ (lint|bench)\  ]] || packages+=(libpapi-dev)
 [[ $goals != *" bench "* ]] || packages+=(libbpf-tools bpftrace time redis-tools uftrace linux-perf cargo
 	librust-pulldown-cmark-dev librust-getopts-dev)

@@ -1,16 +1,17 @@
 # make test     the tests: here, and in the oldest guests those that need one. ALL=1 runs all
 #               everywhere, except in the guests that BRIEF names. ONLY=GLOB and PLACES=... pick some
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
-# make lint     clang-format, clang-tidy and shellcheck
+# make lint     clang-format, clang-tidy, shellcheck and mypy
 # make bench    costs beside those of other tools
 # make soak     100 million calls, for an exact count and flat memory; Debian's programs with
 #               all their functions hooked; hooks that go into busy processes and come out again
-#               1,000 times; and all tests on the newer kernels
+#               1,000 times; and all tests in the x86 guests
 # make sanitized  the host's tests under ASan and UBSan, which soak runs too
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
 CACHE := .cache
-GUESTS := x86-6.1 arm64-6.1 $(if $(ALL),x86-6.12 x86-7)
+# The longest run comes first.
+GUESTS := arm64-6.1 x86-6.1 $(if $(ALL),x86-6.12 x86-7)
 PLACES ?= host $(GUESTS) unit
 FUZZ_SECONDS ?= 60
 RUSTC ?= /usr/bin/rustc
@@ -205,7 +206,7 @@ newest-clang: e2e-programs guest-files
 	$(MAKE) $(OUT)/newest/funcstat OUT=$(OUT)/newest CC=$(NEWEST) CLANG=$(NEWEST)
 	cp -r $(OUT)/e2e $(W) $(OUT)/newest
 	@ONLY='@(kernel_values_*|kernel_spans_*|rows_are_split_by_values|a_key_*|explain_finds_a_mutex*|verify_passes|each_option_loads*)' \
-		tests/run.sh $(OUT)/newest $(CACHE) $(firstword $(GUESTS))
+		tests/run.sh $(OUT)/newest $(CACHE) x86-6.1
 
 # ASan cannot start under ulimit -v.
 UNSANITIZED := endless_input_and_no_memory_are_errors
@@ -224,7 +225,7 @@ soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
 	PATH=$(abspath $(OUT)):$$PATH:/usr/sbin tests/survive.sh
 	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load|generated_signatures_*)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
-	$(MAKE) test ALL=1 PLACES='x86-6.12 x86-7'
+	$(MAKE) test ALL=1 PLACES='x86-6.1 x86-6.12 x86-7'
 
 # Linters
 
@@ -244,6 +245,7 @@ $(OUT)/tidied/tests/unit/%: private TEST_FLAGS += -DMACHINE_MODEL
 lint: $(TIDIED)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(JAVA)/*.java $(FROM)/*.java)
 	tests/layers.sh
+	mypy --strict --no-error-summary --cache-dir=$(OUT)/mypy user/runtime/python/helpers.py
 	shellcheck .ci/run tests/*.sh tests/*/*.sh $(PACKAGE)/*.bash $(PACKAGE)/*.sh
 	test -z "$$(gofmt -l $(FROM))"
 

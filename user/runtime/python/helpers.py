@@ -1,10 +1,19 @@
 """The part of the agent that is easier in Python. It imports nothing that is not loaded already.
 
-agent.c adds post(), may_want(), lacks_match() and describe() to its globals. They have no __name__, so no
-pattern matches these functions.
+Its globals have no __name__, so no pattern matches these functions.
 """
 
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+    # agent.c adds these.
+    post: Callable[[int, str], None]
+    may_want: Callable[[str], int]
+    lacks_match: Callable[[], int]
+    describe: Callable[[object, object], None]
 
 OWNER, COMPLETE = 3, 4
 DEEPEST = 8
@@ -25,16 +34,16 @@ def count(steps: int) -> None:
         pairs["sum"] = (pairs["sum"] + i * 3) % 1000 if i & 1 else i
 
 
-def own_attributes(value: object) -> dict:
+def own_attributes(value: "Any") -> "dict[str, Any]":
     """Without running any code of a proxy or a lazy module."""
     try:
-        getter = type if issubclass(type(value), type) else object
+        getter: "Any" = type if issubclass(type(value), type) else object
         return dict(getter.__getattribute__(value, "__dict__"))
     except Exception:
         return {}
 
 
-def parts_of(value: object) -> list:
+def parts_of(value: "Any") -> "list[Any]":
     """What a class, a descriptor or a decorator's result may hold a function in."""
     kind = type(value)
     if kind is type(idle):
@@ -53,7 +62,7 @@ def parts_of(value: object) -> list:
     return []
 
 
-def describe_values(values: list, seen: dict) -> None:
+def describe_values(values: "list[Any]", seen: dict[int, object]) -> None:
     for _ in range(DEEPEST):
         values = [v for v in values if id(v) not in seen]
         seen.update((id(v), v) for v in values)
@@ -63,7 +72,7 @@ def describe_values(values: list, seen: dict) -> None:
         values = [part for value in values for part in parts_of(value)]
 
 
-def describe_file(path: str, scope: dict) -> None:
+def describe_file(path: str, scope: dict[str, object]) -> None:
     try:
         with open(path, "rb") as file:
             describe(compile(file.read(), path, "exec", dont_inherit=True), scope)
@@ -77,7 +86,7 @@ def stem_of(path: str) -> str:
 
 def describe_loaded(running: bool) -> None:
     """Names the functions of the modules that were loaded before the agent."""
-    seen: dict = {}
+    seen: dict[int, object] = {}
     for name, module in list(sys.modules.items()):
         scope = own_attributes(module)
         path = scope.get("__file__") or own_attributes(scope.get("__loader__")).get("path")
@@ -119,7 +128,7 @@ def list_path() -> None:
         describe_folder(folder, "")
 
 
-def list_and_exit(event: str, arguments: tuple) -> None:
+def list_and_exit(event: str, arguments: "tuple[Any, ...]") -> None:
     """An audit hook. By this event the interpreter has its path, and has run nothing."""
     if not event.startswith("cpython.run_"):
         return

@@ -102,7 +102,7 @@ static void print_node(struct tree_printer *printer, const struct sampled_node *
 
 /* Branches of one size, as blocked threads make, all go at once. A long tree beats their stump. */
 static uint64_t least_that_fits(struct tree_printer printer, const struct sampled_node *root,
-				int lines)
+				size_t lines)
 {
 	for (struct tree_printer longer = {};; printer.least += printer.least / 8 + 1) {
 		printer.lines = 0;
