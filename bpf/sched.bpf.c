@@ -46,11 +46,10 @@ int on_waking(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	thread->schedule.woken_at = bpf_ktime_get_ns();
 	thread->schedule.away.waker.tid = 0;
-	if (settings.inner_size || is_in_interrupt(as_number(ctx)))
+	if (!settings.explains || !has_preempt_count() || is_in_interrupt(as_number(ctx)))
 		return 0;
 	name_task(&thread->schedule.away.waker, (void *)bpf_get_current_task());
-	if (settings.explains)
-		send_waker(ctx, thread);
+	send_waker(ctx, thread);
 	return 0;
 }
 

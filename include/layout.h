@@ -55,10 +55,10 @@ struct tracepoint_slot {
 /* Constant once loaded, so the verifier removes the code for what is off. */
 struct settings {
 	__u64 skip, limit;
-	__u64 minimum[MAX_VALUES];	      /* of a call that counts */
-	__u64 per_cpu_offsets, preempt_count; /* the addresses of those variables on x86, or 0 */
-	__u64 every;			      /* stream one occurrence in this many */
-	__u32 values;			      /* time is value 0 */
+	__u64 minimum[MAX_VALUES]; /* of a call that counts */
+	__s64 preempt_count;	   /* on x86, how far that is from a CPU's run queue, or 0 */
+	__u64 every;		   /* stream one occurrence in this many */
+	__u32 values;		   /* time is value 0 */
 	__u32 stand_in,
 		stand_in_rate; /* which value stands in for cycles, or 0; its count in 2^16 ns */
 	__u32 off_cpu;	       /* which value that is, or 0 */

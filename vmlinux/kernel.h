@@ -61,6 +61,14 @@ struct uprobe_task {
 struct thread_struct {
 	unsigned long features;
 };
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
 #else
 struct thread_info {
 	__u64 preempt_count;
@@ -70,6 +78,7 @@ struct thread_info {
 struct task_struct {
 #ifdef __TARGET_ARCH_x86
 	struct thread_struct thread;
+	struct sched_entity se;
 #else
 	struct thread_info thread_info;
 #endif

@@ -34,22 +34,39 @@ static __always_inline __u64 as_number(void *pointer)
 	return (__u64)pointer + ONCE(origin);
 }
 
+#ifdef __TARGET_ARCH_x86
+
+static __always_inline bool has_preempt_count(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return settings.preempt_count && bpf_core_field_exists(task->se.cfs_rq);
+}
+
+/* A task's run queue leads to its CPU's variables, with no address from kallsyms. */
 static __always_inline __u32 read_preempt_count(void)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 count = 0;
-#ifdef __TARGET_ARCH_x86
-	__u64 offset;
+	__u64 run_queue;
 
-	if (settings.per_cpu_offsets &&
-	    !bpf_probe_read_kernel(&offset, sizeof(offset),
-				   (__u64 *)settings.per_cpu_offsets + bpf_get_smp_processor_id()))
+	if (has_preempt_count() &&
+	    !bpf_core_read(&run_queue, sizeof(run_queue), &task->se.cfs_rq->rq))
 		bpf_probe_read_kernel(&count, sizeof(count),
-				      (void *)settings.preempt_count + offset);
-#else
-	count = ((struct task_struct *)bpf_get_current_task_btf())->thread_info.preempt_count;
-#endif
+				      (void *)run_queue + settings.preempt_count);
 	return count;
 }
+
+#else
+
+#define has_preempt_count() true
+
+static __always_inline __u32 read_preempt_count(void)
+{
+	return ((struct task_struct *)bpf_get_current_task_btf())->thread_info.preempt_count;
+}
+
+#endif
 
 /*
  * An interrupt has a stack of its own, unless on x86 it came in user code. A kprobe's breakpoint

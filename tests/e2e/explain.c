@@ -70,6 +70,16 @@ GUEST_TEST(explain_finds_a_sleep)
 	assert_true(number(target, "slowest/9/values/request") > 0);
 }
 
+/* The timer's interrupt lands in user code, where x86 runs it on that thread's own stack. */
+GUEST_TEST(the_thread_that_a_timer_interrupts_is_no_waker)
+{
+	const char *target = json_object_to_json_string_ext(
+		explain("handle -- ./planted busy_sleep"), JSON_C_TO_STRING_PLAIN);
+
+	assert_contains(target, "\"do_nanosleep\"");
+	assert_lacks(target, "\"waker\":\"");
+}
+
 GUEST_TEST(explain_finds_a_mutex_and_its_holder)
 {
 	json_object *stack = check_cause(explain("handle -- ./planted mutex"), "blocked",

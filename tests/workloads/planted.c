@@ -126,16 +126,26 @@ static void *hog(void *unused)
 	return unused;
 }
 
+static void *spin(void *unused)
+{
+	for (;;)
+		usual_work();
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		void (*cause)(void);
 		void *(*helper)(void *);
-	} causes[] = {
-		{ "sleep", flush },	   { "mutex", take_turn, hold },    { "loop", long_loop },
-		{ "faults", touch_pages }, { "competitor", give_way, hog }, { "jit" }
-	};
+	} causes[] = { { "sleep", flush },
+		       { "mutex", take_turn, hold },
+		       { "loop", long_loop },
+		       { "faults", touch_pages },
+		       { "competitor", give_way, hog },
+		       { "busy_sleep", flush, spin },
+		       { "jit" } };
 	const typeof(*causes) *chosen = causes;
 	pthread_t helper;
 
@@ -143,7 +153,7 @@ int main(int argc, char **argv)
 		chosen++;
 	void (*cause)(void) = chosen->cause ?: compile_loop();
 
-	if (chosen->helper == hog)
+	if (chosen->helper == hog || chosen->helper == spin)
 		stay_on_this_cpu();
 	if (chosen->helper)
 		pthread_create(&helper, NULL, chosen->helper, NULL);

@@ -166,14 +166,6 @@ const struct symbols *kernel_variables(void)
 	return &kernel.variables;
 }
 
-uint64_t kernel_variable(const char *name)
-{
-	kernel_symbols();
-	const struct symbol *symbol = symbols_named(&kernel.variables, name);
-
-	return symbol ? symbol->address : 0;
-}
-
 bool kernel_hides_addresses(void)
 {
 	kernel_symbols();

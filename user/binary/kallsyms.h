@@ -7,8 +7,6 @@
 const struct symbols *kernel_symbols(void);
 /* The other symbols, which a kernel without CONFIG_KALLSYMS_ALL lacks. */
 const struct symbols *kernel_variables(void);
-/* Its address, or 0. */
-uint64_t kernel_variable(const char *name);
 bool kernel_hides_addresses(void);
 
 bool kernel_is_traceable(const char *name);

@@ -1,31 +1,12 @@
 /* The signature of a kernel function or a tracepoint, from BTF. */
-#include <bpf/btf.h>
-
 #include "binary/kallsyms.h"
+#include "binary/kernel_btf.h"
 #include "binary/names.h"
 #include "counter/tracepoint.h"
 #include "support/system.h"
 #include "value/signature.h"
 
 #define CLONE "the compiler made a clone of the function, and BTF does not say how that is called"
-
-/* Types point into it, so it stays until funcstat ends. */
-static const struct btf *btf_of(const char *module)
-{
-	static struct btf *kernel;
-	static ARRAY(struct {
-		const char *name;
-		struct btf *btf;
-	}) modules;
-
-	kernel = kernel ?: btf__load_vmlinux_btf();
-	if (!module || !kernel)
-		return kernel;
-	EACH (known, modules)
-		if (!strcmp(known->name, module))
-			return known->btf;
-	return APPEND(modules, { module, btf__load_module_btf(module, kernel) })->btf;
-}
 
 static struct signature read_prototype(struct types *pool, const struct btf *btf, int function)
 {
@@ -49,7 +30,7 @@ static struct signature read_prototype(struct types *pool, const struct btf *btf
 
 struct signature signature_of_kernel(struct types *pool, const char *symbol, const char *module)
 {
-	const struct btf *btf = btf_of(module);
+	const struct btf *btf = kernel_btf(module);
 	struct name_parts parts = name_split(symbol);
 	SCOPED char *name = xstrndup(symbol, parts.length);
 	/* BTF goes by names alone, so of namesakes it describes any one. */
@@ -79,7 +60,7 @@ static struct type *type_spelled(struct types *pool, const char *text)
 {
 	static const char *const words[] = { "struct", "union", "enum" };
 	static const int kinds[] = { BTF_KIND_STRUCT, BTF_KIND_UNION, BTF_KIND_ENUM };
-	const struct btf *btf = btf_of(NULL);
+	const struct btf *btf = kernel_btf(NULL);
 	const char *start = text + (starts_with(text, "const ") ? strlen("const ") : 0);
 	size_t length = strchr(start, '*') ? strcspn(start, "*") - 1
 					   : (size_t)(strrchr(start, ' ') - start);
@@ -122,9 +103,9 @@ struct signature signature_of_tracepoint(struct types *pool, const char *tracepo
 {
 	SCOPED char *name = concat("__traceiter_", strchr(tracepoint, ':') + 1, NULL);
 	const struct symbol *symbol = symbols_named(kernel_symbols(), name);
-	const struct btf *btf = btf_of(symbol ? symbol->file : NULL);
+	const struct btf *btf = kernel_btf(symbol ? symbol->file : NULL);
 	int function = btf ? btf__find_by_name_kind(btf, name, BTF_KIND_FUNC) : -1;
-	struct signature signature = { .result.type = type_from_btf(pool, btf_of(NULL), 0),
+	struct signature signature = { .result.type = type_from_btf(pool, kernel_btf(NULL), 0),
 				       .typed = true };
 
 	if (tracepoint_is_system_call(tracepoint))

@@ -2,7 +2,6 @@
 #include "backend/bpf/features.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "backend/bpf/links.h"
+#include "binary/kernel_btf.h"
 #include "sites/kernel_stubs.h"
 #include "support/array.h"
 #include "support/diag.h"
@@ -153,10 +153,7 @@ static bool try_kprobe_multi(void)
 
 static int load_fexit(const char *function)
 {
-	static struct btf *types;
-
-	if (!types)
-		types = btf__load_vmlinux_btf();
+	const struct btf *types = kernel_btf(NULL);
 	int id = types ? btf__find_by_name_kind(types, function, BTF_KIND_FUNC) : -1;
 
 	return id < 0 ? -1 : load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, id);

@@ -11,6 +11,7 @@
 #include "backend/bpf/features.h"
 #include "backend/bpf/links.h"
 #include "binary/kallsyms.h"
+#include "binary/kernel_btf.h"
 #include "counter/counter.h"
 #include "support/diag.h"
 
@@ -146,6 +147,20 @@ static void configure(struct probes *probes)
 			      !settings->tree && !settings->spans && !settings->split_on_demand;
 }
 
+/* It is per CPU on x86. BTF has it also where kallsyms lists no variables, or hides addresses. */
+static void find_preempt_count(struct settings *settings)
+{
+	/* From Linux 6.2 to 6.14 it follows the current task in a struct. */
+	int64_t hot = per_cpu_offset("pcpu_hot"), run_queue = per_cpu_offset("runqueues"),
+		count = hot < 0 ? per_cpu_offset("__preempt_count") : hot + (int64_t)sizeof(void *);
+
+	if (count < 0 || run_queue < 0)
+		return;
+	settings->preempt_count = count - run_queue;
+	/* The kernels that have this variable count disabled interrupts in the bits from 16 on. */
+	settings->hardirq_shift = per_cpu_offset("local_interrupt_disable_state") < 0 ? 16 : 24;
+}
+
 static void configure_contexts(const struct plan *plan, struct settings *settings)
 {
 	bool kernel = plan->stream == STREAM_SAMPLES;
@@ -157,18 +172,8 @@ static void configure_contexts(const struct plan *plan, struct settings *setting
 		(settings->members_only || settings->trace ||
 		 settings->splits & (1 << SPLIT_THREAD | 1 << SPLIT_PROCESS | 1 << SPLIT_COMM) ||
 		 settings->one_cgroup || query_reads_comm(plan->query));
-	if ((!settings->asks_whose && !plan->explains) || kernel_hides_addresses())
-		return;
-	/* From Linux 6.2 to 6.14 it follows the current task in a struct. */
-	uint64_t hot = kernel_variable("pcpu_hot");
-
-	settings->preempt_count = hot ? hot + sizeof(void *) : kernel_variable("__preempt_count");
-	settings->per_cpu_offsets =
-		settings->preempt_count ? kernel_variable("__per_cpu_offset") : 0;
-	/* The kernels that have this variable count disabled interrupts in the bits from 16 on. */
-	if (settings->preempt_count)
-		settings->hardirq_shift =
-			kernel_variable("local_interrupt_disable_state") ? 24 : 16;
+	if (settings->asks_whose || settings->explains)
+		find_preempt_count(settings);
 }
 
 static bool has_tracepoints(const struct plan *plan)
