@@ -13,7 +13,7 @@ run_in() {
 	local sudo=() only=${ONLY:-*} needs=
 
 	[[ $EUID == 0 ]] || sudo=(sudo)
-	[[ -n ${ALL:-}${ONLY:-} && " ${BRIEF:-} " != *" $1 "* ]] || needs=guest
+	[[ -n ${ALL:-}${ONLY:-} && -z ${BRIEF:-} ]] || needs=guest
 	[[ -z $needs || $1 != arm64-* ]] || needs+=,arm64
 	case $1 in
 	unit) WORKLOADS=$build/workloads "$build/unit" "$only" ;;

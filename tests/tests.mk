@@ -1,11 +1,11 @@
 # make test     the tests: here, and in the oldest guests those that need one. ALL=1 runs all
-#               everywhere, except in the guests that BRIEF names. ONLY=GLOB and PLACES=... pick some
+#               everywhere, or with BRIEF=1 in every guest those that need one. ONLY=GLOB and PLACES=... pick some
 # make newest-clang  builds with that, and loads its BPF programs in the oldest guest
 # make lint     clang-format, clang-tidy, shellcheck and mypy
 # make bench    costs beside those of other tools
 # make soak     100 million calls, for an exact count and flat memory; Debian's programs with
 #               all their functions hooked; hooks that go into busy processes and come out again
-#               1,000 times; and all tests in the x86 guests
+#               1,000 times; and all tests in the guests
 # make sanitized  the host's tests under ASan and UBSan, which soak runs too
 # make fuzz     libFuzzer on the parsers, for FUZZ_SECONDS
 
@@ -225,7 +225,7 @@ soak: e2e-programs stage guest-files
 	$(SUDO) tests/soak.sh $(OUT)
 	PATH=$(abspath $(OUT)):$$PATH:/usr/sbin tests/survive.sh
 	@ONLY='@(hooks_come_and_go_*|*_is_hooked_under_load|generated_signatures_*)' SOAK=1 tests/run.sh $(OUT) $(CACHE) host
-	$(MAKE) test ALL=1 PLACES='x86-6.1 x86-6.12 x86-7'
+	$(MAKE) test ALL=1 PLACES='arm64-6.1 x86-6.1 x86-6.12 x86-7'
 
 # Linters
 
