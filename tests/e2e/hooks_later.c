@@ -30,17 +30,14 @@ TEST(a_library_that_is_never_loaded_is_named)
 }
 
 /* The library may go just as funcstat comes, which is then refused. */
-TEST(hooks_come_and_go_while_a_library_does)
+static void come_and_go_beside(const char *workload, int rounds)
 {
-	pid_t target = start_waiting("./loads 0");
+	pid_t target = start_waiting("%s", workload);
 	int measured = 0;
 
 	must("touch ready");
-	for (int i = 0; i < (getenv("SOAK")		? 1000
-			     : getenv("FUNCSTAT_GUEST") ? 6
-							: 40) ||
-			!measured;
-	     i++) {
+	rounds = getenv("SOAK") ? 1000 : getenv("FUNCSTAT_GUEST") ? 6 : rounds;
+	for (int i = 0; i < rounds || !measured; i++) {
 		assert_true(i < 2000);
 		unlink("run.json");
 		if (!sh("%s funcstat stat --json -o run.json %s -d 20ms -p %d",
@@ -50,6 +47,16 @@ TEST(hooks_come_and_go_while_a_library_does)
 	}
 	must("touch stop");
 	assert_int_equal(finish(target), 0);
+}
+
+TEST(hooks_come_and_go_while_a_library_does)
+{
+	come_and_go_beside("./loads 0", 40);
+}
+
+TEST(hooks_come_and_go_while_a_library_is_half_loaded)
+{
+	come_and_go_beside("./loads 0 slowly", 250);
 }
 
 TEST(a_semaphore_is_raised_only_while_hooks_are_in_a_running_process)

@@ -129,7 +129,7 @@ static uint64_t write_pages(struct entering *entering)
 	uint64_t page = getpagesize();
 	struct remote_thread remote;
 
-	if (remote_thread_start(&remote, tracee))
+	if (remote_thread_start(&remote, tracee, false))
 		return 0;
 	long at = remote_thread_call(&remote, SYS_mmap,
 				     (const uint64_t[6]){ 0, 2 * page, PROT_READ | PROT_EXEC,

@@ -156,7 +156,7 @@ static int make_places(const struct hooked *hooked, struct tracee *tracee, uint6
 {
 	struct remote_thread remote;
 
-	if (remote_thread_start(&remote, tracee))
+	if (remote_thread_start(&remote, tracee, false))
 		return -1;
 	long made = *address ? (long)*address
 			     : remote_thread_call(&remote, SYS_mmap,
@@ -190,14 +190,23 @@ static bool write_code(const struct hooked *hooked, const struct tracee *tracee,
 			    hooks_at(hooked->memory, object->page_bytes), copies);
 }
 
+/*
+ * Pages are moved only while the program's threads are held. One of them could else unload a
+ * library, and map something new there, between the look at a page and its move.
+ */
 int injection_join(const struct hooked *hooked, struct tracee *tracee, uint64_t *address,
 		   struct injection *injection)
 {
 	struct remote_thread remote;
 	int error = 0;
 
-	if (make_places(hooked, tracee, address, injection) || remote_thread_start(&remote, tracee))
+	if (make_places(hooked, tracee, address, injection) ||
+	    remote_thread_start(&remote, tracee, true))
 		return -1;
+	if (preflight_again(hooked, tracee, injection)) {
+		remote_thread_end(&remote, NULL);
+		return -1;
+	}
 	for (size_t i = 0; !error && i < hooked->objects.count; i++)
 		if (injection->objects[i].base &&
 		    !write_code(hooked, tracee, &hooked->objects.at[i].shared,
@@ -215,7 +224,7 @@ int injection_call(struct tracee *tracee, uint64_t address, const struct injecti
 {
 	struct remote_thread remote;
 
-	if (remote_thread_start(&remote, tracee))
+	if (remote_thread_start(&remote, tracee, !injection->withdrawn))
 		return -1;
 	if (!remote_thread_end(&remote,
 			       &(struct last_call){ injection->entry, address + INJECTION_STACK_END,

@@ -225,3 +225,30 @@ int preflight_code(struct hooked *hooked, struct tracee *tracee, struct injectio
 	catalog_free(&catalog);
 	return error;
 }
+
+static bool is_executable(const mappings_t *mappings, uint64_t address)
+{
+	EACH (mapping, *mappings)
+		if (range_holds(mapping->range, address))
+			return true;
+	return false;
+}
+
+/* A library that is being loaded again has its bytes in place before they may be run. */
+int preflight_again(const struct hooked *hooked, const struct tracee *tracee,
+		    const struct injection *injection)
+{
+	mappings_t mappings = {};
+	bool same = mappings_read(&mappings, tracee->pid);
+
+	EACH (own, hooked->objects) {
+		uint64_t base = injection->objects[own - hooked->objects.at].base;
+
+		EACH (page, own->pages)
+			same = same && (!base || is_executable(&mappings, base + *page));
+	}
+	mappings_free(&mappings);
+	return same ? 0
+		    : fail("cannot hook process %d: its code has just changed. " WAY_TO_PROBES,
+			   tracee->pid);
+}

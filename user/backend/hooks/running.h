@@ -12,6 +12,9 @@ int preflight_process(const struct hooked *hooked, struct tracee *tracee);
 int preflight_filters(const struct hooked *hooked, struct tracee *tracee);
 /* Fills in where its files are, and refuses if their code is not as it should be. */
 int preflight_code(struct hooked *hooked, struct tracee *tracee, struct injection *injection);
+/* With its threads held: refuses if that code is no longer mapped to be run. */
+int preflight_again(const struct hooked *hooked, const struct tracee *tracee,
+		    const struct injection *injection);
 
 /* injections.c */
 typedef ARRAY(struct range) injections_t;

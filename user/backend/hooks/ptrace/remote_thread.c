@@ -211,20 +211,23 @@ static void keep_stub_in_use(struct remote_thread *remote, const struct traced_t
 		remote->replaced = this_cpu.stub;
 }
 
-int remote_thread_start(struct remote_thread *remote, struct tracee *tracee)
+int remote_thread_start(struct remote_thread *remote, struct tracee *tracee, bool alone)
 {
 	struct interrupted state = {};
 	long tid = -ESRCH;
 	sigset_t child;
 
-	*remote = (struct remote_thread){ tracee };
-	if (find_place_for_stub(remote) || tracee_stop(tracee, tracee->pid))
+	*remote = (struct remote_thread){ tracee, .alone = alone };
+	if (find_place_for_stub(remote) || tracee_stop(tracee, alone ? 0 : tracee->pid))
 		return -1;
-	if (take_state(tracee, tracee->threads.at, &state)) {
-		keep_stub_in_use(remote, tracee->threads.at);
-		tid = clone_in(remote, tracee->threads.at, &state, NULL);
+	EACH (thread, tracee->threads) {
+		if (thread->tid != tracee->pid || !take_state(tracee, thread, &state))
+			continue;
+		keep_stub_in_use(remote, thread);
+		tid = clone_in(remote, thread, &state, NULL);
 	}
-	tracee_resume(tracee);
+	if (!alone)
+		tracee_resume(tracee);
 	free(state.vectors.at);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
@@ -266,6 +269,8 @@ bool remote_thread_end(struct remote_thread *remote, const struct last_call *cal
 	tracee_write_through(remote->tracee, 0);
 	take_stub_away(remote);
 	sigprocmask(SIG_SETMASK, &remote->own_mask, NULL);
+	if (remote->alone)
+		tracee_resume(remote->tracee);
 	return whole;
 }
 

@@ -1,6 +1,6 @@
 /*
- * A thread that funcstat starts in a running process, to work there while the others go on. It
- * takes no signal, and ends by itself if funcstat dies.
+ * A thread that funcstat starts in a running process, to work there. It takes no signal, and ends
+ * by itself if funcstat dies.
  */
 #pragma once
 
@@ -13,10 +13,14 @@ struct remote_thread {
 	uint64_t stub;	      /* where that is, or 0 once it has been taken away */
 	const void *replaced; /* what belongs there */
 	sigset_t own_mask;
+	bool alone;
 };
 
-/* Borrows one thread for one system call. Reports why it fails. */
-int remote_thread_start(struct remote_thread *remote, struct tracee *tracee);
+/*
+ * Borrows one thread for one system call. With `alone`, all of the program's threads are held until
+ * the new one has ended. Reports why it fails.
+ */
+int remote_thread_start(struct remote_thread *remote, struct tracee *tracee, bool alone);
 
 /* Returns a negative errno on failure. */
 long remote_thread_call(struct remote_thread *remote, long number, const uint64_t arguments[6]);

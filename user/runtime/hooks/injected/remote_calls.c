@@ -1,7 +1,6 @@
 /*
- * What the runtime does in a running process while the program's threads go on. Each step leaves
- * the code as it was, and is recorded in the injection, so nothing depends on funcstat staying
- * alive.
+ * What the runtime does in a running process, on a thread of its own. Each step leaves the code as
+ * it was, and is recorded in the injection, so nothing depends on funcstat staying alive.
  */
 #include <sys/socket.h>
 
