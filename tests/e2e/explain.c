@@ -298,6 +298,9 @@ TEST(real_postgresql_waits_for_a_row_lock)
 	await("test -e ready");
 	must("(echo 'begin; update pgbench_branches set bbalance = 1;'; sleep 2; echo 'commit;') "
 	     "| " POSTGRES "psql -q & " POSTGRES "pgbench -n -T 3; wait");
+	/* Such a mapping takes the breakpoints, and the kernel then leaks a USDT's uprobe. */
+	must("grep '/postgres$' /proc/%d/maps", funcstat);
+	assert_lacks(out, " r--p ");
 	kill(funcstat, SIGINT);
 	assert_int_equal(finish(funcstat), 0);
 	json_object *target = at(parse_report(read_file("run.json")), "targets/0");

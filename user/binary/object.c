@@ -168,14 +168,17 @@ static const char *load(struct object *object, int path_fd)
 		return errno == EACCES ? "is not readable. Try sudo" : "cannot be opened";
 	if (!status.st_size)
 		return "is empty";
-	/* Shared, as the kernel writes anyone's breakpoints into a private mapping such as
-	 * libelf's. */
+	/* Shared, as the kernel writes anyone's breakpoints into a private, read-only mapping. */
 	object->bytes = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, object->fd, 0);
 	if (object->bytes == MAP_FAILED)
 		return "cannot be mapped";
 	object->size = status.st_size;
 	elf_version(EV_CURRENT);
-	object->elf = elf_begin(object->fd, ELF_C_READ_MMAP, NULL);
+	/*
+	 * Writable, which keeps breakpoints out. With one in it, the kernel would lower a USDT
+	 * semaphore in libdwfl's mapping that it never raised, fail, and leak the uprobe.
+	 */
+	object->elf = elf_begin(object->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	problem = check_header(object->elf) ?: read_segments(object);
 	if (problem)
 		return problem;
