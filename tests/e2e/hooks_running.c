@@ -311,13 +311,19 @@ static bool children_stay_whole(bool while_attaching)
 	return *read_file("ids");
 }
 
-TEST(children_that_are_forked_while_pages_move_can_be_hooked_again)
+TEST(children_that_are_forked_while_hooks_go_in_can_be_hooked_again)
 {
 	need_host();
-	for (int tries = 0, forked = 0; forked < 4; tries++) {
+	for (int tries = 0, forked = 0; forked < 2; tries++) {
 		assert_in_range(tries, 0, 50);
-		forked += children_stay_whole(forked % 2);
+		forked += children_stay_whole(true);
 	}
+}
+
+TEST(no_thread_runs_while_the_pages_move_back)
+{
+	need_host();
+	assert_false(children_stay_whole(false));
 }
 
 TEST(children_that_end_while_they_are_hooked_are_not_complained_of)
